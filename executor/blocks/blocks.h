@@ -1,0 +1,57 @@
+/* The executor's blocks as tasks and peers see them: persisted partitions, map outputs and spills,
+ * wherever they are. */
+#ifndef BLOCKS_BLOCKS_H
+#define BLOCKS_BLOCKS_H
+
+#include "task/task.h"
+
+/* ---- For the executor's shell ---- */
+
+/* Creates the block manager, sets the page budget, and starts the threads that serve peers. */
+struct block_service *block_service_new(struct executor *executor, const char *scratch);
+/* Fails every call that waits, now or later, so that tasks end. */
+void block_service_stop(struct block_service *service);
+/* After the tasks have ended and the transport has stopped. */
+void block_service_free(struct block_service *service);
+
+/* These run on the network thread. The first takes ownership of MSG_REPLY, MSG_DROP, MSG_REPAIR and
+ * every message between executors. */
+void block_service_receive(struct block_service *service, struct peer from,
+                           struct message *message);
+/* `for_good` if the driver gave the peer up; otherwise only the link broke. */
+void block_service_peer_lost(struct block_service *service, struct peer peer, bool for_good);
+/* Drops a node's blocks or map outputs, those being written included. */
+void block_service_drop_node(struct block_service *service, uint32_t node);
+/* A task's `cancelled` was set, so calls it waits on should end. */
+void block_service_wake(struct block_service *service);
+
+/* ---- For tasks. Each failure is recorded in the task ---- */
+
+/* Sends a request to the driver and waits. The caller frees the reply; NULL if the task stopped. */
+struct message *call_driver(struct task *task, struct message request);
+
+/* A persisted node's partition: from local memory, local disk, a peer's copy, then step_compute,
+ * which gets its own tallies and no `sketching`. A computed partition is stored whole, replicated
+ * and reported, even if the sink stops early. */
+operator_function persisted_read;
+
+/* One map task's output. Batches of each reduce partition keep their order. */
+struct map_output *map_output_new(const struct step *step);
+bool map_output_add(struct map_output *output, uint32_t reducer, const rdd_batch *batch);
+/* Makes it visible, and reports it with the step's tallies. */
+bool map_output_commit(struct map_output *output);
+void map_output_free(struct map_output *output);
+/* run_shuffle_read pushes a reduce partition's batches in map order, as they were added. */
+
+/* Batches an operator sets aside: in memory if there is room, else on disk. Each belongs to a lane,
+ * and lanes are read back separately, any number of times, once adding is over. */
+struct spool *spool_new(struct task *task);
+bool spool_add(struct spool *spool, uint32_t lane, const rdd_batch *batch);
+void spool_free(struct spool *spool);
+
+struct spool_reader *spool_reader_new(struct spool *spool, uint32_t lane);
+/* Valid until the next call. NULL at the end, or if the task failed. */
+const rdd_batch *spool_reader_next(struct spool_reader *reader);
+void spool_reader_free(struct spool_reader *reader);
+
+#endif

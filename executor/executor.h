@@ -1,0 +1,23 @@
+/* An executor process: its task threads, its copy of the plan and its blocks. */
+#ifndef EXECUTOR_H
+#define EXECUTOR_H
+
+#include "launch/launch.h"
+
+struct executor {
+    const struct settings *settings;
+    struct peer self;
+    struct transport *transport;
+    uint64_t grant; /* see struct welcome */
+    struct block_service *blocks;
+};
+
+executor_entry executor_serve;
+
+/* The node as now defined, retained; NULL if it has been released. Any thread. */
+const struct node *executor_node(struct executor *executor, uint32_t id);
+/* Sends MSG_WARNING. Any thread. */
+void executor_warn(struct executor *executor, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,52 @@
+/* One attempt at one partition, and the steps it is made of. A task belongs to one thread. */
+#ifndef TASK_TASK_H
+#define TASK_TASK_H
+
+#include "base/array.h"
+#include "data/batch.h"
+#include "executor.h"
+
+/* What functions added to accumulators, in order of accumulator id. */
+struct tallies {
+    ARRAY(struct tally) list;
+};
+
+struct task {
+    struct executor *executor;
+    struct task_head head;
+    atomic_bool cancelled;
+    struct task_end end; /* `outcome` stays TASK_SUCCEEDED until something fails */
+    struct error error;
+    ARRAY(struct node_metrics) metrics;
+};
+
+/* The work of producing one partition of one node. */
+struct step {
+    struct task *task;
+    const struct node *node;
+    uint32_t partition;
+    struct tallies *tallies; /* of the nearest persisted block, map output or result downstream */
+    rdd_access *access;      /* RDD_COMPUTED, unless the block layer says otherwise */
+    uint32_t depth;          /* steps below it on this stack */
+    bool sketching;          /* a scattered few of the records will do, so a source may skip most */
+};
+
+/* Pushes the step's records to `sink`. True if all were pushed; false if the task failed or the
+ * sink wanted no more. */
+typedef bool operator_function(const struct step *step, struct sink *sink);
+
+#define OPERATOR_DECLARATION(constant, function, label) operator_function function;
+OPERATORS(OPERATOR_DECLARATION)
+
+/* Runs the node's operator, whatever its level. */
+operator_function step_compute;
+/* Pushes the step's input number `index` (see node_input), from a block or from lineage. */
+bool step_read(const struct step *step, uint32_t index, struct sink *sink);
+
+/* Records the task's first failure, and returns false. */
+bool task_fail(struct task *task, enum task_outcome outcome, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Whether it failed or was cancelled. Long loops that push nothing must ask. */
+bool task_stopped(struct task *task);
+
+#endif

@@ -1,0 +1,97 @@
+/* The one batch format: how batches flow through a task, and the packed form that storage, the wire
+ * and saved datasets hold.
+ *
+ * A batch that flows has 1 to BATCH_ROWS records, and PADDING readable bytes after each column's
+ * last value. Values are aligned for their type, and a fixed-width type never has `starts`. */
+#ifndef DATA_BATCH_H
+#define DATA_BATCH_H
+
+#include "base/alloc.h"
+#include "base/array.h"
+#include "base/buffer.h"
+
+#include <rdd/records.h>
+
+enum { BATCH_ROWS = 2048 };
+/* A producer ends a batch at about this size, so that it stays in the processor's cache. */
+#define BATCH_BYTES (128 * KIB)
+#define MAX_RECORD_BYTES GIB
+
+/* Takes batches, borrowed until `push` returns. False stops the producer: either the task failed,
+ * or no more records are wanted. Embed it as the first member of the consumer's own state. */
+struct sink {
+    bool (*push)(struct sink *sink, const rdd_batch *batch);
+    const bool *wanted; /* NULL, or per column whether it is read; others may arrive empty */
+};
+
+/* Where a batch's records were read from. Sources embed it. */
+struct rdd_origin {
+    const char *path;
+    /* The line, from 1, that holds the byte at `at`; 0 if that is not in the source's buffer. */
+    uint64_t (*line_of)(const struct rdd_origin *origin, const char *at);
+};
+
+/* Some of a batch's columns, borrowed. */
+static inline rdd_batch batch_columns(const rdd_batch *batch, uint32_t from, uint32_t count) {
+    return (rdd_batch){.count = batch->count,
+                       .column_count = count,
+                       .columns = batch->columns + from,
+                       .origin = batch->origin};
+}
+
+static inline bool column_is_null(const rdd_column *column, size_t row) {
+    return column->nulls && column->nulls[row];
+}
+
+/* The same column, starting at `row`. */
+rdd_column column_from(const rdd_column *column, uint32_t row);
+/* The bytes of the values alone. */
+size_t column_bytes(const rdd_column *column, uint32_t count);
+size_t batch_bytes(const rdd_batch *batch);
+
+/* A batch whose column descriptors are owned, and whose values are borrowed. A zeroed one is empty.
+ */
+struct batch_view {
+    rdd_batch batch;
+    ARRAY(rdd_column) columns;
+};
+
+/* Returns the view's columns, to fill in. */
+rdd_column *batch_view_reset(struct batch_view *view, uint32_t count, uint32_t column_count);
+const rdd_batch *batch_view_slice(struct batch_view *view, const rdd_batch *batch, uint32_t from,
+                                  uint32_t count);
+void batch_view_fini(struct batch_view *view);
+
+/* The packed form is a packed_batch, a packed_column for each column, then each column's body: its
+ * nulls if any, its count + 1 offsets if widths differ, and its values. Every part is padded with
+ * zeros to 16 bytes, so equal records pack to equal bytes. It is stored: changing it needs a
+ * version. */
+struct packed_batch {
+    uint32_t count;
+    uint32_t column_count;
+    uint64_t size; /* of the whole */
+};
+
+enum { PACKED_NULLS = 1, PACKED_OFFSETS = 2 };
+
+struct packed_column {
+    uint32_t flags;
+    uint32_t width;
+    uint64_t size; /* of the body */
+};
+
+/* The packed size, a multiple of 16. */
+size_t batch_packed_size(const rdd_batch *batch);
+/* `to` is 16-aligned and has batch_packed_size bytes. */
+void batch_pack(const rdd_batch *batch, char *to);
+/* Appends the packed form. */
+void batch_pack_onto(const rdd_batch *batch, struct buffer *to);
+/* Points `view` into the first packed batch of `bytes`, and moves `bytes` past it. `bytes` is
+ * 16-aligned with PADDING after it. False if the sizes do not add up. Offsets are not checked. */
+bool batch_unpack(rdd_bytes *bytes, struct batch_view *view);
+
+struct schema;
+/* For a batch from outside the job: whether reading it as `schema` is safe. */
+bool batch_is_sound(const rdd_batch *batch, const struct schema *schema);
+
+#endif

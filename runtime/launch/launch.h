@@ -1,0 +1,37 @@
+/* Start-up and shut-down of a job's processes, in every launch mode. The driver's API calls it
+ * once, and passes in what an executor runs, since that lives in a higher layer. */
+#ifndef LAUNCH_LAUNCH_H
+#define LAUNCH_LAUNCH_H
+
+#include "launch/settings.h"
+#include "net/transport.h"
+
+struct executor_start {
+    const struct settings *settings; /* with threads, memory and off_heap_memory decided */
+    struct peer self;
+    const char *host;
+    const char *scratch;         /* this incarnation's own empty folder, removed when it ends */
+    struct transport *transport; /* not yet started */
+};
+
+/* Serves until MSG_STOP or the driver's loss, stops the transport, and returns the exit status. */
+typedef int executor_entry(const struct executor_start *start);
+
+struct launch {
+    struct settings settings;
+    uint32_t executor_count;
+    bool supervised;             /* each executor has a supervisor, which restarts it */
+    bool survives_loss;          /* false on MPI without ULFM: call launch_abort on any loss */
+    bool terminal;               /* the user's standard error is a terminal */
+    struct transport *transport; /* the driver's, not yet started */
+};
+
+/* Returns only in the driver. */
+struct launch *launch_start(int *argc, char ***argv, executor_entry *serve, struct error *error);
+/* After MSG_STOP went to the executors and the transport stopped: leaves no process or scratch
+ * file. */
+void launch_finish(struct launch *launch);
+/* Prints the reason, and ends the whole job with a non-zero status. Any thread. */
+_Noreturn void launch_abort(struct launch *launch, const char *reason);
+
+#endif

@@ -1,0 +1,40 @@
+/* The RDD_* settings. The driver reads them once, and start-up carries them to every process. */
+#ifndef LAUNCH_SETTINGS_H
+#define LAUNCH_SETTINGS_H
+
+#include "base/error.h"
+
+#include <limits.h>
+#include <stdint.h>
+
+enum transport_kind { TRANSPORT_TCP, TRANSPORT_MPI };
+
+/* Flat, so that it can travel. */
+struct settings {
+    uint32_t executors;
+    uint32_t threads; /* 0: each host decides */
+    uint64_t memory;  /* 0: each host decides */
+    uint64_t off_heap_memory;
+    uint64_t max_result_size;
+    uint64_t heartbeat_timeout; /* nanoseconds */
+    uint64_t seed;
+    enum transport_kind transport;
+    char local_dir[PATH_MAX]; /* empty: each host decides */
+    char event_log[PATH_MAX]; /* empty: none */
+};
+
+/* From the environment, then rdd_set, then the defaults. Warns of unknown RDD_* names. */
+bool settings_load(struct settings *settings, struct error *error);
+
+/* How one executor's budget is shared out. */
+#define MEMORY_FOR_NETWORK ((uint64_t)4 << 20)
+#define MEMORY_PER_THREAD ((uint64_t)4 << 20) /* the least; a smaller budget is refused at start \
+                                               */
+
+/* Each operator's working memory. Three may be at work in one task. */
+static inline uint64_t memory_grant(uint64_t memory, uint32_t threads) {
+    uint64_t grant = (memory - MEMORY_FOR_NETWORK) / threads * 3 / 10;
+    return grant < (uint64_t)1 << 30 ? grant : (uint64_t)1 << 30;
+}
+
+#endif

@@ -1,0 +1,52 @@
+/* How messages move between processes: TCP, MPI, or in memory. Messages from one peer to another
+ * arrive in order, until the link closes; after that none arrives. */
+#ifndef NET_TRANSPORT_H
+#define NET_TRANSPORT_H
+
+#include "net/message.h"
+
+#include <sys/uio.h>
+
+/* Called on the transport's one network thread, with no transport lock held. They may send. They
+ * must not wait on a disk, a peer or user code. */
+struct receiver {
+    /* Takes ownership of the message. */
+    void (*on_message)(struct receiver *receiver, struct peer from, struct message *message);
+    /* The link broke or could not be made, so what was sent may be lost. Not called for drop_peer.
+     * A later send to another executor tries to connect again. */
+    void (*on_closed)(struct receiver *receiver, struct peer peer, const char *reason);
+    /* Part of a long message arrived, which shows that the peer lives. May be NULL. */
+    void (*on_progress)(struct receiver *receiver, struct peer from);
+    void (*on_tick)(struct receiver *receiver);
+};
+
+struct transport;
+
+/* Starts the network thread. on_tick then runs every `tick` nanoseconds. */
+void transport_start(struct transport *transport, struct receiver *receiver, uint64_t tick);
+/* Sends what is queued, within a bounded time, and stops the thread. No callback runs afterwards.
+ */
+void transport_stop(struct transport *transport);
+
+/* The rest may be called from any thread, and never wait for the peer. */
+
+/* This process's address, for MSG_HELLO. */
+struct address transport_address(struct transport *transport);
+/* Makes another executor reachable. The driver always is. */
+void transport_add_peer(struct transport *transport, struct peer peer,
+                        const struct address *address);
+/* Closes the link for good: nothing more goes to that incarnation, or is accepted from it. */
+void transport_drop_peer(struct transport *transport, struct peer peer);
+
+/* Writes at once if it can, and copies what must wait. Senders bound what they have in flight. */
+void transport_send(struct transport *transport, struct peer to, const struct message *message);
+/* The same, with the payload in pieces instead of in message->payload. */
+void transport_send_pieces(struct transport *transport, struct peer to,
+                           const struct message *message, const struct iovec *pieces, size_t count);
+/* Several messages in one write. */
+void transport_send_all(struct transport *transport, struct peer to, const struct message *messages,
+                        size_t count);
+/* Bytes queued for a peer and not yet written. */
+size_t transport_backlog(struct transport *transport, struct peer to);
+
+#endif

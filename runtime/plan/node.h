@@ -1,0 +1,117 @@
+/* One RDD as the driver and executors both know it. A node does not change once it is shared: to
+ * give an RDD a level, a name or a checkpoint, the driver defines a new node under the same id. */
+#ifndef PLAN_NODE_H
+#define PLAN_NODE_H
+
+#include "base/error.h"
+#include "base/wire.h"
+#include "data/schema.h"
+
+#include <rdd/functions.h>
+#include <rdd/storage.h>
+#include <stdatomic.h>
+
+enum { MAX_PARTITIONS = 1 << 24 };
+
+/* X(constant, the operator's function in the executor, label) */
+#define OPERATORS(X)                                        \
+    X(OP_PARALLELIZE, run_parallelize, "parallelize")       \
+    X(OP_RANGE, run_range, "range")                         \
+    X(OP_FILES, run_files, "files")                         \
+    X(OP_LOAD, run_load, "load")                            \
+    X(OP_SAVE, run_save, "save")                            \
+    X(OP_PIPE, run_pipe, "pipe")                            \
+    X(OP_MAP, run_map, "map")                               \
+    X(OP_FILTER, run_filter, "filter")                      \
+    X(OP_STREAM, run_stream, "map_partitions")              \
+    X(OP_SELECT, run_select, "select")                      \
+    X(OP_CONCAT, run_concat, "union")                       \
+    X(OP_LIMIT, run_limit, "limit")                         \
+    X(OP_SAMPLE, run_sample, "sample")                      \
+    X(OP_SKETCH, run_sketch, "sample keys")                 \
+    X(OP_ZIP, run_zip, "zip")                               \
+    X(OP_INDEX, run_index, "zip_with_index")                \
+    X(OP_CARTESIAN, run_cartesian, "cartesian")             \
+    X(OP_COUNT, run_count, "count")                         \
+    X(OP_COMBINE, run_combine, "combine")                   \
+    X(OP_SORT, run_sort, "sort")                            \
+    X(OP_GROUP, run_group, "group")                         \
+    X(OP_JOIN, run_join, "join")                            \
+    X(OP_SHUFFLE_WRITE, run_shuffle_write, "shuffle write") \
+    X(OP_SHUFFLE_READ, run_shuffle_read, "shuffle read")
+
+#define OPERATOR_CONSTANT(constant, function, label) constant,
+enum op {
+    OPERATORS(OPERATOR_CONSTANT) OP_BROADCAST, /* no partitions; `parameters` is the value */
+    OP_KINDS
+};
+
+/* Which partitions of its parents a partition reads. */
+enum dependency {
+    DEPENDS_ONE_TO_ONE, /* the same index of each parent, if there are any */
+    DEPENDS_CONCAT,     /* an even share of all the parents' partitions, laid end to end */
+    DEPENDS_CARTESIAN,  /* one of each of two parents */
+    /* Every partition of the one parent, an OP_SHUFFLE_WRITE. That parent is a stage of its own,
+     * and the blocks (parent id, partition) are its map outputs. */
+    DEPENDS_SHUFFLE
+};
+
+struct parent {
+    uint32_t id; /* always lower than the child's */
+    uint32_t partitions;
+};
+
+/* A function as it travels: an rdd_fn that owns its environment. */
+struct function {
+    const rdd_code *code; /* NULL if there is none */
+    rdd_bytes env;
+    rdd_hooks hooks;
+    uint32_t broadcasts[RDD_MAX_BROADCASTS]; /* ids of OP_BROADCAST nodes */
+    uint32_t broadcast_count;
+};
+
+enum { NODE_FUNCTIONS = 3 };
+
+struct node {
+    uint32_t id; /* from 1, never reused */
+    enum op op;
+    enum dependency dependency;
+    uint32_t partitions;
+    const struct parent *parents;
+    uint32_t parent_count;
+    struct schema schema;
+    rdd_level level;
+    struct function functions[NODE_FUNCTIONS];
+    rdd_bytes parameters; /* the operator's own, 16-aligned; see parameters.h */
+    bool has_effects;     /* its function acts on the world, so what it read has reached the user */
+    const char *label;    /* the call that made it: "reduce_by_key". These three may be empty */
+    const char *name;     /* the user's */
+    const char *site;     /* "file.c:12" */
+};
+
+/* A shared deep copy of `sketch`, in one allocation. NULL strings become empty. */
+const struct node *node_new(const struct node *sketch);
+const struct node *node_retain(const struct node *node);
+void node_release(const struct node *node);
+
+/* Addresses of code and static data travel as (module build id, offset), and are checked on
+ * arrival. */
+bool node_encode(const struct node *node, struct buffer *to, struct error *error);
+const struct node *node_decode(rdd_bytes bytes, struct error *error);
+
+struct block_id {
+    uint32_t node;
+    uint32_t partition;
+};
+
+/* How many parent partitions `partition` reads within its own task, and each of them. */
+uint32_t node_input_count(const struct node *node, uint32_t partition);
+struct block_id node_input(const struct node *node, uint32_t partition, uint32_t index);
+
+/* For messages: `RDD 3 "name" (map parse_point, made at job.c:12)`. */
+struct node_description {
+    char text[400];
+};
+struct node_description node_describe(const struct node *node);
+
+#endif

@@ -1,0 +1,93 @@
+/* What the driver tells each operator in node->parameters. File operators keep theirs in files/. */
+#ifndef PLAN_PARAMETERS_H
+#define PLAN_PARAMETERS_H
+
+#include "plan/node.h"
+
+/* The struct at the start of a node's parameters. */
+#define PARAMETERS(node, type) ((const type *)(const void *)(node)->parameters.data)
+#define AS_PARAMETERS(value) ((rdd_bytes){(const char *)&(value), sizeof(value)})
+
+/* Structs that are followed by packed batches keep those aligned. */
+#define BEFORE_BATCHES __attribute__((aligned(16)))
+
+struct range_parameters {
+    int64_t start;
+    int64_t step;
+    uint64_t count;
+};
+
+enum map_shape {
+    MAP_RECORDS, /* the result is what the function emits */
+    MAP_VALUES,  /* it sees and replaces all but the first column */
+    MAP_PREPEND  /* what it emits goes before the record */
+};
+
+struct map_parameters {
+    enum map_shape shape;
+    uint32_t one_to_one; /* any other number of records fails the task */
+};
+
+/* OP_SELECT has a uint32_t per column, OP_LIMIT and OP_SKETCH a uint64_t count, and OP_INDEX the
+ * int64_t first index of each partition. */
+
+struct sample_parameters {
+    uint64_t seed;
+    double low; /* keeps a record whose draw is in [low, high) */
+    double high;
+    uint64_t with_replacement; /* then `high` is the mean number of copies */
+};
+
+/* Functions: add, merge, create. The zero, if any, follows as a packed batch. */
+struct BEFORE_BATCHES combine_parameters {
+    uint32_t key_columns;
+    uint32_t partial; /* a shuffle follows, so a key may be emitted more than once */
+};
+
+enum { COMBINE_ADD, COMBINE_MERGE, COMBINE_CREATE };
+
+enum { MAX_KEY_COLUMNS = 256 };
+enum { KEY_DESCENDING = 1, KEY_NULLS_LAST = 2 };
+
+/* The function, if any, is the comparator. */
+struct sort_order {
+    uint32_t key_columns;
+    uint8_t flags[MAX_KEY_COLUMNS];
+};
+
+struct sort_parameters {
+    struct sort_order order;
+    uint64_t limit; /* UINT64_MAX for all */
+};
+
+/* OP_GROUP's input has equal keys side by side. With a function, it streams each group through it.
+ */
+
+enum join_kind {
+    JOIN_INNER,
+    JOIN_LEFT,
+    JOIN_RIGHT,
+    JOIN_FULL,
+    JOIN_SEMI, /* left records that have a match, with no right columns */
+    JOIN_ANTI  /* and those that have none */
+};
+
+struct join_parameters {
+    enum join_kind kind;
+    uint32_t key_columns;
+};
+
+enum spread {
+    SPREAD_HASH,
+    SPREAD_RANGE, /* the upper bounds follow as a packed batch; the function may be a comparator */
+    SPREAD_USER,  /* the function is the partitioner */
+    SPREAD_EVEN
+};
+
+struct BEFORE_BATCHES shuffle_parameters {
+    enum spread spread;
+    uint32_t reducers;
+    struct sort_order order; /* only `key_columns`, unless by range */
+};
+
+#endif
