@@ -13,6 +13,8 @@
 #include "rdd/functions.h"
 #include "rdd/records.h"
 #include "rdd/storage.h"
+#include "rdd/text.h"
+#include "rdd/vector.h"
 
 #define RDD_VERSION "0.1.0"
 
