@@ -18,10 +18,6 @@ RDD_API void rdd_vector_add(double *to, double scale, const double *from, size_t
 RDD_API size_t rdd_vector_nearest(const double *point, const double *centres, size_t centre_count,
                                   size_t count);
 
-/* All the numbers of a batch's f64 or f64_array column as one array, if they lie end to end, as
- * they do in a persisted RDD. Otherwise false: read them with RDD_AT. */
-RDD_API bool rdd_vector_column(const rdd_batch *batch, uint32_t column, rdd_f64_array *numbers);
-
 RDD__END
 
 #endif

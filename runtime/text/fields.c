@@ -1,0 +1,110 @@
+/* Many fields from one line. A mask of separators gives every field's place at once, so the
+ * processor can work on several numbers at a time. */
+#include "text/digits.h"
+#include "text/masks.h"
+
+#include <rdd/text.h>
+
+bool rdd_next_token(rdd_bytes *line, const char *separators, rdd_bytes *field) {
+    size_t start = 0;
+    uint64_t set[4] = {0};
+    for (const unsigned char *at = (const unsigned char *)separators; *at; at++)
+        set[*at / 64] |= (uint64_t)1 << *at % 64;
+    const unsigned char *text = (const unsigned char *)line->data;
+    while (start < line->size && set[text[start] / 64] >> text[start] % 64 & 1) start++;
+    if (start == line->size) return false;
+    size_t end = start;
+    while (end < line->size && !(set[text[end] / 64] >> text[end] % 64 & 1)) end++;
+    *field = (rdd_bytes){line->data + start, end - start};
+    *line = (rdd_bytes){line->data + end, line->size - end};
+    return true;
+}
+
+/* Parses a field into values[index]. A quick one may read 9 bytes from the field's start. */
+typedef bool field_parser(rdd_bytes field, void *values, size_t index);
+
+static bool any_i64(rdd_bytes field, void *values, size_t index) {
+    return rdd_parse_i64(field, (int64_t *)values + index);
+}
+
+static bool any_f64(rdd_bytes field, void *values, size_t index) {
+    return rdd_parse_f64(field, (double *)values + index);
+}
+
+RDD__INLINE bool quick_i64(rdd_bytes field, void *values, size_t index) {
+    if (field.size > 8) return any_i64(field, values, index);
+    uint64_t digits = load_digits(field.data, field.size);
+    if (non_digits(digits)) return any_i64(field, values, index);
+    ((int64_t *)values)[index] = digits_value(digits);
+    return true;
+}
+
+RDD__INLINE bool quick_f64(rdd_bytes field, void *values, size_t index) {
+    bool minus = field.data[0] == '-';
+    size_t size = field.size - minus;
+    if (RDD__UNLIKELY(size - 1 >= 8)) return any_f64(field, values, index);
+    uint64_t digits = load_digits(field.data + minus, size);
+    uint64_t point = non_digits(digits) >> 7;
+    double divisor = 1;
+    if (point) {
+        digits ^= point * ('.' ^ '0');
+        if (RDD__UNLIKELY((point & (point - 1)) | (digits & point * 0xff) | (size == 1)))
+            return any_f64(field, values, index);
+        digits += (digits & (point - 1)) * 0xff; /* moves the whole part up, over the point */
+        divisor = exact_powers[7 - lowest_bit(point) / 8];
+    }
+    ((double *)values)[index] = with_sign(digits_value(digits) / divisor, minus);
+    return true;
+}
+
+/* Whether a mask, and a quick parse of the last field in it, stay in the line or in its page. */
+static inline bool can_look_ahead(const char *at, size_t left) {
+    const size_t reach = MASK_BYTES + 8;
+#ifdef RDD__SANITIZED
+    return (void)at, left >= reach;
+#else
+    return left >= reach || ((uintptr_t)at & 4095) <= 4096 - reach;
+#endif
+}
+
+RDD__INLINE size_t parse_fields(rdd_bytes *line, void *values, size_t capacity, field_parser *quick,
+                                field_parser *any) {
+    const char *at = line->data;
+    size_t left = line->size, count = 0;
+    rdd_bytes field;
+    while (left) {
+        uint64_t gaps = can_look_ahead(at, left) ? mask_of(at, ' ', '\t', ',') : 0;
+        if (gaps && left < MASK_BYTES) gaps |= UINT64_MAX << left;
+        if (!gaps) {
+            rdd_bytes rest = {at, left};
+            if (!rdd_next_token(&rest, " \t,", &field)) break;
+            if (count == capacity || !any(field, values, count)) goto stop;
+            count++;
+            at = rest.data;
+            left = rest.size;
+            continue;
+        }
+        uint64_t starts = ~gaps & (gaps << 1 | 1), ends = gaps & ~gaps << 1;
+        for (; ends; starts &= starts - 1, ends &= ends - 1, count++) {
+            field = (rdd_bytes){at + lowest_bit(starts), lowest_bit(ends) - lowest_bit(starts)};
+            if (RDD__UNLIKELY(count == capacity || !quick(field, values, count))) goto stop;
+        }
+        if (left < MASK_BYTES) break;
+        size_t used = MASK_BYTES - (size_t)__builtin_clzll(gaps);
+        at += used;
+        left -= used;
+    }
+    line->size = 0;
+    return count;
+stop:
+    *line = (rdd_bytes){field.data, (size_t)(at + left - field.data)};
+    return count;
+}
+
+size_t rdd_parse_i64s(rdd_bytes *line, int64_t *values, size_t capacity) {
+    return parse_fields(line, values, capacity, quick_i64, any_i64);
+}
+
+size_t rdd_parse_f64s(rdd_bytes *line, double *values, size_t capacity) {
+    return parse_fields(line, values, capacity, quick_f64, any_f64);
+}
