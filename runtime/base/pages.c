@@ -25,7 +25,7 @@ struct idle {
 static struct {
     pthread_mutex_t lock;
     struct idle *idle[CLASSES];
-    size_t idle_bytes;
+    atomic_size_t idle_bytes;
     atomic_size_t in_use;
     size_t budget;
     pages_reclaimer *reclaim;
@@ -79,6 +79,7 @@ static size_t idle_allowance(void) {
 
 /* `size` is rounded, and already counted as in use. */
 static void *obtain(size_t size) {
+    if (size < MAPPED_FROM && pool.idle_bytes <= idle_allowance()) return xmalloc(size);
     pthread_mutex_lock(&pool.lock);
     void *pages = size < MAPPED_FROM ? NULL : pop_idle(class_of(size));
     shrink_idle(idle_allowance());

@@ -43,6 +43,19 @@ static inline bool column_is_null(const rdd_column *column, size_t row) {
     return column->nulls && column->nulls[row];
 }
 
+/* Whether each value starts where the one before it ends. */
+static inline bool column_is_dense(const rdd_column *column) {
+    return !column->starts || column->ends == column->starts + 1;
+}
+
+/* Copies a value that has PADDING after it to a place that has too. */
+static inline void copy_padded(char *to, const char *from, size_t size) {
+    if (size <= 32)
+        memcpy(to, from, 32);
+    else
+        memcpy(to, from, size);
+}
+
 /* The same column, starting at `row`. */
 rdd_column column_from(const rdd_column *column, uint32_t row);
 /* The bytes of the values alone. */
@@ -60,6 +73,9 @@ struct batch_view {
 rdd_column *batch_view_reset(struct batch_view *view, uint32_t count, uint32_t column_count);
 const rdd_batch *batch_view_slice(struct batch_view *view, const rdd_batch *batch, uint32_t from,
                                   uint32_t count);
+/* The left batch's columns, then the right's. */
+const rdd_batch *batch_view_join(struct batch_view *view, const rdd_batch *left,
+                                 const rdd_batch *right);
 void batch_view_fini(struct batch_view *view);
 
 /* The packed form is a packed_batch, a packed_column for each column, then each column's body: its

@@ -7,6 +7,8 @@
 #include "data/batch.h"
 #include "data/schema.h"
 
+#include <rdd/functions.h>
+
 struct builder {
     rdd_out out; /* what rdd_emit fills; out.count is the number of records held */
     struct schema schema;
@@ -30,7 +32,8 @@ void builder_fini(struct builder *builder);
 struct pick {
     const rdd_column *columns; /* NULL gives absent values */
     uint32_t column_count;
-    const uint32_t *rows; /* RDD__SKIP gives an absent value, where the type is optional */
+    const uint32_t
+        *rows; /* RDD__SKIP gives an absent value, unless the type is fixed and required */
     uint32_t first;
 };
 

@@ -1,0 +1,155 @@
+/* Copying rows of existing columns into a builder, a column at a time. */
+#include "data/builder_column.h"
+
+enum { PREFETCH_DISTANCE = 12 };
+
+/* Rows of one column. Without `rows`, the column itself starts at the first. */
+struct source {
+    rdd_column column;
+    const uint32_t *rows;
+    bool absent;
+};
+
+static struct source source_of(const struct pick *pick, uint32_t column, uint32_t done) {
+    if (!pick->columns) return (struct source){.column = {.data = ""}, .absent = true};
+    if (pick->rows) return (struct source){pick->columns[column], pick->rows + done, false};
+    return (struct source){.column = column_from(&pick->columns[column], pick->first + done)};
+}
+
+static inline rdd_bytes cell_of(const struct source *source, uint32_t index) {
+    uint32_t row = source->rows ? source->rows[index] : index;
+    return row == RDD__SKIP ? (rdd_bytes){source->column.data, 0} : rdd_cell(&source->column, row);
+}
+
+/* Writes the offsets, and returns how many records belong in this batch. Sets *total to their end.
+ */
+static uint32_t place_values(struct source source, uint32_t *restrict offsets, uint32_t count,
+                             size_t limit, size_t *total) {
+    size_t end = offsets[0];
+    uint32_t placed = 0;
+    while (placed < count && end <= limit) {
+        end += cell_of(&source, placed).size;
+        offsets[++placed] = (uint32_t)end;
+    }
+    *total = end;
+    return placed;
+}
+
+static void copy_variable(struct source source, char *to, const uint32_t *offsets, uint32_t count) {
+    if (offsets[count] == offsets[0]) return;
+    if (!source.rows && column_is_dense(&source.column)) {
+        memcpy(to + offsets[0], cell_of(&source, 0).data, offsets[count] - offsets[0]);
+        return;
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count) {
+            rdd_bytes ahead = cell_of(&source, i + PREFETCH_DISTANCE);
+            __builtin_prefetch(ahead.data);
+            __builtin_prefetch(ahead.data + ahead.size / 2);
+            __builtin_prefetch(ahead.data + ahead.size);
+        }
+        rdd_bytes cell = cell_of(&source, i);
+        copy_padded(to + offsets[i], cell.data, cell.size);
+    }
+}
+
+/* Inlined with constant widths, so that each copy is one move. */
+static inline __attribute__((always_inline)) void
+gather_width(char *to, const char *from, const uint32_t *rows, uint32_t count, size_t width) {
+    for (uint32_t i = 0; i < count; i++, to += width) {
+        if (rows[i] == RDD__SKIP)
+            memset(to, 0, width);
+        else
+            memcpy(to, from + rows[i] * width, width);
+    }
+}
+
+static void copy_fixed(struct source source, char *to, uint32_t count, size_t width) {
+    const char *from = source.column.data;
+    if (source.absent) {
+        memset(to, 0, count * width);
+    } else if (!source.rows) {
+        memcpy(to, from, count * width);
+    } else {
+        switch (width) {
+        case 1: gather_width(to, from, source.rows, count, 1); break;
+        case 4: gather_width(to, from, source.rows, count, 4); break;
+        case 8: gather_width(to, from, source.rows, count, 8); break;
+        case 16: gather_width(to, from, source.rows, count, 16); break;
+        default: gather_width(to, from, source.rows, count, width);
+        }
+    }
+}
+
+static void copy_nulls(struct source source, uint8_t *to, uint32_t count) {
+    if (source.rows) {
+        for (uint32_t i = 0; i < count; i++)
+            to[i] = source.rows[i] == RDD__SKIP || column_is_null(&source.column, source.rows[i]);
+    } else if (source.column.nulls) {
+        memcpy(to, source.column.nulls, count);
+    } else {
+        memset(to, source.absent, count);
+    }
+}
+
+/* Reserves each variable-length column's bytes. Returns how many records fit; 0 once stopped. */
+static uint32_t place_all(struct builder *builder, const struct pick *picks, uint32_t pick_count,
+                          uint32_t done, uint32_t count) {
+    size_t limit = builder->sink ? BATCH_BYTES : SIZE_MAX;
+    uint32_t column = 0;
+    for (const struct pick *pick = picks; pick < picks + pick_count; pick++) {
+        for (uint32_t i = 0; i < pick->column_count; i++, column++) {
+            if (type_is_fixed(&builder->schema.types[column])) continue;
+            rdd_out_column *out = &builder->out.columns[column];
+            size_t total;
+            count = place_values(source_of(pick, i, done), out->offsets + builder->out.count, count,
+                                 limit, &total);
+            if (total > out->room && !builder_reserve_bytes(builder, column, total)) return 0;
+            if (total > limit) builder->out.capacity = builder->out.count + count;
+        }
+    }
+    return MIN(count, builder->out.capacity - builder->out.count);
+}
+
+static void copy_all(struct builder *builder, const struct pick *picks, uint32_t pick_count,
+                     uint32_t done, uint32_t count) {
+    size_t held = builder->out.count;
+    const rdd_type *type = builder->schema.types;
+    rdd_out_column *out = builder->out.columns;
+    for (const struct pick *pick = picks; pick < picks + pick_count; pick++) {
+        for (uint32_t i = 0; i < pick->column_count; i++, type++, out++) {
+            struct source source = source_of(pick, i, done);
+            if (type->optional) copy_nulls(source, out->nulls + held, count);
+            if (type_is_fixed(type))
+                copy_fixed(source, out->data + held * type->size, count, type->size);
+            else
+                copy_variable(source, out->data, out->offsets + held, count);
+        }
+    }
+    builder->out.count += count;
+}
+
+bool builder_add_picks(struct builder *builder, const struct pick *picks, uint32_t pick_count,
+                       uint32_t count) {
+    rdd_out *out = &builder->out;
+    for (uint32_t done = 0; done < count;) {
+        uint32_t left = count - done;
+        if (out->capacity - out->count < left && !builder_reserve_rows(builder, left)) return false;
+        uint32_t now =
+            place_all(builder, picks, pick_count, done, MIN(left, out->capacity - out->count));
+        if (now == 0) return false;
+        copy_all(builder, picks, pick_count, done, now);
+        done += now;
+    }
+    return true;
+}
+
+bool builder_add_rows(struct builder *builder, const rdd_batch *batch, const uint32_t *rows,
+                      uint32_t count) {
+    struct pick pick = {batch->columns, builder->schema.count, rows, 0};
+    return builder_add_picks(builder, &pick, 1, count);
+}
+
+bool builder_add_batch(struct builder *builder, const rdd_batch *batch) {
+    return builder_add_rows(builder, batch, NULL, batch->count);
+}

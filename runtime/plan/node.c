@@ -1,0 +1,106 @@
+#include "plan/node.h"
+
+#include "base/alloc.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct shared_node {
+    struct node node;
+    atomic_size_t references;
+};
+
+static struct shared_node *shared_of(const struct node *node) {
+    union {
+        const struct node *node;
+        struct shared_node *shared;
+    } view = {node};
+    return view.shared;
+}
+
+/* Lays a node's parts out after it. Without a base it only measures. */
+struct placer {
+    char *base;
+    size_t used;
+};
+
+static const void *place(struct placer *placer, const void *data, size_t size) {
+    size_t at = placer->used;
+    placer->used += round_up(size, 16);
+    if (!placer->base) return NULL;
+    return size ? memcpy(placer->base + at, data, size) : placer->base + at;
+}
+
+static const char *place_text(struct placer *placer, const char *text) {
+    return text ? place(placer, text, strlen(text) + 1) : place(placer, "", 1);
+}
+
+static struct node place_parts(struct placer *placer, struct node node) {
+    placer->used = round_up(sizeof(struct shared_node), 16);
+    node.parents = place(placer, node.parents, node.parent_count * sizeof *node.parents);
+    node.schema.types = place(placer, node.schema.types, node.schema.count * sizeof(rdd_type));
+    for (struct function *each = node.functions; each < node.functions + NODE_FUNCTIONS; each++)
+        each->env.data = place(placer, each->env.data, each->env.size);
+    node.parameters.data = place(placer, node.parameters.data, node.parameters.size);
+    node.label = place_text(placer, node.label);
+    node.name = place_text(placer, node.name);
+    node.site = place_text(placer, node.site);
+    return node;
+}
+
+const struct node *node_new(const struct node *sketch) {
+    struct placer placer = {0};
+    place_parts(&placer, *sketch);
+    struct shared_node *shared = xmalloc(placer.used + PADDING);
+    placer.base = (char *)shared;
+    shared->node = place_parts(&placer, *sketch);
+    atomic_init(&shared->references, 1);
+    return &shared->node;
+}
+
+const struct node *node_retain(const struct node *node) {
+    if (node) atomic_fetch_add(&shared_of(node)->references, 1);
+    return node;
+}
+
+void node_release(const struct node *node) {
+    if (node && atomic_fetch_sub(&shared_of(node)->references, 1) == 1) free(shared_of(node));
+}
+
+/* Where a concatenation's partition starts among all its parents' partitions. */
+static uint64_t share_start(const struct node *node, uint64_t partition) {
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < node->parent_count; i++) total += node->parents[i].partitions;
+    return partition * total / node->partitions;
+}
+
+uint32_t node_input_count(const struct node *node, uint32_t partition) {
+    switch (node->dependency) {
+    case DEPENDS_CONCAT:
+        return (uint32_t)(share_start(node, partition + 1) - share_start(node, partition));
+    case DEPENDS_SHUFFLE: return 0;
+    default: return node->parent_count;
+    }
+}
+
+struct block_id node_input(const struct node *node, uint32_t partition, uint32_t index) {
+    const struct parent *parent = node->parents;
+    if (node->dependency == DEPENDS_CONCAT) {
+        uint64_t at = share_start(node, partition) + index;
+        for (; at >= parent->partitions; parent++) at -= parent->partitions;
+        return (struct block_id){parent->id, (uint32_t)at};
+    }
+    if (node->dependency == DEPENDS_CARTESIAN)
+        partition = index ? partition % parent[1].partitions : partition / parent[1].partitions;
+    return (struct block_id){parent[index].id, partition};
+}
+
+struct node_description node_describe(const struct node *node) {
+    struct node_description description;
+    const rdd_code *code = node->functions[0].code;
+    const char *quote = *node->name ? "\"" : "";
+    snprintf(description.text, sizeof description.text, "RDD %u %s%.80s%s%s(%.40s%s%.80s%s%.140s)",
+             node->id, quote, node->name, quote, *quote ? " " : "", node->label, code ? " " : "",
+             code ? code->name : "", *node->site ? ", made at " : "", node->site);
+    return description;
+}
