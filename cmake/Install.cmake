@@ -1,0 +1,1 @@
+# The install and package rules.

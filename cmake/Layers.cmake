@@ -1,0 +1,64 @@
+# One target per layer. A layer sees only the folders of the layers it links to, so an include in
+# the wrong direction does not build.
+
+function(rdd_layer name)
+  cmake_parse_arguments(LAYER "" "" "SOURCES;USES" ${ARGN})
+  add_library(rdd_${name} STATIC ${LAYER_SOURCES} cmake/empty.c)
+  set_target_properties(rdd_${name} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    C_VISIBILITY_PRESET hidden
+    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/layers)
+  target_compile_options(rdd_${name} PRIVATE -fno-semantic-interposition)
+  target_compile_definitions(rdd_${name} PRIVATE RDD__LIBRARY)
+  target_link_libraries(rdd_${name} PUBLIC ${LAYER_USES})
+endfunction()
+
+# Runs Lemon on each grammar, and lists what it writes in `result`.
+function(rdd_generate_parsers result folder)
+  find_program(RDD_LEMON lemon REQUIRED)
+  file(MAKE_DIRECTORY ${folder})
+  foreach(grammar ${ARGN})
+    get_filename_component(name ${grammar} NAME_WE)
+    add_custom_command(OUTPUT ${folder}/${name}.c ${folder}/${name}.h
+      COMMAND ${RDD_LEMON} -q -d${folder} ${grammar}
+      DEPENDS ${grammar} VERBATIM)
+    set_source_files_properties(${folder}/${name}.c PROPERTIES
+      COMPILE_OPTIONS -w INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/driver/sql)
+    list(APPEND written ${folder}/${name}.c ${folder}/${name}.h)
+  endforeach()
+  set(${result} ${written} PARENT_SCOPE)
+endfunction()
+
+set(RDD_LAYERS runtime storage executor driver)
+set(RDD_SYSTEM_LIBRARIES PkgConfig::RDD_DEPENDENCIES MPI::MPI_C Threads::Threads m ${CMAKE_DL_LIBS})
+set(RDD_PUBLIC_HEADERS ${PROJECT_SOURCE_DIR}/runtime/include)
+
+foreach(layer ${RDD_LAYERS})
+  file(GLOB_RECURSE ${layer}_sources CONFIGURE_DEPENDS ${layer}/*.c)
+endforeach()
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS driver/command/*.c driver/report/*.c)
+list(REMOVE_ITEM driver_sources ${command_sources})
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(GLOB grammars CONFIGURE_DEPENDS driver/sql/*.y)
+rdd_generate_parsers(parsers ${generated}/sql ${grammars})
+
+set(below ${RDD_SYSTEM_LIBRARIES})
+list(APPEND driver_sources ${parsers})
+foreach(layer ${RDD_LAYERS})
+  rdd_layer(${layer} SOURCES ${${layer}_sources} USES ${below})
+  target_include_directories(rdd_${layer} PUBLIC ${layer})
+  set(below rdd_${layer})
+endforeach()
+target_include_directories(rdd_runtime PUBLIC ${RDD_PUBLIC_HEADERS})
+target_include_directories(rdd_driver PUBLIC ${generated} ${generated}/sql)
+
+# The command's parts are a layer of their own, outside the library, so that tests can link them.
+if(RDD_BUILD_COMMAND)
+  pkg_check_modules(RDD_EDIT REQUIRED IMPORTED_TARGET libedit)
+  set(command_main ${PROJECT_SOURCE_DIR}/driver/command/main.c)
+  list(REMOVE_ITEM command_sources ${command_main})
+  rdd_layer(command SOURCES ${command_sources} USES rdd_driver PkgConfig::RDD_EDIT)
+  add_executable(rdd ${command_main} $<TARGET_OBJECTS:rdd_command>)
+  target_link_libraries(rdd PRIVATE rdd_command)
+endif()
