@@ -33,8 +33,23 @@ static inline void *array_grown(void *items, size_t *capacity, size_t wanted, si
     ((array)->items[index] = array_last(array), (void)(array)->count--)
 #define array_fini(array) (free((array)->items), (void)memset(array, 0, sizeof *(array)))
 /* Declares `item` as a pointer to each item. */
-#define array_each(item, array)                            \
-    for (__typeof__((array)->items) item = (array)->items; \
+#define array_each(item, array)                              \
+    for (__typeof__(&*(array)->items) item = (array)->items; \
          (item) && (item) < (array)->items + (array)->count; (item)++)
+/* The number of leading items for which `before` holds, by binary search. `before` sees `item`, a
+ * pointer to one of them. */
+#define array_partition_point(item, array, before)                      \
+    __extension__({                                                     \
+        size_t low_ = 0;                                                \
+        for (size_t high_ = (array)->count; low_ < high_;) {            \
+            size_t middle_ = low_ + (high_ - low_) / 2;                 \
+            __typeof__((array)->items) item = &(array)->items[middle_]; \
+            if (before)                                                 \
+                low_ = middle_ + 1;                                     \
+            else                                                        \
+                high_ = middle_;                                        \
+        }                                                               \
+        low_;                                                           \
+    })
 
 #endif

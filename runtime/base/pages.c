@@ -45,7 +45,7 @@ static unsigned class_of(size_t size) {
     return 4 * log2_of(size) + (unsigned)(size >> (log2_of(size) - 2) & 3);
 }
 
-static void *map_fresh(size_t size) {
+void *pages_map(size_t size) {
     size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
     char *start =
         mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -85,7 +85,7 @@ static void *obtain(size_t size) {
     shrink_idle(idle_allowance());
     pthread_mutex_unlock(&pool.lock);
     if (pages) return pages;
-    return size < MAPPED_FROM ? xmalloc(size) : map_fresh(size);
+    return size < MAPPED_FROM ? xmalloc(size) : pages_map(size);
 }
 
 void pages_set_budget(size_t bytes, pages_reclaimer *reclaim, void *owner) {

@@ -23,6 +23,8 @@ void *pages_new_reserved(size_t size);
 /* NULL if it would exceed the budget. */
 void *pages_try_new(size_t size);
 void pages_free(void *pages, size_t size);
+/* A mapping outside the budget, for munmap to free. */
+void *pages_map(size_t size);
 
 /* What pages_try_new could still take. */
 size_t pages_available(void);

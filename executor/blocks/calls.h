@@ -1,0 +1,53 @@
+/* Requests that wait for one reply, from the driver or another executor. A call belongs to the
+ * thread that starts it; the network thread completes it. */
+#ifndef BLOCKS_CALLS_H
+#define BLOCKS_CALLS_H
+
+#include "base/map.h"
+#include "net/transport.h"
+
+#include <pthread.h>
+
+struct calls {
+    struct transport *transport;
+    uint64_t patience;    /* nanoseconds for which another executor may be out of reach */
+    pthread_mutex_t lock; /* of the rest, and of every pending call */
+    struct map pending;
+    struct map standings; /* by executor */
+    uint64_t last_id;
+    bool stopped;
+};
+
+/* A zeroed one is idle. It must not move while it is pending. */
+struct call {
+    uint64_t id;
+    struct peer peer;
+    struct message *reply;
+    bool failed;
+    uint32_t unanswered_probes;
+    pthread_cond_t wake;
+};
+
+void calls_init(struct calls *calls, struct transport *transport, uint64_t patience);
+void calls_fini(struct calls *calls);
+
+static inline bool call_is_pending(const struct call *call) { return call->id != 0; }
+void call_start(struct calls *calls, struct call *call, struct peer to, struct message request);
+/* Waits for the reply, which the caller frees. NULL if the peer is lost or out of reach, the calls
+ * have stopped, or `cancelled`, which may be NULL, is set. A peer that is only slow is waited for.
+ */
+struct message *call_finish(struct calls *calls, struct call *call, const atomic_bool *cancelled);
+/* Gives up on a call, if it is pending. */
+void call_abandon(struct calls *calls, struct call *call);
+/* Starts a call and finishes it. */
+struct message *call_and_wait(struct calls *calls, struct peer to, struct message request,
+                              const atomic_bool *cancelled);
+
+/* For the network thread. The first takes the message, and returns true, if it is a reply or a
+ * probe. */
+bool calls_receive(struct calls *calls, struct peer from, struct message *message);
+void calls_peer_lost(struct calls *calls, struct peer peer, bool for_good);
+void calls_wake(struct calls *calls);
+void calls_stop(struct calls *calls);
+
+#endif

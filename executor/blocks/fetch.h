@@ -1,0 +1,29 @@
+/* Reading another executor's copy of a cached block, a few chunks ahead. One thread. */
+#ifndef BLOCKS_FETCH_H
+#define BLOCKS_FETCH_H
+
+#include "blocks/service.h"
+
+enum { FETCH_WINDOW = 6 };
+
+/* Set the first four, and zero the rest. */
+struct fetch {
+    struct calls *calls;
+    struct peer source;
+    struct block_id block;
+    const atomic_bool *cancelled;
+
+    struct call window[FETCH_WINDOW];
+    uint32_t asked;
+    uint32_t received;
+    uint32_t chunk_count; /* these two are known from the first chunk on */
+    uint64_t digest;
+    struct message *current;
+    bool failed;
+};
+
+/* Verified frames, valid until the next call. False at the end, or if the fetch failed. */
+bool fetch_next(struct fetch *fetch, rdd_bytes *frames);
+void fetch_fini(struct fetch *fetch);
+
+#endif

@@ -1,0 +1,141 @@
+#include "blocks/service.h"
+
+#include <signal.h>
+
+struct request_errand {
+    struct errand errand;
+    struct server *server;
+    message_server *serve;
+    struct peer from;
+    struct message *message;
+};
+
+static void report_to_driver(struct store_listener *listener, const struct block_report *report,
+                             rdd_bytes tallies) {
+    struct block_service *service = CONTAINER_OF(listener, struct block_service, listener);
+    transport_send(service->executor->transport, DRIVER,
+                   &(struct message){.kind = MSG_BLOCK, .block = *report, .payload = tallies});
+}
+
+static void warn_driver(struct store_listener *listener, const char *text) {
+    executor_warn(CONTAINER_OF(listener, struct block_service, listener)->executor, "%s", text);
+}
+
+static void server_init(struct server *server, struct block_service *service, const char *name) {
+    server->service = service;
+    worker_init(&server->worker, name);
+}
+
+struct block_service *block_service_new(struct executor *executor, const char *scratch) {
+    const struct settings *settings = executor->settings;
+    struct block_service *service = xmalloc(sizeof *service);
+    *service = (struct block_service){.executor = executor,
+                                      .listener = {report_to_driver, warn_driver},
+                                      .server_count = MIN(2 + settings->threads / 4, MAX_SERVERS)};
+    service->store = store_new(&(struct store_settings){
+        .folder = scratch,
+        .memory = settings->memory - MEMORY_FOR_NETWORK,
+        .working_reserve = settings->threads * MEMORY_PER_THREAD,
+        .off_heap_memory = settings->off_heap_memory,
+        .listener = &service->listener,
+    });
+    calls_init(&service->calls, executor->transport, settings->heartbeat_timeout);
+    for (uint32_t i = 0; i < service->server_count; i++)
+        server_init(&service->servers[i], service, "rdd-serve");
+    server_init(&service->repairer, service, "rdd-repair");
+    /* A limit on file sizes should fail a write, like any full disk, and not end the process. */
+    signal(SIGXFSZ, SIG_IGN);
+    return service;
+}
+
+void block_service_stop(struct block_service *service) { calls_stop(&service->calls); }
+
+void block_service_free(struct block_service *service) {
+    calls_stop(&service->calls);
+    worker_fini(&service->repairer.worker);
+    for (uint32_t i = 0; i < service->server_count; i++) {
+        worker_fini(&service->servers[i].worker);
+        arrivals_fini(&service->servers[i]);
+    }
+    store_free(service->store);
+    calls_fini(&service->calls);
+    free(service);
+}
+
+static void run_request(struct errand *errand) {
+    struct request_errand *request = CONTAINER_OF(errand, struct request_errand, errand);
+    request->serve(request->server, request->from, request->message);
+    if (request->message) message_free(request->message);
+    free(request);
+}
+
+static void hand_over(struct server *server, message_server *serve, struct peer from,
+                      struct message *message) {
+    struct request_errand request = {{.run = run_request}, server, serve, from, message};
+    worker_submit(&server->worker, xmemdup(&request, sizeof request));
+}
+
+/* Equal numbers give the same server, which keeps their messages in order. */
+static struct server *server_number(struct block_service *service, uint64_t number) {
+    return &service->servers[number % service->server_count];
+}
+
+void block_service_receive(struct block_service *service, struct peer from,
+                           struct message *message) {
+    if (calls_receive(&service->calls, from, message)) return;
+    switch (message->kind) {
+    case MSG_READ_BLOCK:
+        hand_over(server_number(service, service->next_server++), serve_read_block, from, message);
+        break;
+    case MSG_READ_SHUFFLE:
+        hand_over(server_number(service, service->next_server++), serve_read_shuffle, from,
+                  message);
+        break;
+    case MSG_PUT_BLOCK:
+        hand_over(server_number(service, message->request.token + from.executor), serve_put_block,
+                  from, message);
+        break;
+    case MSG_REPAIR: hand_over(&service->repairer, serve_repair, from, message); break;
+    case MSG_DROP:
+        /* Reported, because the report of a newer copy may have crossed the request. */
+        store_drop(service->store, message->request.block, true);
+        message_free(message);
+        break;
+    default: message_free(message);
+    }
+}
+
+void block_service_peer_lost(struct block_service *service, struct peer peer, bool for_good) {
+    calls_peer_lost(&service->calls, peer, for_good);
+    for (uint32_t i = 0; i < service->server_count; i++)
+        hand_over(&service->servers[i], discard_arrivals, peer, NULL);
+}
+
+void block_service_drop_node(struct block_service *service, uint32_t node) {
+    store_drop(service->store, (struct block_id){node, ALL_PARTITIONS}, false);
+}
+
+void block_service_wake(struct block_service *service) { calls_wake(&service->calls); }
+
+void server_reply(struct server *server, struct peer to, const struct message *request,
+                  struct reply reply, rdd_bytes payload) {
+    reply.call = request->request.call;
+    if (!reply.call) return;
+    transport_send(server->service->executor->transport, to,
+                   &(struct message){.kind = MSG_REPLY, .reply = reply, .payload = payload});
+}
+
+struct message *call_driver(struct task *task, struct message request) {
+    struct message *reply =
+        call_and_wait(&task->executor->blocks->calls, DRIVER, request, &task->cancelled);
+    if (!reply) task_fail(task, TASK_CANCELLED, "the task was cancelled");
+    return reply;
+}
+
+const rdd_batch *task_decode(struct task *task, struct frame_decoder *decoder,
+                             const struct frame_head *frame, const bool *wanted) {
+    struct error error;
+    const rdd_batch *batch = frame_decode(decoder, frame, wanted, &error);
+    if (!batch) task_fail(task, TASK_FAILED, "%s", error.message);
+    return batch;
+}

@@ -1,0 +1,66 @@
+/* The block service's state, shared by the files of this folder and nobody else. */
+#ifndef BLOCKS_SERVICE_H
+#define BLOCKS_SERVICE_H
+
+#include "blocks/blocks.h"
+#include "blocks/calls.h"
+#include "store.h"
+
+enum { MAX_SERVERS = 8 };
+
+/* A thread that answers other executors. */
+struct server {
+    struct block_service *service;
+    struct worker worker;
+    struct map arrivals; /* replicas on their way in */
+};
+
+struct block_service {
+    struct executor *executor;
+    struct store_listener listener;
+    struct store *store;
+    struct calls calls;
+    atomic_uint_fast64_t replicas_begun;
+    struct server servers[MAX_SERVERS];
+    uint32_t server_count;
+    uint32_t next_server; /* the network thread's */
+    struct server repairer;
+};
+
+/* Runs on a server's thread, and borrows the message. */
+typedef void message_server(struct server *server, struct peer from, const struct message *message);
+
+message_server serve_read_block;
+message_server serve_put_block;
+message_server serve_read_shuffle;
+message_server serve_repair;
+/* Discards the replicas that `from` was sending. It has no message. */
+message_server discard_arrivals;
+/* Discards all, once the server's thread has ended. */
+void arrivals_fini(struct server *server);
+
+/* Does nothing for a request that is not a call. */
+void server_reply(struct server *server, struct peer to, const struct message *request,
+                  struct reply reply, rdd_bytes payload);
+
+/* As frame_decode, but a failure is the task's. */
+const rdd_batch *task_decode(struct task *task, struct frame_decoder *decoder,
+                             const struct frame_head *frame, const bool *wanted);
+
+static inline rdd_bytes tallies_bytes(const struct tallies *tallies) {
+    return (rdd_bytes){(const char *)tallies->list.items,
+                       tallies->list.count * sizeof(struct tally)};
+}
+
+/* The peers that the driver's reply lists. */
+struct peers {
+    const struct peer *items;
+    size_t count;
+};
+
+static inline struct peers peers_in(const struct message *reply) {
+    return (struct peers){(const void *)reply->payload.data,
+                          reply->payload.size / sizeof(struct peer)};
+}
+
+#endif

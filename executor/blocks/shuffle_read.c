@@ -1,0 +1,249 @@
+/* Reading a reduce partition from every executor that holds some of it, in map order.
+ *
+ * MSG_READ_SHUFFLE is a shuffle_query: `block` is the shuffle and the reducer, `index` and `token`
+ * the position, `flags` the byte limit, and the payload the set of maps. The reply has `count`
+ * frames, then the map of each, with the next position in `last` and `token`; or REPLY_MISSING,
+ * with the map in `last`. The holder keeps no state between requests.
+ *
+ * Every holder is asked ahead for its share of a window. A frame larger than that is fetched when
+ * it is next in order, so the window holds however many holders there are. */
+#include "base/wire.h"
+#include "blocks/service.h"
+#include "shuffle_index.h"
+
+#define LARGEST_SHARE (512 * KIB)
+#define LEAST_WINDOW (512 * KIB)
+
+enum { AT_LEAST_ONE = 1 << 30 };
+
+static bool gather(const struct shuffle_answer *answer, struct buffer *to, struct reply *reply) {
+    size_t size = 0;
+    array_each (piece, &answer->pieces) size += piece->size + sizeof(uint32_t);
+    buffer_reserve(to, size);
+    struct tape_reader reader = {0};
+    struct error error;
+    bool readable = true;
+    array_each (piece, &answer->pieces) {
+        rdd_bytes frame;
+        readable = block_read(piece->block, piece->offset, piece->size, &reader, &frame, &error);
+        if (!readable) {
+            reply->last = piece->block->plan.id.partition;
+            break;
+        }
+        buffer_append(to, frame.data, frame.size);
+    }
+    array_each (piece, &answer->pieces) write_u32(to, piece->block->plan.id.partition);
+    tape_reader_fini(&reader);
+    return readable;
+}
+
+void serve_read_shuffle(struct server *server, struct peer from, const struct message *message) {
+    const struct request *request = &message->request;
+    struct shuffle_query query = {.node = request->block.node,
+                                  .reducer = request->block.partition,
+                                  .maps = (const void *)message->payload.data,
+                                  .map_words = message->payload.size / sizeof(uint64_t),
+                                  .from = {request->index, request->token},
+                                  .byte_limit = request->flags % AT_LEAST_ONE,
+                                  .at_least_one = request->flags & AT_LEAST_ONE};
+    struct shuffle_answer answer = {0};
+    struct buffer payload = {0};
+    bool held = store_query_shuffle(server->service->store, &query, &answer);
+    struct reply reply = {.last = answer.next.map,
+                          .token = answer.next.offset,
+                          .count = (uint32_t)answer.pieces.count};
+    if (!held || !gather(&answer, &payload, &reply)) {
+        reply.status = REPLY_MISSING;
+        payload.size = 0;
+    }
+    shuffle_answer_fini(&answer);
+    server_reply(server, from, message, reply, buffer_bytes(&payload));
+    buffer_fini(&payload);
+}
+
+struct holder {
+    struct peer peer;
+    struct map_set maps;
+    struct shuffle_position next; /* after the frames at hand */
+    size_t frame_count;           /* at hand */
+    size_t frames_taken;
+    /* Those frames, if it is another executor. */
+    struct call call;
+    struct message *reply;
+    rdd_bytes frames;
+    const uint32_t *frame_maps;
+};
+
+struct shuffle_reader {
+    struct task *task;
+    struct block_service *service;
+    struct block_id partition; /* the shuffle's node, and the reducer */
+    struct sink *sink;
+    ARRAY(struct holder) holders; /* by executor; those with no maps are unused */
+    uint32_t share;
+    struct shuffle_answer local;
+    struct tape_reader tape;
+    struct frame_decoder decoder;
+};
+
+static bool fail_for_want_of(struct shuffle_reader *reader, uint32_t map, struct peer holder,
+                             enum task_outcome outcome, const char *reason) {
+    struct task *task = reader->task;
+    if (task_stopped(task)) return false;
+    task->end.missing = (struct block_id){reader->partition.node, map};
+    task->end.holder = holder;
+    if (peer_equal(holder, DRIVER)) return task_fail(task, outcome, "shuffle output %s", reason);
+    return task_fail(task, outcome, "shuffle output on executor %u %s", holder.executor, reason);
+}
+
+static bool is_local(const struct shuffle_reader *reader, const struct holder *holder) {
+    return peer_equal(holder->peer, reader->task->executor->self);
+}
+
+static void ask(struct shuffle_reader *reader, struct holder *holder, uint32_t flags) {
+    struct message request = {.kind = MSG_READ_SHUFFLE,
+                              .request = {.block = reader->partition,
+                                          .index = holder->next.map,
+                                          .token = holder->next.offset,
+                                          .flags = reader->share | flags},
+                              .payload = {(const char *)holder->maps.words.items,
+                                          holder->maps.words.count * sizeof(uint64_t)}};
+    call_start(&reader->service->calls, &holder->call, holder->peer, request);
+}
+
+static void drop_reply(struct holder *holder) {
+    if (holder->reply) message_free(holder->reply);
+    holder->reply = NULL;
+}
+
+static bool refill_remote(struct shuffle_reader *reader, struct holder *holder) {
+    drop_reply(holder);
+    if (!call_is_pending(&holder->call)) ask(reader, holder, AT_LEAST_ONE);
+    holder->reply = call_finish(&reader->service->calls, &holder->call, &reader->task->cancelled);
+    if (!holder->reply)
+        return fail_for_want_of(reader, ALL_PARTITIONS, holder->peer, TASK_UNREACHABLE,
+                                "cannot be reached");
+    const struct reply *reply = &holder->reply->reply;
+    if (reply->status != REPLY_OK)
+        return fail_for_want_of(reader, reply->last, holder->peer, TASK_MISSING_INPUT, "is gone");
+
+    rdd_bytes payload = holder->reply->payload;
+    size_t maps_size = reply->count * sizeof(uint32_t);
+    holder->frames = (rdd_bytes){payload.data, payload.size - MIN(maps_size, payload.size)};
+    struct error error;
+    if (maps_size > payload.size || !frames_verify(holder->frames, &error))
+        return fail_for_want_of(reader, ALL_PARTITIONS, holder->peer, TASK_MISSING_INPUT,
+                                "arrived damaged");
+    holder->frame_maps = reply->count ? (const void *)(payload.data + holder->frames.size) : NULL;
+    holder->frame_count = reply->count;
+    holder->next = (struct shuffle_position){reply->last, reply->token};
+    if (reply->count && holder->next.map != SHUFFLE_END) ask(reader, holder, 0);
+    return true;
+}
+
+static bool refill_local(struct shuffle_reader *reader, struct holder *holder) {
+    struct shuffle_query query = {.node = reader->partition.node,
+                                  .reducer = reader->partition.partition,
+                                  .maps = holder->maps.words.items,
+                                  .map_words = holder->maps.words.count,
+                                  .from = holder->next,
+                                  .byte_limit = LARGEST_SHARE,
+                                  .at_least_one = true};
+    if (!store_query_shuffle(reader->service->store, &query, &reader->local))
+        return fail_for_want_of(reader, reader->local.next.map, holder->peer, TASK_MISSING_INPUT,
+                                "is gone");
+    holder->frame_count = reader->local.pieces.count;
+    holder->next = reader->local.next;
+    return true;
+}
+
+static bool push_frame(struct shuffle_reader *reader, const struct frame_head *frame) {
+    const rdd_batch *batch = task_decode(reader->task, &reader->decoder, frame, NULL);
+    return batch && reader->sink->push(reader->sink, batch) && !task_stopped(reader->task);
+}
+
+static bool push_next(struct shuffle_reader *reader, struct holder *holder, uint32_t map) {
+    size_t index = holder->frames_taken++;
+    if (!is_local(reader, holder)) {
+        bool more = push_frame(reader, frames_next(&holder->frames));
+        if (holder->frames_taken == holder->frame_count) drop_reply(holder);
+        return more;
+    }
+    const struct shuffle_piece *piece = &reader->local.pieces.items[index];
+    struct error error;
+    rdd_bytes frame;
+    if (block_read(piece->block, piece->offset, piece->size, &reader->tape, &frame, &error))
+        return push_frame(reader, frames_next(&frame));
+    return fail_for_want_of(reader, map, holder->peer, TASK_MISSING_INPUT, "is damaged");
+}
+
+/* No map before this one has a frame left for the reducer. */
+static uint32_t next_map(const struct shuffle_reader *reader, const struct holder *holder) {
+    if (holder->frames_taken == holder->frame_count) return holder->next.map;
+    if (!is_local(reader, holder)) return holder->frame_maps[holder->frames_taken];
+    return reader->local.pieces.items[holder->frames_taken].block->plan.id.partition;
+}
+
+static bool push_map(struct shuffle_reader *reader, struct holder *holder, uint32_t map) {
+    bool more = true;
+    while (more && next_map(reader, holder) <= map) {
+        if (holder->frames_taken < holder->frame_count) {
+            more = push_next(reader, holder, map);
+            continue;
+        }
+        holder->frames_taken = holder->frame_count = 0;
+        more = (is_local(reader, holder) ? refill_local : refill_remote)(reader, holder);
+    }
+    return more;
+}
+
+static void ask_holders(struct shuffle_reader *reader, struct peers owners) {
+    size_t remote_count = 0;
+    for (uint32_t map = 0; map < owners.count; map++) {
+        struct peer owner = owners.items[map];
+        while (reader->holders.count <= owner.executor)
+            array_push(&reader->holders, (struct holder){0});
+        struct holder *holder = &reader->holders.items[owner.executor];
+        holder->peer = owner;
+        remote_count += holder->maps.words.count == 0 && !is_local(reader, holder);
+        map_set_add(&holder->maps, map);
+    }
+    size_t window = MAX(reader->task->executor->grant / 16, LEAST_WINDOW);
+    reader->share = (uint32_t)MIN(window / MAX(remote_count, 1), LARGEST_SHARE);
+    array_each (holder, &reader->holders)
+        if (holder->maps.words.count && !is_local(reader, holder)) ask(reader, holder, 0);
+}
+
+static void shuffle_reader_fini(struct shuffle_reader *reader) {
+    array_each (holder, &reader->holders) {
+        call_abandon(&reader->service->calls, &holder->call);
+        drop_reply(holder);
+        array_fini(&holder->maps.words);
+    }
+    array_fini(&reader->holders);
+    shuffle_answer_fini(&reader->local);
+    tape_reader_fini(&reader->tape);
+    frame_decoder_fini(&reader->decoder);
+}
+
+bool run_shuffle_read(const struct step *step, struct sink *sink) {
+    const struct parent *shuffle = &step->node->parents[0];
+    struct shuffle_reader reader = {.task = step->task,
+                                    .service = step->task->executor->blocks,
+                                    .partition = {shuffle->id, step->partition},
+                                    .sink = sink};
+    struct message *located = call_driver(
+        step->task, (struct message){.kind = MSG_LOCATE_MAPS, .request.block = reader.partition});
+    if (!located) return false;
+    struct peers owners = peers_in(located);
+    bool more = located->reply.status == REPLY_OK && owners.count == shuffle->partitions;
+    if (more)
+        ask_holders(&reader, owners);
+    else
+        fail_for_want_of(&reader, ALL_PARTITIONS, DRIVER, TASK_MISSING_INPUT, "has been lost");
+    for (uint32_t map = 0; more && map < owners.count; map++)
+        more = push_map(&reader, &reader.holders.items[owners.items[map].executor], map);
+    shuffle_reader_fini(&reader);
+    message_free(located);
+    return more;
+}
