@@ -3,9 +3,11 @@
  * thread answers them at once. */
 #include "blocks/calls.h"
 
+#include "base/alloc.h"
 #include "base/clock.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #define PROBE ((uint64_t)1 << 63) /* set in the call's id */
 enum { PROBES_PER_PATIENCE = 4 };
