@@ -3,6 +3,7 @@
 #ifndef LAUNCH_CRASH_H
 #define LAUNCH_CRASH_H
 
+#include <stdatomic.h>
 #include <stdint.h>
 
 struct crash_note {
@@ -15,5 +16,16 @@ extern _Thread_local volatile struct crash_note crash_note;
 /* Gives the calling thread an alternate signal stack, so that a stack overflow is caught too. */
 void crash_thread_init(void);
 void crash_thread_fini(void);
+
+/* How an executor ended, in memory that outlives it. A zeroed one blames nothing. */
+struct crash_report {
+    atomic_int signal; /* the fatal one, or CRASH_BY_EXIT */
+    struct crash_note note;
+};
+
+enum { CRASH_BY_EXIT = -1 };
+
+/* From now on a crash fills in `report`, and calls `last_words`, perhaps in a signal handler. */
+void crash_watch(struct crash_report *report, void (*last_words)(void));
 
 #endif

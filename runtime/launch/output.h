@@ -11,4 +11,26 @@ void output_flush(void);
 /* Sends the rest, before the transport stops. */
 void output_stop(void);
 
+/* The rest is for start-up. */
+
+/* Longer lines are forwarded in pieces. */
+enum { LONGEST_LINE = 1 << 20 };
+
+/* One of an executor's two output streams, in memory that it shares with its supervisor. */
+struct output_stream {
+    int pipe[2];
+    size_t size; /* of what has been read from the pipe and not yet sent */
+    char text[LONGEST_LINE];
+};
+
+typedef void output_sink(const void *destination, const struct message *message);
+
+void output_open(struct output_stream streams[2]);
+/* In the executor: points standard output and error at the pipes. */
+void output_capture(struct output_stream streams[2]);
+/* In a thread that is crashing: leaves every byte either sent or in `streams`. */
+void output_freeze(void);
+/* Once the executor has ended or frozen its output: passes on what is left, and closes the pipes. */
+void output_salvage(struct output_stream streams[2], output_sink *sink, const void *destination);
+
 #endif

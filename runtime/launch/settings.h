@@ -14,11 +14,12 @@ struct settings {
     uint32_t executors;
     uint32_t threads; /* 0: each host decides */
     uint64_t memory;  /* 0: each host decides */
-    uint64_t off_heap_memory;
+    uint64_t off_heap_memory; /* 0: each host decides */
     uint64_t max_result_size;
     uint64_t heartbeat_timeout; /* nanoseconds */
     uint64_t seed;
     enum transport_kind transport;
+    char interface[64];       /* a name or a subnet; empty: any that works */
     char local_dir[PATH_MAX]; /* empty: each host decides */
     char event_log[PATH_MAX]; /* empty: none */
 };
@@ -28,8 +29,10 @@ bool settings_load(struct settings *settings, struct error *error);
 
 /* How one executor's budget is shared out. */
 #define MEMORY_FOR_NETWORK ((uint64_t)4 << 20)
-#define MEMORY_PER_THREAD ((uint64_t)4 << 20) /* the least; a smaller budget is refused at start \
-                                               */
+#define MEMORY_PER_THREAD ((uint64_t)4 << 20) /* at least */
+
+/* Refuses a budget too small for the threads. */
+bool settings_check_budget(const struct settings *settings, struct error *error);
 
 /* Each operator's working memory. Three may be at work in one task. */
 static inline uint64_t memory_grant(uint64_t memory, uint32_t threads) {

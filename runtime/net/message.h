@@ -18,6 +18,10 @@ static inline bool peer_equal(struct peer a, struct peer b) {
     return a.executor == b.executor && a.incarnation == b.incarnation;
 }
 
+static inline uint64_t peer_bits(struct peer peer) {
+    return (uint64_t)peer.executor << 32 | peer.incarnation;
+}
+
 /* How to reach a peer. Only the transport reads it. */
 struct address {
     char bytes[128];

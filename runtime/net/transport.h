@@ -27,6 +27,8 @@ void transport_start(struct transport *transport, struct receiver *receiver, uin
 /* Sends what is queued, within a bounded time, and stops the thread. No callback runs afterwards.
  */
 void transport_stop(struct transport *transport);
+/* Stops it first, if need be. Start-up frees the transports that it made. */
+void transport_free(struct transport *transport);
 
 /* The rest may be called from any thread, and never wait for the peer. */
 

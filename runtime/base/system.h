@@ -1,0 +1,27 @@
+/* System calls with their retries and rituals done. Any thread. */
+#ifndef BASE_SYSTEM_H
+#define BASE_SYSTEM_H
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define NO_DEADLINE UINT64_MAX
+
+/* For what no caller could mend: unless `succeeded`, prints errno and ends the process. */
+void must(bool succeeded, const char *action);
+
+/* A thread of the library's own, which leaves the process's signals to the user's threads. */
+void service_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* poll, until a deadline on clock_now. False if nothing was ready by then. */
+bool poll_until(struct pollfd *descriptors, size_t count, uint64_t deadline);
+bool await_readable(int descriptor, uint64_t deadline);
+
+/* Whole transfers on a blocking socket, with no SIGPIPE. False on an error or an early end. */
+bool send_exactly(int socket, const void *data, size_t size);
+bool receive_exactly(int socket, void *data, size_t size);
+
+#endif

@@ -1,0 +1,67 @@
+#include "launch/crash.h"
+
+#include "base/alloc.h"
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SIGNAL_STACK_SIZE (128 * KIB)
+/* A process that has crashed may hold any lock, so its last words get only this many seconds. */
+enum { LAST_WORDS_LIMIT = 2 };
+
+_Thread_local volatile struct crash_note crash_note;
+
+static _Thread_local stack_t own_stack, former_stack;
+
+static struct {
+    struct crash_report *report;
+    void (*last_words)(void);
+    pid_t pid;
+} watch;
+
+void crash_thread_init(void) {
+    own_stack = (stack_t){.ss_sp = xmalloc(SIGNAL_STACK_SIZE), .ss_size = SIGNAL_STACK_SIZE};
+    sigaltstack(&own_stack, &former_stack);
+}
+
+void crash_thread_fini(void) {
+    sigaltstack(&former_stack, NULL);
+    free(own_stack.ss_sp);
+}
+
+/* Only the first thread to crash returns. */
+static void record(int cause, bool own_fault) {
+    int none = 0;
+    alarm(LAST_WORDS_LIMIT);
+    if (!atomic_compare_exchange_strong(&watch.report->signal, &none, cause))
+        for (;;) pause();
+    if (own_fault) watch.report->note = crash_note;
+    watch.last_words();
+}
+
+static void on_fatal_signal(int number, siginfo_t *info, void *context) {
+    (void)context;
+    bool sent_by_another = info->si_code <= 0 && info->si_pid != watch.pid;
+    if (getpid() == watch.pid) record(number, !sent_by_another);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* The program's own exit handlers belong to the driver, and would race with the other threads. */
+static void on_exit_call(int status, void *unused) {
+    (void)unused;
+    if (getpid() == watch.pid) record(CRASH_BY_EXIT, true);
+    _exit(status);
+}
+
+void crash_watch(struct crash_report *report, void (*last_words)(void)) {
+    static const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
+    watch.report = report;
+    watch.last_words = last_words;
+    watch.pid = getpid();
+    struct sigaction action = {.sa_sigaction = on_fatal_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    for (size_t i = 0; i < COUNT_OF(fatal); i++) sigaction(fatal[i], &action, NULL);
+    on_exit(on_exit_call, NULL);
+}

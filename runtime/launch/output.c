@@ -1,0 +1,140 @@
+#include "launch/output.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/system.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* Past this backlog the pipes are left to fill, which holds up whoever prints. */
+#define BACKLOG_LIMIT MIB
+
+static struct {
+    pthread_mutex_t lock;
+    struct output_stream *streams;
+    struct transport *transport; /* NULL unless forwarding */
+    pthread_t thread;
+    int stop;
+} output = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void output_open(struct output_stream streams[2]) {
+    for (int i = 0; i < 2; i++) {
+        must(pipe2(streams[i].pipe, O_CLOEXEC) == 0, "make a pipe");
+        fcntl(streams[i].pipe[0], F_SETFL, O_NONBLOCK);
+        streams[i].size = 0;
+    }
+}
+
+void output_capture(struct output_stream streams[2]) {
+    static char buffer[BUFSIZ];
+    output.streams = streams;
+    dup2(streams[0].pipe[1], STDOUT_FILENO);
+    dup2(streams[1].pipe[1], STDERR_FILENO);
+    setvbuf(stdout, buffer, _IOLBF, sizeof buffer);
+}
+
+/* Empties one pipe, and passes on whole lines. If `last`, an unfinished line is given an end. */
+static void forward(struct output_stream streams[2], uint32_t index, bool last, output_sink *sink,
+                    const void *destination) {
+    struct output_stream *stream = &streams[index];
+    for (bool full = true; full;) {
+        ssize_t got = read(stream->pipe[0], stream->text + stream->size, LONGEST_LINE - stream->size);
+        stream->size += (size_t)MAX(got, 0);
+        full = stream->size == LONGEST_LINE;
+        if (last && !full && stream->size && stream->text[stream->size - 1] != '\n')
+            stream->text[stream->size++] = '\n';
+        const char *end = memrchr(stream->text, '\n', stream->size);
+        if (!end && !full) return;
+        size_t size = end ? (size_t)(end + 1 - stream->text) : stream->size;
+        sink(destination, &(struct message){.kind = MSG_OUTPUT,
+                                            .output.stream = index + 1,
+                                            .payload = {stream->text, size}});
+        stream->size -= size;
+        memmove(stream->text, stream->text + size, stream->size);
+    }
+}
+
+static void send_to_driver(const void *unused, const struct message *message) {
+    (void)unused;
+    transport_send(output.transport, DRIVER, message);
+}
+
+static void watch_pipes(struct pollfd polls[2]) {
+    for (int i = 0; i < 2; i++)
+        polls[i] = (struct pollfd){.fd = output.streams[i].pipe[0], .events = POLLIN};
+}
+
+void output_flush(void) {
+    if (!output.streams) return;
+    struct pollfd polls[2];
+    watch_pipes(polls);
+    /* Polling first spares idle threads from queueing for the lock behind a system call. Taking the
+     * lock even so waits for lines that another thread has read and not yet sent. */
+    poll_until(polls, 2, 0);
+    pthread_mutex_lock(&output.lock);
+    for (uint32_t i = 0; i < 2; i++)
+        if (polls[i].revents && output.transport)
+            forward(output.streams, i, false, send_to_driver, NULL);
+    pthread_mutex_unlock(&output.lock);
+}
+
+static void *pump(void *argument) {
+    struct transport *transport = argument;
+    struct pollfd polls[3] = {[2] = {.fd = output.stop, .events = POLLIN}};
+    watch_pipes(polls);
+    while (poll_until(polls, 3, NO_DEADLINE) && !polls[2].revents) {
+        if (transport_backlog(transport, DRIVER) < BACKLOG_LIMIT) output_flush();
+        /* Lines gather meanwhile, so that a flood costs few messages and wake-ups. */
+        await_readable(output.stop, clock_now() + MILLISECOND / 4);
+    }
+    return NULL;
+}
+
+void output_start(struct transport *transport) {
+    if (!output.streams) return;
+    pthread_mutex_lock(&output.lock);
+    output.transport = transport;
+    pthread_mutex_unlock(&output.lock);
+    output.stop = eventfd(0, EFD_CLOEXEC);
+    must(output.stop >= 0, "make an event descriptor");
+    service_thread_start(&output.thread, pump, transport);
+}
+
+static void flush_stdout(void) {
+    if (ftrylockfile(stdout) != 0) return;
+    fflush(stdout);
+    funlockfile(stdout);
+}
+
+void output_stop(void) {
+    if (!output.transport) return;
+    flush_stdout();
+    eventfd_write(output.stop, 1);
+    pthread_join(output.thread, NULL);
+    close(output.stop);
+    pthread_mutex_lock(&output.lock);
+    for (uint32_t i = 0; i < 2; i++) forward(output.streams, i, true, send_to_driver, NULL);
+    output.transport = NULL;
+    pthread_mutex_unlock(&output.lock);
+}
+
+void output_freeze(void) {
+    flush_stdout();
+    pthread_mutex_lock(&output.lock);
+    while (output.transport && transport_backlog(output.transport, DRIVER))
+        poll_until(NULL, 0, clock_now() + MILLISECOND);
+}
+
+void output_salvage(struct output_stream streams[2], output_sink *sink, const void *destination) {
+    for (uint32_t i = 0; i < 2; i++) {
+        /* A stray write may have hit this memory. */
+        if (streams[i].size > LONGEST_LINE) streams[i].size = 0;
+        forward(streams, i, true, sink, destination);
+        close(streams[i].pipe[0]);
+        close(streams[i].pipe[1]);
+    }
+}

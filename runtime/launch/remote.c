@@ -1,0 +1,146 @@
+/* The driver under rdd run. It is the user's own foreground process, so its streams, signals and
+ * exit status need no forwarding, and it depends on none of the hosts that mpirun uses. */
+#include "launch/remote.h"
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/system.h"
+#include "launch/modes.h"
+#include "launch/process.h"
+#include "launch/reception.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The kernel's limit on one environment variable, less room for the name. */
+#define LONGEST_VALUE (127 * KIB)
+#define MPIRUN_PATIENCE (5 * SECOND)
+/* How often to look whether mpirun has ended. A pipe would not tell: ssh may keep it open. */
+#define MPIRUN_POLL (2 * MILLISECOND)
+
+static const char digits[] = "0123456789abcdef";
+static pid_t mpirun;
+
+static void append_hex(struct buffer *text, const void *data, size_t size) {
+    for (const unsigned char *byte = data; size--; byte++)
+        buffer_printf(text, "%c%c", digits[*byte >> 4], digits[*byte & 15]);
+}
+
+static void decode_hex(const char *text, void *data, size_t size) {
+    for (unsigned char *byte = data; size--; byte++, text += 2)
+        *byte = (unsigned char)strtoul((char[]){text[0], text[1], 0}, NULL, 16);
+}
+
+bool remote_request(char *const *command) {
+    struct buffer text = {0};
+    for (; *command; command++) append_hex(&text, *command, strlen(*command) + 1);
+    bool passed = text.size <= LONGEST_VALUE && setenv(MPIRUN_VARIABLE, text.data, 1) == 0;
+    buffer_fini(&text);
+    return passed;
+}
+
+bool briefing_decode(const char *text, struct briefing *briefing) {
+    if (strlen(text) != 2 * sizeof *briefing) return false;
+    decode_hex(text, briefing, sizeof *briefing);
+    return true;
+}
+
+bool in_allocation(void) {
+    return getenv("SLURM_JOB_ID") || getenv("PBS_JOBID") || getenv("LSB_JOBID") ||
+           getenv("PE_HOSTFILE");
+}
+
+/* The briefing goes in the environment, which only its owner can read. */
+static bool start_mpirun(const char *encoded, const struct briefing *briefing, int captured,
+                         struct error *error) {
+    size_t size = strlen(encoded) / 2;
+    char *words = xcalloc(size + 1, 1);
+    decode_hex(encoded, words, size);
+    ARRAY(char *) command = {0};
+    for (char *word = words; word < words + size; word += strlen(word) + 1)
+        array_push(&command, word);
+    array_push(&command, NULL);
+    struct buffer variable = {0};
+    buffer_printf(&variable, BRIEFING_VARIABLE "=");
+    append_hex(&variable, briefing, sizeof *briefing);
+    mpirun = process_spawn(&(struct spawn){.command = command.items,
+                                           .variable = variable.data,
+                                           .output = captured,
+                                           .errors = captured,
+                                           .shared = -1,
+                                           .own_group = in_allocation()},
+                           error);
+    buffer_fini(&variable);
+    array_fini(&command);
+    free(words);
+    return mpirun > 0;
+}
+
+static bool mpirun_ended(int *status) {
+    if (mpirun > 0 && waitpid(mpirun, status, WNOHANG) != 0) mpirun = 0;
+    return mpirun <= 0;
+}
+
+/* An mpirun that stayed ends when its ranks have, which they do once the driver's links close. */
+static void remote_finish(struct job *job, bool early) {
+    (void)job;
+    uint64_t deadline = clock_now() + (early ? 0 : MPIRUN_PATIENCE);
+    while (!mpirun_ended(NULL) && clock_now() < deadline)
+        poll_until(NULL, 0, clock_now() + MPIRUN_POLL);
+    if (mpirun > 0) kill(mpirun, SIGTERM);
+}
+
+/* Returns which reception heard that the job is ready, or -1. */
+static int await_ranks(struct reception receptions[2], struct error *error) {
+    int status = 0;
+    struct pollfd polls[2];
+    for (bool ended = false; !ended;) {
+        ended = mpirun_ended(&status);
+        for (int i = 0; i < 2; i++)
+            polls[i] = (struct pollfd){.fd = receptions[i].announced, .events = POLLIN};
+        bool ready = poll_until(polls, 2, 0);
+        if (ready && (ended ? status == 0 : in_allocation())) return polls[0].revents ? 0 : 1;
+        poll_until(NULL, 0, ended ? 0 : clock_now() + MPIRUN_POLL);
+    }
+    describe_end(status, error);
+    error_set(error, "the executors did not start: mpirun %s%s", error->message,
+              status ? "" : " before the program reached rdd_start on the other ranks");
+    return -1;
+}
+
+/* Only the ranks can tell whether they are all on this host, so the driver listens both ways until
+ * they have. */
+bool remote_start(struct job *job, const char *command, struct error *error) {
+    struct briefing briefing;
+    struct listener listeners[2];
+    if (!briefing_init(&briefing, error)) return false;
+    if (briefing.settings.transport == TRANSPORT_MPI)
+        return fail(error, "rdd run leaves MPI behind once the job has started, so it cannot use "
+                           "RDD_TRANSPORT=mpi; unset it, or start the program with mpirun");
+    if (!listener_open(&listeners[0], LOOPBACK, error) ||
+        !listener_open(&listeners[1], briefing.settings.interface, error))
+        return false;
+    briefing.nearby = listeners[0].address;
+    briefing.afar = listeners[1].address;
+    int captured = memfd_create("rdd-mpirun", MFD_CLOEXEC);
+    if (!start_mpirun(command, &briefing, captured, error)) return false;
+    struct reception receptions[2];
+    for (int i = 0; i < 2; i++) reception_open(&receptions[i], &briefing, &listeners[i]);
+    int chosen = await_ranks(receptions, error);
+    for (int i = 0; i < 2; i++) {
+        reception_close(&receptions[i]);
+        if (i != chosen) close(listeners[i].socket);
+    }
+    if (chosen < 0) show_captured(captured);
+    close(captured);
+    if (chosen < 0) return false;
+    job->launch.settings = briefing.settings;
+    job->launch.executor_count = receptions[chosen].executor_count;
+    job->finish = remote_finish;
+    job_listen(job, &briefing, &listeners[chosen]);
+    return true;
+}

@@ -1,0 +1,372 @@
+/* Each pair of ranks has a stream of packets, with one receive posted for the next. A packet is
+ * short enough for the receiver's inbox, unless it lies wholly within the payload that the receiver
+ * is then filling, in which case it lands in place. An empty packet ends the stream. */
+#include "net/mpi_transport.h"
+
+#include "base/array.h"
+#include "base/system.h"
+#include "net/backend.h"
+#include "net/decoder.h"
+#include "net/outbox.h"
+
+#include <mpi.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* MPI cannot wait without spinning. After traffic the thread yields between polls for this long;
+ * then it sleeps for an eighth of the time it has been idle, up to a limit. */
+#define EAGER_POLLING (MILLISECOND / 5)
+#define LONGEST_SLEEP (10 * MILLISECOND)
+#define LONGEST_PACKET MIB
+
+enum {
+    INBOX_SIZE = 4000, /* under Open MPI's eager limit for shared memory */
+    WINDOW = 16,       /* packets in flight to one rank, so that a dead one cannot starve the rest */
+    TAG = 1
+};
+
+struct packet {
+    MPI_Request request;
+    size_t size;
+};
+
+struct channel {
+    pthread_mutex_t lock; /* for the next two */
+    struct outbox outbox;
+    bool closed;          /* writes are discarded */
+    atomic_bool dropped;
+    atomic_size_t backlog;
+
+    struct packet window[WINDOW];
+    size_t posted, completed; /* packets, ever */
+    size_t in_flight;         /* bytes at the front of the outbox */
+    size_t payload_left;      /* of the message that the last packet ended in */
+    size_t head_sent;         /* of the head that it ended in */
+    struct message head;
+    bool said_goodbye;
+    bool gone; /* the rank said goodbye, or died */
+
+    struct decoder decoder;
+    bool in_place; /* the posted receive is for the decoder's gap */
+    char inbox[INBOX_SIZE];
+};
+
+struct mpi {
+    struct transport transport;
+    int rank, size;
+    struct channel *channels;
+    MPI_Request *receives;
+    int *ready;
+    MPI_Status *statuses;
+    int wake;
+    atomic_bool asleep, has_news, stop_asked;
+};
+
+static struct mpi *mpi_of(struct transport *transport) {
+    return CONTAINER_OF(transport, struct mpi, transport);
+}
+
+static struct peer peer_of(int rank) { return (struct peer){(uint32_t)rank, rank != 0}; }
+
+/* NULL for supervisors and other incarnations, which do not exist here. */
+static struct channel *channel_to(struct mpi *mpi, struct peer peer) {
+    if (peer.executor >= (uint32_t)mpi->size) return NULL;
+    return peer_equal(peer, peer_of((int)peer.executor)) ? &mpi->channels[peer.executor] : NULL;
+}
+
+static void wake(struct mpi *mpi) {
+    mpi->has_news = true;
+    if (atomic_exchange(&mpi->asleep, false)) eventfd_write(mpi->wake, 1);
+}
+
+static void end_channel(struct mpi *mpi, int rank, const char *reason) {
+    struct channel *channel = &mpi->channels[rank];
+    struct receiver *receiver = mpi->transport.receiver;
+    if (channel->gone) return;
+    channel->gone = true;
+    pthread_mutex_lock(&channel->lock);
+    channel->closed = true;
+    channel->backlog = 0;
+    pthread_mutex_unlock(&channel->lock);
+    if (!channel->dropped && !mpi->stop_asked) receiver->on_closed(receiver, peer_of(rank), reason);
+}
+
+/* ---- Sending ---- */
+
+/* How much of `bytes` the next packet takes. Follows the messages as the receiver's decoder will. */
+static size_t cut_packet(struct channel *channel, struct iovec bytes) {
+    if (channel->payload_left) {
+        size_t size = MIN(MIN(bytes.iov_len, channel->payload_left), LONGEST_PACKET);
+        channel->payload_left -= size;
+        return size;
+    }
+    size_t size = MIN(bytes.iov_len, (size_t)INBOX_SIZE);
+    for (size_t at = 0; at < size;) {
+        size_t step = MIN(size - at, sizeof channel->head - channel->head_sent);
+        memcpy((char *)&channel->head + channel->head_sent, (char *)bytes.iov_base + at, step);
+        channel->head_sent += step;
+        at += step;
+        if (channel->head_sent < sizeof channel->head) break;
+        channel->head_sent = 0;
+        step = MIN(size - at, channel->head.payload.size);
+        channel->payload_left = channel->head.payload.size - step;
+        at += step;
+    }
+    return size;
+}
+
+/* Twice a window a send completes only when it is received, which is what returns credit. */
+static bool post_packet(struct channel *channel, int rank, const void *data, size_t size) {
+    struct packet *packet = &channel->window[channel->posted++ % WINDOW];
+    *packet = (struct packet){.request = MPI_REQUEST_NULL, .size = size};
+    channel->in_flight += size;
+    return (channel->posted % (WINDOW / 2) ? MPI_Isend : MPI_Issend)(
+               data, (int)size, MPI_BYTE, rank, TAG, MPI_COMM_WORLD, &packet->request) ==
+           MPI_SUCCESS;
+}
+
+static bool retire_packets(struct channel *channel) {
+    for (; channel->completed < channel->posted; channel->completed++) {
+        struct packet *packet = &channel->window[channel->completed % WINDOW];
+        int done;
+        if (MPI_Test(&packet->request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS) return false;
+        if (!done) break;
+        channel->in_flight -= packet->size;
+        pthread_mutex_lock(&channel->lock);
+        outbox_consume(&channel->outbox, packet->size);
+        channel->backlog = channel->outbox.size;
+        pthread_mutex_unlock(&channel->lock);
+    }
+    return true;
+}
+
+/* The driver tells an executor that it stopped or gave it up, and an executor tells the driver. */
+static bool owes_goodbye(struct mpi *mpi, int rank) {
+    struct channel *channel = &mpi->channels[rank];
+    return (rank == 0) != (mpi->rank == 0) && !channel->said_goodbye &&
+           (mpi->stop_asked || channel->dropped);
+}
+
+static bool post_packets(struct mpi *mpi, int rank) {
+    struct channel *channel = &mpi->channels[rank];
+    while (!channel->said_goodbye && channel->posted - channel->completed < WINDOW) {
+        bool leaving = owes_goodbye(mpi, rank);
+        struct iovec next = {0};
+        pthread_mutex_lock(&channel->lock);
+        if (!channel->dropped) outbox_peek(&channel->outbox, channel->in_flight, &next, 1);
+        pthread_mutex_unlock(&channel->lock);
+        if (!next.iov_len && !leaving) break;
+        channel->said_goodbye = !next.iov_len;
+        if (!post_packet(channel, rank, next.iov_base, cut_packet(channel, next))) return false;
+    }
+    return true;
+}
+
+/* Returns whether anything moved. */
+static bool send_some(struct mpi *mpi) {
+    bool moved = false;
+    for (int rank = 0; rank < mpi->size; rank++) {
+        struct channel *channel = &mpi->channels[rank];
+        size_t before = channel->posted + channel->completed;
+        bool has_work =
+            channel->backlog || channel->posted > channel->completed || owes_goodbye(mpi, rank);
+        if (channel->gone || !has_work) continue;
+        if (!post_packets(mpi, rank) || !retire_packets(channel))
+            end_channel(mpi, rank, "MPI reports that its rank failed");
+        moved |= channel->posted + channel->completed != before;
+    }
+    return moved;
+}
+
+/* ---- Receiving ---- */
+
+static void post_receive(struct mpi *mpi, int rank) {
+    struct channel *channel = &mpi->channels[rank];
+    channel->in_place = channel->decoder.message != NULL;
+    struct iovec room =
+        channel->in_place ? channel->decoder.gap : (struct iovec){channel->inbox, INBOX_SIZE};
+    if (MPI_Irecv(room.iov_base, (int)MIN(room.iov_len, LONGEST_PACKET), MPI_BYTE, rank, TAG,
+                  MPI_COMM_WORLD, &mpi->receives[rank]) != MPI_SUCCESS)
+        end_channel(mpi, rank, "MPI reports that its rank failed");
+}
+
+static void take_packet(struct mpi *mpi, int rank, size_t size) {
+    struct channel *channel = &mpi->channels[rank];
+    struct receiver *receiver = mpi->transport.receiver;
+    struct decoder *decoder = &channel->decoder;
+    rdd_bytes input = {channel->inbox, channel->in_place ? 0 : size};
+    struct message *message =
+        channel->in_place ? decoder_filled(decoder, size) : decoder_next(decoder, &input);
+    for (; message; message = decoder_next(decoder, &input)) {
+        if (channel->dropped || channel->gone)
+            message_free(message);
+        else
+            receiver->on_message(receiver, peer_of(rank), message);
+    }
+    if (decoder->message && receiver->on_progress && !channel->dropped)
+        receiver->on_progress(receiver, peer_of(rank));
+    if (decoder->failed)
+        end_channel(mpi, rank, "it sent a malformed message");
+    else
+        post_receive(mpi, rank);
+}
+
+static bool receive_some(struct mpi *mpi) {
+    int count = 0;
+    int result = MPI_Testsome(mpi->size, mpi->receives, &count, mpi->ready, mpi->statuses);
+    for (int i = 0; i < count; i++) {
+        int rank = mpi->ready[i];
+        int size = 0;
+        MPI_Get_count(&mpi->statuses[i], MPI_BYTE, &size);
+        if (result != MPI_SUCCESS && mpi->statuses[i].MPI_ERROR != MPI_SUCCESS) {
+            mpi->receives[rank] = MPI_REQUEST_NULL;
+            end_channel(mpi, rank, "MPI reports that its rank failed");
+        } else if (size == 0) {
+            end_channel(mpi, rank, "it left the job");
+        } else {
+            take_packet(mpi, rank, (size_t)size);
+        }
+    }
+    return count > 0;
+}
+
+/* ---- The network thread ---- */
+
+static void rest(struct mpi *mpi, uint64_t now, uint64_t idle) {
+    if (idle < EAGER_POLLING) {
+        sched_yield();
+        return;
+    }
+    mpi->asleep = true;
+    eventfd_t ignored;
+    if (!mpi->has_news && await_readable(mpi->wake, now + MIN(idle / 8, LONGEST_SLEEP)))
+        eventfd_read(mpi->wake, &ignored);
+    mpi->asleep = false;
+}
+
+uint32_t mpi_transport_straggler(struct transport *transport) {
+    struct mpi *mpi = mpi_of(transport);
+    for (int rank = 1; rank < mpi->size; rank++)
+        if (!mpi->channels[rank].gone) return (uint32_t)rank;
+    return 0;
+}
+
+static bool has_parted(struct mpi *mpi) {
+    struct channel *driver = &mpi->channels[0];
+    if (mpi->rank == 0) return mpi_transport_straggler(&mpi->transport) == 0;
+    if (!driver->gone) return driver->said_goodbye && driver->completed == driver->posted;
+    /* If the driver spoke first, it waits for this answer; if it died, the send just fails. */
+    if (!driver->said_goodbye) MPI_Send(NULL, 0, MPI_BYTE, 0, TAG, MPI_COMM_WORLD);
+    return true;
+}
+
+static void mpi_run(struct transport *transport) {
+    struct mpi *mpi = mpi_of(transport);
+    struct receiver *receiver = transport->receiver;
+    for (int rank = 0; rank < mpi->size; rank++) post_receive(mpi, rank);
+    uint64_t last_traffic = clock_now();
+    uint64_t next_tick = last_traffic + transport->tick;
+    for (uint64_t deadline = NO_DEADLINE;;) {
+        mpi->has_news = false;
+        bool moved = send_some(mpi);
+        moved |= receive_some(mpi);
+        uint64_t now = clock_now();
+        if (mpi->stop_asked) {
+            deadline = MIN(deadline, now + STOP_PATIENCE);
+            if (has_parted(mpi) || now >= deadline) break;
+        } else if (now >= next_tick && transport->tick && receiver->on_tick) {
+            next_tick = now + transport->tick;
+            receiver->on_tick(receiver);
+        }
+        if (moved)
+            last_traffic = now;
+        else
+            rest(mpi, now, now - last_traffic);
+    }
+    for (int rank = 0; rank < mpi->size; rank++) {
+        if (mpi->receives[rank] == MPI_REQUEST_NULL) continue;
+        MPI_Cancel(&mpi->receives[rank]);
+        MPI_Request_free(&mpi->receives[rank]);
+    }
+}
+
+/* ---- The other operations ---- */
+
+static void mpi_write(struct transport *transport, struct peer to, const struct iovec *pieces,
+                      size_t count) {
+    struct mpi *mpi = mpi_of(transport);
+    struct channel *channel = channel_to(mpi, to);
+    if (!channel || channel->dropped) return;
+    pthread_mutex_lock(&channel->lock);
+    if (!channel->closed) {
+        outbox_add(&channel->outbox, pieces, count, 0);
+        channel->backlog = channel->outbox.size;
+    }
+    pthread_mutex_unlock(&channel->lock);
+    wake(mpi);
+}
+
+static size_t mpi_backlog(struct transport *transport, struct peer to) {
+    struct channel *channel = channel_to(mpi_of(transport), to);
+    return channel && !channel->dropped ? channel->backlog : 0;
+}
+
+static void mpi_add_peer(struct transport *transport, struct peer peer,
+                         const struct address *address) {
+    (void)transport, (void)peer, (void)address;
+}
+
+static void mpi_drop_peer(struct transport *transport, struct peer peer) {
+    struct channel *channel = channel_to(mpi_of(transport), peer);
+    if (channel) channel->dropped = true;
+    wake(mpi_of(transport));
+}
+
+static void mpi_ask_to_stop(struct transport *transport) {
+    mpi_of(transport)->stop_asked = true;
+    wake(mpi_of(transport));
+}
+
+static void mpi_free(struct transport *transport) {
+    struct mpi *mpi = mpi_of(transport);
+    for (int rank = 0; rank < mpi->size; rank++) {
+        outbox_clear(&mpi->channels[rank].outbox);
+        decoder_fini(&mpi->channels[rank].decoder);
+        pthread_mutex_destroy(&mpi->channels[rank].lock);
+    }
+    close(mpi->wake);
+    free(mpi->channels);
+    free(mpi->receives);
+    free(mpi->ready);
+    free(mpi->statuses);
+    free(mpi);
+}
+
+struct transport *mpi_transport_new(void) {
+    static const struct transport_operations operations = {.run = mpi_run,
+                                                           .ask_to_stop = mpi_ask_to_stop,
+                                                           .free = mpi_free,
+                                                           .add_peer = mpi_add_peer,
+                                                           .drop_peer = mpi_drop_peer,
+                                                           .write = mpi_write,
+                                                           .backlog = mpi_backlog};
+    struct mpi *mpi = xcalloc(1, sizeof *mpi);
+    mpi->transport.operations = &operations;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_rank(MPI_COMM_WORLD, &mpi->rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &mpi->size);
+    size_t size = (size_t)mpi->size;
+    mpi->channels = xcalloc(size, sizeof *mpi->channels);
+    mpi->receives = xcalloc(size, sizeof(MPI_Request));
+    mpi->ready = xcalloc(size, sizeof *mpi->ready);
+    mpi->statuses = xcalloc(size, sizeof *mpi->statuses);
+    for (size_t rank = 0; rank < size; rank++) {
+        mpi->receives[rank] = MPI_REQUEST_NULL;
+        pthread_mutex_init(&mpi->channels[rank].lock, NULL);
+    }
+    mpi->wake = eventfd(0, EFD_CLOEXEC);
+    must(mpi->wake >= 0, "make an event descriptor");
+    return &mpi->transport;
+}

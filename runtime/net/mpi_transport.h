@@ -1,0 +1,13 @@
+/* The MPI transport: rank 0 is the driver, and rank N is executor N in its only incarnation. While
+ * it runs, its network thread makes every MPI call of the process. */
+#ifndef NET_MPI_TRANSPORT_H
+#define NET_MPI_TRANSPORT_H
+
+#include "net/transport.h"
+
+/* After MPI_Init_thread. Free it after MPI_Finalize, since MPI may hold its buffers until then. */
+struct transport *mpi_transport_new(void);
+/* After the driver's transport stopped: an executor that neither left nor died, or 0 if none. */
+uint32_t mpi_transport_straggler(struct transport *transport);
+
+#endif

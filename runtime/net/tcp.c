@@ -1,0 +1,464 @@
+/* A sender writes to the socket itself, and involves the network thread only when the socket is
+ * full or missing. That thread does all reading, and all opening and closing. */
+#include "net/tcp.h"
+
+#include "base/array.h"
+#include "base/map.h"
+#include "base/system.h"
+#include "net/backend.h"
+#include "net/decoder.h"
+#include "net/gate.h"
+#include "net/outbox.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define INBOX_SIZE (64 * KIB)
+/* A payload with this much still to come is read in place. */
+#define READ_IN_PLACE_FROM (16 * KIB)
+
+enum { PIECES_PER_FLUSH = 16, READS_PER_TURN = 8 };
+
+struct connection {
+    uv_poll_t poll;
+    int socket;
+    int events; /* being polled for */
+    struct link *link;
+    struct connection *next;
+    struct decoder decoder;
+};
+
+/* Everything about one peer. It lasts as long as the transport. Two executors that call each other
+ * at once get two connections; each end reads both, and writes only to the first it had. */
+struct link {
+    struct tcp *tcp;
+    struct peer peer;
+    atomic_bool dropped;
+    atomic_size_t backlog;
+    bool flagged; /* under the transport's lock: it is in `flagged` */
+
+    pthread_mutex_t lock; /* for these four; only the network thread changes `writer` */
+    struct connection *writer;
+    struct outbox outbox;
+    struct address address;
+    bool ended; /* no new connection will be made, so writes are discarded */
+
+    struct connection *connections; /* the network thread's, like `call` */
+    struct call *call;
+};
+
+/* A connection being made, on a thread of its own. */
+struct call {
+    struct link *link;
+    struct dial dial;
+    pthread_t thread;
+    atomic_bool finished;
+    int socket;
+    struct error error;
+};
+
+typedef ARRAY(struct link *) link_array;
+
+struct tcp {
+    struct transport transport;
+    struct credentials credentials;
+    int cancel_calls;
+
+    pthread_mutex_t lock; /* for these three; never held while taking a link's */
+    struct map links;
+    link_array flagged; /* for the network thread to attend to */
+    bool stop_asked;
+
+    uv_loop_t loop;
+    uv_async_t wake;
+    uv_timer_t tick, watch, stop_deadline;
+    struct gate gate;
+    size_t connection_count;
+    bool stopping;
+    char inbox[INBOX_SIZE];
+};
+
+static struct tcp *tcp_of(struct transport *transport) {
+    return CONTAINER_OF(transport, struct tcp, transport);
+}
+
+static bool is_driver_link(const struct link *link) {
+    return peer_equal(link->peer, DRIVER) || peer_equal(link->tcp->credentials.self, DRIVER);
+}
+
+static struct link *link_to(struct tcp *tcp, struct peer peer) {
+    pthread_mutex_lock(&tcp->lock);
+    struct link *link = map_get(&tcp->links, peer_bits(peer));
+    if (!link) {
+        link = xcalloc(1, sizeof *link);
+        link->tcp = tcp;
+        link->peer = peer;
+        link->ended = tcp->stop_asked;
+        pthread_mutex_init(&link->lock, NULL);
+        map_put(&tcp->links, peer_bits(peer), link);
+    }
+    pthread_mutex_unlock(&tcp->lock);
+    return link;
+}
+
+/* A copy, since the map may grow while the caller walks it. */
+static link_array all_links(struct tcp *tcp) {
+    link_array links = {0};
+    pthread_mutex_lock(&tcp->lock);
+    map_each(entry, &tcp->links) array_push(&links, entry->value);
+    pthread_mutex_unlock(&tcp->lock);
+    return links;
+}
+
+static void flag(struct link *link) {
+    struct tcp *tcp = link->tcp;
+    pthread_mutex_lock(&tcp->lock);
+    if (!link->flagged && !tcp->stop_asked) {
+        link->flagged = true;
+        array_push(&tcp->flagged, link);
+        uv_async_send(&tcp->wake);
+    }
+    pthread_mutex_unlock(&tcp->lock);
+}
+
+/* ---- Writing ---- */
+
+/* A failed write counts as none. The reading side finds out, and closes the link. */
+static size_t write_some(int socket, const struct iovec *pieces, size_t count) {
+    struct msghdr header = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = MIN(count, IOV_MAX)};
+    ssize_t sent = sendmsg(socket, &header, MSG_NOSIGNAL | MSG_DONTWAIT);
+    return (size_t)MAX(sent, 0);
+}
+
+static void tcp_write(struct transport *transport, struct peer to, const struct iovec *pieces,
+                      size_t count) {
+    struct link *link = link_to(tcp_of(transport), to);
+    if (link->dropped) return;
+    pthread_mutex_lock(&link->lock);
+    bool was_idle = link->outbox.size == 0;
+    size_t sent = was_idle && link->writer ? write_some(link->writer->socket, pieces, count) : 0;
+    if (!link->ended) outbox_add(&link->outbox, pieces, count, sent);
+    link->backlog = link->outbox.size;
+    bool began_waiting = was_idle && link->outbox.size;
+    pthread_mutex_unlock(&link->lock);
+    if (began_waiting) flag(link);
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events);
+
+static void poll_for(struct connection *connection, int events) {
+    if (events != connection->events) uv_poll_start(&connection->poll, events, on_ready);
+    connection->events = events;
+}
+
+static void flush(struct link *link) {
+    struct iovec pieces[PIECES_PER_FLUSH];
+    pthread_mutex_lock(&link->lock);
+    size_t count = outbox_peek(&link->outbox, 0, pieces, COUNT_OF(pieces));
+    if (count) outbox_consume(&link->outbox, write_some(link->writer->socket, pieces, count));
+    size_t left = link->backlog = link->outbox.size;
+    /* The peer answers by closing, which shows that it has read everything. */
+    if (link->tcp->stopping && !left) shutdown(link->writer->socket, SHUT_WR);
+    pthread_mutex_unlock(&link->lock);
+    poll_for(link->writer, left ? UV_READABLE | UV_WRITABLE : UV_READABLE);
+}
+
+/* ---- Opening and closing ---- */
+
+static void on_connection_closed(uv_handle_t *handle) {
+    struct connection *connection = handle->data;
+    struct tcp *tcp = connection->link->tcp;
+    decoder_fini(&connection->decoder);
+    free(connection);
+    if (--tcp->connection_count == 0 && tcp->stopping) uv_stop(&tcp->loop);
+}
+
+static void close_link(struct link *link, const char *reason) {
+    struct tcp *tcp = link->tcp;
+    pthread_mutex_lock(&link->lock);
+    link->writer = NULL;
+    link->ended |= link->dropped || tcp->stopping || (link->connections && is_driver_link(link)) ||
+                   peer_equal(link->peer, DRIVER);
+    outbox_clear(&link->outbox);
+    link->backlog = 0;
+    pthread_mutex_unlock(&link->lock);
+    for (struct connection *each = link->connections; each; each = each->next) {
+        uv_close((uv_handle_t *)&each->poll, on_connection_closed);
+        close(each->socket);
+    }
+    link->connections = NULL;
+    struct receiver *receiver = tcp->transport.receiver;
+    if (!link->dropped && !tcp->stopping) receiver->on_closed(receiver, link->peer, reason);
+}
+
+static void attach(struct link *link, int socket) {
+    if (link->dropped || link->ended) {
+        close(socket);
+        return;
+    }
+    struct connection *connection = xmalloc(sizeof *connection);
+    *connection = (struct connection){
+        .poll.data = connection, .socket = socket, .link = link, .next = link->connections};
+    link->connections = connection;
+    link->tcp->connection_count++;
+    uv_poll_init(&link->tcp->loop, &connection->poll, socket);
+    poll_for(connection, UV_READABLE);
+    pthread_mutex_lock(&link->lock);
+    if (!link->writer) link->writer = connection;
+    pthread_mutex_unlock(&link->lock);
+    flush(link);
+}
+
+static void admit(struct gate *gate, int socket, struct peer caller) {
+    attach(link_to(CONTAINER_OF(gate, struct tcp, gate), caller), socket);
+}
+
+static void *run_call(void *argument) {
+    struct call *call = argument;
+    call->socket = dial(&call->dial, &call->error);
+    call->finished = true;
+    flag(call->link);
+    return NULL;
+}
+
+static void start_call(struct link *link) {
+    struct call *call = link->call = xcalloc(1, sizeof *call);
+    call->link = link;
+    pthread_mutex_lock(&link->lock);
+    call->dial = (struct dial){.credentials = &link->tcp->credentials,
+                               .peer = link->peer,
+                               .address = link->address,
+                               .patient = is_driver_link(link),
+                               .cancel = &link->tcp->cancel_calls};
+    pthread_mutex_unlock(&link->lock);
+    service_thread_start(&call->thread, run_call, call);
+}
+
+static void finish_call(struct link *link) {
+    struct call *call = link->call;
+    link->call = NULL;
+    pthread_join(call->thread, NULL);
+    if (call->socket >= 0)
+        attach(link, call->socket);
+    else if (!link->writer)
+        close_link(link, call->error.message);
+    free(call);
+}
+
+static void attend(struct link *link) {
+    if (link->call && link->call->finished) finish_call(link);
+    if (link->dropped)
+        close_link(link, NULL);
+    else if (link->writer)
+        flush(link);
+    else if (link->backlog && peer_equal(link->tcp->credentials.self, DRIVER))
+        close_link(link, "it has not connected");
+    else if (link->backlog && !link->call)
+        start_call(link);
+}
+
+/* ---- Reading ---- */
+
+static void deliver(struct link *link, struct message *message) {
+    struct receiver *receiver = link->tcp->transport.receiver;
+    if (link->dropped)
+        message_free(message);
+    else if (message)
+        receiver->on_message(receiver, link->peer, message);
+}
+
+/* Reads once. Returns whether more may be waiting, and sets *failure if the link must close. */
+static bool read_some(struct connection *connection, const char **failure) {
+    struct link *link = connection->link;
+    struct decoder *decoder = &connection->decoder;
+    bool in_place = decoder->gap.iov_len >= READ_IN_PLACE_FROM;
+    struct iovec room = in_place ? decoder->gap : (struct iovec){link->tcp->inbox, INBOX_SIZE};
+    ssize_t got = recv(connection->socket, room.iov_base, room.iov_len, MSG_DONTWAIT);
+    if (got == 0) *failure = "the connection closed";
+    if (got < 0 && errno != EAGAIN) *failure = strerror(errno);
+    if (got <= 0) return false;
+    if (in_place) {
+        deliver(link, decoder_filled(decoder, (size_t)got));
+    } else {
+        rdd_bytes input = {room.iov_base, (size_t)got};
+        for (struct message *message; (message = decoder_next(decoder, &input));)
+            deliver(link, message);
+    }
+    if (decoder->failed) *failure = "it sent a malformed message";
+    return !decoder->failed && (size_t)got == room.iov_len;
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events) {
+    struct connection *connection = poll->data;
+    struct link *link = connection->link;
+    struct receiver *receiver = link->tcp->transport.receiver;
+    const char *failure = NULL;
+    if (status < 0) {
+        /* libuv has stopped polling. What came before the error still counts. */
+        while (read_some(connection, &failure)) {}
+        if (!failure) read_some(connection, &failure);
+        if (!failure) failure = "the connection broke";
+    } else if (events & UV_READABLE) {
+        for (int turn = 0; turn < READS_PER_TURN && read_some(connection, &failure); turn++) {}
+        if (connection->decoder.message && receiver->on_progress && !link->dropped)
+            receiver->on_progress(receiver, link->peer);
+    }
+    if (failure)
+        close_link(link, failure);
+    else if (events & UV_WRITABLE)
+        flush(link);
+}
+
+/* ---- The network thread ---- */
+
+static void on_tick(uv_timer_t *timer) {
+    struct receiver *receiver = CONTAINER_OF(timer, struct tcp, tick)->transport.receiver;
+    receiver->on_tick(receiver);
+}
+
+static bool is_silent(const struct link *link) {
+    for (struct connection *each = link->connections; each; each = each->next)
+        if (socket_is_silent(each->socket, link->tcp->credentials.timeout)) return true;
+    return false;
+}
+
+static void on_watch(uv_timer_t *timer) {
+    struct tcp *tcp = CONTAINER_OF(timer, struct tcp, watch);
+    gate_watch(&tcp->gate);
+    link_array links = all_links(tcp);
+    array_each(link, &links) {
+        if (is_silent(*link)) close_link(*link, "its host stopped answering");
+    }
+    array_fini(&links);
+}
+
+static void on_stop_deadline(uv_timer_t *timer) { uv_stop(timer->loop); }
+
+/* Only links to or from the driver, and those with a backlog, are worth waiting for. */
+static void begin_stopping(struct tcp *tcp) {
+    tcp->stopping = true;
+    uv_timer_stop(&tcp->tick);
+    uv_timer_stop(&tcp->watch);
+    uv_timer_start(&tcp->stop_deadline, on_stop_deadline, STOP_PATIENCE / MILLISECOND, 0);
+    gate_close(&tcp->gate);
+    eventfd_write(tcp->cancel_calls, 1);
+    link_array links = all_links(tcp);
+    array_each(each, &links) {
+        struct link *link = *each;
+        if (link->call) finish_call(link);
+        if (link->writer && !link->dropped && (is_driver_link(link) || link->backlog))
+            flush(link);
+        else
+            close_link(link, NULL);
+    }
+    array_fini(&links);
+    if (tcp->connection_count == 0) uv_stop(&tcp->loop);
+}
+
+static void on_wake(uv_async_t *wake) {
+    struct tcp *tcp = CONTAINER_OF(wake, struct tcp, wake);
+    pthread_mutex_lock(&tcp->lock);
+    link_array links = tcp->flagged;
+    tcp->flagged = (link_array){0};
+    array_each(link, &links)(*link)->flagged = false;
+    bool stop_asked = tcp->stop_asked;
+    pthread_mutex_unlock(&tcp->lock);
+    array_each(link, &links) attend(*link);
+    array_fini(&links);
+    if (stop_asked && !tcp->stopping) begin_stopping(tcp);
+}
+
+static void tcp_run(struct transport *transport) {
+    struct tcp *tcp = tcp_of(transport);
+    uint64_t tick = divide_up(transport->tick, MILLISECOND);
+    uv_update_time(&tcp->loop);
+    if (tick && transport->receiver->on_tick) uv_timer_start(&tcp->tick, on_tick, tick, tick);
+    uv_timer_start(&tcp->watch, on_watch, SECOND / MILLISECOND, SECOND / MILLISECOND);
+    if (!peer_equal(tcp->credentials.self, DRIVER)) start_call(link_to(tcp, DRIVER));
+    uv_run(&tcp->loop, UV_RUN_DEFAULT);
+    link_array links = all_links(tcp);
+    array_each(link, &links) close_link(*link, NULL);
+    array_fini(&links);
+}
+
+/* ---- The other operations ---- */
+
+static void tcp_ask_to_stop(struct transport *transport) {
+    struct tcp *tcp = tcp_of(transport);
+    pthread_mutex_lock(&tcp->lock);
+    tcp->stop_asked = true;
+    uv_async_send(&tcp->wake);
+    pthread_mutex_unlock(&tcp->lock);
+}
+
+static void close_handle(uv_handle_t *handle, void *unused) {
+    (void)unused;
+    if (!uv_is_closing(handle)) uv_close(handle, NULL);
+}
+
+static void tcp_free(struct transport *transport) {
+    struct tcp *tcp = tcp_of(transport);
+    if (!tcp->stopping) gate_close(&tcp->gate);
+    uv_walk(&tcp->loop, close_handle, NULL);
+    while (uv_loop_close(&tcp->loop) == UV_EBUSY) uv_run(&tcp->loop, UV_RUN_NOWAIT);
+    map_each(entry, &tcp->links) {
+        struct link *link = entry->value;
+        outbox_clear(&link->outbox);
+        pthread_mutex_destroy(&link->lock);
+        free(link);
+    }
+    map_fini(&tcp->links);
+    array_fini(&tcp->flagged);
+    pthread_mutex_destroy(&tcp->lock);
+    close(tcp->cancel_calls);
+    free(tcp);
+}
+
+static void tcp_add_peer(struct transport *transport, struct peer peer,
+                         const struct address *address) {
+    struct link *link = link_to(tcp_of(transport), peer);
+    pthread_mutex_lock(&link->lock);
+    link->address = *address;
+    pthread_mutex_unlock(&link->lock);
+}
+
+static void tcp_drop_peer(struct transport *transport, struct peer peer) {
+    struct link *link = link_to(tcp_of(transport), peer);
+    link->dropped = true;
+    flag(link);
+}
+
+static size_t tcp_backlog(struct transport *transport, struct peer to) {
+    return link_to(tcp_of(transport), to)->backlog;
+}
+
+struct transport *tcp_transport_new(const struct credentials *credentials,
+                                    const struct listener *listener, const struct address *driver) {
+    static const struct transport_operations operations = {.run = tcp_run,
+                                                           .ask_to_stop = tcp_ask_to_stop,
+                                                           .free = tcp_free,
+                                                           .add_peer = tcp_add_peer,
+                                                           .drop_peer = tcp_drop_peer,
+                                                           .write = tcp_write,
+                                                           .backlog = tcp_backlog};
+    struct tcp *tcp = xcalloc(1, sizeof *tcp);
+    tcp->transport = (struct transport){.operations = &operations, .address = listener->address};
+    tcp->credentials = *credentials;
+    pthread_mutex_init(&tcp->lock, NULL);
+    tcp->cancel_calls = eventfd(0, EFD_CLOEXEC);
+    must(tcp->cancel_calls >= 0 && uv_loop_init(&tcp->loop) == 0 &&
+             uv_async_init(&tcp->loop, &tcp->wake, on_wake) == 0,
+         "start an event loop");
+    uv_timer_init(&tcp->loop, &tcp->tick);
+    uv_timer_init(&tcp->loop, &tcp->watch);
+    uv_timer_init(&tcp->loop, &tcp->stop_deadline);
+    tcp->gate.credentials = &tcp->credentials;
+    tcp->gate.admit = admit;
+    tcp->gate.listener = listener->socket;
+    gate_open(&tcp->gate, &tcp->loop);
+    if (driver) tcp_add_peer(&tcp->transport, DRIVER, driver);
+    return &tcp->transport;
+}

@@ -1,0 +1,88 @@
+#include "net/backend.h"
+
+#include "base/alloc.h"
+#include "base/system.h"
+#include "net/decoder.h"
+#include "net/outbox.h"
+
+#include <stdlib.h>
+
+/* Sends of up to this many pieces or messages allocate nothing. */
+enum { FEW = 32 };
+
+static void *run(void *argument) {
+    struct transport *transport = argument;
+    transport->operations->run(transport);
+    return NULL;
+}
+
+void transport_start(struct transport *transport, struct receiver *receiver, uint64_t tick) {
+    transport->receiver = receiver;
+    transport->tick = tick;
+    transport->running = true;
+    service_thread_start(&transport->thread, run, transport);
+}
+
+void transport_stop(struct transport *transport) {
+    if (!transport->running) return;
+    transport->operations->ask_to_stop(transport);
+    pthread_join(transport->thread, NULL);
+    transport->running = false;
+}
+
+void transport_free(struct transport *transport) {
+    transport_stop(transport);
+    transport->operations->free(transport);
+}
+
+struct address transport_address(struct transport *transport) {
+    return transport->address;
+}
+
+void transport_add_peer(struct transport *transport, struct peer peer,
+                        const struct address *address) {
+    transport->operations->add_peer(transport, peer, address);
+}
+
+void transport_drop_peer(struct transport *transport, struct peer peer) {
+    transport->operations->drop_peer(transport, peer);
+}
+
+size_t transport_backlog(struct transport *transport, struct peer to) {
+    return transport->operations->backlog(transport, to);
+}
+
+void transport_send(struct transport *transport, struct peer to, const struct message *message) {
+    transport_send_all(transport, to, message, 1);
+}
+
+void transport_send_pieces(struct transport *transport, struct peer to,
+                           const struct message *message, const struct iovec *pieces,
+                           size_t count) {
+    struct iovec few[FEW];
+    struct iovec *all = count < FEW ? few : xcalloc(count + 1, sizeof *all);
+    struct message head = wire_head(message, pieces_size(pieces, count));
+    all[0] = (struct iovec){&head, sizeof head};
+    for (size_t i = 0; i < count; i++) all[i + 1] = pieces[i];
+    transport->operations->write(transport, to, all, count + 1);
+    if (all != few) free(all);
+}
+
+void transport_send_all(struct transport *transport, struct peer to, const struct message *messages,
+                        size_t count) {
+    if (count == 0) return;
+    struct message few_heads[FEW];
+    struct iovec few_pieces[2 * FEW];
+    struct message *heads = count <= FEW ? few_heads : xcalloc(count, sizeof *heads);
+    struct iovec *pieces = count <= FEW ? few_pieces : xcalloc(2 * count, sizeof *pieces);
+    size_t used = 0;
+    for (size_t i = 0; i < count; i++) {
+        rdd_bytes payload = messages[i].payload;
+        heads[i] = wire_head(&messages[i], payload.size);
+        pieces[used++] = (struct iovec){&heads[i], sizeof *heads};
+        if (payload.size) pieces[used++] = (struct iovec){(void *)payload.data, payload.size};
+    }
+    transport->operations->write(transport, to, pieces, used);
+    if (heads != few_heads) free(heads);
+    if (pieces != few_pieces) free(pieces);
+}
