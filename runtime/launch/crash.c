@@ -61,7 +61,8 @@ void crash_watch(struct crash_report *report, void (*last_words)(void)) {
     watch.report = report;
     watch.last_words = last_words;
     watch.pid = getpid();
-    struct sigaction action = {.sa_sigaction = on_fatal_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    struct sigaction action = {.sa_sigaction = on_fatal_signal,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < COUNT_OF(fatal); i++) sigaction(fatal[i], &action, NULL);
     on_exit(on_exit_call, NULL);
 }

@@ -22,6 +22,12 @@ static void read_text(const char *path, char *text, size_t capacity) {
     if (file >= 0) close(file);
 }
 
+static uint64_t module_of(uintptr_t address) {
+    struct portable_address portable;
+    address_export(address, &portable);
+    return portable.module;
+}
+
 void host_describe(struct host *host) {
     memset(host, 0, sizeof *host);
     host->build = mix64(module_of(getauxval(AT_PHDR))) ^ module_of((uintptr_t)host_describe);
@@ -76,10 +82,10 @@ static void apply_cgroup(char *line, struct allowance *allowance) {
 }
 
 struct allowance host_allowance(const struct host *host) {
-    struct allowance allowance = {
-        .cores = (uint32_t)CPU_COUNT(&host->cores),
-        .quota = INFINITY,
-        .memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE)};
+    struct allowance allowance = {.cores = (uint32_t)CPU_COUNT(&host->cores),
+                                  .quota = INFINITY,
+                                  .memory = (uint64_t)sysconf(_SC_PHYS_PAGES) *
+                                            (uint64_t)sysconf(_SC_PAGESIZE)};
     char text[4096];
     read_text("/proc/self/cgroup", text, sizeof text);
     for (char *rest = text; rest;) apply_cgroup(strsep(&rest, "\n"), &allowance);

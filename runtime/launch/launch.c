@@ -8,14 +8,15 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static struct job the_job;
+static struct startup current;
 static pid_t driver_pid;
 static atomic_bool finishing;
 
-void job_listen(struct job *job, const struct briefing *briefing, const struct listener *listener) {
+void startup_listen(struct startup *startup, const struct briefing *briefing,
+                    const struct listener *listener) {
     struct credentials credentials = briefing_credentials(briefing, DRIVER);
-    job->launch.transport = tcp_transport_new(&credentials, listener, NULL);
-    job->launch.supervised = job->launch.survives_loss = true;
+    startup->launch.transport = tcp_transport_new(&credentials, listener, NULL);
+    startup->launch.supervised = startup->launch.survives_loss = true;
 }
 
 void show_captured(int file) {
@@ -37,8 +38,8 @@ static void prepare_descriptors(void) {
 }
 
 static void finish_early(void) {
-    if (getpid() == driver_pid && !atomic_exchange(&finishing, true) && the_job.finish)
-        the_job.finish(&the_job, true);
+    if (getpid() == driver_pid && !atomic_exchange(&finishing, true) && current.finish)
+        current.finish(&current, true);
 }
 
 struct launch *launch_start(int *argc, char ***argv, executor_entry *serve, struct error *error) {
@@ -53,22 +54,22 @@ struct launch *launch_start(int *argc, char ***argv, executor_entry *serve, stru
     const char *socket = inherited(SUPERVISOR_VARIABLE);
     const char *mpirun = inherited(MPIRUN_VARIABLE);
     if (socket) local_join((int)strtol(socket, NULL, 10), serve);
-    the_job.launch.terminal = isatty(STDERR_FILENO);
-    bool started = mpirun      ? remote_start(&the_job, mpirun, error)
-                   : is_rank() ? ranks_start(&the_job, serve, error)
-                               : local_start(&the_job, error);
+    current.launch.terminal = isatty(STDERR_FILENO);
+    bool started = mpirun      ? remote_start(&current, mpirun, error)
+                   : is_rank() ? ranks_start(&current, serve, error)
+                               : local_start(&current, error);
     if (!started) {
         finish_early();
         return NULL;
     }
     atexit(finish_early);
-    return &the_job.launch;
+    return &current.launch;
 }
 
 void launch_finish(struct launch *launch) {
     if (atomic_exchange(&finishing, true)) return;
     transport_stop(launch->transport);
-    if (the_job.finish) the_job.finish(&the_job, false);
+    if (current.finish) current.finish(&current, false);
     transport_free(launch->transport);
     launch->transport = NULL;
 }

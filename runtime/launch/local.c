@@ -18,7 +18,8 @@
 
 struct child {
     pid_t pid;
-    int socket; /* carries its orders and its verdict, and then stays open for as long as it lives */
+    int socket; /* carries its orders and its verdict, and then stays open for as long as it lives
+                 */
     int errors; /* what it printed to standard error before rdd_start */
 };
 
@@ -88,15 +89,15 @@ static void signal_child(const struct child *child, int number) {
     if (child->pid && !poll_until(&ended, 1, 0)) kill(child->pid, number);
 }
 
-static void local_finish(struct job *job, bool early) {
-    (void)job;
-    array_each(child, &children) {
+static void local_finish(struct startup *startup, bool early) {
+    (void)startup;
+    array_each (child, &children) {
         if (early) signal_child(child, SIGTERM);
         signal_child(child, SIGCONT);
         shutdown(child->socket, SHUT_WR);
     }
     uint64_t deadline = clock_now() + FINISH_PATIENCE;
-    array_each(child, &children) {
+    array_each (child, &children) {
         if (child->pid) poll_until(&(struct pollfd){.fd = child->socket}, 1, deadline);
         signal_child(child, SIGKILL);
         if (child->pid) reap(child->pid);
@@ -105,7 +106,7 @@ static void local_finish(struct job *job, bool early) {
     array_fini(&children);
 }
 
-bool local_start(struct job *job, struct error *error) {
+bool local_start(struct startup *startup, struct error *error) {
     struct briefing briefing;
     struct listener listener;
     if (!briefing_init(&briefing, error)) return false;
@@ -114,13 +115,13 @@ bool local_start(struct job *job, struct error *error) {
                            "mpirun -n 2 or more, or unset RDD_TRANSPORT");
     if (!listener_open(&listener, LOOPBACK, error)) return false;
     briefing.nearby = listener.address;
-    job->launch.settings = briefing.settings;
-    job->launch.executor_count = briefing.settings.executors;
-    job->finish = local_finish;
+    startup->launch.settings = briefing.settings;
+    startup->launch.executor_count = briefing.settings.executors;
+    startup->finish = local_finish;
     while (children.count < briefing.settings.executors)
         if (!start_child(&briefing, error)) return false;
-    job_listen(job, &briefing, &listener);
-    array_each(child, &children) {
+    startup_listen(startup, &briefing, &listener);
+    array_each (child, &children) {
         if (!hear_verdict(child, error)) return false;
     }
     return true;

@@ -42,7 +42,8 @@ static void forward(struct output_stream streams[2], uint32_t index, bool last, 
                     const void *destination) {
     struct output_stream *stream = &streams[index];
     for (bool full = true; full;) {
-        ssize_t got = read(stream->pipe[0], stream->text + stream->size, LONGEST_LINE - stream->size);
+        ssize_t got =
+            read(stream->pipe[0], stream->text + stream->size, LONGEST_LINE - stream->size);
         stream->size += (size_t)MAX(got, 0);
         full = stream->size == LONGEST_LINE;
         if (last && !full && stream->size && stream->text[stream->size - 1] != '\n')

@@ -30,7 +30,8 @@ void output_open(struct output_stream streams[2]);
 void output_capture(struct output_stream streams[2]);
 /* In a thread that is crashing: leaves every byte either sent or in `streams`. */
 void output_freeze(void);
-/* Once the executor has ended or frozen its output: passes on what is left, and closes the pipes. */
+/* Once the executor has ended or frozen its output: passes on what is left, and closes the pipes.
+ */
 void output_salvage(struct output_stream streams[2], output_sink *sink, const void *destination);
 
 #endif

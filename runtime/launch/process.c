@@ -82,9 +82,9 @@ pid_t process_spawn(const struct spawn *request, struct error *error) {
     const char *program = request->command ? request->command[0] : own_program(path);
     origin.environment[0] = (char *)request->variable;
     pid_t child;
-    int failure = posix_spawnp(&child, program, &actions, &attributes,
-                               request->command ? request->command : origin.arguments,
-                               origin.environment);
+    int failure =
+        posix_spawnp(&child, program, &actions, &attributes,
+                     request->command ? request->command : origin.arguments, origin.environment);
     origin.environment[0] = NULL;
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
@@ -112,7 +112,8 @@ void close_others(int kept) {
 
 int reap(pid_t child) {
     int status = 0;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {}
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
     return status;
 }
 

@@ -42,10 +42,11 @@ static long launched_tasks(void) {
 bool is_rank(void) { return launched_tasks() > 1 || inherited(BRIEFING_VARIABLE); }
 
 static bool refuse_separate_worlds(long tasks, struct error *error) {
-    return fail(error,
-                "%ld tasks were launched, but MPI does not join them, so each would run the whole "
-                "job; use srun --mpi=pmix, or the mpirun of the Open MPI that librdd was built with",
-                tasks);
+    return fail(
+        error,
+        "%ld tasks were launched, but MPI does not join them, so each would run the whole "
+        "job; use srun --mpi=pmix, or the mpirun of the Open MPI that librdd was built with",
+        tasks);
 }
 
 static bool join_world(struct world *world, struct error *error) {
@@ -184,8 +185,9 @@ static _Noreturn void serve_over_mpi(struct worker *worker) {
     unsupervised.worker = worker;
     unsupervised.remains = remains_new();
     for (int i = 0; i < 2; i++) unsupervised.streams[i] = fcntl(i + 1, F_DUPFD_CLOEXEC, 0);
-    int status = worker_serve(worker, &(struct incarnation){1, mpi_transport_new(),
-                                                            unsupervised.remains, report_own_crash});
+    int status =
+        worker_serve(worker, &(struct incarnation){1, mpi_transport_new(), unsupervised.remains,
+                                                   report_own_crash});
     for (int i = 0; i < 2; i++) dup2(unsupervised.streams[i], i + 1);
     output_salvage(unsupervised.remains->streams, print_directly, NULL);
     scratch_fini(&worker->scratch);
@@ -194,9 +196,9 @@ static _Noreturn void serve_over_mpi(struct worker *worker) {
 }
 
 /* A driver that leaves without MPI_Finalize makes the launcher end the other ranks. */
-static void finish_over_mpi(struct job *job, bool early) {
+static void finish_over_mpi(struct startup *startup, bool early) {
     if (early) return;
-    uint32_t straggler = mpi_transport_straggler(job->launch.transport);
+    uint32_t straggler = mpi_transport_straggler(startup->launch.transport);
     if (straggler) {
         fflush(NULL);
         fprintf(stderr,
@@ -225,18 +227,18 @@ static bool launcher_has_terminal(void) {
     return known && (strncmp(target, "/dev/pts/", 9) == 0 || strncmp(target, "/dev/tty", 8) == 0);
 }
 
-static void become_driver(struct job *job, struct world *world) {
+static void become_driver(struct startup *startup, struct world *world) {
     const struct briefing *briefing = &world->worker.briefing;
-    job->launch.settings = briefing->settings;
-    job->launch.executor_count = (uint32_t)world->size - 1;
-    job->launch.terminal |= launcher_has_terminal();
+    startup->launch.settings = briefing->settings;
+    startup->launch.executor_count = (uint32_t)world->size - 1;
+    startup->launch.terminal |= launcher_has_terminal();
     if (briefing->settings.transport == TRANSPORT_TCP) {
-        job_listen(job, briefing, &world->listener);
+        startup_listen(startup, briefing, &world->listener);
         return;
     }
-    job->launch.transport = mpi_transport_new();
-    job->launch.survives_loss = has_fault_tolerance();
-    job->finish = finish_over_mpi;
+    startup->launch.transport = mpi_transport_new();
+    startup->launch.survives_loss = has_fault_tolerance();
+    startup->finish = finish_over_mpi;
 }
 
 /* The rank ends, so mpirun does, and nothing is left that would end the job when a host is lost.
@@ -268,7 +270,7 @@ static _Noreturn void become_worker(struct world *world, bool agreed, struct err
     supervise(worker);
 }
 
-bool ranks_start(struct job *job, executor_entry *serve, struct error *error) {
+bool ranks_start(struct startup *startup, executor_entry *serve, struct error *error) {
     struct world world = {.standing_in = inherited(BRIEFING_VARIABLE) != NULL,
                           .worker = {.serve = serve, .lifeline = -1}};
     *error = (struct error){0};
@@ -284,6 +286,6 @@ bool ranks_start(struct job *job, executor_entry *serve, struct error *error) {
     if (!agreed || world.worker.briefing.settings.transport == TRANSPORT_TCP) MPI_Finalize();
     if (world.rank > 0 || world.standing_in) become_worker(&world, agreed, error);
     scratch_fini(&world.worker.scratch);
-    if (agreed) become_driver(job, &world);
+    if (agreed) become_driver(startup, &world);
     return agreed;
 }

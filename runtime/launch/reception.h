@@ -1,5 +1,6 @@
 /* The driver's end of the trial calls by which start-up learns that every host can reach it. It
- * runs a transport of its own on the listener, until the job's transport takes over. Main thread. */
+ * runs a transport of its own on the listener, until the job's transport takes over. Main thread.
+ */
 #ifndef LAUNCH_RECEPTION_H
 #define LAUNCH_RECEPTION_H
 

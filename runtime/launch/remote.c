@@ -86,8 +86,8 @@ static bool mpirun_ended(int *status) {
 }
 
 /* An mpirun that stayed ends when its ranks have, which they do once the driver's links close. */
-static void remote_finish(struct job *job, bool early) {
-    (void)job;
+static void remote_finish(struct startup *startup, bool early) {
+    (void)startup;
     uint64_t deadline = clock_now() + (early ? 0 : MPIRUN_PATIENCE);
     while (!mpirun_ended(NULL) && clock_now() < deadline)
         poll_until(NULL, 0, clock_now() + MPIRUN_POLL);
@@ -114,7 +114,7 @@ static int await_ranks(struct reception receptions[2], struct error *error) {
 
 /* Only the ranks can tell whether they are all on this host, so the driver listens both ways until
  * they have. */
-bool remote_start(struct job *job, const char *command, struct error *error) {
+bool remote_start(struct startup *startup, const char *command, struct error *error) {
     struct briefing briefing;
     struct listener listeners[2];
     if (!briefing_init(&briefing, error)) return false;
@@ -138,9 +138,9 @@ bool remote_start(struct job *job, const char *command, struct error *error) {
     if (chosen < 0) show_captured(captured);
     close(captured);
     if (chosen < 0) return false;
-    job->launch.settings = briefing.settings;
-    job->launch.executor_count = receptions[chosen].executor_count;
-    job->finish = remote_finish;
-    job_listen(job, &briefing, &listeners[chosen]);
+    startup->launch.settings = briefing.settings;
+    startup->launch.executor_count = receptions[chosen].executor_count;
+    startup->finish = remote_finish;
+    startup_listen(startup, &briefing, &listeners[chosen]);
     return true;
 }

@@ -93,7 +93,8 @@ void scratch_init(struct scratch *scratch) {
 static bool lock_folder(struct scratch *scratch) {
     scratch->lock = open_folder(scratch->path);
     if (scratch->lock < 0) return errno != ENOENT;
-    while (flock(scratch->lock, LOCK_EX) != 0 && errno == EINTR) {}
+    while (flock(scratch->lock, LOCK_EX) != 0 && errno == EINTR) {
+    }
     if (access(scratch->path, F_OK) == 0) return true;
     close(scratch->lock);
     return false;
@@ -115,8 +116,10 @@ bool scratch_make(struct scratch *scratch, const struct settings *settings, stru
         return true;
     }
     scratch->path[0] = 0;
-    return fail(error, "cannot make a scratch folder in %s: %s; set RDD_LOCAL_DIR to a folder that "
-                "exists and is writable", base, strerror(errno));
+    return fail(error,
+                "cannot make a scratch folder in %s: %s; set RDD_LOCAL_DIR to a folder that "
+                "exists and is writable",
+                base, strerror(errno));
 }
 
 void scratch_fini(struct scratch *scratch) {

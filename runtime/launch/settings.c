@@ -17,9 +17,9 @@ struct unit {
 
 static const struct unit no_units[] = {{"", 1}, {0}};
 static const struct unit size_units[] = {
-    {"", 1},      {"b", 1},     {"k", KIB},       {"kb", KIB},       {"kib", KIB},
-    {"m", MIB},   {"mb", MIB},  {"mib", MIB},     {"g", GIB},        {"gb", GIB},
-    {"gib", GIB}, {"t", GIB * KIB}, {"tb", GIB * KIB}, {"tib", GIB * KIB}, {0}};
+    {"", 1},      {"b", 1},        {"k", KIB},       {"kb", KIB},       {"kib", KIB},
+    {"m", MIB},   {"mb", MIB},     {"mib", MIB},     {"g", GIB},        {"gb", GIB},
+    {"gib", GIB}, {"t", GIB *KIB}, {"tb", GIB *KIB}, {"tib", GIB *KIB}, {0}};
 static const struct unit time_units[] = {{"ms", MILLISECOND},  {"s", SECOND},
                                          {"m", 60 * SECOND},   {"min", 60 * SECOND},
                                          {"h", 3600 * SECOND}, {0}};
@@ -116,7 +116,7 @@ static const char *value_of(const char *name) {
     const char *value = getenv(name);
     if (value && *value) return value;
     value = "";
-    array_each(each, &assignments) {
+    array_each (each, &assignments) {
         if (assigns(*each, name)) value = *each + strlen(name) + 1;
     }
     return value;
@@ -166,7 +166,7 @@ bool settings_load(struct settings *settings, struct error *error) {
     /* Names with two underscores pass between the library's own processes. */
     for (char **entry = environ; entry && *entry; entry++)
         if (strncmp(*entry, "RDD_", 4) == 0 && (*entry)[4] != '_') warn_if_unknown(*entry);
-    array_each(each, &assignments) warn_if_unknown(*each);
+    array_each (each, &assignments) warn_if_unknown(*each);
     for (const struct setting *setting = table; setting < table + COUNT_OF(table); setting++) {
         const char *text = value_of(setting->name);
         if (*text && !setting->parse(setting, text, (char *)settings + setting->offset))

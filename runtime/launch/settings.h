@@ -12,8 +12,8 @@ enum transport_kind { TRANSPORT_TCP, TRANSPORT_MPI };
 /* Flat, so that it can travel. */
 struct settings {
     uint32_t executors;
-    uint32_t threads; /* 0: each host decides */
-    uint64_t memory;  /* 0: each host decides */
+    uint32_t threads;         /* 0: each host decides */
+    uint64_t memory;          /* 0: each host decides */
     uint64_t off_heap_memory; /* 0: each host decides */
     uint64_t max_result_size;
     uint64_t heartbeat_timeout; /* nanoseconds */

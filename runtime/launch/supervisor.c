@@ -161,9 +161,11 @@ static void obey_driver(struct supervisor *supervisor) {
 }
 
 static void await_event(struct supervisor *supervisor) {
-    struct pollfd polls[] = {{.fd = supervisor->driver_gone ? -1 : supervisor->link, .events = POLLIN},
-                             {.fd = signalled, .events = POLLIN}};
-    bool ready = poll_until(polls, COUNT_OF(polls), MIN(supervisor->deadline, clock_now() + SECOND));
+    struct pollfd polls[] = {
+        {.fd = supervisor->driver_gone ? -1 : supervisor->link, .events = POLLIN},
+        {.fd = signalled, .events = POLLIN}};
+    bool ready =
+        poll_until(polls, COUNT_OF(polls), MIN(supervisor->deadline, clock_now() + SECOND));
     eventfd_t ignored;
     if (polls[1].revents) eventfd_read(signalled, &ignored);
     if (polls[0].revents) obey_driver(supervisor);
@@ -181,10 +183,10 @@ void supervise(struct worker *worker) {
     process_name("super", worker->executor);
     struct peer self = {worker->executor, 0};
     struct error error;
-    struct supervisor supervisor = {
-        .worker = worker,
-        .link = worker_call_driver(worker, self, true, &error),
-        .link_timeout = briefing_credentials(&worker->briefing, self).timeout};
+    struct supervisor supervisor = {.worker = worker,
+                                    .link = worker_call_driver(worker, self, true, &error),
+                                    .link_timeout =
+                                        briefing_credentials(&worker->briefing, self).timeout};
     if (supervisor.link < 0) {
         fprintf(stderr, "rdd: executor %u on %s: %s\n", self.executor, worker->host.name,
                 error.message);

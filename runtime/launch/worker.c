@@ -28,8 +28,10 @@ struct credentials briefing_credentials(const struct briefing *briefing, struct 
 }
 
 bool different_builds(const char *host, const char *other_host, struct error *error) {
-    return fail(error, "the program or librdd on %s is a different build from that on %s; put the "
-                "same files on every host", other_host, host);
+    return fail(error,
+                "the program or librdd on %s is a different build from that on %s; put the "
+                "same files on every host",
+                other_host, host);
 }
 
 bool worker_prepare(struct worker *worker, struct neighbours neighbours, struct error *error) {
@@ -45,11 +47,12 @@ int worker_call_driver(const struct worker *worker, struct peer as, bool patient
                        struct error *error) {
     const struct briefing *briefing = &worker->briefing;
     struct credentials credentials = briefing_credentials(briefing, as);
-    int socket = dial(&(struct dial){.credentials = &credentials,
-                                     .peer = DRIVER,
-                                     .address = worker->one_host ? briefing->nearby : briefing->afar,
-                                     .patient = patient},
-                      error);
+    int socket =
+        dial(&(struct dial){.credentials = &credentials,
+                            .peer = DRIVER,
+                            .address = worker->one_host ? briefing->nearby : briefing->afar,
+                            .patient = patient},
+             error);
     if (socket < 0)
         error_set(error,
                   "the driver on %s is out of reach: %s; let the hosts reach each other's TCP "

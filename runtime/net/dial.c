@@ -132,6 +132,7 @@ bool socket_receive_head(int socket, struct message *message) {
 void socket_hang_up(int socket, uint64_t deadline) {
     char ignored[256];
     shutdown(socket, SHUT_WR);
-    while (await_readable(socket, deadline) && recv(socket, ignored, sizeof ignored, 0) > 0) {}
+    while (await_readable(socket, deadline) && recv(socket, ignored, sizeof ignored, 0) > 0) {
+    }
     close(socket);
 }

@@ -45,7 +45,8 @@ static void judge(struct stranger *stranger) {
     struct gate *gate = stranger->gate;
     struct introduction claim = stranger->said.introduction;
     int socket = release(stranger);
-    if (claim.proof != caller_proof(&gate->credentials->secret, &stranger->transcript, claim.caller)) {
+    if (claim.proof !=
+        caller_proof(&gate->credentials->secret, &stranger->transcript, claim.caller)) {
         close(socket);
         return;
     }

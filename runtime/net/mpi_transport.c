@@ -23,7 +23,7 @@
 
 enum {
     INBOX_SIZE = 4000, /* under Open MPI's eager limit for shared memory */
-    WINDOW = 16,       /* packets in flight to one rank, so that a dead one cannot starve the rest */
+    WINDOW = 16, /* packets in flight to one rank, so that a dead one cannot starve the rest */
     TAG = 1
 };
 
@@ -35,7 +35,7 @@ struct packet {
 struct channel {
     pthread_mutex_t lock; /* for the next two */
     struct outbox outbox;
-    bool closed;          /* writes are discarded */
+    bool closed; /* writes are discarded */
     atomic_bool dropped;
     atomic_size_t backlog;
 
@@ -95,7 +95,8 @@ static void end_channel(struct mpi *mpi, int rank, const char *reason) {
 
 /* ---- Sending ---- */
 
-/* How much of `bytes` the next packet takes. Follows the messages as the receiver's decoder will. */
+/* How much of `bytes` the next packet takes. Follows the messages as the receiver's decoder will.
+ */
 static size_t cut_packet(struct channel *channel, struct iovec bytes) {
     if (channel->payload_left) {
         size_t size = MIN(MIN(bytes.iov_len, channel->payload_left), LONGEST_PACKET);

@@ -49,7 +49,7 @@ static uint64_t prove(const struct secret *secret, const struct transcript *tran
                       const struct peer *caller) {
     uint64_t words[] = {transcript->caller_nonce.words[0],   transcript->caller_nonce.words[1],
                         transcript->listener_nonce.words[0], transcript->listener_nonce.words[1],
-                        peer_bits(transcript->listener),      caller ? peer_bits(*caller) : 0};
+                        peer_bits(transcript->listener),     caller ? peer_bits(*caller) : 0};
     return keyed_hash(secret, words, COUNT_OF(words) - (caller ? 0 : 1));
 }
 

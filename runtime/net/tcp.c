@@ -108,7 +108,7 @@ static struct link *link_to(struct tcp *tcp, struct peer peer) {
 static link_array all_links(struct tcp *tcp) {
     link_array links = {0};
     pthread_mutex_lock(&tcp->lock);
-    map_each(entry, &tcp->links) array_push(&links, entry->value);
+    map_each (entry, &tcp->links) array_push(&links, entry->value);
     pthread_mutex_unlock(&tcp->lock);
     return links;
 }
@@ -298,11 +298,13 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
     const char *failure = NULL;
     if (status < 0) {
         /* libuv has stopped polling. What came before the error still counts. */
-        while (read_some(connection, &failure)) {}
+        while (read_some(connection, &failure)) {
+        }
         if (!failure) read_some(connection, &failure);
         if (!failure) failure = "the connection broke";
     } else if (events & UV_READABLE) {
-        for (int turn = 0; turn < READS_PER_TURN && read_some(connection, &failure); turn++) {}
+        for (int turn = 0; turn < READS_PER_TURN && read_some(connection, &failure); turn++) {
+        }
         if (connection->decoder.message && receiver->on_progress && !link->dropped)
             receiver->on_progress(receiver, link->peer);
     }
@@ -329,7 +331,7 @@ static void on_watch(uv_timer_t *timer) {
     struct tcp *tcp = CONTAINER_OF(timer, struct tcp, watch);
     gate_watch(&tcp->gate);
     link_array links = all_links(tcp);
-    array_each(link, &links) {
+    array_each (link, &links) {
         if (is_silent(*link)) close_link(*link, "its host stopped answering");
     }
     array_fini(&links);
@@ -346,7 +348,7 @@ static void begin_stopping(struct tcp *tcp) {
     gate_close(&tcp->gate);
     eventfd_write(tcp->cancel_calls, 1);
     link_array links = all_links(tcp);
-    array_each(each, &links) {
+    array_each (each, &links) {
         struct link *link = *each;
         if (link->call) finish_call(link);
         if (link->writer && !link->dropped && (is_driver_link(link) || link->backlog))
@@ -363,10 +365,10 @@ static void on_wake(uv_async_t *wake) {
     pthread_mutex_lock(&tcp->lock);
     link_array links = tcp->flagged;
     tcp->flagged = (link_array){0};
-    array_each(link, &links)(*link)->flagged = false;
+    array_each (link, &links) (*link)->flagged = false;
     bool stop_asked = tcp->stop_asked;
     pthread_mutex_unlock(&tcp->lock);
-    array_each(link, &links) attend(*link);
+    array_each (link, &links) attend(*link);
     array_fini(&links);
     if (stop_asked && !tcp->stopping) begin_stopping(tcp);
 }
@@ -380,7 +382,7 @@ static void tcp_run(struct transport *transport) {
     if (!peer_equal(tcp->credentials.self, DRIVER)) start_call(link_to(tcp, DRIVER));
     uv_run(&tcp->loop, UV_RUN_DEFAULT);
     link_array links = all_links(tcp);
-    array_each(link, &links) close_link(*link, NULL);
+    array_each (link, &links) close_link(*link, NULL);
     array_fini(&links);
 }
 
@@ -404,7 +406,7 @@ static void tcp_free(struct transport *transport) {
     if (!tcp->stopping) gate_close(&tcp->gate);
     uv_walk(&tcp->loop, close_handle, NULL);
     while (uv_loop_close(&tcp->loop) == UV_EBUSY) uv_run(&tcp->loop, UV_RUN_NOWAIT);
-    map_each(entry, &tcp->links) {
+    map_each (entry, &tcp->links) {
         struct link *link = entry->value;
         outbox_clear(&link->outbox);
         pthread_mutex_destroy(&link->lock);
