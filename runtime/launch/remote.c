@@ -35,7 +35,7 @@ static void decode_hex(const char *text, void *data, size_t size) {
         *byte = (unsigned char)strtoul((char[]){text[0], text[1], 0}, NULL, 16);
 }
 
-bool remote_request(char *const *command) {
+bool remote_request(const char *const *command) {
     struct buffer text = {0};
     for (; *command; command++) append_hex(&text, *command, strlen(*command) + 1);
     bool passed = text.size <= LONGEST_VALUE && setenv(MPIRUN_VARIABLE, text.data, 1) == 0;

@@ -6,6 +6,6 @@
 
 /* Leaves the command in the environment, for rdd_start in the program that this process execs.
  * `command` ends with NULL. False if it is too long to pass on. */
-bool remote_request(char *const *command);
+bool remote_request(const char *const *command);
 
 #endif
