@@ -26,8 +26,8 @@ uint32_t engine_executors(struct engine *engine, rdd_executor *executors, uint32
  * the blocks unless its level differs. Messages may be held back until the next job, but freeing
  * memory may not. */
 bool engine_define(struct engine *engine, const struct node *node, struct error *error);
-/* Takes over an OP_PARALLELIZE node's data: a malloc'd array with a buffer of packed batches per
- * partition. It answers MSG_READ_INPUT until the node is released. */
+/* Takes over a defined OP_PARALLELIZE node's data: a malloc'd array with a buffer of packed batches
+ * per partition. It answers MSG_READ_INPUT until the node is released. */
 void engine_hold_input(struct engine *engine, uint32_t node, struct buffer *partitions);
 /* No defined node has it as a parent any more. */
 void engine_release(struct engine *engine, uint32_t node);
@@ -54,7 +54,8 @@ void engine_cancel(struct engine *engine);
 /* As rdd_storage_status and rdd_await_copies, for a defined node. */
 rdd_storage *engine_storage(struct engine *engine, uint32_t node);
 bool engine_await_copies(struct engine *engine, uint32_t node, uint64_t nanoseconds);
-/* An accumulator's totals over the jobs that have ended. */
+/* An accumulator's totals: of the jobs that have succeeded, and of every block and map output that
+ * has been computed. */
 struct tally engine_tally(struct engine *engine, uint32_t accumulator);
 
 #endif

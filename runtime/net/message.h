@@ -61,7 +61,9 @@ enum message_kind {
     MSG_TASK,      /* task. Tasks start in the order sent */
     MSG_CANCEL,    /* task. It still ends with MSG_TASK_END */
     MSG_REPAIR,    /* repair: copy a block from `source`, evicting nothing */
-    MSG_STOP,      /**/
+    MSG_BARRIER, /* request.token. Sent back as it is, once every earlier message has had its effect
+                  */
+    MSG_STOP,    /**/
 
     /* Executor to executor. */
     MSG_READ_BLOCK,

@@ -1,0 +1,113 @@
+/* The driver's decisions, as a state machine with no I/O, clock or lock: an event goes in, and
+ * commands come out. The engine runs it for real, and the simulator in virtual time. One thread at
+ * a time. */
+#ifndef CORE_CORE_H
+#define CORE_CORE_H
+
+#include "core/engine.h"
+#include "core/note.h"
+
+struct core_config {
+    uint32_t executor_count;
+    bool supervised;
+    bool survives_loss;
+    bool logging;
+    uint64_t heartbeat_timeout;
+    uint64_t max_result_size;
+};
+
+/* A job as its caller sees it. The caller keeps it in place until COMMAND_END_JOB. */
+struct submission {
+    struct job_request request;
+    struct buffer *results;
+    struct error *error;
+    bool ended;
+    bool succeeded;
+};
+
+enum event_kind {
+    EVENT_MESSAGE,    /* peer, message */
+    EVENT_PROGRESS,   /* peer: part of a message arrived */
+    EVENT_CLOSED,     /* peer, reason */
+    EVENT_TICK,       /* every core_tick_interval, from the thread that delivers messages */
+    EVENT_DEFINE,     /* node, and `encoded`, which the core takes over */
+    EVENT_RELEASE,    /* id */
+    EVENT_INVALIDATE, /* id */
+    EVENT_SUBMIT,     /* submission */
+    EVENT_CANCEL,
+    EVENT_AWAIT_COPIES, /* see core_has_heard_all */
+    EVENT_STOP
+};
+
+struct event {
+    enum event_kind kind;
+    struct peer peer;
+    uint32_t id;
+    const struct message *message;
+    const char *reason;
+    const struct node *node;
+    struct buffer encoded;
+    struct submission *submission;
+};
+
+enum command_kind {
+    COMMAND_SEND,      /* peer, message */
+    COMMAND_DROP_PEER, /* peer */
+    COMMAND_END_JOB,   /* submission, whose outcome is filled in */
+    COMMAND_NOTE,      /* note */
+    COMMAND_ABORT      /* reason: this launch cannot outlive a loss */
+};
+
+struct command {
+    enum command_kind kind;
+    struct peer peer;
+    union {
+        struct message message;
+        struct submission *submission;
+        struct note note;
+        const char *reason;
+    };
+};
+
+/* To be carried out in order. They last until the next step, and may point into the event. */
+struct commands {
+    const struct command *items;
+    size_t count;
+};
+
+struct core *core_new(const struct core_config *config);
+/* No job may be running. */
+void core_free(struct core *core);
+struct commands core_step(struct core *core, const struct event *event, uint64_t now);
+
+/* ---- Questions, which change nothing ---- */
+
+uint64_t core_tick_interval(const struct core *core);
+/* Whether every executor has arrived or been given up. If none arrived, `error` says why. */
+bool core_has_started(const struct core *core, struct error *error);
+/* After EVENT_STOP: whether the executors have sent their last output. */
+bool core_has_stopped(const struct core *core);
+struct capacity core_capacity(const struct core *core);
+rdd_executor core_executor(const struct core *core, uint32_t id);
+/* NULL unless it is defined. */
+const struct node *core_node(const struct core *core, uint32_t id);
+rdd_storage *core_storage(const struct core *core, uint32_t node);
+bool core_has_all_copies(const struct core *core, uint32_t node);
+/* Whether each executor has answered, or been lost, since EVENT_AWAIT_COPIES. */
+bool core_has_heard_all(const struct core *core);
+struct tally core_tally(const struct core *core, uint32_t accumulator);
+
+struct stage_progress {
+    uint64_t stage;
+    const char *action;
+    const struct node *shuffle; /* NULL for a job's result stage */
+    uint32_t done;
+    uint32_t running;
+    uint32_t total;
+    uint64_t job_started;
+};
+
+/* Describes up to `capacity` stages that have started, and returns how many it described. */
+size_t core_progress(const struct core *core, struct stage_progress *stages, size_t capacity);
+
+#endif
