@@ -1,0 +1,406 @@
+#include "store.h"
+
+#include "base/map.h"
+#include "base/pages.h"
+#include "chunker.h"
+#include "level.h"
+#include "support/folders.h"
+
+#include <criterion/criterion.h>
+#include <unistd.h>
+
+enum { NODES = 8, PARTITIONS = 8, ROWS = 2048, WIDTH = 56 };
+enum { BATCHES = 9 }; /* make a block of just under a MiB */
+#define RESERVE (2 * MIB)
+#define ROOM (5 * MIB + MIB / 2)
+
+static struct store *store;
+static struct block_report reports[NODES][PARTITIONS];
+static atomic_uint warnings;
+
+static void keep_report(struct store_listener *listener, const struct block_report *report,
+                        rdd_bytes tallies) {
+    (void)listener, (void)tallies;
+    reports[report->block.node][report->block.partition] = *report;
+}
+
+static void count_warning(struct store_listener *listener, const char *text) {
+    (void)listener, (void)text;
+    warnings++;
+}
+
+static void open_store(size_t room, const char *folder) {
+    static struct store_listener listener = {keep_report, count_warning};
+    store = store_new(&(struct store_settings){.folder = folder,
+                                               .memory = room + RESERVE,
+                                               .working_reserve = RESERVE,
+                                               .off_heap_memory = 2 * MIB + MIB / 2,
+                                               .listener = &listener});
+}
+
+static void open_small_store(void) { open_store(ROOM, test_mkdir("blocks")); }
+
+static void close_store(void) {
+    store_free(store);
+    cr_assert_eq(pages_in_use(), 0);
+    cr_assert_str_empty(test_list("blocks/*"));
+}
+
+/* A letter per partition: Memory, Off-heap, Disk, Both, or nowhere. */
+static const char *places(uint32_t node, uint32_t count) {
+    static char letters[PARTITIONS + 1];
+    for (uint32_t i = 0; i < count; i++) {
+        const struct block_report *at = &reports[node][i];
+        letters[i] =
+            "-MOODBBB"[!!at->memory_bytes + 2 * !!at->off_heap_bytes + 4 * !!at->disk_bytes];
+    }
+    letters[count] = 0;
+    return letters;
+}
+
+static void fill(uint64_t *words, struct block_id id, uint32_t batch) {
+    uint64_t seed = random_stream(pair_key(id.node, id.partition), batch);
+    for (size_t i = 0; i < ROWS * WIDTH / 8; i++) words[i] = random_next(&seed);
+}
+
+struct writer {
+    struct block *block;
+    struct chunker chunker;
+    struct segments segments;
+    uint32_t batches;
+    bool lost;
+};
+
+static struct writer writer_for(struct block_plan plan) {
+    return (struct writer){.block = block_new(store, plan),
+                           .chunker.encoder.compress = level_is_serialized(plan.level)};
+}
+
+static void write_chunk(struct writer *writer, bool last) {
+    struct error error = {0};
+    rdd_bytes chunk = chunker_take(&writer->chunker, last);
+    if (chunk.size && !writer->lost) writer->lost = !block_append(writer->block, chunk, &error);
+}
+
+/* In a map output, batches go to two reducers in turn. */
+static void write_batches(struct writer *writer, uint32_t count) {
+    uint64_t *words = xmalloc(ROWS * WIDTH + PADDING);
+    rdd_column column = {.data = (const char *)words, .width = WIDTH};
+    for (; count--; writer->batches++) {
+        uint64_t offset = writer->chunker.size;
+        fill(words, writer->block->plan.id, writer->batches);
+        chunker_add(&writer->chunker,
+                    &(rdd_batch){.count = ROWS, .column_count = 1, .columns = &column});
+        uint32_t size = (uint32_t)(writer->chunker.size - offset);
+        array_push(&writer->segments.list,
+                   (struct segment){offset, writer->batches % 2, size / 16});
+        write_chunk(writer, false);
+    }
+    free(words);
+}
+
+static bool finish(struct writer *writer) {
+    write_chunk(writer, true);
+    if (!writer->lost) block_seal(writer->block);
+    bool shuffled = writer->block->plan.kind == BLOCK_MAP_OUTPUT;
+    struct publication publication = {.event = BLOCK_COMPUTED,
+                                      .digest = writer->chunker.digest,
+                                      .segments = shuffled ? &writer->segments : NULL};
+    bool kept = store_publish(writer->block, &publication);
+    block_release(writer->block);
+    chunker_fini(&writer->chunker);
+    array_fini(&writer->segments.list);
+    return kept;
+}
+
+static bool put(struct block_plan plan, uint32_t batches) {
+    struct writer writer = writer_for(plan);
+    write_batches(&writer, batches);
+    return finish(&writer);
+}
+
+static struct block_plan cached(uint32_t node, uint32_t partition, rdd_level level) {
+    return (struct block_plan){.id = {node, partition}, .level = level};
+}
+
+static struct block_plan map_output(uint32_t node, uint32_t map) {
+    return (struct block_plan){.kind = BLOCK_MAP_OUTPUT, .id = {node, map}};
+}
+
+static void check_frame(rdd_bytes frames, struct block_id id, uint32_t index) {
+    struct frame_decoder decoder = {0};
+    struct error error;
+    uint64_t *words = xmalloc(ROWS * WIDTH);
+    fill(words, id, index);
+    const rdd_batch *batch = frame_decode(&decoder, frames_next(&frames), NULL, &error);
+    if (!batch || memcmp(batch->columns[0].data, words, ROWS * WIDTH) != 0) abort();
+    frame_decoder_fini(&decoder);
+    free(words);
+}
+
+/* Whether the block is there and can be read. `meanwhile` runs while a chunk is in hand. */
+static bool scan_while(struct block_id id, void (*meanwhile)(void)) {
+    struct block *block = store_find(store, id);
+    if (!block) return false;
+    struct block_scan scan;
+    block_scan_init(&scan, block);
+    uint32_t index = 0;
+    for (rdd_bytes frames; block_scan_next(&scan, &frames); index++) {
+        if (meanwhile && index == 2) meanwhile();
+        check_frame(frames, id, index);
+    }
+    block_scan_fini(&scan);
+    block_release(block);
+    return !scan.failed;
+}
+
+/* As a task would for each partition. Returns how many had to be computed. */
+static uint32_t pass(uint32_t node, uint32_t partitions, rdd_level level) {
+    uint32_t computed = 0;
+    for (uint32_t i = 0; i < partitions; i++) {
+        if (scan_while((struct block_id){node, i}, NULL)) continue;
+        put(cached(node, i, level), BATCHES);
+        computed++;
+    }
+    return computed;
+}
+
+static void drop(uint32_t node) {
+    store_drop(store, (struct block_id){node, ALL_PARTITIONS}, true);
+}
+
+static void need_working_memory(size_t bytes) {
+    void *pieces[64];
+    size_t count = bytes / (256 * KIB);
+    for (size_t i = 0; i < count; i++) pieces[i] = pages_new(256 * KIB);
+    cr_assert_leq(pages_in_use(), ROOM + RESERVE);
+    for (size_t i = 0; i < count; i++) pages_free(pieces[i], 256 * KIB);
+}
+
+static void need_nearly_everything(void) { need_working_memory(ROOM + RESERVE - 3 * 256 * KIB); }
+
+TestSuite(store, .init = open_small_store, .fini = close_store);
+
+Test(store, eviction_follows_the_trace_from_spark) {
+    enum { A = 1, B, C, D };
+    cr_assert_eq(pass(A, 8, RDD_MEMORY_ONLY), 8);
+    cr_assert_str_eq(places(A, 8), "MMMMM---");
+    cr_assert_eq(pass(A, 8, RDD_MEMORY_ONLY), 3);
+    cr_assert_str_eq(places(A, 8), "MMMMM---");
+    pass(B, 2, RDD_MEMORY_ONLY);
+    cr_assert_str_eq(places(A, 8), "--MMM---");
+    cr_assert_str_eq(places(B, 2), "MM");
+    drop(A);
+    drop(B);
+    pass(C, 8, RDD_MEMORY_AND_DISK);
+    cr_assert_str_eq(places(C, 8), "MMMMMDDD");
+    pass(D, 4, RDD_MEMORY_ONLY);
+    cr_assert_str_eq(places(C, 8), "DDDDMDDD");
+    cr_assert_str_eq(places(D, 4), "MMMM");
+    drop(D);
+    cr_assert_eq(pass(C, 8, RDD_MEMORY_AND_DISK), 0);
+    cr_assert_str_eq(places(C, 8), "BBBBMDDD");
+    cr_assert_eq(pass(C, 8, RDD_MEMORY_AND_DISK), 0);
+}
+
+Test(store, a_block_that_was_read_lately_or_is_being_read_is_passed_over) {
+    pass(1, 5, RDD_MEMORY_ONLY);
+    struct block *pinned = store_find(store, (struct block_id){1, 0});
+    for (uint32_t i = 4; i > 0; i--) scan_while((struct block_id){1, i}, NULL);
+    pass(2, 2, RDD_MEMORY_ONLY);
+    cr_assert_str_eq(places(1, 5), "MMM--");
+    block_release(pinned);
+}
+
+Test(store, repair_evicts_nothing) {
+    pass(1, 5, RDD_MEMORY_ONLY);
+    struct block_plan plan = cached(2, 0, RDD_MEMORY_ONLY);
+    plan.free_room_only = true;
+    cr_assert_not(put(plan, BATCHES));
+    cr_assert_str_eq(places(1, 5), "MMMMM");
+}
+
+Test(store, working_memory_leaves_the_blocks_that_a_scan_reads_next) {
+    pass(1, 5, RDD_MEMORY_ONLY);
+    scan_while((struct block_id){1, 0}, NULL);
+    need_working_memory(3 * MIB);
+    cr_assert_str_eq(places(1, 5), "-MMMM");
+}
+
+Test(store, working_memory_takes_even_a_block_that_is_being_read) {
+    cr_assert(put(cached(1, 0, RDD_MEMORY_ONLY), 4 * BATCHES));
+    cr_assert(scan_while((struct block_id){1, 0}, need_nearly_everything));
+    cr_assert_str_eq(places(1, 1), "-");
+}
+
+Test(store, working_memory_takes_even_blocks_that_are_being_written) {
+    struct writer stays = writer_for(cached(1, 0, RDD_MEMORY_AND_DISK));
+    struct writer goes = writer_for(cached(2, 0, RDD_MEMORY_ONLY));
+    write_batches(&stays, 2 * BATCHES);
+    write_batches(&goes, 2 * BATCHES);
+    need_nearly_everything();
+    write_batches(&stays, BATCHES);
+    write_batches(&goes, BATCHES);
+    cr_assert(finish(&stays));
+    cr_assert_not(finish(&goes));
+    cr_assert_str_eq(places(1, 1), "D");
+    cr_assert(scan_while((struct block_id){1, 0}, NULL));
+}
+
+Test(store, off_heap_has_its_own_budget_which_working_memory_leaves_alone) {
+    pass(1, 3, RDD_OFF_HEAP);
+    need_nearly_everything();
+    cr_assert_str_eq(places(1, 3), "OOD");
+    pass(2, 1, RDD_OFF_HEAP);
+    cr_assert_str_eq(places(1, 3), "DOD");
+    cr_assert_eq(pass(1, 3, RDD_OFF_HEAP), 0);
+}
+
+Test(store, map_outputs_take_only_free_room_and_give_it_up_first) {
+    pass(1, 4, RDD_MEMORY_ONLY);
+    cr_assert(put(map_output(2, 0), BATCHES));
+    cr_assert(put(map_output(2, 1), BATCHES));
+    cr_assert_str_eq(places(2, 2), "MD");
+    pass(3, 1, RDD_MEMORY_ONLY);
+    cr_assert_str_eq(places(2, 2), "DD");
+    cr_assert_str_eq(places(1, 4), "MMMM");
+}
+
+Test(store, a_dropped_block_stays_readable_and_one_being_written_never_appears) {
+    pass(1, 1, RDD_DISK_ONLY);
+    struct block *reading = store_find(store, (struct block_id){1, 0});
+    struct writer writer = writer_for(cached(1, 1, RDD_DISK_ONLY));
+    write_batches(&writer, 2);
+    drop(1);
+    cr_assert_not(finish(&writer));
+    cr_assert_str_eq(places(1, 2), "--");
+    struct tape_reader reader = {0};
+    struct error error;
+    rdd_bytes frames;
+    cr_assert(block_read_chunk(reading, 3, &reader, &frames, &error));
+    check_frame(frames, reading->plan.id, 3);
+    tape_reader_fini(&reader);
+    block_release(reading);
+}
+
+static const char *file_of(uint32_t partition) {
+    return strtok(test_list(test_format("blocks/block-1-%u.*", partition)), "\n");
+}
+
+Test(store, a_missing_truncated_or_altered_file_is_reported_as_corrupt) {
+    pass(1, 4, RDD_DISK_ONLY);
+    cr_assert_eq(unlink(file_of(0)), 0);
+    cr_assert_eq(truncate(file_of(1), MIB / 2), 0);
+    FILE *file = fopen(file_of(2), "r+");
+    fseek(file, MIB / 2, SEEK_SET);
+    fputs("noise", file);
+    fclose(file);
+    for (uint32_t i = 0; i < 3; i++) {
+        cr_assert_not(scan_while((struct block_id){1, i}, NULL));
+        cr_assert_eq(reports[1][i].event, BLOCK_CORRUPT);
+    }
+    cr_assert_str_eq(places(1, 4), "---D");
+    cr_assert_eq(pass(1, 4, RDD_DISK_ONLY), 3);
+}
+
+/* The reducer's frames, as "map.batch" words, read a few at a time. */
+static const char *read_reducer(uint32_t reducer, uint64_t maps) {
+    struct shuffle_query query = {.node = 1,
+                                  .reducer = reducer,
+                                  .maps = &maps,
+                                  .map_words = 1,
+                                  .byte_limit = 3 * ROWS * WIDTH};
+    struct shuffle_answer answer = {0};
+    struct tape_reader reader = {0};
+    const char *seen = "";
+    for (; query.from.map != SHUFFLE_END; query.from = answer.next) {
+        if (!store_query_shuffle(store, &query, &answer)) {
+            seen = test_format("lacks %u", answer.next.map);
+            break;
+        }
+        array_each (piece, &answer.pieces) {
+            struct error error;
+            rdd_bytes frame;
+            uint32_t batch = (uint32_t)(piece->offset / piece->size);
+            cr_assert(
+                block_read(piece->block, piece->offset, piece->size, &reader, &frame, &error));
+            check_frame(frame, piece->block->plan.id, batch);
+            seen = test_format("%s%u.%u ", seen, piece->block->plan.id.partition, batch);
+        }
+    }
+    tape_reader_fini(&reader);
+    shuffle_answer_fini(&answer);
+    return seen;
+}
+
+Test(store, a_reducer_reads_the_maps_it_names_in_order_and_learns_of_one_that_is_gone) {
+    put(map_output(1, 2), 3);
+    put(map_output(1, 0), 4);
+    put(map_output(1, 1), 1);
+    cr_assert_str_eq(read_reducer(0, 7), "0.0 0.2 1.0 2.0 2.2 ");
+    cr_assert_str_eq(read_reducer(1, 7), "0.1 0.3 2.1 ");
+    cr_assert_str_eq(read_reducer(2, 7), "");
+    store_drop(store, (struct block_id){1, 0}, true);
+    cr_assert_str_eq(read_reducer(0, 7), "lacks 0");
+    cr_assert_str_eq(read_reducer(0, 6), "1.0 2.0 2.2 ");
+    put(map_output(1, 0), 1);
+    put(map_output(1, 2), 5);
+    need_nearly_everything();
+    cr_assert_str_eq(places(1, 3), "DDD");
+    cr_assert_str_eq(read_reducer(0, 7), "0.0 1.0 2.0 2.2 2.4 ");
+}
+
+Test(store, map_outputs_written_side_by_side_share_a_file) {
+    struct writer writers[] = {writer_for(map_output(1, 0)), writer_for(map_output(1, 1))};
+    for (int round = 0; round < 4; round++) {
+        write_batches(&writers[round % 2], 2);
+        need_nearly_everything();
+    }
+    cr_assert(finish(&writers[0]) && finish(&writers[1]));
+    cr_assert_eq(count_occurrences(test_list("blocks/*"), "\n"), 1);
+    cr_assert_str_eq(read_reducer(1, 3), "0.1 0.3 1.1 1.3 ");
+}
+
+static void *churn(void *argument) {
+    static const rdd_level levels[] = {RDD_MEMORY_ONLY, RDD_MEMORY_AND_DISK, RDD_OFF_HEAP,
+                                       RDD_MEMORY_AND_DISK_SER};
+    uint64_t *seed = argument;
+    for (int step = 0; step < 150; step++) {
+        struct block_id id = {(uint32_t)random_below(seed, 4), (uint32_t)random_below(seed, 3)};
+        uint64_t choice = random_below(seed, 20);
+        if (choice == 0) drop(id.node);
+        if (choice < 4) pages_free(pages_new(4 * MIB), 4 * MIB);
+        if (choice >= 4 && !scan_while(id, NULL))
+            put(cached(id.node, id.partition, levels[id.node]), 1 + id.partition * BATCHES / 2);
+    }
+    return NULL;
+}
+
+Test(store, threads_that_store_read_evict_and_drop_at_once_read_only_what_was_stored) {
+    pthread_t threads[4];
+    uint64_t seeds[] = {1, 2, 3, 4};
+    for (size_t i = 0; i < 4; i++) pthread_create(&threads[i], NULL, churn, &seeds[i]);
+    for (size_t i = 0; i < 4; i++) pthread_join(threads[i], NULL);
+    cr_assert_eq(warnings, 0);
+}
+
+Test(store_alone, a_block_takes_little_more_memory_than_its_records, .fini = close_store) {
+    open_store(GIB, test_mkdir("blocks"));
+    for (uint32_t batches = 3; batches < 100; batches += 7) {
+        put(cached(1, 0, RDD_MEMORY_ONLY), batches);
+        cr_assert_leq((double)reports[1][0].memory_bytes, 1.02 * batches * ROWS * WIDTH);
+    }
+    put(cached(1, 0, RDD_MEMORY_ONLY), 0);
+    cr_assert(reports[1][0].memory_bytes > 0 && reports[1][0].memory_bytes <= 128);
+}
+
+Test(store_alone, a_failing_disk_costs_the_victim_and_frees_its_memory, .fini = close_store) {
+    open_store(ROOM, test_path("no such folder"));
+    pass(1, 7, RDD_MEMORY_AND_DISK);
+    cr_assert_str_eq(places(1, 7), "MMMMM--");
+    pass(2, 3, RDD_MEMORY_ONLY);
+    cr_assert_str_eq(places(1, 7), "---MM--");
+    cr_assert_str_eq(places(2, 3), "MMM");
+    cr_assert_eq(warnings, 1);
+    cr_assert_not(put(map_output(3, 0), BATCHES));
+}
