@@ -3,6 +3,7 @@
 #include "base/wire.h"
 
 #include <criterion/criterion.h>
+#include <stdio.h>
 
 enum { ROWS = 2000 };
 
