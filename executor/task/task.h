@@ -3,7 +3,7 @@
 #define TASK_TASK_H
 
 #include "base/array.h"
-#include "data/batch.h"
+#include "data/builder.h"
 #include "executor.h"
 
 /* What functions added to accumulators, in order of accumulator id. */
@@ -42,6 +42,18 @@ OPERATORS(OPERATOR_DECLARATION)
 operator_function step_compute;
 /* Pushes the step's input number `index` (see node_input), from a block or from lineage. */
 bool step_read(const struct step *step, uint32_t index, struct sink *sink);
+
+/* The same for any block. `consumer` has no node at the root of a task. */
+bool step_produce(const struct step *consumer, struct block_id block, struct sink *sink);
+/* A parent's node, retained; NULL if the task failed. */
+const struct node *step_parent(const struct step *step, uint32_t index);
+/* Ends an operator that fills `output`: flushes it if `complete`, frees it, and gives the result. */
+bool step_finish(const struct step *step, struct builder *output, bool complete);
+
+/* Runs the task, and sends its rows and its MSG_TASK_END. */
+void task_run(struct task *task);
+/* As executor_node, but a missing node fails the task. */
+const struct node *executor_require(struct task *task, uint32_t id);
 
 /* Records the task's first failure, and returns false. */
 bool task_fail(struct task *task, enum task_outcome outcome, const char *format, ...)

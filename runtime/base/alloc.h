@@ -4,6 +4,7 @@
 #define BASE_ALLOC_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
@@ -27,5 +28,10 @@ _Noreturn void out_of_memory(size_t size);
 
 static inline size_t divide_up(size_t size, size_t unit) { return (size + unit - 1) / unit; }
 static inline size_t round_up(size_t size, size_t unit) { return divide_up(size, unit) * unit; }
+
+/* Where share `index` starts, when `total` is cut into `shares` nearly equal ones. */
+static inline uint64_t share_boundary(uint64_t total, uint32_t index, uint32_t shares) {
+    return total / shares * index + total % shares * index / shares;
+}
 
 #endif

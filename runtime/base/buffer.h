@@ -14,6 +14,9 @@ struct buffer {
     size_t capacity;
 };
 
+/* What buffers that have grown to hold `size` bytes are reckoned to take. */
+static inline size_t growing_bytes(size_t size) { return 2 * size; }
+
 void buffer_grow(struct buffer *buffer, size_t capacity);
 
 /* Keeps the first `size` bytes. Afterwards `data` is not NULL. */

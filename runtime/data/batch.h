@@ -43,6 +43,11 @@ static inline bool column_is_null(const rdd_column *column, size_t row) {
     return column->nulls && column->nulls[row];
 }
 
+/* As builder_add_cells takes it. */
+static inline rdd_bytes column_cell_or_null(const rdd_column *column, size_t row) {
+    return column_is_null(column, row) ? (rdd_bytes){0} : rdd_cell(column, row);
+}
+
 /* Whether each value starts where the one before it ends. */
 static inline bool column_is_dense(const rdd_column *column) {
     return !column->starts || column->ends == column->starts + 1;
@@ -55,6 +60,9 @@ static inline void copy_padded(char *to, const char *from, size_t size) {
     else
         memcpy(to, from, size);
 }
+
+/* Copies the listed values of `width` bytes side by side. RDD__SKIP gives zeros. */
+void gather_fixed(char *to, const char *from, const uint32_t *rows, uint32_t count, size_t width);
 
 /* The same column, starting at `row`. */
 rdd_column column_from(const rdd_column *column, uint32_t row);

@@ -44,6 +44,8 @@ bool builder_add_picks(struct builder *builder, const struct pick *picks, uint32
 bool builder_add_rows(struct builder *builder, const rdd_batch *batch, const uint32_t *rows,
                       uint32_t count);
 bool builder_add_batch(struct builder *builder, const rdd_batch *batch);
+bool builder_add_range(struct builder *builder, const rdd_column *columns, uint32_t first,
+                       uint32_t count);
 /* One record, from a cell per column. A cell whose data is NULL is absent, or else empty. */
 bool builder_add_cells(struct builder *builder, const rdd_bytes *cells);
 

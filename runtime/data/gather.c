@@ -64,21 +64,23 @@ gather_width(char *to, const char *from, const uint32_t *rows, uint32_t count, s
     }
 }
 
-static void copy_fixed(struct source source, char *to, uint32_t count, size_t width) {
-    const char *from = source.column.data;
-    if (source.absent) {
-        memset(to, 0, count * width);
-    } else if (!source.rows) {
-        memcpy(to, from, count * width);
-    } else {
-        switch (width) {
-        case 1: gather_width(to, from, source.rows, count, 1); break;
-        case 4: gather_width(to, from, source.rows, count, 4); break;
-        case 8: gather_width(to, from, source.rows, count, 8); break;
-        case 16: gather_width(to, from, source.rows, count, 16); break;
-        default: gather_width(to, from, source.rows, count, width);
-        }
+void gather_fixed(char *to, const char *from, const uint32_t *rows, uint32_t count, size_t width) {
+    switch (width) {
+    case 1: gather_width(to, from, rows, count, 1); break;
+    case 4: gather_width(to, from, rows, count, 4); break;
+    case 8: gather_width(to, from, rows, count, 8); break;
+    case 16: gather_width(to, from, rows, count, 16); break;
+    default: gather_width(to, from, rows, count, width);
     }
+}
+
+static void copy_fixed(struct source source, char *to, uint32_t count, size_t width) {
+    if (source.absent)
+        memset(to, 0, count * width);
+    else if (source.rows)
+        gather_fixed(to, source.column.data, source.rows, count, width);
+    else
+        memcpy(to, source.column.data, count * width);
 }
 
 static void copy_nulls(struct source source, uint8_t *to, uint32_t count) {
@@ -152,4 +154,18 @@ bool builder_add_rows(struct builder *builder, const rdd_batch *batch, const uin
 
 bool builder_add_batch(struct builder *builder, const rdd_batch *batch) {
     return builder_add_rows(builder, batch, NULL, batch->count);
+}
+
+bool builder_add_range(struct builder *builder, const rdd_column *columns, uint32_t first,
+                       uint32_t count) {
+    /* A merge adds a record or two at a time, which is quicker cell by cell. */
+    rdd_bytes cells[8];
+    uint32_t column_count = builder->schema.count;
+    if (count > 2 || column_count > COUNT_OF(cells))
+        return builder_add_picks(builder, &(struct pick){columns, column_count, NULL, first}, 1, count);
+    for (uint32_t row = first; row < first + count; row++) {
+        for (uint32_t i = 0; i < column_count; i++) cells[i] = column_cell_or_null(&columns[i], row);
+        if (!builder_add_cells(builder, cells)) return false;
+    }
+    return true;
 }

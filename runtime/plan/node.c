@@ -68,10 +68,10 @@ void node_release(const struct node *node) {
 }
 
 /* Where a concatenation's partition starts among all its parents' partitions. */
-static uint64_t share_start(const struct node *node, uint64_t partition) {
+static uint64_t share_start(const struct node *node, uint32_t partition) {
     uint64_t total = 0;
     for (uint32_t i = 0; i < node->parent_count; i++) total += node->parents[i].partitions;
-    return partition * total / node->partitions;
+    return share_boundary(total, partition, node->partitions);
 }
 
 uint32_t node_input_count(const struct node *node, uint32_t partition) {

@@ -2,6 +2,7 @@
 #ifndef PLAN_PARAMETERS_H
 #define PLAN_PARAMETERS_H
 
+#include "data/batch.h"
 #include "plan/node.h"
 
 /* The struct at the start of a node's parameters. */
@@ -10,6 +11,11 @@
 
 /* Structs that are followed by packed batches keep those aligned. */
 #define BEFORE_BATCHES __attribute__((aligned(16)))
+
+/* The packed batch after such a struct of `size` bytes. Without one, `view` is left as it is. */
+static inline void unpack_after(const struct node *node, size_t size, struct batch_view *view) {
+    batch_unpack(&(rdd_bytes){node->parameters.data + size, node->parameters.size - size}, view);
+}
 
 struct range_parameters {
     int64_t start;

@@ -1,0 +1,194 @@
+/* Numbers become big-endian with the sign flipped. In a string a zero byte becomes 00 FF, and 00 00
+ * ends it. Other arrays put 01 before each element and 00 after the last. An optional value starts
+ * with a byte that places absence first or last. Descending columns are inverted. */
+#include "keyed/keys.h"
+
+#include "plan/parameters.h"
+
+#include <math.h>
+
+static uint64_t ordered_real(double value) {
+    if (isnan(value)) return UINT64_MAX;
+    value += 0.0; /* turns -0.0 into 0.0 */
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits >> 63 ? ~bits : bits | (uint64_t)1 << 63;
+}
+
+/* A number's order in the top bits. Reads eight bytes. */
+static inline uint64_t ordered_bits(rdd_kind kind, size_t size, const char *from) {
+    uint64_t bits;
+    memcpy(&bits, from, sizeof bits);
+    if (kind == RDD_KIND_F64) {
+        double value;
+        memcpy(&value, from, sizeof value);
+        return ordered_real(value);
+    }
+    if (kind == RDD_KIND_F32) {
+        float value;
+        memcpy(&value, from, sizeof value);
+        if (isnan(value)) return UINT64_MAX;
+        bits = value == 0 ? 0 : bits << 32;
+        return bits >> 63 ? ~bits : bits | (uint64_t)1 << 63;
+    }
+    bits <<= 64 - 8 * size;
+    return kind <= RDD_KIND_I64 ? bits ^ (uint64_t)1 << 63 : bits;
+}
+
+struct copying {
+    const char *from;
+    char *to; /* with PADDING */
+};
+
+static int encode_leaf(rdd_kind kind, size_t size, size_t offset, size_t count, void *state) {
+    struct copying *copying = state;
+    for (size_t i = 0; i < count; i++, copying->to += size) {
+        uint64_t bits = __builtin_bswap64(ordered_bits(kind, size, copying->from + offset + i * size));
+        memcpy(copying->to, &bits, sizeof bits);
+    }
+    return 0;
+}
+
+static char *encode_element(const rdd_type *type, const char *from, char *to) {
+    struct copying copying = {from, to};
+    if (type->kind == RDD_KIND_STRUCT)
+        type_each_leaf(type, encode_leaf, &copying);
+    else
+        encode_leaf(type->kind, type->size, 0, 1, &copying);
+    return copying.to;
+}
+
+static char *encode_string(rdd_bytes value, char *to) {
+    for (const char *zero; (zero = memchr(value.data, 0, value.size));) {
+        size_t size = (size_t)(zero - value.data) + 1;
+        to = mempcpy(to, value.data, size);
+        *to++ = (char)0xff;
+        value = (rdd_bytes){value.data + size, value.size - size};
+    }
+    copy_padded(to, value.data, value.size);
+    return (char *)memset(to + value.size, 0, 2) + 2;
+}
+
+/* Writes at most twice the value's size, plus 2. */
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the type */
+static char *encode_value(const rdd_type *type, unsigned depth, rdd_bytes value, char *to) {
+    if (depth == 0) return encode_element(type, value.data, to);
+    if (depth == 1 && type->kind == RDD_KIND_CHAR) return encode_string(value, to);
+    if (depth == 1) {
+        for (size_t at = 0; at < value.size; at += type->size) {
+            *to = 1;
+            to = encode_element(type, value.data + at, to + 1);
+        }
+    } else {
+        for (rdd_bytes item; rdd__next_item(&value, &item);) {
+            *to = 1;
+            to = encode_value(type, depth - 1, item, to + 1);
+        }
+    }
+    *to = 0;
+    return to + 1;
+}
+
+static char *encode_cell(const rdd_type *type, unsigned flags, const rdd_column *column,
+                         uint32_t row, char *to) {
+    bool absent = type->optional && column_is_null(column, row);
+    if (type->optional) *to++ = (char)(absent ? flags & KEY_NULLS_LAST : 1);
+    if (absent && !type_is_fixed(type)) return to;
+    char *end = encode_value(type, type->depth, rdd_cell(column, row), to);
+    if (absent) memset(to, 0, (size_t)(end - to));
+    for (; flags & KEY_DESCENDING && to < end; to++) *to = (char)~*to;
+    return end;
+}
+
+static void encode_rows(struct key_encoder *encoder, const rdd_batch *batch) {
+    struct schema key = encoder->key;
+    rdd_batch keys = batch_columns(batch, 0, key.count);
+    size_t most = 2 * batch_bytes(&keys) + 3 * (size_t)key.count * batch->count;
+    char *start = buffer_reset(&encoder->data, most);
+    uint32_t *offsets = buffer_reset(&encoder->offsets, (batch->count + 1) * sizeof *offsets);
+    char *to = start;
+    offsets[0] = 0;
+    for (uint32_t row = 0; row < batch->count; row++) {
+        for (uint32_t i = 0; i < key.count; i++)
+            to = encode_cell(&key.types[i], encoder->flags ? encoder->flags[i] : 0,
+                             &batch->columns[i], row, to);
+        offsets[row + 1] = (uint32_t)(to - start);
+    }
+    if ((size_t)(to - start) > UINT32_MAX) out_of_memory(most);
+    encoder->column = (rdd_column){.data = start, .width = encoder->width};
+    if (encoder->width) return;
+    encoder->column.starts = offsets;
+    encoder->column.ends = offsets + 1;
+}
+
+/* The common key, in a loop of its own: one required number of eight bytes. */
+static void encode_words(struct key_encoder *encoder, const rdd_batch *batch) {
+    uint64_t *words = buffer_reset(&encoder->data, batch->count * sizeof *words);
+    uint64_t invert = encoder->flags && encoder->flags[0] & KEY_DESCENDING ? UINT64_MAX : 0;
+    rdd_kind kind = encoder->key.types[0].kind;
+    const char *from = batch->columns[0].data;
+    for (size_t row = 0; row < batch->count; row++)
+        words[row] = __builtin_bswap64(ordered_bits(kind, 8, from + 8 * row) ^ invert);
+    encoder->column = (rdd_column){.data = (const char *)words, .width = sizeof *words};
+}
+
+const rdd_column *key_encode(struct key_encoder *encoder, const rdd_batch *batch) {
+    if (encoder->direct) return &batch->columns[0];
+    const rdd_type *first = encoder->key.types;
+    if (encoder->width == 8 && first->size == 8 && type_is_number(first))
+        encode_words(encoder, batch);
+    else
+        encode_rows(encoder, batch);
+    return &encoder->column;
+}
+
+const rdd_batch *key_attach(struct key_encoder *encoder, const rdd_batch *batch) {
+    if (encoder->direct) return batch;
+    rdd_batch record = batch_columns(batch, 0, encoder->stored_at);
+    rdd_batch encoded = {.column_count = 1, .columns = key_encode(encoder, batch)};
+    return batch_view_join(&encoder->attached, &record, &encoded);
+}
+
+struct survey {
+    size_t bytes;
+    bool has_reals;
+};
+
+static int survey_leaf(rdd_kind kind, size_t size, size_t offset, size_t count, void *state) {
+    (void)offset;
+    struct survey *survey = state;
+    survey->bytes += size * count;
+    survey->has_reals |= kind == RDD_KIND_F32 || kind == RDD_KIND_F64;
+    return 0;
+}
+
+void key_encoder_init(struct key_encoder *encoder, struct schema record, uint32_t key_columns,
+                      const uint8_t *flags) {
+    *encoder = (struct key_encoder){
+        .key = schema_slice(record, 0, key_columns), .flags = flags, .stored = record};
+    struct survey survey = {0};
+    bool fixed = true;
+    for (const rdd_type *type = record.types; type < record.types + key_columns; type++) {
+        type_each_leaf(type, survey_leaf, &survey);
+        survey.bytes += type->optional;
+        fixed &= type_is_fixed(type);
+    }
+    const rdd_type *first = record.types;
+    bool is_string = first->kind == RDD_KIND_CHAR && first->depth == 1;
+    encoder->direct = key_columns == 1 && !first->optional &&
+                      (flags ? is_string && !(flags[0] & KEY_DESCENDING) : !survey.has_reals);
+    encoder->width = !fixed ? 0 : encoder->direct ? first->size : (uint32_t)survey.bytes;
+    if (encoder->direct) return;
+    for (uint32_t i = 0; i < record.count; i++) array_push(&encoder->stored_types, record.types[i]);
+    array_push(&encoder->stored_types,
+               fixed ? (rdd_type){.kind = RDD_KIND_STRUCT, .size = encoder->width} : *RDD_TYPE(bytes));
+    encoder->stored = (struct schema){encoder->stored_types.items, record.count + 1};
+    encoder->stored_at = record.count;
+}
+
+void key_encoder_fini(struct key_encoder *encoder) {
+    array_fini(&encoder->stored_types);
+    buffer_fini(&encoder->data);
+    buffer_fini(&encoder->offsets);
+    batch_view_fini(&encoder->attached);
+}

@@ -1,0 +1,39 @@
+/* Sources that need no files: the driver's own records, and ranges of numbers. */
+#include "blocks/blocks.h"
+#include "plan/parameters.h"
+
+bool run_parallelize(const struct step *step, struct sink *sink) {
+    struct batch_view view = {0};
+    bool wanted = true;
+    for (uint32_t index = 0, last = 0; wanted && !last; index++) {
+        struct request request = {.block = {step->node->id, step->partition}, .index = index};
+        struct message *reply =
+            call_driver(step->task, (struct message){.kind = MSG_READ_INPUT, .request = request});
+        if (!reply) break;
+        last = reply->reply.last || reply->payload.size == 0;
+        if (reply->reply.status != REPLY_OK)
+            wanted = task_fail(step->task, TASK_FAILED, "the driver no longer holds the input");
+        for (rdd_bytes rest = reply->payload; wanted && batch_unpack(&rest, &view);)
+            wanted = sink->push(sink, &view.batch);
+        message_free(reply);
+    }
+    batch_view_fini(&view);
+    return wanted && !task_stopped(step->task);
+}
+
+bool run_range(const struct step *step, struct sink *sink) {
+    const struct range_parameters *range = PARAMETERS(step->node, struct range_parameters);
+    uint64_t at = share_boundary(range->count, step->partition, step->node->partitions);
+    uint64_t end = share_boundary(range->count, step->partition + 1, step->node->partitions);
+    uint64_t numbers[BATCH_ROWS + PADDING / sizeof(uint64_t)];
+    uint64_t stride = (uint64_t)range->step;
+    rdd_column column = {.data = (const char *)numbers, .width = sizeof *numbers};
+    rdd_batch batch = {.column_count = 1, .columns = &column};
+    for (; at < end; at += batch.count) {
+        batch.count = (uint32_t)MIN(end - at, BATCH_ROWS);
+        uint64_t number = (uint64_t)range->start + at * stride;
+        for (uint32_t i = 0; i < batch.count; i++, number += stride) numbers[i] = number;
+        if (!sink->push(sink, &batch)) return false;
+    }
+    return true;
+}

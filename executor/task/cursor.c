@@ -1,0 +1,47 @@
+#include "task/cursor.h"
+
+#include "launch/crash.h"
+#include "task/fiber.h"
+
+struct cursor {
+    struct sink sink;
+    struct step step;
+    uint32_t index;
+    struct fiber *fiber;
+    const rdd_batch *batch;
+    bool closing;
+};
+
+static bool hand_over(struct sink *sink, const rdd_batch *batch) {
+    struct cursor *cursor = (struct cursor *)sink;
+    cursor->batch = batch;
+    if (!cursor->closing) fiber_yield(cursor->fiber);
+    return !cursor->closing;
+}
+
+static void produce(void *owner) {
+    struct cursor *cursor = owner;
+    step_read(&cursor->step, cursor->index, &cursor->sink);
+}
+
+struct cursor *cursor_new(const struct step *step, uint32_t index) {
+    struct cursor *cursor = xmalloc(sizeof *cursor);
+    *cursor = (struct cursor){.sink = {.push = hand_over}, .step = *step, .index = index};
+    cursor->step.depth = 0;
+    cursor->fiber = fiber_new(produce, cursor);
+    return cursor;
+}
+
+const rdd_batch *cursor_next(struct cursor *cursor) {
+    uint32_t running = crash_note.node;
+    bool more = fiber_resume(cursor->fiber);
+    crash_note.node = running;
+    return more ? cursor->batch : NULL;
+}
+
+void cursor_free(struct cursor *cursor) {
+    cursor->closing = true;
+    if (cursor->batch) cursor_next(cursor);
+    fiber_free(cursor->fiber);
+    free(cursor);
+}

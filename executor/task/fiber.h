@@ -1,0 +1,20 @@
+/* A second stack on the same thread, entered and left explicitly. */
+#ifndef TASK_FIBER_H
+#define TASK_FIBER_H
+
+#include "base/alloc.h"
+
+#include <stdbool.h>
+
+/* User functions get 8 MiB, and the library's own frames the rest. */
+#define TASK_STACK_BYTES (10 * MIB)
+
+struct fiber *fiber_new(void (*body)(void *owner), void *owner);
+/* Runs the fiber until it yields (true) or its body returns (false). */
+bool fiber_resume(struct fiber *fiber);
+/* From inside the fiber. */
+void fiber_yield(struct fiber *fiber);
+/* Its body has returned, or never started. */
+void fiber_free(struct fiber *fiber);
+
+#endif

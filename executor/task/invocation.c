@@ -1,0 +1,148 @@
+#include "task/invocation.h"
+
+#include "base/random.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+
+struct executor_state {
+    rdd_hooks hooks;
+    void *state;
+};
+
+static pthread_mutex_t states_lock = PTHREAD_MUTEX_INITIALIZER;
+static ARRAY(struct executor_state) states;
+
+/* Holds the lock during set-up, so that other threads wait for the one state. */
+static void find_executor_state(struct invocation *invocation) {
+    const rdd_hooks *hooks = &invocation->function->hooks;
+    pthread_mutex_lock(&states_lock);
+    size_t at = 0;
+    while (at < states.count && states.items[at].hooks.executor_setup != hooks->executor_setup) at++;
+    if (at == states.count) {
+        void *state = hooks->executor_setup(&invocation->handle);
+        if (!invocation->handle.stopped) array_push(&states, (struct executor_state){*hooks, state});
+    }
+    if (at < states.count) invocation->handle.executor_state = states.items[at].state;
+    pthread_mutex_unlock(&states_lock);
+}
+
+void executor_states_free(void) {
+    while (states.count) {
+        struct executor_state last = array_pop(&states);
+        if (last.hooks.executor_teardown) last.hooks.executor_teardown(last.state);
+    }
+    array_fini(&states);
+}
+
+bool invocation_init(struct invocation *invocation, const struct step *step, uint32_t index) {
+    const struct function *function = &step->node->functions[index];
+    uint64_t seed = random_stream(step->task->executor->settings->seed, step->node->id);
+    *invocation = (struct invocation){
+        .handle = {.env = function->env.size ? function->env.data : NULL},
+        .step = step,
+        .function = function,
+        .random = random_stream(seed, (uint64_t)step->partition * NODE_FUNCTIONS + index),
+    };
+    for (uint32_t i = 0; i < function->broadcast_count; i++)
+        invocation->broadcasts[i] = executor_require(step->task, function->broadcasts[i]);
+    if (!task_stopped(step->task) && function->hooks.executor_setup) find_executor_state(invocation);
+    if (task_stopped(step->task)) return false;
+    if (function->hooks.partition_setup)
+        invocation->handle.partition_state = function->hooks.partition_setup(&invocation->handle);
+    invocation->set_up = !invocation->handle.stopped;
+    return invocation->set_up;
+}
+
+void invocation_fini(struct invocation *invocation) {
+    invocation->batch = NULL;
+    invocation->input = NULL;
+    if (invocation->set_up && invocation->function->hooks.partition_teardown)
+        invocation->function->hooks.partition_teardown(invocation->handle.partition_state,
+                                                       &invocation->handle);
+    for (size_t i = 0; i < RDD_MAX_BROADCASTS; i++) node_release(invocation->broadcasts[i]);
+    buffer_fini(&invocation->scratch);
+}
+
+static const struct invocation *behind(const rdd_task *task) {
+    return (const struct invocation *)task;
+}
+
+size_t rdd_env_size(const rdd_task *task) { return behind(task)->function->env.size; }
+uint32_t rdd_partition_index(const rdd_task *task) { return behind(task)->step->partition; }
+uint32_t rdd_attempt(const rdd_task *task) { return behind(task)->step->task->head.attempt; }
+uint64_t rdd_random(rdd_task *task) { return random_next(&invocation_of(task)->random); }
+double rdd_uniform(rdd_task *task) { return random_uniform(&invocation_of(task)->random); }
+
+uint32_t rdd_executor_id(const rdd_task *task) {
+    return behind(task)->step->task->executor->self.executor;
+}
+
+rdd_bytes rdd_broadcast_value(rdd_task *task, uint32_t index) {
+    if (index < behind(task)->function->broadcast_count)
+        return behind(task)->broadcasts[index]->parameters;
+    rdd_fail(task, "there is no broadcast %u; attach it with rdd_with_broadcast", index);
+    return (rdd_bytes){0};
+}
+
+void *rdd_scratch(rdd_task *task, size_t size) {
+    struct buffer *scratch = &invocation_of(task)->scratch;
+    buffer_reserve(scratch, size);
+    scratch->size = MAX(scratch->size, size);
+    return scratch->data;
+}
+
+static const rdd_batch *current_batch(const struct invocation *invocation) {
+    return invocation->input ? invocation->input->batch : invocation->batch;
+}
+
+const char *rdd_source_file(const rdd_task *task) {
+    const rdd_batch *batch = current_batch(behind(task));
+    return batch && batch->origin ? batch->origin->path : NULL;
+}
+
+static uint64_t current_line(const struct invocation *invocation) {
+    const rdd_batch *batch = current_batch(invocation);
+    uint32_t row = invocation->input ? invocation->input->at - 1 : invocation->handle.record;
+    if (!batch->origin->line_of || row >= batch->count || batch->column_count == 0) return 0;
+    return batch->origin->line_of(batch->origin, rdd_cell(&batch->columns[0], row).data);
+}
+
+void rdd_fail(rdd_task *task, const char *format, ...) {
+    const struct invocation *invocation = behind(task);
+    struct error error;
+    va_list arguments;
+    va_start(arguments, format);
+    error_vset(&error, format, arguments);
+    va_end(arguments);
+    const char *path = rdd_source_file(task);
+    uint64_t line = path ? current_line(invocation) : 0;
+    if (line)
+        error_set(&error, "%s:%" PRIu64 ": %s", path, line, error.message);
+    else if (path)
+        error_set(&error, "%s: %s", path, error.message);
+    task->stopped = true;
+    task_fail(invocation->step->task, TASK_FAILED, "%s", error.message);
+}
+
+static struct tally *tally_of(rdd_task *task, rdd_accumulator accumulator) {
+    struct tallies *tallies = behind(task)->step->tallies;
+    size_t at = 0;
+    while (at < tallies->list.count && tallies->list.items[at].accumulator < accumulator.id) at++;
+    if (at == tallies->list.count || tallies->list.items[at].accumulator != accumulator.id) {
+        array_reserve(&tallies->list, tallies->list.count + 1);
+        struct tally *gap = tallies->list.items + at;
+        memmove(gap + 1, gap, (tallies->list.count++ - at) * sizeof *gap);
+        *gap = (struct tally){.accumulator = accumulator.id};
+    }
+    return &tallies->list.items[at];
+}
+
+void rdd_add_i64(rdd_task *task, rdd_accumulator accumulator, int64_t amount) {
+    struct tally *tally = tally_of(task, accumulator);
+    tally->integer = (int64_t)((uint64_t)tally->integer + (uint64_t)amount);
+}
+
+void rdd_add_f64(rdd_task *task, rdd_accumulator accumulator, double amount) {
+    tally_of(task, accumulator)->real += amount;
+}

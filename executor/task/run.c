@@ -1,0 +1,67 @@
+/* A task from start to end: its result's rows, and its report to the driver. */
+#include "base/clock.h"
+#include "launch/crash.h"
+#include "launch/output.h"
+#include "task/task.h"
+
+#define ROWS_PER_MESSAGE (256 * KIB)
+#define MAX_BACKLOG MIB
+
+struct result {
+    struct sink sink;
+    struct task *task;
+    struct buffer rows;
+};
+
+static struct message rows_message(const struct result *result) {
+    return (struct message){
+        .kind = MSG_TASK_ROWS, .task = result->task->head, .payload = buffer_bytes(&result->rows)};
+}
+
+static bool result_push(struct sink *sink, const rdd_batch *batch) {
+    struct result *result = (struct result *)sink;
+    struct transport *transport = result->task->executor->transport;
+    batch_pack_onto(batch, &result->rows);
+    if (result->rows.size < ROWS_PER_MESSAGE) return true;
+    while (transport_backlog(transport, DRIVER) > MAX_BACKLOG && !task_stopped(result->task))
+        nanosleep(&(struct timespec){.tv_nsec = (long)MILLISECOND / 4}, NULL);
+    struct message message = rows_message(result);
+    transport_send(transport, DRIVER, &message);
+    result->rows.size = 0;
+    return !task_stopped(result->task);
+}
+
+static void report(struct task *task, const struct result *result, const struct tallies *tallies) {
+    bool succeeded = task->end.outcome == TASK_SUCCEEDED;
+    struct buffer payload = {0};
+    buffer_append(&payload, task->metrics.items, task->metrics.count * sizeof(struct node_metrics));
+    if (succeeded)
+        buffer_append(&payload, tallies->list.items, tallies->list.count * sizeof(struct tally));
+    else
+        buffer_append(&payload, task->error.message, strlen(task->error.message));
+    task->end.id = task->head.id;
+    task->end.metric_count = (uint32_t)task->metrics.count;
+    struct message messages[] = {
+        rows_message(result),
+        {.kind = MSG_TASK_END, .task_end = task->end, .payload = buffer_bytes(&payload)}};
+    size_t skipped = !succeeded || result->rows.size == 0;
+    output_flush();
+    transport_send_all(task->executor->transport, DRIVER, messages + skipped, 2 - skipped);
+    buffer_fini(&payload);
+}
+
+void task_run(struct task *task) {
+    uint64_t start = clock_now();
+    struct tallies tallies = {0};
+    struct result result = {.sink = {.push = result_push}, .task = task};
+    struct step root = {.task = task, .tallies = &tallies};
+    crash_note.task = task->head.id;
+    if (task_stopped(task) || !step_produce(&root, task->head.block, &result.sink))
+        task_fail(task, TASK_FAILED, "the task stopped before its end");
+    crash_note.task = 0;
+    task->end.nanoseconds = clock_now() - start;
+    report(task, &result, &tallies);
+    buffer_fini(&result.rows);
+    array_fini(&tallies.list);
+    array_fini(&task->metrics);
+}

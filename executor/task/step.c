@@ -1,0 +1,125 @@
+/* Walking a task's lineage: each step reads its inputs from blocks or from their operators. */
+#include "base/clock.h"
+#include "blocks/blocks.h"
+#include "launch/crash.h"
+#include "task/cursor.h"
+
+/* Past this depth a lineage continues on a fresh stack, so its length has no limit. */
+enum { STEPS_PER_STACK = 48 };
+
+#define OPERATOR_ENTRY(constant, function, label) [constant] = (function),
+static operator_function *const OPERATOR_FUNCTIONS[OP_KINDS] = {OPERATORS(OPERATOR_ENTRY)};
+
+bool task_fail(struct task *task, enum task_outcome outcome, const char *format, ...) {
+    if (task->end.outcome != TASK_SUCCEEDED) return false;
+    task->end.outcome = outcome;
+    va_list arguments;
+    va_start(arguments, format);
+    error_vset(&task->error, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool task_stopped(struct task *task) {
+    if (atomic_load_explicit(&task->cancelled, memory_order_relaxed))
+        task_fail(task, TASK_CANCELLED, "the task was cancelled");
+    return task->end.outcome != TASK_SUCCEEDED;
+}
+
+bool step_compute(const struct step *step, struct sink *sink) {
+    return OPERATOR_FUNCTIONS[step->node->op](step, sink) && !task_stopped(step->task);
+}
+
+/* Stands between every producer and its consumer, to keep blame and time with the right one. */
+struct meter {
+    struct sink sink;
+    struct sink *consumer;
+    struct task *task;
+    uint32_t consumer_node;
+    bool measuring;
+    uint64_t resumed;
+    struct node_metrics metrics;
+};
+
+static bool meter_push(struct sink *sink, const rdd_batch *batch) {
+    struct meter *meter = (struct meter *)sink;
+    if (task_stopped(meter->task)) return false;
+    if (meter->measuring) {
+        meter->metrics.records += batch->count;
+        meter->metrics.bytes += batch_bytes(batch);
+        meter->metrics.nanoseconds += clock_now() - meter->resumed;
+    }
+    crash_note.node = meter->consumer_node;
+    bool wanted = meter->consumer->push(meter->consumer, batch);
+    crash_note.node = meter->metrics.block.node;
+    if (meter->measuring) meter->resumed = clock_now();
+    return wanted;
+}
+
+bool step_produce(const struct step *consumer, struct block_id block, struct sink *sink) {
+    struct task *task = consumer->task;
+    const struct node *node = executor_require(task, block.node);
+    if (!node) return false;
+    struct meter meter = {
+        .sink = {meter_push, sink->wanted},
+        .consumer = sink,
+        .task = task,
+        .consumer_node = consumer->node ? consumer->node->id : 0,
+        .measuring = node->level != RDD_NONE || task->executor->settings->event_log[0],
+        .metrics = {.block = block, .access = RDD_COMPUTED},
+    };
+    struct step step = {.task = task,
+                        .node = node,
+                        .partition = block.partition,
+                        .tallies = consumer->tallies,
+                        .access = &meter.metrics.access,
+                        .depth = consumer->depth + 1,
+                        .sketching = consumer->sketching};
+    if (meter.measuring) meter.resumed = clock_now();
+    crash_note.node = node->id;
+    bool complete = (node->level != RDD_NONE ? persisted_read : step_compute)(&step, &meter.sink);
+    crash_note.node = meter.consumer_node;
+    if (meter.measuring) {
+        meter.metrics.nanoseconds += clock_now() - meter.resumed;
+        meter.metrics.complete = complete;
+        array_push(&task->metrics, meter.metrics);
+    }
+    node_release(node);
+    return complete;
+}
+
+/* Whether a few of the step's inputs give a fair few of its records. */
+static bool allows_sketching(const struct step *step) {
+    enum op op = step->node->op;
+    if (op == OP_SKETCH) return true;
+    return step->sketching &&
+           (op == OP_MAP || op == OP_FILTER || op == OP_SELECT || op == OP_CONCAT);
+}
+
+static bool read_on_fresh_stack(const struct step *step, uint32_t index, struct sink *sink) {
+    struct cursor *cursor = cursor_new(step, index);
+    const rdd_batch *batch = cursor_next(cursor);
+    while (batch && sink->push(sink, batch)) batch = cursor_next(cursor);
+    cursor_free(cursor);
+    return !batch && !task_stopped(step->task);
+}
+
+bool step_read(const struct step *step, uint32_t index, struct sink *sink) {
+    if (step->depth >= STEPS_PER_STACK) return read_on_fresh_stack(step, index, sink);
+    struct step consumer = *step;
+    consumer.sketching = allows_sketching(step);
+    return step_produce(&consumer, node_input(step->node, step->partition, index), sink);
+}
+
+const struct node *step_parent(const struct step *step, uint32_t index) {
+    return executor_require(step->task, step->node->parents[index].id);
+}
+
+bool step_finish(const struct step *step, struct builder *output, bool complete) {
+    complete = complete && (output->sink ? builder_flush(output) : !output->stopped);
+    if (output->too_large)
+        task_fail(step->task, TASK_REFUSED, "%s made a record larger than the limit of 1 GiB",
+                  node_describe(step->node).text);
+    builder_fini(output);
+    return complete && !task_stopped(step->task);
+}
