@@ -119,6 +119,7 @@ static bool obey(struct shell *shell, const struct message *message) {
         pool_cancel(shell->pool, message->task.id);
         block_service_wake(executor->blocks);
         break;
+    case MSG_BARRIER: transport_send(executor->transport, DRIVER, message); break;
     case MSG_STOP: request_stop(shell, 0); break;
     default: return false;
     }
