@@ -7,9 +7,17 @@
 
 #include <rdd/records.h>
 
-/* The integer codecs keep only the bits in which neighbouring words differ. They see bits, not
- * types, so they are lossless on any data. */
-enum codec { CODEC_RAW, CODEC_LZ4, CODEC_INT16, CODEC_INT32, CODEC_INT64, CODEC_KINDS };
+/* From the fastest to the slowest. */
+enum codec {
+    CODEC_RAW,
+    CODEC_INT64,
+    CODEC_DECIMAL,
+    CODEC_INT32,
+    CODEC_INT16,
+    CODEC_ALPHABET,
+    CODEC_LZ4,
+    CODEC_KINDS
+};
 
 /* No codec's output expands by more. */
 enum { CODEC_MAX_RATIO = 256 };

@@ -3,6 +3,8 @@
 #include "base/wire.h"
 
 #include <criterion/criterion.h>
+#include <fenv.h>
+#include <math.h>
 #include <stdio.h>
 
 enum { ROWS = 2000 };
@@ -100,6 +102,37 @@ Test(frame, words_of_every_size_and_spread_survive) {
             round_trip((rdd_column){.data = (const char *)words, .width = size},
                        ROWS - (uint32_t)random_below(&seed, 200));
         }
+    }
+}
+
+Test(frame, decimals_shrink_and_every_other_double_survives_among_them) {
+    const double odd[] = {-0.0, NAN, INFINITY, 1e300, 5e-324, 1.0 / 3, 0x1p52, -0x1p51};
+    uint64_t seed = 6;
+    for (size_t i = 0; i < ROWS; i++)
+        memcpy(&words[i], &(double){((double)random_below(&seed, 200000) - 99999.5) / 1000}, 8);
+    cr_assert_lt(round_trip_words(8), 0.4);
+    for (size_t i = 0; i < COUNT_OF(odd); i++) memcpy(&words[128 * i + i], &odd[i], 8);
+    cr_assert_lt(round_trip_words(8), 0.8);
+}
+
+Test(frame, decimals_do_not_depend_on_the_rounding_mode) {
+    for (size_t i = 0; i < ROWS; i++) memcpy(&words[i], &(double){(double)(i * i % 997) / 100}, 8);
+    rdd_column column = {.data = (const char *)words, .width = 8};
+    struct framed framed =
+        frame_of(&(rdd_batch){.count = ROWS, .column_count = 1, .columns = &column}, true);
+    fesetround(FE_UPWARD);
+    cr_assert(columns_equal(&column, batch_of(&framed, NULL)->columns, ROWS));
+    cr_assert_eq(fegetround(), FE_UPWARD);
+    framed_fini(&framed);
+}
+
+Test(frame, random_text_shrinks_to_the_bits_that_its_alphabet_needs) {
+    uint64_t seed = 7;
+    for (unsigned bits = 1; bits <= 6; bits++) {
+        /* Letters far apart, which the integer codecs cannot use. */
+        for (size_t i = 0; i < ROWS * 13; i++)
+            ((uint8_t *)words)[i] = (uint8_t)(random_below(&seed, 1U << bits) * 101);
+        cr_assert_lt(round_trip_words(13), bits / 8.0 + 0.02);
     }
 }
 
