@@ -89,12 +89,13 @@ static uint32_t evacuate_dataset(struct core *core, struct dataset *dataset,
     uint32_t held = 0;
     for (uint32_t i = 0; dataset->stored && i < dataset->node->partitions; i++) {
         struct copy *copy = find_copy(&dataset->blocks[i], member->peer.executor);
+        if (copy || dataset->blocks[i].unannounced)
+            repair_request(core, (struct block_id){dataset->node->id, i});
         if (!copy) continue;
         if (member->state == MEMBER_UP)
             discard_copy(core, dataset, i, copy);
         else
             remove_copy(core, dataset, i, copy);
-        repair_request(core, (struct block_id){dataset->node->id, i});
         held++;
     }
     if (held && member->state == MEMBER_UP)
@@ -103,6 +104,7 @@ static uint32_t evacuate_dataset(struct core *core, struct dataset *dataset,
 }
 
 void directory_evacuate(struct core *core, const struct member *member, struct note *note) {
+    core->unsettled_until = core->watched + core->config.heartbeat_timeout;
     map_each (entry, &core->datasets) {
         uint32_t held = evacuate_dataset(core, entry->value, member);
         *(dataset_is_shuffle(entry->value) ? &note->held.map_outputs : &note->held.blocks) += held;
@@ -120,11 +122,16 @@ static bool brings_version(const struct block_report *report) {
     return report->event == BLOCK_COMPUTED || report->event == BLOCK_COPIED;
 }
 
+static void log_shortfall(struct core *core, struct block_id block, uint32_t copies) {
+    LOG_NOTE(core, .kind = NOTE_SHORTFALL, .block = block, .count = copies,
+             .wanted = dataset_wanted_copies(lineage_find(core, block.node)));
+}
+
 static void note_shortfall(struct core *core, struct dataset *dataset, struct block_id block,
                            uint32_t copies) {
     uint32_t wanted = dataset_wanted_copies(dataset);
-    LOG_NOTE(core, .kind = NOTE_SHORTFALL, .block = block, .count = copies, .wanted = wanted);
-    if (dataset->warned) return;
+    log_shortfall(core, block, copies);
+    if (dataset->warned || core->watched < core->unsettled_until) return;
     dataset->warned = true;
     const char *cause =
         core->config.executor_count < wanted
@@ -160,8 +167,8 @@ bool directory_promises_kept(struct core *core) {
 void directory_break_promise(struct core *core, struct promise promise) {
     const struct block_entry *entry = directory_entry(core, promise.block);
     if (!entry || entry->copy_count == 0 || entry->copy_count >= promise.copies) return;
-    note_shortfall(core, lineage_find(core, promise.block.node), promise.block, entry->copy_count);
-    repair_request(core, promise.block);
+    log_shortfall(core, promise.block, entry->copy_count);
+    if (core->watched < core->unsettled_until) repair_request(core, promise.block);
 }
 
 static void record(struct core *core, struct dataset *dataset, uint32_t executor,
@@ -197,8 +204,13 @@ void directory_report(struct core *core, struct member *sender, const struct mes
         return;
     }
     record(core, dataset, sender->peer.executor, report);
-    if (report->event == BLOCK_CORRUPT) repair_request(core, report->block);
+    bool copied = report->event == BLOCK_COPIED;
+    entry->unannounced |= copied && entry->copy_count == 1;
+    /* The replica's sender may have been lost before it could report a copy of its own. */
+    if (report->event == BLOCK_CORRUPT || (copied && core->watched < core->unsettled_until))
+        repair_request(core, report->block);
     if (report->event != BLOCK_COMPUTED) return;
+    entry->unannounced = false;
     entry->times_computed++;
     check_replicas(core, dataset, report);
 }

@@ -92,6 +92,7 @@ struct candidates {
 struct candidates placement_choose(const struct core *core, const struct candidates *holders,
                                    uint32_t wanted, uint32_t *cursor);
 struct candidates placement_holders(const struct core *core, const struct block_entry *entry);
+uint32_t placement_count_hosts(const struct core *core, const struct candidates *list);
 void placement_answer(struct core *core, struct member *caller, const struct message *call);
 
 void repair_request(struct core *core, struct block_id block);

@@ -14,7 +14,7 @@ static bool shares_host(const struct core *core, const struct candidates *list,
     return false;
 }
 
-static uint32_t count_hosts(const struct core *core, const struct candidates *list) {
+uint32_t placement_count_hosts(const struct core *core, const struct candidates *list) {
     struct candidates distinct = {0};
     for (uint32_t i = 0; i < list->count; i++)
         if (!shares_host(core, &distinct, &core->members[list->peers[i].executor]))
@@ -50,7 +50,8 @@ struct candidates placement_choose(const struct core *core, const struct candida
     struct search search = {.holders = holders, .start = *cursor};
     uint32_t needed = wanted - MIN(wanted, holders->count);
     uint32_t limit = MIN(needed + SPARE_CANDIDATES, MAX_CANDIDATES);
-    uint32_t free_hosts = core->host_count - MIN(core->host_count, count_hosts(core, holders));
+    uint32_t free_hosts =
+        core->host_count - MIN(core->host_count, placement_count_hosts(core, holders));
     gather(core, &search, OWN_HOST, MIN(free_hosts, limit));
     if (free_hosts) gather(core, &search, AWAY_FROM_HOLDERS, limit);
     /* While another host could have the copy, a full or restarting executor there is no reason to

@@ -9,8 +9,11 @@
 
 static bool is_short(const struct core *core, struct block_id block) {
     const struct block_entry *entry = directory_entry(core, block);
-    return entry && entry->copy_count > 0 &&
-           entry->copy_count < dataset_wanted_copies(lineage_find(core, block.node));
+    if (!entry || entry->copy_count == 0) return false;
+    struct candidates holders = placement_holders(core, entry);
+    uint32_t wanted = dataset_wanted_copies(lineage_find(core, block.node));
+    return holders.count < wanted ||
+           placement_count_hosts(core, &holders) < MIN(wanted, core->host_count);
 }
 
 void repair_request(struct core *core, struct block_id block) {

@@ -41,8 +41,9 @@ struct block_entry {
     uint32_t attempts; /* at a map output, over all its stages */
     rdd_access last_access;
     uint32_t last_executor;
-    bool purging;   /* reports about it are ignored */
-    bool repairing; /* it has a struct mend */
+    bool purging;     /* reports about it are ignored */
+    bool unannounced; /* a replica was reported, and its sender has yet to report */
+    bool repairing;   /* it has a struct mend */
 };
 
 /* What the driver knows of one node. */
@@ -270,6 +271,7 @@ struct core {
     ARRAY(struct member *) workers; /* up and not benched, by executor */
     ARRAY(struct member *) ring;    /* each worker once per thread, interleaved */
     uint32_t host_count;            /* of workers and of executors that are expected */
+    uint64_t unsettled_until;       /* watched time; till then a loss explains a missing copy */
     ARRAY(struct inquest) inquests;
     ARRAY(struct complaint) complaints;
     uint64_t last_complaint; /* watched time, or 0 */

@@ -1,0 +1,191 @@
+/* Executors and supervisors, as far as the driver can tell. Between executors nothing is a message:
+ * one reaches into another, if that one would answer. */
+#include "sim/world.h"
+
+#include <stdio.h>
+
+void machine_clear(struct machine *machine) {
+    array_each (task, &machine->process.tasks) free(*task);
+    array_fini(&machine->process.tasks);
+    memset(&machine->process, 0, sizeof machine->process);
+}
+
+void machine_start(struct world *world, struct machine *machine) {
+    if (machine->peer.incarnation && !machine->supervisor_alive) return;
+    machine->peer.incarnation++;
+    machine->process.alive = true;
+    machine->outbound_at = 0; /* a new link, which may overtake the old one */
+    struct hello hello = {.threads = machine->threads, .memory = GIB};
+    snprintf(hello.host, sizeof hello.host, "host%u", machine->host);
+    world_tell_driver(
+        world, machine->peer,
+        &(struct message){.kind = MSG_HELLO, .payload = {(const char *)&hello, sizeof hello}});
+    world_schedule(world, 0, (struct happening){.kind = EXECUTOR_BEATS, .peer = machine->peer});
+}
+
+void machine_kill(struct world *world, struct machine *machine, uint64_t task) {
+    if (!machine->process.alive) return;
+    world_say(world, "executor %u.%u dies", machine->peer.executor, machine->peer.incarnation);
+    world->disturbed = true;
+    machine_clear(machine);
+    if (one_in(world, 3)) machine->severed = machine->peer.incarnation;
+    world_tell_driver(world, machine->peer, NULL);
+    if (!machine->supervisor_alive) return;
+    struct message died = {.kind = MSG_DIED,
+                           .died = {machine->peer.incarnation, .restarting = true, .task = task},
+                           .payload = rdd_text(task ? "SIGSEGV" : "SIGKILL")};
+    /* The account may come long after the restart. */
+    uint64_t told = world->now + (one_in(world, 4) ? some_time(world, 20 * MILLISECOND) : 0);
+    machine->supervisor_at = MAX(machine->supervisor_at, told);
+    world_tell_driver(world, (struct peer){machine->peer.executor, 0}, &died);
+    world_schedule(world, some_time(world, 5 * MILLISECOND),
+                   (struct happening){.kind = EXECUTOR_STARTS, .peer = machine->peer});
+}
+
+void machine_supervise(struct world *world, struct machine *machine,
+                       const struct message *message) {
+    REQUIRE(world, message->kind == MSG_KILL, "executor %u was retired after a few deaths",
+            machine->peer.executor);
+    if (machine->supervisor_alive && peer_equal(message->peer, machine->peer))
+        machine_kill(world, machine, 0);
+}
+
+struct machine *machine_reach(struct world *world, const struct machine *from, struct peer peer) {
+    struct machine *to = &world->machines[peer.executor];
+    if (!to->process.alive || !peer_equal(to->peer, peer)) return NULL;
+    if (to == from) return to;
+    REQUIRE(world, from->process.known[peer.executor] >= peer.incarnation,
+            "executor %u was sent to a peer it has not been told of", from->peer.executor);
+    bool severed = from->cut_off || to->cut_off || from->cannot_reach[peer.executor];
+    bool shunned = from->process.given_up[peer.executor] >= peer.incarnation ||
+                   to->process.given_up[from->peer.executor] >= from->peer.incarnation;
+    return severed || shunned || to->process.frozen_until > world->now ? NULL : to;
+}
+
+/* ---- Blocks ---- */
+
+static struct held_block *held(struct machine *machine, struct block_id block) {
+    return &machine->process.blocks[block.node][block.partition];
+}
+
+void machine_report(struct world *world, struct machine *machine, struct block_report report,
+                    const struct value *value) {
+    struct tally tally = {block_accumulator(report.block), .integer = 1};
+    struct message message = {.kind = MSG_BLOCK, .block = report};
+    message.block.memory_bytes = held(machine, report.block)->present;
+    if (value) {
+        message.block.digest = value->hash;
+        for (size_t i = 0; i < MOST_ERRATIC; i++)
+            for (size_t j = 0; j < MOST_PARTITIONS; j++)
+                message.block.digest = mix64(message.block.digest + value->runs[i][j]);
+        message.payload = (rdd_bytes){(const char *)&tally, sizeof tally};
+    }
+    world_tell_driver(world, machine->peer, &message);
+}
+
+const struct value *machine_read(struct world *world, struct machine *machine,
+                                 struct block_id block) {
+    struct held_block *copy = held(machine, block);
+    if (copy->present && copy->corrupt) {
+        copy->present = false;
+        machine_report(world, machine, (struct block_report){block, .event = BLOCK_CORRUPT}, NULL);
+    }
+    return copy->present ? &copy->value : NULL;
+}
+
+bool machine_take_copy(struct world *world, struct machine *machine, struct block_id block,
+                       const struct value *value) {
+    if (machine->full) return false;
+    struct held_block *copy = held(machine, block);
+    *copy = (struct held_block){.present = true, .drops = copy->drops, .value = *value};
+    machine_report(world, machine, (struct block_report){block, .event = BLOCK_COPIED}, value);
+    return true;
+}
+
+void machine_repair(struct world *world, struct machine *machine, struct repair repair) {
+    struct machine *source = machine_reach(world, machine, repair.source);
+    const struct value *value = source ? machine_read(world, source, repair.block) : NULL;
+    repair.succeeded = value && machine_take_copy(world, machine, repair.block, value);
+    world_tell_driver(world, machine->peer,
+                      &(struct message){.kind = MSG_REPAIR_END, .repair = repair});
+}
+
+static void drop(struct world *world, struct machine *machine, struct block_id which, bool report) {
+    for (struct block_id block = {which.node, 0}; block.partition < MOST_PARTITIONS;
+         block.partition++) {
+        if (which.partition != ALL_PARTITIONS && which.partition != block.partition) continue;
+        struct held_block *copy = held(machine, block);
+        bool was_present = copy->present;
+        *copy = (struct held_block){.drops = copy->drops + 1};
+        if (was_present && report)
+            machine_report(world, machine, (struct block_report){block, .event = BLOCK_MOVED},
+                           NULL);
+    }
+}
+
+/* ---- Messages from the driver ---- */
+
+static void define(struct world *world, struct machine *machine, rdd_bytes encoded) {
+    const struct node *node = node_decode(encoded, &world->violation);
+    if (!node) return;
+    struct process *process = &machine->process;
+    for (uint32_t i = 0; i < node->parent_count; i++)
+        REQUIRE(world, process->nodes[node->parents[i].id].defined,
+                "a child came before its parent");
+    if (process->nodes[node->id].level && process->nodes[node->id].level != node->level)
+        drop(world, machine, (struct block_id){node->id, ALL_PARTITIONS}, false);
+    process->nodes[node->id].defined = true;
+    process->nodes[node->id].level = node->level;
+    process->nodes[node->id].generation = read_u64(&(struct reader){.rest = node->parameters});
+    node_release(node);
+}
+
+static void accept_task(struct world *world, struct machine *machine, struct task_head head) {
+    struct model_task *task = xcalloc(1, sizeof *task);
+    task->head = head;
+    array_push(&machine->process.tasks, task);
+    tasks_start_waiting(world, machine);
+}
+
+static void accept_reply(struct world *world, struct machine *machine,
+                         const struct message *message) {
+    struct model_task *task = tasks_find(machine, message->reply.call);
+    task->status = message->reply.status;
+    task->peer_count = (uint32_t)(message->payload.size / sizeof(struct peer));
+    memcpy(task->peers, message->payload.data, message->payload.size);
+    tasks_resume(world, machine, task->head.id);
+}
+
+void machine_receive(struct world *world, struct machine *machine, const struct message *message) {
+    struct process *process = &machine->process;
+    REQUIRE(world, process->welcomed == (message->kind != MSG_WELCOME),
+            "the welcome was not first");
+
+    switch (message->kind) {
+    case MSG_WELCOME: process->welcomed = true; break;
+    case MSG_PEER_UP: process->known[message->peer.executor] = message->peer.incarnation; break;
+    case MSG_PEER_DOWN:
+        process->given_up[message->peer.executor] = message->peer.incarnation;
+        break;
+    case MSG_DEFINE: define(world, machine, message->payload); break;
+    case MSG_RELEASE:
+        process->nodes[message->request.block.node].defined = false;
+        drop(world, machine, (struct block_id){message->request.block.node, ALL_PARTITIONS}, false);
+        break;
+    case MSG_DROP: drop(world, machine, message->request.block, true); break;
+    case MSG_TASK: accept_task(world, machine, message->task); break;
+    case MSG_CANCEL:
+        if (tasks_find(machine, message->task.id))
+            tasks_find(machine, message->task.id)->cancelled = true;
+        break;
+    case MSG_REPLY: accept_reply(world, machine, message); break;
+    case MSG_REPAIR:
+        world_schedule(world, some_time(world, 2 * MILLISECOND),
+                       (struct happening){.kind = REPAIR_FINISHES,
+                                          .peer = machine->peer,
+                                          .message = message_new(message, 0, NULL)});
+        break;
+    case MSG_BARRIER: world_tell_driver(world, machine->peer, message); break;
+    default: REQUIRE(world, false, "an executor got message %u", message->kind);
+    }
+}

@@ -1,0 +1,38 @@
+/* Random worlds. LIBRDD_TEST_SEEDS=N runs that many, and LIBRDD_TEST_SEED=N tells one's story. */
+#include "sim/world.h"
+
+#include <criterion/criterion.h>
+#include <inttypes.h>
+
+static uint64_t setting(const char *name, uint64_t otherwise) {
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : otherwise;
+}
+
+Test(simulation, every_rule_holds_in_every_world) {
+    uint64_t only = setting("LIBRDD_TEST_SEED", 0);
+    uint64_t last = only ? only : setting("LIBRDD_TEST_SEEDS", 2000);
+    uint64_t sights[SIGHTS] = {0};
+    unsigned broken = 0;
+    for (uint64_t seed = only ? only : 1; seed <= last && broken < 10; seed++) {
+        struct outcome outcome = world_run(seed, only != 0);
+        broken += error_is_set(&outcome.violation);
+        if (error_is_set(&outcome.violation))
+            cr_expect_fail("LIBRDD_TEST_SEED=%" PRIu64 ": %s", seed, outcome.violation.message);
+        for (size_t i = 0; i < SIGHTS; i++) sights[i] += outcome.sights[i];
+    }
+    for (size_t i = 0; !only && !broken && i < SIGHTS; i++) {
+        cr_log_info("sight %zu: %" PRIu64 " times", i, sights[i]);
+        cr_expect_gt(sights[i], 0, "no world came to sight %zu", i);
+    }
+}
+
+Test(simulation, a_seed_replays_exactly) {
+    uint64_t previous = 0;
+    for (uint64_t seed = 1; seed <= 50; seed++) {
+        uint64_t trace = world_run(seed, false).trace;
+        cr_assert_eq(world_run(seed, false).trace, trace, "seed %" PRIu64, seed);
+        cr_assert_neq(trace, previous);
+        previous = trace;
+    }
+}

@@ -1,0 +1,259 @@
+/* Virtual time, the network, and one run from start to end. */
+#include "sim/world.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Far more than any run needs, so a run that reaches it has hung. */
+#define TIME_LIMIT (300 * SECOND)
+
+void world_say(const struct world *world, const char *format, ...) {
+    if (!world->verbose) return;
+    va_list arguments;
+    va_start(arguments, format);
+    fprintf(stderr, "%11.6f ", (double)world->now / SECOND);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+}
+
+/* ---- The agenda ---- */
+
+static bool is_earlier(const struct happening *a, const struct happening *b) {
+    return a->time != b->time ? a->time < b->time : a->order < b->order;
+}
+
+static void put_on_agenda(struct world *world, struct happening happening) {
+    array_push(&world->agenda, happening);
+    struct happening *heap = world->agenda.items;
+    size_t at = world->agenda.count - 1;
+    for (; at && is_earlier(&happening, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    heap[at] = happening;
+}
+
+static struct happening take_next(struct world *world) {
+    struct happening *heap = world->agenda.items;
+    struct happening next = heap[0];
+    struct happening last = array_pop(&world->agenda);
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < world->agenda.count; at = child) {
+        child += child + 1 < world->agenda.count && is_earlier(&heap[child + 1], &heap[child]);
+        if (!is_earlier(&heap[child], &last)) break;
+        heap[at] = heap[child];
+    }
+    heap[at] = last;
+    return next;
+}
+
+void world_schedule(struct world *world, uint64_t delay, struct happening happening) {
+    happening.time = world->now + delay;
+    happening.order = ++world->last_order;
+    put_on_agenda(world, happening);
+}
+
+/* ---- The network ---- */
+
+/* `link_at` keeps a link's messages in order. */
+static void transmit(struct world *world, uint64_t *link_at, struct happening happening,
+                     const struct message *message) {
+    if (world->machines[happening.peer.executor].cut_off) return;
+    if (message) {
+        char *payload;
+        happening.message = message_new(message, message->payload.size, &payload);
+        if (message->payload.size) memcpy(payload, message->payload.data, message->payload.size);
+    }
+    uint64_t arrival = world->now + some_time(world, world->latency);
+    *link_at = MAX(*link_at, arrival);
+    world_schedule(world, *link_at - world->now, happening);
+}
+
+void world_tell_driver(struct world *world, struct peer from, const struct message *message) {
+    struct machine *machine = &world->machines[from.executor];
+    struct happening arrival = {.kind = message ? DRIVER_RECEIVES : DRIVER_SEES_CLOSE,
+                                .peer = from};
+    transmit(world, from.incarnation ? &machine->outbound_at : &machine->supervisor_at, arrival,
+             message);
+}
+
+static void describe(const struct world *world, const char *way, struct peer peer,
+                     const struct message *message) {
+    if (!world->verbose || message->kind == MSG_HEARTBEAT) return;
+    const char *kind = "message";
+    struct block_id block = {0};
+    uint64_t detail = message->kind;
+    if (message->kind == MSG_TASK)
+        kind = "task", block = message->task.block, detail = message->task.id;
+    if (message->kind == MSG_BLOCK)
+        kind = "block event", block = message->block.block, detail = message->block.event;
+    if (message->kind == MSG_DROP) kind = "drop", block = message->request.block;
+    if (message->kind == MSG_TASK_END) kind = "end of task", detail = message->task_end.id;
+    world_say(world, "%s %u.%u: %s %" PRIu64 " (%u, %u)", way, peer.executor, peer.incarnation,
+              kind, detail, block.node, block.partition);
+}
+
+static void carry_out(struct world *world, const struct command *command) {
+    struct machine *machine = &world->machines[command->peer.executor];
+    uint64_t mark = (uint64_t)command->kind << 8 | command->peer.executor;
+    switch (command->kind) {
+    case COMMAND_SEND:
+        mark = mark << 8 | command->message.kind;
+        describe(world, "to", command->peer, &command->message);
+        transmit(world, &machine->inbound_at,
+                 (struct happening){.kind = command->peer.incarnation ? EXECUTOR_RECEIVES
+                                                                      : SUPERVISOR_RECEIVES,
+                                    .peer = command->peer},
+                 &command->message);
+        break;
+    case COMMAND_DROP_PEER:
+        machine->dropped = MAX(machine->dropped, command->peer.incarnation);
+        break;
+    case COMMAND_END_JOB: program_job_ended(world, command->submission); break;
+    case COMMAND_NOTE: rules_check_note(world, &command->note); break;
+    case COMMAND_ABORT: REQUIRE(world, false, "the driver aborted: %s", command->reason); break;
+    }
+    world->trace = mix64(world->trace ^ world->now) + mark;
+}
+
+void world_step(struct world *world, struct event event) {
+    struct commands commands = core_step(world->core, &event, world->now);
+    for (size_t i = 0; i < commands.count; i++) carry_out(world, &commands.items[i]);
+    bool routine = event.kind == EVENT_TICK ||
+                   (event.kind == EVENT_MESSAGE && event.message->kind == MSG_HEARTBEAT);
+    if (commands.count || !routine) rules_check_step(world);
+}
+
+/* ---- Happenings ---- */
+
+static void reach_driver(struct world *world, const struct happening *happening) {
+    struct peer from = happening->peer;
+    const struct machine *machine = &world->machines[from.executor];
+    bool stale = from.incarnation && from.incarnation <= machine->dropped;
+    if (stale && !world->leaky) return;
+    if (!happening->message) {
+        world_say(world, "link to %u.%u closes", from.executor, from.incarnation);
+        world_step(world, (struct event){.kind = EVENT_CLOSED, .peer = from, .reason = "closed"});
+    } else if (!from.incarnation || from.incarnation != machine->severed) {
+        world->sights[SAW_STALE_MESSAGE] += stale;
+        describe(world, "from", from, happening->message);
+        world_step(world, (struct event){
+                              .kind = EVENT_MESSAGE, .peer = from, .message = happening->message});
+    }
+}
+
+static void reach_executor(struct world *world, const struct happening *happening) {
+    struct machine *machine = &world->machines[happening->peer.executor];
+    if (!machine->process.alive || !peer_equal(machine->peer, happening->peer)) return;
+    if (happening->kind == EXECUTOR_RECEIVES) machine_receive(world, machine, happening->message);
+    if (happening->kind == TASK_RESUMES) tasks_resume(world, machine, happening->task);
+    if (happening->kind == REPAIR_FINISHES)
+        machine_repair(world, machine, happening->message->repair);
+    if (happening->kind != EXECUTOR_BEATS) return;
+    world_tell_driver(world, machine->peer, &(struct message){.kind = MSG_HEARTBEAT});
+    world_schedule(world, HEARTBEAT_TIMEOUT / 4, *happening);
+}
+
+static void happen(struct world *world, const struct happening *happening) {
+    struct machine *machine = &world->machines[happening->peer.executor];
+    switch (happening->kind) {
+    case DRIVER_RECEIVES:
+    case DRIVER_SEES_CLOSE: reach_driver(world, happening); break;
+    case DRIVER_TICKS:
+        world_step(world, (struct event){.kind = EVENT_TICK});
+        world_schedule(world, core_tick_interval(world->core), *happening);
+        break;
+    case PROGRAM_ACTS: program_act(world); break;
+    case SUPERVISOR_RECEIVES: machine_supervise(world, machine, happening->message); break;
+    case EXECUTOR_STARTS: machine_start(world, machine); break;
+    case FAULT_STRIKES: faults_strike(world); break;
+    default: reach_executor(world, happening);
+    }
+}
+
+/* When the process that it concerns will be running again. A driver that wakes sees its overdue
+ * timer before its sockets, which is the harder order. */
+static uint64_t earliest_time(const struct world *world, const struct happening *happening) {
+    const struct machine *machine = &world->machines[happening->peer.executor];
+    if (happening->kind <= PROGRAM_ACTS)
+        return world->paused_until + (happening->kind != DRIVER_TICKS);
+    bool current = machine->process.alive && peer_equal(machine->peer, happening->peer);
+    return happening->kind <= REPAIR_FINISHES && current ? machine->process.frozen_until : 0;
+}
+
+static void run_one(struct world *world) {
+    struct happening happening = take_next(world);
+    world->now = happening.time;
+    happening.time = earliest_time(world, &happening);
+    if (happening.time > world->now) {
+        put_on_agenda(world, happening);
+        return;
+    }
+    happen(world, &happening);
+    if (happening.message) message_free(happening.message);
+    REQUIRE(world, world->now < TIME_LIMIT, "a job never ended");
+}
+
+static bool is_sound(const struct world *world) { return !error_is_set(&world->violation); }
+
+static void run_for(struct world *world, uint64_t time) {
+    for (uint64_t end = MAX(world->now, world->paused_until) + time;
+         is_sound(world) && world->now < end;)
+        run_one(world);
+}
+
+/* ---- A run ---- */
+
+static void build_cluster(struct world *world) {
+    world->config = (struct core_config){.executor_count = 1 + below(world, MOST_EXECUTORS),
+                                         .supervised = !one_in(world, 8),
+                                         .survives_loss = true,
+                                         .logging = true,
+                                         .heartbeat_timeout = HEARTBEAT_TIMEOUT,
+                                         .max_result_size = GIB};
+    world->core = core_new(&world->config);
+    world->latency = (10 + below(world, 2000)) * MICROSECOND;
+    world->leaky = one_in(world, 2);
+    uint32_t hosts = 1 + below(world, 4);
+    machines_each (machine, world) {
+        machine->peer.executor = (uint32_t)(machine - world->machines);
+        machine->host = below(world, hosts);
+        machine->threads = 1 + below(world, 3);
+        machine->supervisor_alive = world->config.supervised;
+        machine_start(world, machine);
+    }
+    world_schedule(world, 0, (struct happening){.kind = DRIVER_TICKS});
+}
+
+static void world_free(struct world *world) {
+    program_cancel(world);
+    core_free(world->core);
+    array_each (happening, &world->agenda)
+        if (happening->message) message_free(happening->message);
+    array_fini(&world->agenda);
+    machines_each (machine, world) machine_clear(machine);
+    for (uint32_t id = 1; id <= world->node_count; id++) node_release(world->plan[id].node);
+    free(world);
+}
+
+struct outcome world_run(uint64_t seed, bool verbose) {
+    struct world *world = xcalloc(1, sizeof *world);
+    world->seed = world->chance = seed;
+    world->verbose = verbose;
+    build_cluster(world);
+    while (is_sound(world) && !core_has_started(world->core, &world->violation)) run_one(world);
+    program_begin(world);
+    faults_begin(world);
+    while (is_sound(world) && !program_is_done(world)) run_one(world);
+    world->faults_left = 0;
+    /* Long enough for a silent host to be given up, and for its blocks to be repaired. */
+    run_for(world, world->disturbed ? 4 * SECOND : SECOND);
+    rules_check_rest(world);
+    program_release_all(world);
+    run_for(world, HEARTBEAT_TIMEOUT);
+    rules_check_nothing_left(world);
+
+    struct outcome outcome = {.trace = world->trace, .violation = world->violation};
+    memcpy(outcome.sights, world->sights, sizeof outcome.sights);
+    world_free(world);
+    return outcome;
+}
