@@ -11,19 +11,25 @@
 
 struct rdd {
     rdd_context *context;
-    const struct node *node; /* read it through handle_node; NULL if there is an error */
-    char *error;
-    ARRAY(rdd *) held;              /* parents and broadcasts */
-    const struct node *partitioner; /* the OP_SHUFFLE_WRITE whose rule the first columns follow */
-    uint64_t estimated_bytes;       /* from the sources' sizes */
-    uint32_t id;                    /* these three never change */
+    char *error; /* if set, the fields down to `input` are empty */
+    uint32_t id;
     uint32_t partitions;
     struct schema schema;
-    struct buffer *input; /* OP_PARALLELIZE's data, until the engine takes it */
-    size_t references;    /* the rest is under the context's lock */
-    bool defined;         /* the engine knows some version of it */
-    bool stale;           /* the engine does not know this version */
+    const struct node *partitioner; /* the OP_SHUFFLE_WRITE whose rule the first columns follow */
+    uint64_t estimated_bytes;       /* from the sources' sizes */
+
+    /* The rest changes, under the context's lock. */
+    const struct node *node; /* read it through handle_node */
+    ARRAY(rdd *) held;       /* parents, then broadcasts */
+    struct buffer *input;    /* OP_PARALLELIZE's data, until the engine takes it */
+    char *name; /* a copy that outlasts versions of the node */
+    size_t references;
+    size_t stale_at; /* 1 + its place among the context's stale handles, or 0 */
+    bool defined;    /* the engine knows some version of it */
+    bool sited;      /* node->site is its own, not its parent's */
+    bool reported;   /* an action has returned its error */
     rdd *previous, *next;
+    rdd_type types[];
 };
 
 /* Something that lives until rdd_stop, such as the SQL catalog. */
@@ -32,16 +38,22 @@ struct attachment {
     struct attachment *next;
 };
 
+struct thread_error {
+    pthread_t thread;
+    char *message;
+    bool handled; /* kept only until its thread asks again */
+};
+
 struct rdd_context {
     struct launch *launch;
     struct engine *engine;
     struct capacity capacity;
     pthread_mutex_t lock;
     rdd *rdds;
-    ARRAY(rdd *) stale;
+    ARRAY(rdd *) stale; /* that the engine has not seen as they are now; NULL where one was freed */
     uint32_t last_id;
     atomic_uint last_accumulator;
-    ARRAY(struct thread_errors) errors;
+    ARRAY(struct thread_error) errors;
     struct attachment *attachments;
 };
 
@@ -60,6 +72,8 @@ struct recipe {
     rdd *const *parents;
     uint32_t parent_count;
     rdd_fn functions[NODE_FUNCTIONS];
+    struct buffer *input; /* for OP_PARALLELIZE, as engine_hold_input takes it */
+    const struct node *partitioner; /* or: */
     bool keeps_partitioner;   /* the first parent's keys stay where they are */
     uint64_t estimated_bytes; /* 0: the sum of the parents' */
 };
@@ -73,6 +87,10 @@ const struct node *handle_node(rdd *handle);
 /* Makes `handle` a source with this operator and these parameters, and lets go of its parents. Its
  * level and blocks stay. */
 void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters);
+/* Under the lock: makes a copy of `changed` the current version. */
+void handle_update(rdd *handle, const struct node *changed);
+/* Frees every handle, whatever refers to it. */
+void context_free_handles(rdd_context *context);
 /* Brings the engine up to date with every handle. */
 bool context_sync(rdd_context *context, struct error *error);
 
@@ -88,6 +106,10 @@ bool action_run(rdd *source, struct job_request request, struct builder *rows, s
 /* Every record, for rdd_batch_free. On failure records the error with context_fail, and gives NULL.
  */
 rdd_batch *action_collect(rdd *source, const char *action);
+/* The same for some partitions. */
+rdd_batch *action_collect_range(rdd *source, struct job_request request);
+/* The same for a handle made for this one action. */
+rdd_batch *collect_and_release(rdd *made, const char *action);
 /* A copy for rdd_batch_free. */
 rdd_batch *result_new(const rdd_batch *batch, struct schema schema);
 

@@ -7,6 +7,16 @@
 #include "api/context.h"
 #include "plan/parameters.h"
 
+static inline uint32_t partitions_or_default(const rdd_context *context, uint32_t partitions) {
+    return partitions ? partitions : context->capacity.threads;
+}
+
+/* How many leading columns its partitioner looks at; 0 if it has none. */
+uint32_t partitioned_columns(const rdd *source);
+
+/* As handle_new, with `source` as the one parent. */
+rdd *derive(rdd *source, struct recipe recipe);
+
 /* Copies a batch of any length. */
 rdd *make_parallel(rdd_context *context, const rdd_batch *rows, struct schema schema,
                    uint32_t partitions);
@@ -18,6 +28,10 @@ rdd *make_map(rdd *source, const char *label, rdd_fn fn, struct schema schema,
 /* The same for an RDD_ROLE_STREAM function of 0 to 2 sources. `partitions` is for none. */
 rdd *make_stream(rdd_context *context, rdd *const *sources, uint32_t source_count,
                  const char *label, rdd_fn fn, struct schema schema, uint32_t partitions);
+/* The columns from `first` on, as `schema`, which may make them optional. */
+rdd *make_slice(rdd *source, const char *label, uint32_t first, struct schema schema);
+/* One i64 per partition: how many records it has. */
+rdd *make_counts(rdd *source);
 /* At most `count` records of each partition. */
 rdd *make_limit(rdd *source, uint64_t count);
 
@@ -35,6 +49,12 @@ struct combiner {
 
 rdd *make_combined(rdd *source, const char *label, const struct combiner *combiner,
                    uint32_t partitions);
+/* The same, once the user's `add` and `merge` are seen to fit. */
+rdd *make_checked_combined(rdd *source, const char *call, const struct combiner *combiner,
+                           uint32_t partitions);
+/* rdd_aggregate and rdd_group_by_key, under other names. */
+bool aggregate_as(rdd *source, const char *action, rdd_ref total, rdd_fn add, rdd_fn merge);
+rdd *make_grouped(rdd *pairs, const char *call, uint32_t partitions);
 /* (key, left values, right values). Absent keys equal each other, so SQL filters them first. The
  * right side is the one held in memory. */
 rdd *make_join(rdd *left, rdd *right, const char *label, struct join_parameters parameters,

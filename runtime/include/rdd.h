@@ -100,7 +100,7 @@ RDD_API rdd *rdd_filter(rdd *source, rdd_fn predicate);
 /* Takes an RDD_PARTITION; rdd_partition_index gives it the index. */
 RDD_API rdd *rdd_map_partitions(rdd *source, rdd_fn fn);
 RDD_API rdd *rdd_union(rdd *first, rdd *second);
-RDD_API rdd *rdd_union_all(rdd *const *sources, uint32_t count);
+RDD_API rdd *rdd_union_all(rdd_context *context, rdd *const *sources, uint32_t count);
 /* Keeps the listed columns, in that order. */
 RDD_API rdd *rdd_select(rdd *source, const uint32_t *columns, uint32_t count);
 /* Merges neighbouring partitions, with no shuffle. */

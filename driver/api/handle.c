@@ -1,0 +1,262 @@
+/* RDD handles: making them, counting references, and keeping the engine's plan in step with them. */
+#include "api/context.h"
+
+#include <stdio.h>
+
+struct handles {
+    ARRAY(rdd *) list;
+};
+
+static rdd *handle_alloc(rdd_context *context, struct schema schema) {
+    rdd *handle = xcalloc(1, sizeof *handle + schema.count * sizeof(rdd_type));
+    for (uint32_t i = 0; i < schema.count; i++) handle->types[i] = schema.types[i];
+    handle->context = context;
+    handle->schema = (struct schema){handle->types, schema.count};
+    handle->references = 1;
+    return handle;
+}
+
+static void link_handle(rdd *handle) {
+    handle->next = handle->context->rdds;
+    if (handle->next) handle->next->previous = handle;
+    handle->context->rdds = handle;
+}
+
+static void free_input(struct buffer *input, uint32_t partitions) {
+    for (uint32_t i = 0; input && i < partitions; i++) buffer_fini(&input[i]);
+    free(input);
+}
+
+static void handle_free(rdd *handle) {
+    *(handle->previous ? &handle->previous->next : &handle->context->rdds) = handle->next;
+    if (handle->next) handle->next->previous = handle->previous;
+    free_input(handle->input, handle->partitions);
+    node_release(handle->node);
+    node_release(handle->partitioner);
+    array_fini(&handle->held);
+    free(handle->error);
+    free(handle->name);
+    free(handle);
+}
+
+void context_free_handles(rdd_context *context) {
+    for (rdd *handle = context->rdds, *next; handle; handle = next) {
+        next = handle->next;
+        handle_free(handle);
+    }
+    array_fini(&context->stale);
+}
+
+rdd *handle_error(rdd_context *context, const char *format, ...) {
+    struct error error;
+    va_list arguments;
+    va_start(arguments, format);
+    error_vset(&error, format, arguments);
+    va_end(arguments);
+    rdd *handle = handle_alloc(context, (struct schema){0});
+    handle->error = xstrdup(error.message);
+    pthread_mutex_lock(&context->lock);
+    link_handle(handle);
+    pthread_mutex_unlock(&context->lock);
+    return handle;
+}
+
+void handle_update(rdd *handle, const struct node *changed) {
+    const struct node *old = handle->node;
+    handle->node = node_new(changed);
+    node_release(old);
+    if (handle->stale_at) return;
+    array_push(&handle->context->stale, handle);
+    handle->stale_at = handle->context->stale.count;
+}
+
+static void hold(rdd *handle, rdd *needed) {
+    needed->references++;
+    array_push(&handle->held, needed);
+}
+
+static struct function adopt_function(rdd *handle, const rdd_fn *fn) {
+    struct function function = {.code = fn->code,
+                                .env = {fn->env, fn->env_size},
+                                .hooks = fn->hooks,
+                                .broadcast_count = fn->broadcast_count};
+    for (uint32_t i = 0; i < fn->broadcast_count; i++) {
+        rdd *broadcast = (rdd *)fn->broadcasts[i];
+        function.broadcasts[i] = broadcast->id;
+        hold(handle, broadcast);
+    }
+    return function;
+}
+
+/* An RDD that carries the recipe's error, or NULL. */
+static rdd *refuse(rdd_context *context, const struct recipe *recipe) {
+    const char *label = recipe->node.label;
+    for (uint32_t i = 0; i < recipe->parent_count; i++)
+        if (recipe->parents[i]->error) return rdd_retain(recipe->parents[i]);
+    for (const rdd_fn *fn = recipe->functions; fn < recipe->functions + NODE_FUNCTIONS; fn++) {
+        if (fn->broadcast_count > RDD_MAX_BROADCASTS)
+            return handle_error(context, "%s: a function takes at most %d broadcasts", label,
+                                RDD_MAX_BROADCASTS);
+        for (uint32_t i = 0; i < fn->broadcast_count; i++)
+            if (((rdd *)fn->broadcasts[i])->error) return rdd_retain((rdd *)fn->broadcasts[i]);
+        if (fn->env_size > MAX_RECORD_BYTES)
+            return handle_error(context, "%s: an environment may be at most 1 GiB", label);
+    }
+    if (recipe->node.partitions > MAX_PARTITIONS)
+        return handle_error(context, "%s: an RDD may have at most %d partitions", label,
+                            MAX_PARTITIONS);
+    if (recipe->node.schema.count > MAX_COLUMNS)
+        return handle_error(context, "%s: a record may have at most %d columns", label, MAX_COLUMNS);
+    return NULL;
+}
+
+static uint64_t estimate(const struct recipe *recipe) {
+    if (recipe->estimated_bytes) return recipe->estimated_bytes;
+    uint64_t total = 0;
+    for (uint32_t i = 0; i < recipe->parent_count; i++)
+        total = MIN(total + recipe->parents[i]->estimated_bytes, (uint64_t)1 << 60);
+    return total;
+}
+
+rdd *handle_new(rdd_context *context, const struct recipe *recipe) {
+    rdd *handle = refuse(context, recipe);
+    if (handle) {
+        free_input(recipe->input, recipe->node.partitions);
+        return handle;
+    }
+    const rdd *first = recipe->parent_count ? recipe->parents[0] : NULL;
+    struct node node = recipe->node;
+    if (!node.partitions && first) node.partitions = first->partitions;
+    handle = handle_alloc(context, node.schema);
+    handle->partitions = node.partitions;
+    handle->estimated_bytes = estimate(recipe);
+    handle->input = recipe->input;
+    handle->partitioner =
+        node_retain(recipe->keeps_partitioner && first ? first->partitioner : recipe->partitioner);
+    struct parent *parents = xcalloc(recipe->parent_count, sizeof *parents);
+    node.parents = parents;
+    node.parent_count = recipe->parent_count;
+
+    pthread_mutex_lock(&context->lock);
+    node.id = handle->id = ++context->last_id;
+    if (first && !node.site) node.site = first->node->site;
+    for (uint32_t i = 0; i < recipe->parent_count; i++) {
+        parents[i] = (struct parent){recipe->parents[i]->id, recipe->parents[i]->partitions};
+        hold(handle, recipe->parents[i]);
+    }
+    for (size_t i = 0; i < NODE_FUNCTIONS; i++)
+        node.functions[i] = adopt_function(handle, &recipe->functions[i]);
+    handle_update(handle, &node);
+    link_handle(handle);
+    pthread_mutex_unlock(&context->lock);
+    free(parents);
+    return handle;
+}
+
+static bool sync_locked(rdd_context *context, struct error *error) {
+    array_each (stale, &context->stale) {
+        rdd *handle = *stale;
+        if (!handle) continue;
+        if (!engine_define(context->engine, handle->node, error)) return false;
+        if (handle->input) engine_hold_input(context->engine, handle->id, handle->input);
+        handle->input = NULL;
+        handle->defined = true;
+        handle->stale_at = 0;
+        *stale = NULL;
+    }
+    context->stale.count = 0;
+    return true;
+}
+
+bool context_sync(rdd_context *context, struct error *error) {
+    pthread_mutex_lock(&context->lock);
+    bool synced = sync_locked(context, error);
+    pthread_mutex_unlock(&context->lock);
+    return synced;
+}
+
+/* Drops one reference to each, children before their parents, and empties the list. */
+static void release_all(rdd_context *context, struct handles *pending) {
+    while (pending->list.count) {
+        rdd *handle = array_pop(&pending->list);
+        if (--handle->references) continue;
+        if (handle->stale_at) context->stale.items[handle->stale_at - 1] = NULL;
+        while (context->stale.count && !array_last(&context->stale)) context->stale.count--;
+        if (handle->defined) engine_release(context->engine, handle->id);
+        array_each (held, &handle->held) array_push(&pending->list, *held);
+        handle_free(handle);
+    }
+    array_fini(&pending->list);
+}
+
+void rdd_release(rdd *source) {
+    if (!source) return;
+    rdd_context *context = source->context;
+    struct handles pending = {0};
+    array_push(&pending.list, source);
+    pthread_mutex_lock(&context->lock);
+    release_all(context, &pending);
+    pthread_mutex_unlock(&context->lock);
+}
+
+rdd *rdd_retain(rdd *source) {
+    pthread_mutex_lock(&source->context->lock);
+    source->references++;
+    pthread_mutex_unlock(&source->context->lock);
+    return source;
+}
+
+const struct node *handle_node(rdd *handle) {
+    pthread_mutex_lock(&handle->context->lock);
+    const struct node *node = node_retain(handle->node);
+    pthread_mutex_unlock(&handle->context->lock);
+    return node;
+}
+
+void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters) {
+    rdd_context *context = handle->context;
+    pthread_mutex_lock(&context->lock);
+    struct node node = *handle->node;
+    node.op = op;
+    node.dependency = DEPENDS_ONE_TO_ONE;
+    node.parent_count = 0;
+    node.parameters = parameters;
+    memset(node.functions, 0, sizeof node.functions);
+    handle_update(handle, &node);
+    /* The engine must stop needing the parents before they go. A failure is the next action's. */
+    struct error ignored;
+    struct handles pending = {0};
+    if (sync_locked(context, &ignored))
+        while (handle->held.count) array_push(&pending.list, array_pop(&handle->held));
+    release_all(context, &pending);
+    pthread_mutex_unlock(&context->lock);
+}
+
+/* The RDDs that the same call made along the way get the same line. */
+rdd *rdd__at(rdd *made, const char *file, int line) {
+    const char *slash = strrchr(file, '/');
+    char site[256];
+    snprintf(site, sizeof site, "%s:%d", slash ? slash + 1 : file, line);
+    struct handles pending = {0};
+    array_push(&pending.list, made);
+    pthread_mutex_lock(&made->context->lock);
+    while (pending.list.count) {
+        rdd *handle = array_pop(&pending.list);
+        if (handle->sited) continue;
+        handle->sited = true;
+        if (handle->error) {
+            char *plain = handle->error;
+            handle->error = xformat("%.700s (at %s)", plain, site);
+            free(plain);
+            continue;
+        }
+        struct node node = *handle->node;
+        node.site = site;
+        handle_update(handle, &node);
+        for (uint32_t i = 0; i < node.parent_count; i++)
+            array_push(&pending.list, handle->held.items[i]);
+    }
+    pthread_mutex_unlock(&made->context->lock);
+    array_fini(&pending.list);
+    return made;
+}

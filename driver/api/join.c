@@ -1,0 +1,123 @@
+/* Transformations that match two RDDs by key: joins, cogroup and the set operations. */
+#include "api/functions.h"
+#include "api/shuffle.h"
+
+/* Keys encode alike only if they are optional alike. */
+static rdd *with_keys_like(rdd *side, const rdd *other, const char *label, uint32_t key_columns) {
+    struct columns out = {0};
+    columns_add(&out, side->schema);
+    for (uint32_t i = 0; i < key_columns; i++)
+        out.list.items[i].optional |= other->schema.types[i].optional;
+    bool same = schema_equal(side->schema, columns_schema(&out));
+    return columns_then(&out,
+                        same ? rdd_retain(side) : make_slice(side, label, 0, columns_schema(&out)));
+}
+
+/* Gives two new handles that are partitioned alike, moving as little as it can. */
+static void copartition(rdd *left, rdd *right, const char *label, uint32_t key_columns,
+                        uint32_t requested, rdd **sides) {
+    sides[0] = with_keys_like(left, right, label, key_columns);
+    sides[1] = with_keys_like(right, left, label, key_columns);
+    if (is_keyed(sides[0], key_columns, requested) && are_copartitioned(sides[0], sides[1])) return;
+    uint64_t bytes = left->estimated_bytes + right->estimated_bytes;
+    size_t larger = right->estimated_bytes > left->estimated_bytes;
+    struct rule rule;
+    bool found = false;
+    for (size_t i = 0; i < 2 && !found; i++) {
+        const rdd *side = sides[larger ^ i];
+        found = partitioned_columns(side) == key_columns && is_keyed(side, key_columns, requested) &&
+                rule_of(side, &rule);
+    }
+    if (!found) rule = hash_rule(key_columns, reducers_for(left->context, requested, bytes));
+    /* The rule may borrow from either side, so both stay until both are moved. */
+    rdd *moved[] = {make_shuffle(sides[0], label, &rule), make_shuffle(sides[1], label, &rule)};
+    for (size_t i = 0; i < 2; i++) sides[i] = then(sides[i], moved[i]);
+}
+
+static void add_values(struct columns *out, const rdd *side, uint32_t key_columns, bool optional) {
+    size_t first = out->list.count;
+    columns_add(out, schema_from(side->schema, key_columns));
+    for (size_t i = first; i < out->list.count; i++) out->list.items[i].optional |= optional;
+}
+
+/* Takes over the sides. Without `optional`, a missing side's values are empty instead of absent. */
+static rdd *join_sides(rdd **sides, const char *label, struct join_parameters parameters,
+                       bool optional) {
+    enum join_kind kind = parameters.kind;
+    uint32_t keys = parameters.key_columns;
+    struct columns out = {0};
+    if (!sides[0]->error && !sides[1]->error) {
+        columns_add(&out, schema_slice(sides[0]->schema, 0, keys));
+        add_values(&out, sides[0], keys, optional && (kind == JOIN_RIGHT || kind == JOIN_FULL));
+        if (kind != JOIN_SEMI && kind != JOIN_ANTI)
+            add_values(&out, sides[1], keys, optional && (kind == JOIN_LEFT || kind == JOIN_FULL));
+    }
+    struct recipe recipe = {.node = {.op = OP_JOIN,
+                                     .label = label,
+                                     .schema = columns_schema(&out),
+                                     .parameters = AS_PARAMETERS(parameters)},
+                            .parents = sides,
+                            .parent_count = 2,
+                            .keeps_partitioner = true};
+    rdd *joined = handle_new(sides[0]->context, &recipe);
+    return columns_then(&out, then(sides[0], then(sides[1], joined)));
+}
+
+rdd *make_join(rdd *left, rdd *right, const char *label, struct join_parameters parameters,
+               uint32_t partitions) {
+    rdd *refusal = refuse_unlike(left, right, label, parameters.key_columns);
+    if (refusal) return refusal;
+    rdd *sides[2];
+    copartition(left, right, label, parameters.key_columns, partitions, sides);
+    return join_sides(sides, label, parameters, true);
+}
+
+rdd *rdd_join(rdd *left, rdd *right, uint32_t partitions) {
+    return make_join(left, right, "join", (struct join_parameters){JOIN_INNER, 1}, partitions);
+}
+
+rdd *rdd_left_outer_join(rdd *left, rdd *right, uint32_t partitions) {
+    return make_join(left, right, "left_outer_join", (struct join_parameters){JOIN_LEFT, 1},
+                     partitions);
+}
+
+rdd *rdd_right_outer_join(rdd *left, rdd *right, uint32_t partitions) {
+    return make_join(left, right, "right_outer_join", (struct join_parameters){JOIN_RIGHT, 1},
+                     partitions);
+}
+
+rdd *rdd_full_outer_join(rdd *left, rdd *right, uint32_t partitions) {
+    return make_join(left, right, "full_outer_join", (struct join_parameters){JOIN_FULL, 1},
+                     partitions);
+}
+
+rdd *rdd_subtract_by_key(rdd *left, rdd *right, uint32_t partitions) {
+    return make_join(left, right, "subtract_by_key", (struct join_parameters){JOIN_ANTI, 1},
+                     partitions);
+}
+
+rdd *rdd_cogroup(rdd *left, rdd *right, uint32_t partitions) {
+    rdd *refusal = refuse_unlike(left, right, "cogroup", 1);
+    if (refusal) return refusal;
+    rdd *sides[2];
+    copartition(left, right, "cogroup", 1, partitions, sides);
+    for (size_t i = 0; i < 2; i++)
+        sides[i] = then(sides[i], make_grouped(sides[i], "cogroup", sides[i]->partitions));
+    return join_sides(sides, "cogroup", (struct join_parameters){JOIN_FULL, 1}, false);
+}
+
+static rdd *match_records(rdd *left, rdd *right, const char *label, enum join_kind kind,
+                          uint32_t partitions) {
+    struct join_parameters whole = {kind, MAX(left->schema.count, right->schema.count)};
+    return make_join(left, right, label, whole, partitions);
+}
+
+rdd *rdd_subtract(rdd *left, rdd *right, uint32_t partitions) {
+    return match_records(left, right, "subtract", JOIN_ANTI, partitions);
+}
+
+rdd *rdd_intersection(rdd *left, rdd *right, uint32_t partitions) {
+    rdd *common = match_records(left, right, "intersection", JOIN_SEMI, partitions);
+    struct combiner once = {.key_columns = common->schema.count};
+    return then(common, make_combined(common, "intersection", &once, 0));
+}

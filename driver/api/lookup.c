@@ -1,0 +1,69 @@
+/* Finding one key's values, in the one partition that can hold them if that is known. */
+#include "api/functions.h"
+#include "api/shuffle.h"
+#include "keyed/keys.h"
+#include "task/invocation.h"
+
+/* The environment is the encoded key. */
+static uint32_t keep_key(const rdd_batch *batch, uint32_t *kept, rdd_task *task) {
+    rdd_bytes wanted = {rdd_env(task), rdd_env_size(task)};
+    struct key_encoder encoder;
+    key_encoder_init(&encoder, invocation_of(task)->step->node->schema, 1, NULL);
+    const rdd_column *keys = key_encode(&encoder, batch);
+    uint32_t count = 0;
+    for (uint32_t row = 0; row < batch->count; row++)
+        if (rdd_equal(rdd_cell(keys, row), wanted)) kept[count++] = row;
+    key_encoder_fini(&encoder);
+    return count;
+}
+
+static rdd *values_of_key(rdd *pairs, const rdd_batch *key) {
+    static const rdd_code KEEP_KEY = {"lookup", RDD_ROLE_FILTER, .run = (void (*)(void))keep_key};
+    struct key_encoder encoder;
+    key_encoder_init(&encoder, pairs->schema, 1, NULL);
+    rdd_bytes encoded = rdd_cell(key_encode(&encoder, key), 0);
+    rdd_fn predicate = rdd_with((rdd_fn){.code = &KEEP_KEY}, encoded.data, encoded.size);
+    rdd *matches = rdd_filter(pairs, predicate);
+    key_encoder_fini(&encoder);
+    return then(matches, rdd_values(matches));
+}
+
+/* Sends the key through the RDD's own rule, which may be the user's code, and sees where it lands. */
+static void narrow_to_partition(rdd *pairs, const rdd_batch *key, struct job_request *request) {
+    struct rule rule;
+    if (partitioned_columns(pairs) != 1 || !rule_of(pairs, &rule)) return;
+    rdd *alone = make_parallel(pairs->context, key, schema_slice(pairs->schema, 0, 1), 1);
+    rdd *moved = then(alone, make_shuffle(alone, "lookup", &rule));
+    rdd *counter = then(moved, make_counts(moved));
+    struct builder counts;
+    builder_init(&counts, counter->schema, NULL);
+    struct error ignored; /* reading every partition gives the same answer */
+    struct job_request probe = {"lookup", .partition_count = counter->partitions, .internal = true};
+    bool found = action_run(counter, probe, &counts, &ignored);
+    for (uint32_t i = 0; found && i < counts.out.count; i++)
+        if (RDD_AT(builder_batch(&counts), i64, 0, i))
+            *request = (struct job_request){"lookup", .first_partition = i, .partition_count = 1};
+    builder_fini(&counts);
+    rdd_release(counter);
+}
+
+rdd_batch *rdd_lookup(rdd *pairs, rdd_ref key) {
+    rdd *refusal = refuse_unless_pairs(pairs, "lookup");
+    if (refusal) return collect_and_release(refusal, "lookup");
+    rdd_type held = pairs->schema.types[0];
+    held.optional = false;
+    if (!type_equal(&held, key.type)) {
+        context_fail(pairs->context, "lookup: the key is %s, but the records are %s",
+                     type_name(key.type).text, schema_name(pairs->schema).text);
+        return NULL;
+    }
+    struct builder record;
+    ref_to_record(key, &record);
+    struct job_request request = {"lookup", .partition_count = pairs->partitions};
+    narrow_to_partition(pairs, builder_batch(&record), &request);
+    rdd *values = values_of_key(pairs, builder_batch(&record));
+    rdd_batch *rows = action_collect_range(values, request);
+    rdd_release(values);
+    builder_fini(&record);
+    return rows;
+}
