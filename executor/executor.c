@@ -28,7 +28,7 @@ struct shell {
     pthread_cond_t stopped;
     struct map definitions;
     struct error undefined; /* why the latest node that could not be decoded was not */
-    int status; /* negative while serving */
+    int status;             /* negative while serving */
 };
 
 const struct node *executor_node(struct executor *executor, uint32_t id) {
@@ -144,7 +144,8 @@ static void on_closed(struct receiver *receiver, struct peer peer, const char *r
 }
 
 static void on_tick(struct receiver *receiver) {
-    struct transport *transport = CONTAINER_OF(receiver, struct shell, receiver)->executor.transport;
+    struct transport *transport =
+        CONTAINER_OF(receiver, struct shell, receiver)->executor.transport;
     if (transport_backlog(transport, DRIVER) == 0)
         transport_send(transport, DRIVER, &(struct message){.kind = MSG_HEARTBEAT});
 }

@@ -43,7 +43,9 @@ static rdd_batch *unless_empty(rdd *source, const char *action, rdd_batch *rows)
     return NULL;
 }
 
-rdd_batch *rdd_first(rdd *source) { return unless_empty(source, "first", take_as(source, "first", 1)); }
+rdd_batch *rdd_first(rdd *source) {
+    return unless_empty(source, "first", take_as(source, "first", 1));
+}
 
 rdd_batch *rdd_reduce(rdd *source, rdd_fn reducer) {
     struct combiner combiner = {.totals = source->schema, .add = reducer, .merge = reducer};
@@ -55,7 +57,8 @@ bool aggregate_as(rdd *source, const char *action, rdd_ref total, rdd_fn add, rd
     struct builder zero;
     ref_to_record(total, &zero);
     struct combiner combiner = {0, zero.schema, builder_batch(&zero), .add = add, .merge = merge};
-    rdd_batch *rows = collect_and_release(make_checked_combined(source, action, &combiner, 1), action);
+    rdd_batch *rows =
+        collect_and_release(make_checked_combined(source, action, &combiner, 1), action);
     builder_fini(&zero);
     if (!rows) return false;
     rdd_bytes result = rdd_cell(rows->columns, 0);
@@ -99,7 +102,8 @@ bool rdd_foreach(rdd *source, rdd_fn fn) {
 }
 
 bool rdd_foreach_partition(rdd *source, rdd_fn fn) {
-    struct demand demand = {.call = "foreach_partition", .role = RDD_ROLE_STREAM, .in = source->schema};
+    struct demand demand = {
+        .call = "foreach_partition", .role = RDD_ROLE_STREAM, .in = source->schema};
     return run_for_effects(source, &demand, fn);
 }
 

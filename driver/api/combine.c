@@ -31,7 +31,8 @@ rdd *make_combined(rdd *source, const char *label, const struct combiner *combin
                    uint32_t partitions) {
     if (source->error) return rdd_retain(source);
     uint32_t keys = combiner->key_columns;
-    if (keys && is_keyed(source, keys, partitions)) return combine_here(source, label, combiner, false);
+    if (keys && is_keyed(source, keys, partitions))
+        return combine_here(source, label, combiner, false);
     rdd *partial = combine_here(source, label, combiner, true);
     rdd *moved = then(partial, make_keyed(partial, label, keys, keys ? partitions : 1));
     if (moved->error) return moved;
@@ -65,7 +66,8 @@ rdd *rdd_aggregate_by_key(rdd *pairs, rdd_ref zero, rdd_fn add, rdd_fn merge, ui
     if (refusal) return refusal;
     struct builder record;
     ref_to_record(zero, &record);
-    struct combiner combiner = {1, record.schema, builder_batch(&record), .add = add, .merge = merge};
+    struct combiner combiner = {1, record.schema, builder_batch(&record), .add = add,
+                                .merge = merge};
     rdd *combined = make_checked_combined(pairs, "aggregate_by_key", &combiner, partitions);
     builder_fini(&record);
     return combined;
@@ -85,8 +87,8 @@ rdd *rdd_combine_by_key(rdd *pairs, rdd_fn create, rdd_fn add, rdd_fn merge, uin
 }
 
 rdd *rdd_distinct(rdd *source, uint32_t partitions) {
-    return make_combined(source, "distinct", &(struct combiner){.key_columns = source->schema.count},
-                         partitions);
+    return make_combined(source, "distinct",
+                         &(struct combiner){.key_columns = source->schema.count}, partitions);
 }
 
 /* Sorting puts equal keys side by side, and so bounds the memory whatever the groups' sizes. */
@@ -113,7 +115,8 @@ rdd *make_grouped(rdd *pairs, const char *call, uint32_t partitions) {
     struct columns out = {0};
     columns_add(&out, pairs->schema);
     for (size_t i = 1; i < out.list.count; i++) out.list.items[i].depth++;
-    return columns_then(&out, group_with(pairs, call, (rdd_fn){0}, columns_schema(&out), partitions));
+    return columns_then(&out,
+                        group_with(pairs, call, (rdd_fn){0}, columns_schema(&out), partitions));
 }
 
 rdd *rdd_group_by_key(rdd *pairs, uint32_t partitions) {

@@ -78,12 +78,14 @@ static void forget_error(rdd_context *context, size_t index) {
     memmove(gap, gap + 1, (--context->errors.count - index) * sizeof *gap);
 }
 
-/* Makes room for `message`: drops this thread's unhandled twin of it, or at the limit its oldest. */
+/* Makes room for `message`: drops this thread's unhandled twin of it, or at the limit its oldest.
+ */
 static void drop_redundant_error(rdd_context *context, const char *message) {
     for (size_t i = 0; i < context->errors.count; i++) {
         const struct thread_error *error = &context->errors.items[i];
         if (error->handled || !pthread_equal(error->thread, pthread_self())) continue;
-        if (context->errors.count < MAX_KEPT_ERRORS && strcmp(error->message, message) != 0) continue;
+        if (context->errors.count < MAX_KEPT_ERRORS && strcmp(error->message, message) != 0)
+            continue;
         forget_error(context, i);
         return;
     }
@@ -97,7 +99,8 @@ bool context_fail(rdd_context *context, const char *format, ...) {
     va_end(arguments);
     pthread_mutex_lock(&context->lock);
     drop_redundant_error(context, error.message);
-    array_push(&context->errors, (struct thread_error){pthread_self(), xstrdup(error.message), false});
+    array_push(&context->errors,
+               (struct thread_error){pthread_self(), xstrdup(error.message), false});
     for (rdd *handle = context->rdds; handle; handle = handle->next)
         handle->reported |= handle->error && strstr(error.message, handle->error);
     pthread_mutex_unlock(&context->lock);

@@ -123,8 +123,8 @@ rdd *refuse_fold(rdd *source, const char *call, rdd_fn fn, struct schema totals,
                  struct schema values) {
     if (!source->error && fn.code && !fn.code->run) {
         if (builtin_fits(fn.code, totals, values)) return NULL;
-        return handle_error(source->context, "%s: %s cannot combine %s into %s", call, fn.code->name,
-                            schema_name(values).text, schema_name(totals).text);
+        return handle_error(source->context, "%s: %s cannot combine %s into %s", call,
+                            fn.code->name, schema_name(values).text, schema_name(totals).text);
     }
     struct demand demand = {.call = call, .role = RDD_ROLE_FOLD, .in = values, .emits = true};
     rdd *refusal = refuse_function(source, fn, &demand);

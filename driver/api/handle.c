@@ -1,4 +1,5 @@
-/* RDD handles: making them, counting references, and keeping the engine's plan in step with them. */
+/* RDD handles: making them, counting references, and keeping the engine's plan in step with them.
+ */
 #include "api/context.h"
 
 #include <stdio.h>
@@ -106,7 +107,8 @@ static rdd *refuse(rdd_context *context, const struct recipe *recipe) {
         return handle_error(context, "%s: an RDD may have at most %d partitions", label,
                             MAX_PARTITIONS);
     if (recipe->node.schema.count > MAX_COLUMNS)
-        return handle_error(context, "%s: a record may have at most %d columns", label, MAX_COLUMNS);
+        return handle_error(context, "%s: a record may have at most %d columns", label,
+                            MAX_COLUMNS);
     return NULL;
 }
 

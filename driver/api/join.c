@@ -25,8 +25,8 @@ static void copartition(rdd *left, rdd *right, const char *label, uint32_t key_c
     bool found = false;
     for (size_t i = 0; i < 2 && !found; i++) {
         const rdd *side = sides[larger ^ i];
-        found = partitioned_columns(side) == key_columns && is_keyed(side, key_columns, requested) &&
-                rule_of(side, &rule);
+        found = partitioned_columns(side) == key_columns &&
+                is_keyed(side, key_columns, requested) && rule_of(side, &rule);
     }
     if (!found) rule = hash_rule(key_columns, reducers_for(left->context, requested, bytes));
     /* The rule may borrow from either side, so both stay until both are moved. */

@@ -28,7 +28,8 @@ static rdd *values_of_key(rdd *pairs, const rdd_batch *key) {
     return then(matches, rdd_values(matches));
 }
 
-/* Sends the key through the RDD's own rule, which may be the user's code, and sees where it lands. */
+/* Sends the key through the RDD's own rule, which may be the user's code, and sees where it lands.
+ */
 static void narrow_to_partition(rdd *pairs, const rdd_batch *key, struct job_request *request) {
     struct rule rule;
     if (partitioned_columns(pairs) != 1 || !rule_of(pairs, &rule)) return;

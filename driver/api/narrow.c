@@ -86,8 +86,8 @@ static rdd *sample_by(rdd *source, const char *label, struct sample_parameters p
 rdd *rdd_sample(rdd *source, bool with_replacement, double fraction, uint64_t seed) {
     double most = with_replacement ? MAX_SAMPLE_FRACTION : 1;
     if (!(fraction >= 0 && fraction <= most))
-        return handle_error(source->context, "sample: the fraction is %g, not from 0 to %g", fraction,
-                            most);
+        return handle_error(source->context, "sample: the fraction is %g, not from 0 to %g",
+                            fraction, most);
     return sample_by(source, "sample",
                      (struct sample_parameters){seed, 0, fraction, with_replacement});
 }
@@ -98,7 +98,8 @@ void rdd_random_split(rdd *source, const double *weights, uint32_t count, uint64
     for (uint32_t i = 0; i < count; i++) total += weights[i] >= 0 ? weights[i] : NAN;
     double before = 0;
     for (uint32_t i = 0; i < count; before += weights[i++]) {
-        struct sample_parameters share = {seed, before / total, (before + weights[i]) / total, false};
+        struct sample_parameters share = {seed, before / total, (before + weights[i]) / total,
+                                          false};
         if (total > 0 && isfinite(total))
             parts[i] = sample_by(source, "random_split", share);
         else
@@ -117,13 +118,15 @@ rdd *rdd_map_partitions(rdd *source, rdd_fn fn) {
         &out, make_stream(source->context, &source, 1, demand.call, fn, columns_schema(&out), 0));
 }
 
-static rdd *select_as(rdd *source, const char *label, const uint32_t *columns, struct schema schema) {
+static rdd *select_as(rdd *source, const char *label, const uint32_t *columns,
+                      struct schema schema) {
     uint32_t keys = partitioned_columns(source);
     bool keeps_keys = keys <= schema.count;
     for (uint32_t i = 0; keeps_keys && i < keys; i++)
         keeps_keys = columns[i] == i && type_equal(&schema.types[i], &source->schema.types[i]);
     rdd_bytes parameters = {(const char *)columns, schema.count * sizeof *columns};
-    struct node node = {.op = OP_SELECT, .label = label, .schema = schema, .parameters = parameters};
+    struct node node = {
+        .op = OP_SELECT, .label = label, .schema = schema, .parameters = parameters};
     return derive(source, (struct recipe){.node = node, .keeps_partitioner = keeps_keys});
 }
 

@@ -27,7 +27,8 @@ static rdd_level offer_level(rdd *source, rdd_level level) {
 rdd *rdd_persist(rdd *source, rdd_level level) {
     struct error error;
     if (source->error) return source;
-    if (!level_check(level, &error)) return handle_error(source->context, "persist: %s", error.message);
+    if (!level_check(level, &error))
+        return handle_error(source->context, "persist: %s", error.message);
     rdd_level old = level == RDD_NONE ? rdd_get_level(source) : offer_level(source, level);
     if (old == RDD_NONE || old == level) return source;
     return handle_error(source->context,

@@ -36,17 +36,18 @@ const rdd_batch *rdd__checked(const rdd_batch *batch, uint32_t column, const rdd
     if (!batch)
         fprintf(stderr, "rdd: RDD_GET on the NULL result of a failed action; see rdd_error\n");
     else if (column >= batch->column_count || row >= batch->count)
-        fprintf(stderr, "rdd: RDD_GET of column %u, row %zu, in %u columns and %u rows\n", column, row,
-                batch->column_count, batch->count);
+        fprintf(stderr, "rdd: RDD_GET of column %u, row %zu, in %u columns and %u rows\n", column,
+                row, batch->column_count, batch->count);
     else if (batch->types && !type_equal(type, &batch->types[column]))
-        fprintf(stderr, "rdd: RDD_GET of %s, but column %u holds %s\n", type_name(type).text, column,
-                type_name(&batch->types[column]).text);
+        fprintf(stderr, "rdd: RDD_GET of %s, but column %u holds %s\n", type_name(type).text,
+                column, type_name(&batch->types[column]).text);
     else
         return batch;
     abort();
 }
 
-bool action_run(rdd *source, struct job_request request, struct builder *rows, struct error *error) {
+bool action_run(rdd *source, struct job_request request, struct builder *rows,
+                struct error *error) {
     if (source->error) return fail(error, "%s", source->error);
     rdd_context *context = source->context;
     request.node = source->id;
@@ -75,8 +76,8 @@ rdd_batch *action_collect_range(rdd *source, struct job_request request) {
 }
 
 rdd_batch *action_collect(rdd *source, const char *action) {
-    return action_collect_range(source,
-                                (struct job_request){action, .partition_count = source->partitions});
+    return action_collect_range(
+        source, (struct job_request){action, .partition_count = source->partitions});
 }
 
 rdd_batch *collect_and_release(rdd *made, const char *action) {
@@ -106,8 +107,8 @@ const rdd_batch *rdd_iterator_next(rdd_iterator *iterator) {
         rdd_batch_free(iterator->current);
         iterator->current = NULL;
         if (iterator->partition == end) return NULL;
-        struct job_request request = {
-            "iterate", .first_partition = iterator->partition++, .partition_count = 1};
+        struct job_request request = {"iterate", .first_partition = iterator->partition++,
+                                      .partition_count = 1};
         iterator->current = action_collect_range(iterator->source, request);
         if (!iterator->current) iterator->partition = end;
     } while (iterator->current && iterator->current->count == 0);

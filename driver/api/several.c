@@ -61,7 +61,8 @@ static rdd *refuse_unzippable(rdd *left, rdd *right, const char *call) {
 
 rdd *rdd_zip(rdd *left, rdd *right) {
     rdd *refusal = refuse_unzippable(left, right, "zip");
-    return refusal ? refusal : side_by_side(left, right, (struct node){.op = OP_ZIP, .label = "zip"});
+    return refusal ? refusal
+                   : side_by_side(left, right, (struct node){.op = OP_ZIP, .label = "zip"});
 }
 
 rdd *rdd_zip_partitions(rdd *left, rdd *right, rdd_fn fn) {

@@ -57,7 +57,8 @@ static bool rules_equal(const struct rule *a, const struct rule *b) {
            rdd_equal(a->bounds, b->bounds) && a->fn.code == b->fn.code &&
            a->fn.broadcast_count == b->fn.broadcast_count &&
            memcmp(&a->fn.hooks, &b->fn.hooks, sizeof a->fn.hooks) == 0 &&
-           rdd_equal((rdd_bytes){a->fn.env, a->fn.env_size}, (rdd_bytes){b->fn.env, b->fn.env_size});
+           rdd_equal((rdd_bytes){a->fn.env, a->fn.env_size},
+                     (rdd_bytes){b->fn.env, b->fn.env_size});
 }
 
 static bool follows(const rdd *source, const struct rule *rule) {
@@ -82,7 +83,8 @@ rdd *make_shuffle(rdd *source, const char *label, const struct rule *rule) {
                                                           .parameters = buffer_bytes(&parameters)},
                                                  .functions = {rule->fn}});
     buffer_fini(&parameters);
-    const struct node *partitioner = rule->parameters.order.key_columns ? handle_node(writer) : NULL;
+    const struct node *partitioner =
+        rule->parameters.order.key_columns ? handle_node(writer) : NULL;
     rdd *reader = derive(writer, (struct recipe){.node = {.op = OP_SHUFFLE_READ,
                                                           .dependency = DEPENDS_SHUFFLE,
                                                           .label = label,
@@ -107,7 +109,8 @@ rdd *rdd_repartition(rdd *source, uint32_t partitions) {
 }
 
 rdd *rdd_partition_by(rdd *pairs, uint32_t partitions) {
-    struct rule rule = hash_rule(1, reducers_for(pairs->context, partitions, pairs->estimated_bytes));
+    struct rule rule =
+        hash_rule(1, reducers_for(pairs->context, partitions, pairs->estimated_bytes));
     return make_shuffle(pairs, "partition_by", &rule);
 }
 
@@ -117,7 +120,8 @@ rdd *rdd_partition_with(rdd *pairs, rdd_fn partitioner, uint32_t partitions) {
                             .in = schema_slice(pairs->schema, 0, 1)};
     rdd *refusal = refuse_function(pairs, partitioner, &demand);
     if (refusal) return refusal;
-    struct rule rule = hash_rule(1, reducers_for(pairs->context, partitions, pairs->estimated_bytes));
+    struct rule rule =
+        hash_rule(1, reducers_for(pairs->context, partitions, pairs->estimated_bytes));
     rule.parameters.spread = SPREAD_USER;
     rule.fn = partitioner;
     return make_shuffle(pairs, demand.call, &rule);

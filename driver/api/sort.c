@@ -1,4 +1,5 @@
-/* Sorting: samples the keys, cuts their range into even shares, and sorts each share where it lands. */
+/* Sorting: samples the keys, cuts their range into even shares, and sorts each share where it
+ * lands. */
 #include "api/functions.h"
 #include "api/shuffle.h"
 
@@ -7,7 +8,8 @@ enum { SAMPLES_PER_REDUCER = 128, FEWEST_SAMPLES_PER_PARTITION = 8, MOST_SAMPLES
 
 static struct sort_order order_of(const struct ordering *ordering) {
     struct sort_order order = {.key_columns = ordering->key_columns};
-    if (ordering->flags) memcpy(order.flags, ordering->flags, MIN(order.key_columns, MAX_KEY_COLUMNS));
+    if (ordering->flags)
+        memcpy(order.flags, ordering->flags, MIN(order.key_columns, MAX_KEY_COLUMNS));
     return order;
 }
 
@@ -34,8 +36,8 @@ static bool gather(rdd *made, const char *label, struct builder *rows, struct er
     return gathered;
 }
 
-/* Fills `samples` with keys in order, each followed by the number of records it stands for. Executors
- * sort them, since only they run users' comparators. */
+/* Fills `samples` with keys in order, each followed by the number of records it stands for.
+ * Executors sort them, since only they run users' comparators. */
 static bool sample_keys(rdd *source, const char *label, const struct ordering *ordering,
                         uint32_t reducers, struct builder *samples, struct error *error) {
     uint64_t wanted = MIN((uint64_t)SAMPLES_PER_REDUCER * reducers, MOST_SAMPLES);
@@ -44,7 +46,8 @@ static bool sample_keys(rdd *source, const char *label, const struct ordering *o
                           .label = "sample keys",
                           .schema = samples->schema,
                           .parameters = AS_PARAMETERS(each)};
-    if (!gather(derive(source, (struct recipe){.node = sketch}), label, samples, error)) return false;
+    if (!gather(derive(source, (struct recipe){.node = sketch}), label, samples, error))
+        return false;
     rdd *together = make_parallel(source->context, builder_batch(samples), samples->schema, 1);
     rdd *sorted = then(together, make_locally_sorted(together, label, ordering, UINT64_MAX));
     return gather(sorted, label, samples, error);
@@ -76,7 +79,8 @@ static rdd *shuffle_by_range(rdd *source, const char *label, const struct orderi
     struct builder samples;
     builder_init(&samples, columns_schema(&weighted), NULL);
     struct error error;
-    bool sampled = reducers == 1 || sample_keys(source, label, ordering, reducers, &samples, &error);
+    bool sampled =
+        reducers == 1 || sample_keys(source, label, ordering, reducers, &samples, &error);
     struct buffer bounds = {0};
     choose_bounds(builder_batch(&samples), key, reducers, &bounds);
     struct rule rule = {.parameters = {SPREAD_RANGE, reducers, order_of(ordering)},
@@ -121,7 +125,8 @@ rdd *rdd_sort_by(rdd *source, rdd_fn key, rdd_order order, uint32_t partitions) 
     rdd *keyed = rdd_key_by(source, key);
     if (keyed->error) return keyed;
     uint8_t flags[MAX_KEY_COLUMNS];
-    struct ordering ordering = ordering_of(keyed->schema.count - source->schema.count, order, flags);
+    struct ordering ordering =
+        ordering_of(keyed->schema.count - source->schema.count, order, flags);
     rdd *sorted = then(keyed, make_sorted(keyed, "sort_by", &ordering, partitions));
     return then(sorted, make_slice(sorted, "sort_by", ordering.key_columns, source->schema));
 }

@@ -70,7 +70,8 @@ static bool add_from_refs(struct builder *to, const void *records, size_t first,
     rdd_column columns[2];
     bool fixed = true;
     for (uint32_t i = 0; i < to->schema.count; i++) {
-        columns[i] = (rdd_column){.data = item_of(&refs[i], first).data, .width = refs[i].type->size};
+        columns[i] =
+            (rdd_column){.data = item_of(&refs[i], first).data, .width = refs[i].type->size};
         fixed &= type_is_fixed(refs[i].type);
     }
     if (fixed) return builder_add_range(to, columns, 0, count);
@@ -88,7 +89,8 @@ static rdd *parallel_refs(rdd_context *context, const rdd_ref *refs, uint32_t co
     for (uint32_t i = 0; i < column_count; i++) {
         types[i] = *refs[i].type;
         if (types[i].optional || refs[i].count != 1)
-            return handle_error(context, "parallelize takes RDD_ITEMS of a type that is not optional");
+            return handle_error(context,
+                                "parallelize takes RDD_ITEMS of a type that is not optional");
     }
     return parallel_from(context, (struct schema){types, column_count}, add_from_refs, refs, count,
                          partitions);
@@ -103,7 +105,8 @@ rdd *rdd_parallelize_pairs(rdd_context *context, rdd_ref keys, rdd_ref values, s
     return parallel_refs(context, (rdd_ref[]){keys, values}, 2, count, partitions);
 }
 
-rdd *rdd_range(rdd_context *context, int64_t start, int64_t end, int64_t step, uint32_t partitions) {
+rdd *rdd_range(rdd_context *context, int64_t start, int64_t end, int64_t step,
+               uint32_t partitions) {
     if (step == 0) return handle_error(context, "range: the step must not be 0");
     struct range_parameters range = {.start = start, .step = step};
     if (step > 0 && end > start)
@@ -119,8 +122,8 @@ rdd *rdd_range(rdd_context *context, int64_t start, int64_t end, int64_t step, u
     return handle_new(context, &recipe);
 }
 
-rdd *make_stream(rdd_context *context, rdd *const *sources, uint32_t source_count, const char *label,
-                 rdd_fn fn, struct schema schema, uint32_t partitions) {
+rdd *make_stream(rdd_context *context, rdd *const *sources, uint32_t source_count,
+                 const char *label, rdd_fn fn, struct schema schema, uint32_t partitions) {
     struct recipe recipe = {.node = {.op = OP_STREAM, .label = label, .schema = schema},
                             .parents = sources,
                             .parent_count = source_count,
@@ -136,9 +139,10 @@ rdd *make_stream(rdd_context *context, rdd *const *sources, uint32_t source_coun
 rdd *rdd_generate(rdd_context *context, rdd_fn generator, uint32_t partitions) {
     struct error error;
     struct demand demand = {.call = "generate", .role = RDD_ROLE_STREAM, .emits = true};
-    if (!function_fits(generator, &demand, &error)) return handle_error(context, "%s", error.message);
+    if (!function_fits(generator, &demand, &error))
+        return handle_error(context, "%s", error.message);
     struct columns out = {0};
     columns_add_listed(&out, generator.code->out);
-    return columns_then(
-        &out, make_stream(context, NULL, 0, "generate", generator, columns_schema(&out), partitions));
+    return columns_then(&out, make_stream(context, NULL, 0, "generate", generator,
+                                          columns_schema(&out), partitions));
 }

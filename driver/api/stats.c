@@ -23,9 +23,9 @@ static void merge_into(moments *total, const moments *part) {
 
 RDD_AGGREGATE(merge_moments, (moments, total), (moments, part)) { merge_into(total, &part); }
 
-#define WIDEN(kind, T)                                                                             \
-    case kind:                                                                                     \
-        for (uint32_t i = 0; i < batch->count; i++) to[i] = (double)RDD_COLUMN(batch, T, 0)[i];    \
+#define WIDEN(kind, T)                                                                          \
+    case kind:                                                                                  \
+        for (uint32_t i = 0; i < batch->count; i++) to[i] = (double)RDD_COLUMN(batch, T, 0)[i]; \
         break
 
 static void widen(rdd_kind kind, const rdd_batch *batch, double *to) {

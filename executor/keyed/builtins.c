@@ -1,4 +1,5 @@
-/* RDD_SUM, RDD_MIN and RDD_MAX: a typed loop for each kind of number, and general ones for the rest. */
+/* RDD_SUM, RDD_MIN and RDD_MAX: a typed loop for each kind of number, and general ones for the
+ * rest. */
 #include "keyed/keys.h"
 #include "keyed/totals.h"
 
@@ -10,42 +11,42 @@
 
 /* Adding 1 wraps RDD__SKIP round to the spare total before the first, so no branch is needed. */
 /* NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression) */
-#define FOLD_LOOP(name, T, Wide, COMBINE)                                                          \
-    static void name(char *states, const uint32_t *ids, const char *data, size_t count) {          \
-        const T *values = (const T *)(const void *)data;                                           \
-        T *totals = (T *)(void *)states - 1;                                                       \
-        if (!ids) {                                                                                \
-            T total = totals[1];                                                                   \
-            for (size_t i = 0; i < count; i++) total = COMBINE(T, Wide, total, values[i]);         \
-            totals[1] = total;                                                                     \
-        }                                                                                          \
-        for (size_t i = 0; ids && i < count; i++) {                                                \
-            T *total = &totals[(uint32_t)(ids[i] + 1)];                                            \
-            *total = COMBINE(T, Wide, *total, values[i]);                                          \
-        }                                                                                          \
+#define FOLD_LOOP(name, T, Wide, COMBINE)                                                  \
+    static void name(char *states, const uint32_t *ids, const char *data, size_t count) {  \
+        const T *values = (const T *)(const void *)data;                                   \
+        T *totals = (T *)(void *)states - 1;                                               \
+        if (!ids) {                                                                        \
+            T total = totals[1];                                                           \
+            for (size_t i = 0; i < count; i++) total = COMBINE(T, Wide, total, values[i]); \
+            totals[1] = total;                                                             \
+        }                                                                                  \
+        for (size_t i = 0; ids && i < count; i++) {                                        \
+            T *total = &totals[(uint32_t)(ids[i] + 1)];                                    \
+            *total = COMBINE(T, Wide, *total, values[i]);                                  \
+        }                                                                                  \
     }
 
-#define NUMBER_LOOPS(kind, T, Wide)                                                                \
-    FOLD_LOOP(sum_##T, T, Wide, ADD)                                                               \
-    FOLD_LOOP(min_##T, T, Wide, LEAST)                                                             \
-    FOLD_LOOP(max_##T, T, Wide, GREATEST)                                                          \
-    static void add_each_##T(char *states, const char *data, size_t count) {                       \
-        T *restrict totals = (T *)(void *)states;                                                  \
-        const T *values = (const T *)(const void *)data;                                           \
-        for (size_t i = 0; i < count; i++) totals[i] = ADD(T, Wide, totals[i], values[i]);         \
+#define NUMBER_LOOPS(kind, T, Wide)                                                        \
+    FOLD_LOOP(sum_##T, T, Wide, ADD)                                                       \
+    FOLD_LOOP(min_##T, T, Wide, LEAST)                                                     \
+    FOLD_LOOP(max_##T, T, Wide, GREATEST)                                                  \
+    static void add_each_##T(char *states, const char *data, size_t count) {               \
+        T *restrict totals = (T *)(void *)states;                                          \
+        const T *values = (const T *)(const void *)data;                                   \
+        for (size_t i = 0; i < count; i++) totals[i] = ADD(T, Wide, totals[i], values[i]); \
     }
 
 /* Integers add as unsigned, so that they wrap. */
-#define NUMBERS(X)                                                                                 \
-    X(RDD_KIND_I8, int8_t, uint8_t)                                                                \
-    X(RDD_KIND_I16, int16_t, uint16_t)                                                             \
-    X(RDD_KIND_I32, int32_t, uint32_t)                                                             \
-    X(RDD_KIND_I64, int64_t, uint64_t)                                                             \
-    X(RDD_KIND_U8, uint8_t, uint8_t)                                                               \
-    X(RDD_KIND_U16, uint16_t, uint16_t)                                                            \
-    X(RDD_KIND_U32, uint32_t, uint32_t)                                                            \
-    X(RDD_KIND_U64, uint64_t, uint64_t)                                                            \
-    X(RDD_KIND_F32, float, float)                                                                  \
+#define NUMBERS(X)                      \
+    X(RDD_KIND_I8, int8_t, uint8_t)     \
+    X(RDD_KIND_I16, int16_t, uint16_t)  \
+    X(RDD_KIND_I32, int32_t, uint32_t)  \
+    X(RDD_KIND_I64, int64_t, uint64_t)  \
+    X(RDD_KIND_U8, uint8_t, uint8_t)    \
+    X(RDD_KIND_U16, uint16_t, uint16_t) \
+    X(RDD_KIND_U32, uint32_t, uint32_t) \
+    X(RDD_KIND_U64, uint64_t, uint64_t) \
+    X(RDD_KIND_F32, float, float)       \
     X(RDD_KIND_F64, double, double)
 
 NUMBERS(NUMBER_LOOPS)
@@ -87,7 +88,8 @@ static void sum_elements(rdd_task *task, const rdd_type *type, rdd_states *state
                      value.size / type->size, total.size / type->size);
             return;
         }
-        if (!type->layout) LOOPS[type->kind].add_each(total.data, value.data, value.size / type->size);
+        if (!type->layout)
+            LOOPS[type->kind].add_each(total.data, value.data, value.size / type->size);
         for (size_t at = 0; type->layout && at < value.size; at += type->size)
             type_each_leaf(type, add_leaf, &(struct addition){total.data + at, value.data + at});
     }

@@ -1,12 +1,14 @@
 /* Folds values into one total per key, or into one in all. When the totals outgrow their grant they
- * go downstream if a shuffle will merge them, and otherwise to a spill, to be merged lane by lane. */
+ * go downstream if a shuffle will merge them, and otherwise to a spill, to be merged lane by lane.
+ */
 #include "keyed/spill.h"
 #include "keyed/table.h"
 #include "keyed/totals.h"
 #include "operators/subset.h"
 #include "plan/parameters.h"
 
-/* Before a shuffle, keys that hardly repeat are not worth a table larger than the processor's cache. */
+/* Before a shuffle, keys that hardly repeat are not worth a table larger than the processor's
+ * cache. */
 enum { TRIAL_KEYS = 128 * 1024, FEW_KEYS = 8 * 1024 };
 
 struct combine {
@@ -73,7 +75,8 @@ static bool empty_into(struct pass *pass, struct builder *output) {
 static bool empty_into_spill(struct pass *pass) {
     const struct step *step = pass->combine->step;
     if (!pass->spill)
-        pass->spill = spill_new(step, step->node->schema, pass->table.encoder.key.count, pass->level);
+        pass->spill =
+            spill_new(step, step->node->schema, pass->table.encoder.key.count, pass->level);
     struct builder spilled;
     builder_init(&spilled, step->node->schema, &pass->spill->sink);
     return step_finish(step, &spilled, empty_into(pass, &spilled));
@@ -141,7 +144,8 @@ static bool keyless_push(struct sink *sink, const rdd_batch *batch) {
 static bool combine_all(struct combine *combine) {
     struct pass pass = {.sink = {.push = keyless_push}, .combine = combine};
     totals_init(&pass.totals, combine->step->node->schema);
-    if (combine->zero.batch.count) totals_append(&pass.totals, combine->zero.batch.columns, NULL, 1);
+    if (combine->zero.batch.count)
+        totals_append(&pass.totals, combine->zero.batch.columns, NULL, 1);
     bool complete = step_read(combine->step, 0, &pass.sink) &&
                     totals_emit(&pass.totals, &(rdd_batch){0}, &combine->output);
     totals_fini(&pass.totals);

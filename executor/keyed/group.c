@@ -1,4 +1,5 @@
-/* Turns records whose equal keys lie side by side into groups: arrays, or streams for a function. */
+/* Turns records whose equal keys lie side by side into groups: arrays, or streams for a function.
+ */
 #include "keyed/keys.h"
 #include "operators/stream.h"
 #include "task/cursor.h"

@@ -1,6 +1,6 @@
-/* Hash join: holds the right side, and streams the left past it. A right side that outgrows its grant
- * is spilled, with the left, and joined lane by lane. One that no split shrinks is held a piece at a
- * time, and the left lane is replayed for each piece. */
+/* Hash join: holds the right side, and streams the left past it. A right side that outgrows its
+ * grant is spilled, with the left, and joined lane by lane. One that no split shrinks is held a
+ * piece at a time, and the left lane is replayed for each piece. */
 #include "keyed/spill.h"
 #include "keyed/table.h"
 #include "plan/parameters.h"

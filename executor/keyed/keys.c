@@ -43,7 +43,8 @@ struct copying {
 static int encode_leaf(rdd_kind kind, size_t size, size_t offset, size_t count, void *state) {
     struct copying *copying = state;
     for (size_t i = 0; i < count; i++, copying->to += size) {
-        uint64_t bits = __builtin_bswap64(ordered_bits(kind, size, copying->from + offset + i * size));
+        uint64_t bits =
+            __builtin_bswap64(ordered_bits(kind, size, copying->from + offset + i * size));
         memcpy(copying->to, &bits, sizeof bits);
     }
     return 0;
@@ -181,7 +182,8 @@ void key_encoder_init(struct key_encoder *encoder, struct schema record, uint32_
     if (encoder->direct) return;
     for (uint32_t i = 0; i < record.count; i++) array_push(&encoder->stored_types, record.types[i]);
     array_push(&encoder->stored_types,
-               fixed ? (rdd_type){.kind = RDD_KIND_STRUCT, .size = encoder->width} : *RDD_TYPE(bytes));
+               fixed ? (rdd_type){.kind = RDD_KIND_STRUCT, .size = encoder->width}
+                     : *RDD_TYPE(bytes));
     encoder->stored = (struct schema){encoder->stored_types.items, record.count + 1};
     encoder->stored_at = record.count;
 }

@@ -62,7 +62,8 @@ static void advance(struct merger *merger, struct way *way, uint32_t end) {
     }
 }
 
-static bool drain(struct merger *merger, struct task *task, uint64_t limit, struct builder *output) {
+static bool drain(struct merger *merger, struct task *task, uint64_t limit,
+                  struct builder *output) {
     while (merger->live && limit) {
         struct way *way = merger->heap[0];
         uint32_t first = way->row;

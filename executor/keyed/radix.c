@@ -20,8 +20,8 @@ struct range {
 
 struct sorter {
     rdd_column keys;
-    /* Key bytes in a prefix. Keys of varying length give seven, and in the last byte how many they have
-     * left, up to 8, so that a key sorts before a longer one that continues with zeros. */
+    /* Key bytes in a prefix. Keys of varying length give seven, and in the last byte how many they
+     * have left, up to 8, so that a key sorts before a longer one that continues with zeros. */
     uint32_t stride;
     struct entry *entries, *spare;
     ARRAY(struct range) pending;
@@ -108,8 +108,8 @@ static void settle_buckets(struct sorter *sorter, struct range range, const uint
                         (struct range){range.start + settled, range.count - settled, range.depth});
 }
 
-/* Buckets by the top bits of each prefix's distance from the least, so no pass is spent on bits that
- * all keys share. */
+/* Buckets by the top bits of each prefix's distance from the least, so no pass is spent on bits
+ * that all keys share. */
 static void distribute(struct sorter *sorter, struct range range) {
     struct entry *entries = sorter->entries + range.start;
     uint64_t least = UINT64_MAX;

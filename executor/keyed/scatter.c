@@ -30,7 +30,8 @@ static bool add_to_lane(struct scatter *scatter, uint32_t lane, const rdd_batch 
     return added;
 }
 
-/* A counting sort that visits only the lanes in use, since there may be far more lanes than rows. */
+/* A counting sort that visits only the lanes in use, since there may be far more lanes than rows.
+ */
 static bool deal(struct scatter *scatter, const rdd_batch *batch, const uint32_t *lanes) {
     uint32_t *counts = scatter->counts;
     uint32_t used[BATCH_ROWS];

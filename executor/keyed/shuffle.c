@@ -80,7 +80,8 @@ static void spread_by_range(struct bounds *bounds, const rdd_batch *batch, uint3
         uint32_t high = bounds->count;
         rdd_bytes key = rdd_cell(keys, row);
         if (high && !bounds->order.custom &&
-            (!shared || (key.size >= shared && !memcmp(key.data, rdd_cell(limits, 0).data, shared)))) {
+            (!shared ||
+             (key.size >= shared && !memcmp(key.data, rdd_cell(limits, 0).data, shared)))) {
             uint64_t prefix = load_prefix(key.data + shared, key.size - shared);
             low = count_below(bounds, prefix);
             if (low < high && bounds->prefixes[low] != prefix) high = low;

@@ -1,4 +1,5 @@
-/* Sorts a partition, or finds its first records. What outgrows the grant is set aside in sorted runs. */
+/* Sorts a partition, or finds its first records. What outgrows the grant is set aside in sorted
+ * runs. */
 #include "blocks/blocks.h"
 #include "keyed/merge.h"
 #include "keyed/radix.h"
@@ -64,7 +65,8 @@ static bool write_run(struct sort *sort) {
 static bool keep_leaders(struct sort *sort) {
     struct builder leaders;
     builder_init(&leaders, sort->held.schema, NULL);
-    bool kept = empty_into(sort, &leaders) && builder_add_batch(&sort->held, builder_batch(&leaders));
+    bool kept =
+        empty_into(sort, &leaders) && builder_add_batch(&sort->held, builder_batch(&leaders));
     sort->has_cutoff = true;
     return step_finish(sort->step, &leaders, kept);
 }

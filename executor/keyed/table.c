@@ -43,11 +43,12 @@ static inline struct slot *after(const struct key_table *table, struct slot *slo
     return slot + 1 == table->slots + table->capacity ? table->slots : slot + 1;
 }
 
-/* Re-enters keys in id order, so that early ones, which tend to be frequent, keep their home slots. */
+/* Re-enters keys in id order, so that early ones, which tend to be frequent, keep their home slots.
+ */
 static void resize(struct key_table *table, size_t capacity) {
     pages_free(table->slots, table->capacity * sizeof *table->slots);
-    table->slots = memset(pages_new(capacity * sizeof *table->slots), 0xff,
-                          capacity * sizeof *table->slots);
+    table->slots =
+        memset(pages_new(capacity * sizeof *table->slots), 0xff, capacity * sizeof *table->slots);
     table->capacity = capacity;
     table->shift = 32 - (unsigned)__builtin_ctzll(capacity);
     const rdd_column *stored = stored_keys(table);
@@ -84,7 +85,8 @@ void key_table_clear(struct key_table *table) {
     resize(table, capacity);
 }
 
-/* Settles, with no branch to mispredict, every short key that sits in its home slot. Lists the rest. */
+/* Settles, with no branch to mispredict, every short key that sits in its home slot. Lists the
+ * rest. */
 static uint32_t try_homes(const struct key_table *table, const struct tag *tags, uint32_t count,
                           uint32_t *restrict ids, uint32_t *restrict unsettled) {
     const struct slot *slots = table->slots;

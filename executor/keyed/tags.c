@@ -8,7 +8,8 @@
 static inline struct tag tag_from(uint64_t low, uint32_t high) {
     __extension__ unsigned __int128 product =
         (unsigned __int128)(low ^ 0xa0761d6478bd642fU) * (high ^ 0xe7037ed1a0b428dbU);
-    return (struct tag){low, high, (uint32_t)(((uint64_t)product ^ (uint64_t)(product >> 64)) >> 32)};
+    return (struct tag){low, high,
+                        (uint32_t)(((uint64_t)product ^ (uint64_t)(product >> 64)) >> 32)};
 }
 
 static inline struct tag tag_of(const char *data, size_t size) {
@@ -29,7 +30,8 @@ void tag_keys(const rdd_column *keys, uint32_t count, struct tag *restrict tags)
     const rdd_column column = *keys;
     if (column.starts)
         for (size_t row = 0; row < count; row++)
-            tags[row] = tag_of(column.data + column.starts[row], column.ends[row] - column.starts[row]);
+            tags[row] =
+                tag_of(column.data + column.starts[row], column.ends[row] - column.starts[row]);
     else if (column.width == 8)
         for (size_t row = 0; row < count; row++) tags[row] = tag_of(column.data + 8 * row, 8);
     else

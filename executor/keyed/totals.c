@@ -34,7 +34,8 @@ void totals_clear(struct totals *totals) {
         for (size_t id = 0; id < column->capacities.size / sizeof(size_t); id++)
             pages_free(held_of(column)[id].data, capacities_of(column)[id]);
         size_t spare = slot_size(&totals->schema.types[i]);
-        column->states.data = (char *)memset(buffer_reset(&column->values, spare), 0, spare) + spare;
+        column->states.data =
+            (char *)memset(buffer_reset(&column->values, spare), 0, spare) + spare;
         column->capacities.size = 0;
         column->variable_bytes = 0;
     }
@@ -55,7 +56,8 @@ size_t totals_bytes(const struct totals *totals) {
     size_t bytes = 0;
     for (uint32_t i = 0; i < totals->schema.count; i++) {
         const struct total_column *column = &totals->columns[i];
-        bytes += growing_bytes(column->values.size + column->capacities.size) + column->variable_bytes;
+        bytes +=
+            growing_bytes(column->values.size + column->capacities.size) + column->variable_bytes;
     }
     return bytes;
 }

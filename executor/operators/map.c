@@ -147,7 +147,8 @@ static bool filter_push(struct sink *sink, const rdd_batch *batch) {
 
 bool run_filter(const struct step *step, struct sink *sink) {
     struct filter filter = {.sink = {.push = filter_push}, .consumer = sink};
-    bool complete = invocation_init(&filter.invocation, step, 0) && step_read(step, 0, &filter.sink);
+    bool complete =
+        invocation_init(&filter.invocation, step, 0) && step_read(step, 0, &filter.sink);
     invocation_fini(&filter.invocation);
     subset_fini(&filter.subset);
     return complete;

@@ -1,7 +1,7 @@
 /* Operators that put two RDDs' records side by side, with no key: zip and cartesian. */
 #include "blocks/blocks.h"
-#include "task/lane.h"
 #include "task/cursor.h"
+#include "task/lane.h"
 
 struct zipper {
     struct sink sink;

@@ -18,10 +18,12 @@ static void find_executor_state(struct invocation *invocation) {
     const rdd_hooks *hooks = &invocation->function->hooks;
     pthread_mutex_lock(&states_lock);
     size_t at = 0;
-    while (at < states.count && states.items[at].hooks.executor_setup != hooks->executor_setup) at++;
+    while (at < states.count && states.items[at].hooks.executor_setup != hooks->executor_setup)
+        at++;
     if (at == states.count) {
         void *state = hooks->executor_setup(&invocation->handle);
-        if (!invocation->handle.stopped) array_push(&states, (struct executor_state){*hooks, state});
+        if (!invocation->handle.stopped)
+            array_push(&states, (struct executor_state){*hooks, state});
     }
     if (at < states.count) invocation->handle.executor_state = states.items[at].state;
     pthread_mutex_unlock(&states_lock);
@@ -46,7 +48,8 @@ bool invocation_init(struct invocation *invocation, const struct step *step, uin
     };
     for (uint32_t i = 0; i < function->broadcast_count; i++)
         invocation->broadcasts[i] = executor_require(step->task, function->broadcasts[i]);
-    if (!task_stopped(step->task) && function->hooks.executor_setup) find_executor_state(invocation);
+    if (!task_stopped(step->task) && function->hooks.executor_setup)
+        find_executor_state(invocation);
     if (task_stopped(step->task)) return false;
     if (function->hooks.partition_setup)
         invocation->handle.partition_state = function->hooks.partition_setup(&invocation->handle);
