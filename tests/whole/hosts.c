@@ -1,0 +1,105 @@
+/* Jobs on several hosts, each a network namespace with a real mpirun daemon: see support/cluster.
+ * The driver is on the head, and h1 to h3 have two executors each. */
+#include "support/job.h"
+
+#define HOSTS "10.77.0.10:1,10.77.0.11:2,10.77.0.12:2,10.77.0.13:2"
+
+static const char *cluster(void) { return source_path("tests/support/cluster"); }
+
+static void require_namespaces(void) {
+    struct job *trial = JOB_START(.program = cluster(), .arguments = LIST("true"));
+    if (job_wait(trial) != 0) cr_skip_test("cannot make network namespaces: %s", job_errors(trial));
+}
+
+TestSuite(hosts, .init = require_namespaces);
+
+static struct job *start(enum job_mode mode, const char *program, const char *setting) {
+    return JOB_START(.program = program, .arguments = LIST("obey"), .mode = mode, .executors = 6,
+                     .wrapper = LIST(cluster()), .launcher_options = LIST("--host", HOSTS),
+                     .settings = LIST("RDD_HEARTBEAT_TIMEOUT=2s", setting), .interactive = true);
+}
+
+static struct job *start_and_cache(enum job_mode mode, const char *setting) {
+    struct job *job = start(mode, "launch", setting);
+    job_write(job, "pass\n");
+    cr_assert_str_eq(job_await_line(job, "spread "), "12", "each block is on two hosts");
+    cr_assert_str_eq(job_await_line(job, "computed "), "12");
+    return job;
+}
+
+static void finish_without_recomputing(struct job *job) {
+    job_write(job, "shuffle\n");
+    cr_assert_str_eq(job_await_line(job, "computed "), "12", "%s", job_describe(job));
+    job_close_input(job);
+    job_succeeds(job);
+}
+
+Test(hosts, mpirun_finds_an_interface_that_works) {
+    finish_without_recomputing(start_and_cache(JOB_MPIRUN_TCP, NULL));
+}
+
+Test(hosts, the_mpi_transport_spans_hosts) {
+    finish_without_recomputing(start_and_cache(JOB_MPIRUN_MPI, NULL));
+}
+
+Test(hosts, killing_a_whole_host_recomputes_nothing) {
+    /* With its janitors dead, the host's scratch folders stay until another job sweeps them. */
+    struct job *job =
+        start_and_cache(JOB_RDD_RUN, test_format("RDD_LOCAL_DIR=%s", test_mkdir("disks")));
+    job_write(job, "pids=$(ip netns pids h1); kill -STOP $pids; kill -KILL $pids 2>&-; true\n");
+    finish_without_recomputing(job);
+    cr_assert_eq(job_event_count(job, "executor_lost"), 2);
+    cr_assert_eq(count_occurrences(test_list("disks/*"), "\n"), 2);
+    cr_assert_eq(count_occurrences(test_list("disks/*"), "-h1-"), 2);
+}
+
+/* job_wait also shows that the processes which were cut off cleaned up and left. */
+Test(hosts, cutting_off_a_host_recomputes_nothing) {
+    struct job *job = start_and_cache(JOB_RDD_RUN, "RDD_INTERFACE=10.77.0.0/24");
+    job_write(job, "ip link set to-h2 nomaster\n");
+    finish_without_recomputing(job);
+    cr_assert_eq(job_event_count(job, "executor_lost"), 2);
+}
+
+/* Packets between h1 and h2 go to a hardware address that nobody has. */
+Test(hosts, executors_that_cannot_reach_each_other_do_not_stall_the_job) {
+    struct job *job = start_and_cache(JOB_RDD_RUN, "RDD_INTERFACE=eth0");
+    job_write(job, "ip -n h1 neigh replace 10.77.0.12 lladdr 2:0:0:0:0:1 dev eth0\n"
+                   "ip -n h2 neigh replace 10.77.0.11 lladdr 2:0:0:0:0:1 dev eth0\n"
+                   "shuffle\n");
+    job_close_input(job);
+    job_succeeds(job);
+    cr_assert_eq(count_occurrences(job_output(job), "computed "), 2);
+    assert_contains(test_read(job_event_log(job)), "unreachable");
+}
+
+Test(hosts, names_an_interface_that_does_not_lead_to_the_driver) {
+    struct job *job = start(JOB_MPIRUN_TCP, "launch", "RDD_INTERFACE=decoy");
+    job_fails(job, "on h1: the driver on head is out of reach: cannot connect to 172.17.0.1");
+}
+
+static struct job *start_with_h2_changed(const char *change) {
+    const char *folder = test_mkdir("programs");
+    JOB_RUN(.program = "cp", .arguments = LIST(job_program("launch"), folder));
+    return start(JOB_RDD_RUN, test_path("programs/launch"),
+                 test_format("CLUSTER_PREPARE=[ $(hostname) != h2 ] || %s", change));
+}
+
+Test(hosts, names_the_host_that_lacks_the_program) {
+    const char *hide = test_format("mount -t tmpfs none '%s'", test_path("programs"));
+    struct job *job = start_with_h2_changed(hide);
+    job_fails(job, "programs/launch");
+    cr_assert(strstr(job_errors(job), "10.77.0.12") || strstr(job_errors(job), "h2"));
+}
+
+/* The other build is the same program with another build id. */
+Test(hosts, names_the_host_that_has_another_build) {
+    static const char note[] = "\4\0\0\0\24\0\0\0\3\0\0\0GNU\0another build's hash";
+    const char *section =
+        test_format(".note.gnu.build-id=%s", test_write_bytes("note", note, sizeof note - 1));
+    JOB_RUN(.program = "objcopy",
+            .arguments = LIST("--update-section", section, job_program("launch"), "other"));
+    const char *swap =
+        test_format("mount --bind '%s' '%s'", test_path("other"), test_path("programs/launch"));
+    job_fails(start_with_h2_changed(swap), "on h2 is a different build");
+}

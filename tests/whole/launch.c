@@ -1,0 +1,227 @@
+/* Starting and ending jobs on one host. job_wait itself checks that nothing is left behind. */
+#include "support/job.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define START(...) JOB_START(.program = "launch", __VA_ARGS__)
+#define RUN(...) job_succeeds(START(__VA_ARGS__))
+#define DESCRIBE .arguments = LIST("describe")
+#define OBEY .arguments = LIST("obey"), .interactive = true
+
+static void pass(struct job *job, const char *computed) {
+    job_write(job, "pass\n");
+    cr_assert_str_eq(job_await_line(job, "computed "), computed, "%s", job_describe(job));
+}
+
+static void finish(struct job *job) {
+    job_close_input(job);
+    job_succeeds(job);
+}
+
+static struct job *start_hanging(enum job_mode mode) {
+    struct job *job = START(.arguments = LIST("hang"), .mode = mode);
+    job_await_line(job, "a task is running");
+    return job;
+}
+
+static pid_t driver_pid(struct job *job) {
+    return (pid_t)event_integer(job_await_event(job, "log_start", 1), "pid");
+}
+
+TestInSupervisedModes(launch, every_incarnation_starts_as_main_left_it) {
+    test_mkdir("inner");
+    struct job *job = RUN(.arguments = LIST("inherit", "x"), .mode = mode, .executors = 1,
+                          .input = "the input\n");
+    assert_contains(job_output(job), "read the input\n");
+    cr_assert_eq(job_event_count(job, "executor_up"), 2);
+    cr_assert_eq(job_event_count(job, "executor_lost"), 1);
+    if (mode == JOB_MPIRUN_TCP) return;
+    cr_assert_eq(count_occurrences(job_output(job), "early output"), 1);
+    cr_assert_eq(count_occurrences(job_errors(job), "early error"), 1);
+}
+
+Test(launch, explains_an_executor_that_never_reaches_rdd_start) {
+    struct job *job = START(.arguments = LIST("read_first"), .input = "y");
+    job_fails(job, "an executor exited with status 1 before it reached rdd_start");
+    assert_contains(job_errors(job), "there is no input");
+}
+
+TestInEveryMode(launch, prints_whole_lines_before_the_action_returns) {
+    struct job *job = RUN(.arguments = LIST("chatter"), .mode = mode);
+    const char *line = job_output(job);
+    for (int i = 0; i < 12 * 3000; i++, line += 73)
+        if (*line != '<' || strspn(line + 1, "0123456789") != 70 || strncmp(line + 71, ">\n", 2))
+            cr_assert_fail("line %d is %.80s", i, line);
+    cr_assert_str_eq(line, "returned\n");
+    cr_assert_eq(count_occurrences(job_errors(job), " is done\n"), 12);
+}
+
+static void crash(const char *how, const char *reason) {
+    struct job *job = RUN(.arguments = LIST("crash", how));
+    const char *failure = job_await_line(job, "failed: ");
+    assert_contains(failure, reason);
+    assert_contains(failure, "crash_now");
+    cr_assert_eq(count_occurrences(job_output(job), "last words, unfinished\n"), 4);
+}
+
+Test(launch, blames_a_task_that_overflows_its_stack) { crash("overflow", "SIGSEGV"); }
+Test(launch, blames_a_task_that_aborts) { crash("abort", "SIGABRT"); }
+Test(launch, blames_a_task_that_calls_exit) { crash("exit", "called exit(0)"); }
+
+Test(launch, a_crash_on_the_mpi_transport_ends_the_job_and_says_why) {
+    struct job *job = START(.arguments = LIST("crash", "exit"), .mode = JOB_MPIRUN_MPI);
+    job_fails(job, "called exit(0)");
+    assert_contains(job_output(job), "last words, unfinished\n");
+}
+
+TestInEveryMode(launch, passes_on_the_exit_status) {
+    cr_assert_eq(job_wait(START(.arguments = LIST("leave", "7", "stop"), .mode = mode)), 7);
+}
+
+TestInEveryMode(launch, cleans_up_after_exit_without_rdd_stop) {
+    cr_assert_eq(job_wait(START(.arguments = LIST("leave", "7"), .mode = mode)), 7);
+}
+
+TestInEveryMode(launch, a_killed_driver_ends_the_job) {
+    struct job *job = start_hanging(mode);
+    job_signal(job, driver_pid(job), SIGKILL);
+    cr_assert_neq(job_wait(job), 0);
+}
+
+TestInSupervisedModes(launch, ctrl_c_ends_the_job) {
+    struct job *job =
+        START(.arguments = LIST("hang"), .mode = mode, .terminal = true, .interactive = true);
+    job_await_line(job, "a task is running");
+    job_write(job, "\3");
+    cr_assert_neq(job_wait(job), 0);
+}
+
+Test(launch, a_killed_executor_ends_a_job_on_the_mpi_transport) {
+    struct job *job = start_hanging(JOB_MPIRUN_MPI);
+    job_signal(job, job_executor_pid(job, 2), SIGKILL);
+    cr_assert_neq(job_wait(job), 0);
+}
+
+Test(launch, a_frozen_executor_ends_a_job_on_the_mpi_transport) {
+    struct job *job = START(OBEY, .mode = JOB_MPIRUN_MPI, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=1s"));
+    pass(job, "12");
+    job_signal(job, job_executor_pid(job, 2), SIGSTOP);
+    job_fails(job, "executor 2");
+}
+
+Test(launch, the_mpi_transport_survives_a_kill_under_ulfm) {
+    const char *version = job_output(JOB_RUN(.program = job_mpirun(), .arguments = LIST("--version")));
+    if (!strstr(version, ") 5.")) cr_skip_test("ULFM needs a build against Open MPI 5");
+    struct job *job = START(OBEY, .mode = JOB_MPIRUN_MPI, .executors = 3,
+                            .launcher_options = LIST("--with-ft", "ulfm", "--mca", "btl", "tcp,self"));
+    pass(job, "12");
+    job_signal(job, job_executor_pid(job, 2), SIGKILL);
+    pass(job, "12");
+    job_write(job, "shuffle\n");
+    finish(job);
+    cr_assert_eq(job_event_count(job, "executor_lost"), 1);
+}
+
+Test(launch, replaces_a_frozen_executor) {
+    struct job *job = START(OBEY, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=1s"));
+    pass(job, "12");
+    pid_t frozen = job_executor_pid(job, 1);
+    cr_assert_eq(frozen, job_find_process(job, "rdd-exec-1"));
+    job_signal(job, frozen, SIGSTOP);
+    pass(job, "12");
+    cr_assert_eq(event_integer(job_await_event(job, "executor_up", 3), "incarnation"), 2);
+    cr_assert_not(job_signal(job, frozen, SIGCONT));
+    finish(job);
+}
+
+static void kill_supervisor(enum job_mode mode) {
+    struct job *job = START(OBEY, .mode = mode);
+    pass(job, "12");
+    cr_assert(job_signal(job, job_find_process(job, "rdd-super-2"), SIGKILL));
+    job_await_event(job, "executor_retired", 1);
+    pass(job, "12");
+    finish(job);
+}
+
+Test(launch, outlives_a_killed_supervisor_locally) { kill_supervisor(JOB_LOCAL); }
+Test(launch, outlives_a_killed_rank_under_rdd_run) { kill_supervisor(JOB_RDD_RUN); }
+
+Test(launch, sweeps_only_abandoned_scratch_folders) {
+    char host[256];
+    gethostname(host, sizeof host);
+    const char *base = test_mkdir("base");
+    test_mkdir(test_format("base/rdd-scratch-%s-orphan", host));
+    test_write(test_format("base/rdd-scratch-%s-orphan/block", host), "data");
+    const char *in_use = test_mkdir(test_format("base/rdd-scratch-%s-in_use", host));
+    const char *foreign = test_mkdir("base/zebra");
+    cr_assert_eq(flock(open(in_use, O_RDONLY | O_CLOEXEC), LOCK_EX), 0);
+    RUN(DESCRIBE, .settings = LIST(test_format("RDD_LOCAL_DIR=%s", base)));
+    cr_assert_str_eq(test_list("base/*"), test_format("%s\n%s\n", in_use, foreign));
+}
+
+Test(launch, keeps_scratch_folders_private) {
+    struct job *job = START(OBEY, .executors = 1);
+    pass(job, "12");
+    struct stat status;
+    cr_assert_eq(stat(strtok(test_list(test_format("%s/*", job_scratch(job))), "\n"), &status), 0);
+    cr_assert_eq(status.st_mode & 0777, 0700);
+    finish(job);
+}
+
+TestOnBothTransports(launch, settings_reach_every_executor) {
+    struct job *job = RUN(DESCRIBE, .mode = mode, .settings = LIST("RDD_THREADS=3", "RDD_MEMROY=1g"));
+    cr_assert_eq(count_occurrences(job_output(job), ": 3 threads, 100M\n"), 2);
+    cr_assert_str_eq(job_errors(job),
+                     "rdd: warning: RDD_MEMROY is not a setting; the nearest is RDD_MEMORY\n");
+}
+
+TestInSupervisedModes(launch, refuses_bad_settings_once) {
+    struct job *job = START(DESCRIBE, .mode = mode, .settings = LIST("RDD_MEMORY=lots"));
+    job_fails(job, "RDD_MEMORY=lots is not valid");
+    cr_assert_eq(count_occurrences(job_errors(job), "is not valid"), 1);
+}
+
+TestInSupervisedModes(launch, refuses_a_missing_scratch_folder) {
+    job_fails(START(DESCRIBE, .mode = mode, .settings = LIST("RDD_LOCAL_DIR=/no/such/folder")),
+              "cannot make a scratch folder in /no/such/folder");
+}
+
+Test(launch, refuses_the_mpi_transport_without_ranks) {
+    job_fails(START(DESCRIBE, .settings = LIST("RDD_TRANSPORT=mpi")), "needs at least two ranks");
+}
+
+Test(launch, one_rank_runs_as_without_mpirun) {
+    struct job *job = RUN(DESCRIBE, .wrapper = LIST(job_mpirun(), "-n", "1"), .executors = 3);
+    cr_assert_eq(count_occurrences(job_output(job), "executor "), 3);
+}
+
+/* These are the variables of srun --mpi=none. */
+Test(launch, refuses_tasks_that_mpi_does_not_join) {
+    job_fails(START(DESCRIBE, .settings = LIST("SLURM_STEP_NUM_TASKS=3", "SLURM_PROCID=0")),
+              "srun --mpi=pmix");
+}
+
+Test(launch, rdd_run_tells_its_options_from_the_programs) {
+    struct job *job = RUN(.arguments = LIST("describe", "-n", "two words", "", "$x"),
+                          .mode = JOB_RDD_RUN,
+                          .launcher_options = LIST("--mca", "pml", "ob1", "-x", "PATH", "--tag-output"));
+    assert_contains(job_output(job),
+                    "argument [-n]\nargument [two words]\nargument []\nargument [$x]\n");
+    cr_assert_eq(count_occurrences(job_output(job), "executor "), 2);
+}
+
+Test(launch, rdd_run_with_one_rank_has_one_executor) {
+    struct job *job = RUN(DESCRIBE, .wrapper = LIST(job_program("rdd"), "run", "-n", "1", "--"));
+    cr_assert_eq(count_occurrences(job_output(job), "executor "), 1);
+}
+
+Test(launch, rdd_run_names_what_is_wrong_with_its_command) {
+    job_fails(JOB_START(.program = "rdd", .arguments = LIST("run", "-n", "2")), "name a program");
+    job_fails(JOB_START(.program = "rdd", .arguments = LIST("run", "-n")), "-n needs a value");
+    job_fails(JOB_START(.program = "./absent", .mode = JOB_RDD_RUN), "cannot run ./absent");
+    job_fails(START(DESCRIBE, .mode = JOB_RDD_RUN, .launcher_options = LIST("--hostfile", "absent")),
+              "the executors did not start");
+}
