@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/system.h"
+#include "launch/exchange.h"
 #include "launch/process.h"
 #include "launch/reception.h"
 #include "net/mpi_transport.h"
@@ -21,6 +22,7 @@ static const char *const size_variables[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE",
 
 struct world {
     int rank, size;
+    struct exchange exchange;
     bool standing_in; /* rank 0 is not the driver, which rdd run started */
     struct host *hosts;
     struct worker worker;
@@ -51,6 +53,7 @@ static bool refuse_separate_worlds(long tasks, struct error *error) {
 
 static bool join_world(struct world *world, struct error *error) {
     long tasks = launched_tasks();
+    long on_host = number_in("OMPI_COMM_WORLD_LOCAL_SIZE"); /* 0 except under mpirun */
     int level;
     MPI_Initialized(&level);
     if (level)
@@ -61,13 +64,13 @@ static bool join_world(struct world *world, struct error *error) {
     /* Probing fabrics takes longer than all the rest, and the handshake needs none. Every rank must
      * choose alike, and only those on one host are sure to have the same environment. */
     const char *transport = getenv("RDD_TRANSPORT");
-    if (world->standing_in || (number_in("OMPI_COMM_WORLD_LOCAL_SIZE") == tasks && !transport))
-        setenv("OMPI_MCA_pml", "ob1", 0);
+    if (world->standing_in || (on_host == tasks && !transport)) setenv("OMPI_MCA_pml", "ob1", 0);
     /* MPI_Finalize must not wait for ranks that have died. */
     if (transport) setenv("OMPI_MCA_async_mpi_finalize", "1", 0);
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &world->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world->size);
+    world->exchange = (struct exchange){world->rank, world->size, on_host && on_host < tasks, 0};
     /* A librdd program that this one starts is a job of its own. */
     for (size_t i = 0; i < COUNT_OF(size_variables); i++) unsetenv(size_variables[i]);
     if (world->size > 1 || tasks <= 1) return true;
@@ -76,14 +79,15 @@ static bool join_world(struct world *world, struct error *error) {
 }
 
 /* Gives every rank the error of the first rank that has one. True if none has. */
-static bool all_agree(const struct world *world, struct error *error) {
-    int mine = error_is_set(error) ? world->rank : world->size;
-    int first;
-    MPI_Allreduce(&mine, &first, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
-    if (first == world->size) return true;
-    MPI_Bcast(error, sizeof *error, MPI_BYTE, first, MPI_COMM_WORLD);
-    if (first > 0) error_set(error, "on %s: %s", world->hosts[first].name, error->message);
-    return false;
+static bool all_agree(struct world *world, struct error *error) {
+    struct error *errors = xcalloc(world->rank ? 0 : (size_t)world->size, sizeof *errors);
+    exchange_gather(&world->exchange, error, sizeof *error, errors);
+    for (int rank = 1; world->rank == 0 && rank < world->size && !error_is_set(error); rank++)
+        if (error_is_set(&errors[rank]))
+            error_set(error, "on %s: %s", world->hosts[rank].name, errors[rank].message);
+    free(errors);
+    exchange_broadcast(&world->exchange, error, sizeof *error);
+    return !error_is_set(error);
 }
 
 /* Under rdd run -n 1 the only rank is an executor too. */
@@ -108,7 +112,7 @@ static bool all_on(const struct world *world, const struct host *host) {
     return true;
 }
 
-/* Before anything else travels, since its layout depends on the build. */
+/* Before the briefing travels, since its layout depends on the build. */
 static bool same_builds(const struct world *world, struct error *error) {
     for (int rank = 1; rank < world->size; rank++)
         if (world->hosts[rank].build != world->hosts[0].build)
@@ -139,12 +143,13 @@ static bool check_network(const struct worker *worker, struct error *error) {
 
 static bool shake_hands(struct world *world, struct error *error) {
     struct worker *worker = &world->worker;
-    MPI_Allgather(&worker->host, sizeof(struct host), MPI_BYTE, world->hosts, sizeof(struct host),
-                  MPI_BYTE, MPI_COMM_WORLD);
-    if (!same_builds(world, error)) return false;
-    if (world->rank == 0) write_briefing(world, error);
-    if (!all_agree(world, error)) return false;
-    MPI_Bcast(&worker->briefing, sizeof worker->briefing, MPI_BYTE, 0, MPI_COMM_WORLD);
+    struct exchange *exchange = &world->exchange;
+    exchange_gather(exchange, &worker->host, sizeof worker->host, world->hosts);
+    if (world->rank == 0 && same_builds(world, error)) write_briefing(world, error);
+    exchange_broadcast(exchange, error, sizeof *error);
+    if (error_is_set(error)) return false;
+    exchange_broadcast(exchange, world->hosts, (size_t)world->size * sizeof *world->hosts);
+    exchange_broadcast(exchange, &worker->briefing, sizeof worker->briefing);
     worker->one_host = all_on(world, &worker->briefing.driver_host);
     worker->executor = (uint32_t)(world->rank + 1 - first_executor_rank(world));
     bool trial = !worker->one_host && worker->briefing.settings.transport == TRANSPORT_TCP;

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/hex.h"
 #include "base/system.h"
 #include "launch/modes.h"
 #include "launch/process.h"
@@ -22,17 +23,11 @@
 /* How often to look whether mpirun has ended. A pipe would not tell: ssh may keep it open. */
 #define MPIRUN_POLL (2 * MILLISECOND)
 
-static const char digits[] = "0123456789abcdef";
 static pid_t mpirun;
 
 static void append_hex(struct buffer *text, const void *data, size_t size) {
-    for (const unsigned char *byte = data; size--; byte++)
-        buffer_printf(text, "%c%c", digits[*byte >> 4], digits[*byte & 15]);
-}
-
-static void decode_hex(const char *text, void *data, size_t size) {
-    for (unsigned char *byte = data; size--; byte++, text += 2)
-        *byte = (unsigned char)strtoul((char[]){text[0], text[1], 0}, NULL, 16);
+    hex_encode(data, size, buffer_extend(text, 2 * size + 1));
+    text->size--;
 }
 
 bool remote_request(const char *const *command) {
@@ -45,7 +40,7 @@ bool remote_request(const char *const *command) {
 
 bool briefing_decode(const char *text, struct briefing *briefing) {
     if (strlen(text) != 2 * sizeof *briefing) return false;
-    decode_hex(text, briefing, sizeof *briefing);
+    hex_decode(text, briefing, sizeof *briefing);
     return true;
 }
 
@@ -59,7 +54,7 @@ static bool start_mpirun(const char *encoded, const struct briefing *briefing, i
                          struct error *error) {
     size_t size = strlen(encoded) / 2;
     char *words = xcalloc(size + 1, 1);
-    decode_hex(encoded, words, size);
+    hex_decode(encoded, words, size);
     ARRAY(char *) command = {0};
     for (char *word = words; word < words + size; word += strlen(word) + 1)
         array_push(&command, word);

@@ -6,8 +6,8 @@
 #include "base/array.h"
 #include "base/system.h"
 #include "net/backend.h"
+#include "net/backlog.h"
 #include "net/decoder.h"
-#include "net/outbox.h"
 
 #include <mpi.h>
 #include <sched.h>
@@ -34,14 +34,14 @@ struct packet {
 
 struct channel {
     pthread_mutex_t lock; /* for the next two */
-    struct outbox outbox;
+    struct backlog backlog;
     bool closed; /* writes are discarded */
     atomic_bool dropped;
-    atomic_size_t backlog;
+    atomic_size_t waiting; /* the size of the backlog */
 
     struct packet window[WINDOW];
     size_t posted, completed; /* packets, ever */
-    size_t in_flight;         /* bytes at the front of the outbox */
+    size_t in_flight;         /* bytes at the front of the backlog */
     size_t payload_left;      /* of the message that the last packet ended in */
     size_t head_sent;         /* of the head that it ended in */
     struct message head;
@@ -88,7 +88,7 @@ static void end_channel(struct mpi *mpi, int rank, const char *reason) {
     channel->gone = true;
     pthread_mutex_lock(&channel->lock);
     channel->closed = true;
-    channel->backlog = 0;
+    channel->waiting = 0;
     pthread_mutex_unlock(&channel->lock);
     if (!channel->dropped && !mpi->stop_asked) receiver->on_closed(receiver, peer_of(rank), reason);
 }
@@ -136,8 +136,8 @@ static bool retire_packets(struct channel *channel) {
         if (!done) break;
         channel->in_flight -= packet->size;
         pthread_mutex_lock(&channel->lock);
-        outbox_consume(&channel->outbox, packet->size);
-        channel->backlog = channel->outbox.size;
+        backlog_consume(&channel->backlog, packet->size);
+        channel->waiting = channel->backlog.size;
         pthread_mutex_unlock(&channel->lock);
     }
     return true;
@@ -156,7 +156,7 @@ static bool post_packets(struct mpi *mpi, int rank) {
         bool leaving = owes_goodbye(mpi, rank);
         struct iovec next = {0};
         pthread_mutex_lock(&channel->lock);
-        if (!channel->dropped) outbox_peek(&channel->outbox, channel->in_flight, &next, 1);
+        if (!channel->dropped) backlog_peek(&channel->backlog, channel->in_flight, &next, 1);
         pthread_mutex_unlock(&channel->lock);
         if (!next.iov_len && !leaving) break;
         channel->said_goodbye = !next.iov_len;
@@ -172,7 +172,7 @@ static bool send_some(struct mpi *mpi) {
         struct channel *channel = &mpi->channels[rank];
         size_t before = channel->posted + channel->completed;
         bool has_work =
-            channel->backlog || channel->posted > channel->completed || owes_goodbye(mpi, rank);
+            channel->waiting || channel->posted > channel->completed || owes_goodbye(mpi, rank);
         if (channel->gone || !has_work) continue;
         if (!post_packets(mpi, rank) || !retire_packets(channel))
             end_channel(mpi, rank, "MPI reports that its rank failed");
@@ -302,8 +302,8 @@ static void mpi_write(struct transport *transport, struct peer to, const struct 
     if (!channel || channel->dropped) return;
     pthread_mutex_lock(&channel->lock);
     if (!channel->closed) {
-        outbox_add(&channel->outbox, pieces, count, 0);
-        channel->backlog = channel->outbox.size;
+        backlog_add(&channel->backlog, pieces, count, 0);
+        channel->waiting = channel->backlog.size;
     }
     pthread_mutex_unlock(&channel->lock);
     wake(mpi);
@@ -311,7 +311,7 @@ static void mpi_write(struct transport *transport, struct peer to, const struct 
 
 static size_t mpi_backlog(struct transport *transport, struct peer to) {
     struct channel *channel = channel_to(mpi_of(transport), to);
-    return channel && !channel->dropped ? channel->backlog : 0;
+    return channel && !channel->dropped ? channel->waiting : 0;
 }
 
 static void mpi_add_peer(struct transport *transport, struct peer peer,
@@ -333,7 +333,7 @@ static void mpi_ask_to_stop(struct transport *transport) {
 static void mpi_free(struct transport *transport) {
     struct mpi *mpi = mpi_of(transport);
     for (int rank = 0; rank < mpi->size; rank++) {
-        outbox_clear(&mpi->channels[rank].outbox);
+        backlog_clear(&mpi->channels[rank].backlog);
         decoder_fini(&mpi->channels[rank].decoder);
         pthread_mutex_destroy(&mpi->channels[rank].lock);
     }

@@ -6,9 +6,9 @@
 #include "base/map.h"
 #include "base/system.h"
 #include "net/backend.h"
+#include "net/backlog.h"
 #include "net/decoder.h"
 #include "net/gate.h"
-#include "net/outbox.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -37,12 +37,12 @@ struct link {
     struct tcp *tcp;
     struct peer peer;
     atomic_bool dropped;
-    atomic_size_t backlog;
-    bool flagged; /* under the transport's lock: it is in `flagged` */
+    atomic_size_t waiting; /* the size of the backlog */
+    bool flagged;          /* under the transport's lock: it is in `flagged` */
 
     pthread_mutex_t lock; /* for these four; only the network thread changes `writer` */
     struct connection *writer;
-    struct outbox outbox;
+    struct backlog backlog;
     struct address address;
     bool ended; /* no new connection will be made, so writes are discarded */
 
@@ -138,11 +138,11 @@ static void tcp_write(struct transport *transport, struct peer to, const struct 
     struct link *link = link_to(tcp_of(transport), to);
     if (link->dropped) return;
     pthread_mutex_lock(&link->lock);
-    bool was_idle = link->outbox.size == 0;
+    bool was_idle = link->backlog.size == 0;
     size_t sent = was_idle && link->writer ? write_some(link->writer->socket, pieces, count) : 0;
-    if (!link->ended) outbox_add(&link->outbox, pieces, count, sent);
-    link->backlog = link->outbox.size;
-    bool began_waiting = was_idle && link->outbox.size;
+    if (!link->ended) backlog_add(&link->backlog, pieces, count, sent);
+    link->waiting = link->backlog.size;
+    bool began_waiting = was_idle && link->backlog.size;
     pthread_mutex_unlock(&link->lock);
     if (began_waiting) flag(link);
 }
@@ -157,9 +157,9 @@ static void poll_for(struct connection *connection, int events) {
 static void flush(struct link *link) {
     struct iovec pieces[PIECES_PER_FLUSH];
     pthread_mutex_lock(&link->lock);
-    size_t count = outbox_peek(&link->outbox, 0, pieces, COUNT_OF(pieces));
-    if (count) outbox_consume(&link->outbox, write_some(link->writer->socket, pieces, count));
-    size_t left = link->backlog = link->outbox.size;
+    size_t count = backlog_peek(&link->backlog, 0, pieces, COUNT_OF(pieces));
+    if (count) backlog_consume(&link->backlog, write_some(link->writer->socket, pieces, count));
+    size_t left = link->waiting = link->backlog.size;
     /* The peer answers by closing, which shows that it has read everything. */
     if (link->tcp->stopping && !left) shutdown(link->writer->socket, SHUT_WR);
     pthread_mutex_unlock(&link->lock);
@@ -182,8 +182,8 @@ static void close_link(struct link *link, const char *reason) {
     link->writer = NULL;
     link->ended |= link->dropped || tcp->stopping || (link->connections && is_driver_link(link)) ||
                    peer_equal(link->peer, DRIVER);
-    outbox_clear(&link->outbox);
-    link->backlog = 0;
+    backlog_clear(&link->backlog);
+    link->waiting = 0;
     pthread_mutex_unlock(&link->lock);
     for (struct connection *each = link->connections; each; each = each->next) {
         uv_close((uv_handle_t *)&each->poll, on_connection_closed);
@@ -254,9 +254,9 @@ static void attend(struct link *link) {
         close_link(link, NULL);
     else if (link->writer)
         flush(link);
-    else if (link->backlog && peer_equal(link->tcp->credentials.self, DRIVER))
+    else if (link->waiting && peer_equal(link->tcp->credentials.self, DRIVER))
         close_link(link, "it has not connected");
-    else if (link->backlog && !link->call)
+    else if (link->waiting && !link->call)
         start_call(link);
 }
 
@@ -351,7 +351,7 @@ static void begin_stopping(struct tcp *tcp) {
     array_each (each, &links) {
         struct link *link = *each;
         if (link->call) finish_call(link);
-        if (link->writer && !link->dropped && (is_driver_link(link) || link->backlog))
+        if (link->writer && !link->dropped && (is_driver_link(link) || link->waiting))
             flush(link);
         else
             close_link(link, NULL);
@@ -408,7 +408,7 @@ static void tcp_free(struct transport *transport) {
     while (uv_loop_close(&tcp->loop) == UV_EBUSY) uv_run(&tcp->loop, UV_RUN_NOWAIT);
     map_each (entry, &tcp->links) {
         struct link *link = entry->value;
-        outbox_clear(&link->outbox);
+        backlog_clear(&link->backlog);
         pthread_mutex_destroy(&link->lock);
         free(link);
     }
@@ -434,7 +434,7 @@ static void tcp_drop_peer(struct transport *transport, struct peer peer) {
 }
 
 static size_t tcp_backlog(struct transport *transport, struct peer to) {
-    return link_to(tcp_of(transport), to)->backlog;
+    return link_to(tcp_of(transport), to)->waiting;
 }
 
 struct transport *tcp_transport_new(const struct credentials *credentials,

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/system.h"
+#include "net/backlog.h"
 #include "net/decoder.h"
-#include "net/outbox.h"
 
 #include <stdlib.h>
 

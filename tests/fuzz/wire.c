@@ -1,8 +1,8 @@
 /* Feeds a link's decoder arbitrary bytes, cut at arbitrary places. Whatever it accepts must encode
  * back to the very same bytes, and nothing may stay allocated. */
+#include "base/wire.h"
 #include "base/alloc.h"
 #include "base/pages.h"
-#include "base/wire.h"
 #include "net/decoder.h"
 
 #include <stdlib.h>

@@ -34,14 +34,19 @@ Test(settings, reads_sizes_times_and_paths) {
 }
 
 Test(settings, refuses_bad_values_by_name) {
-    static const char *const bad[][2] = {
-        {"RDD_MEMORY", "-1g"},           {"RDD_MEMORY", "4 cows"},
-        {"RDD_MEMORY", "99999999999t"},  {"RDD_MEMORY", "512"},
-        {"RDD_THREADS", "0"},            {"RDD_THREADS", "1.5"},
-        {"RDD_EXECUTORS", "4294967297"}, {"RDD_MAX_RESULT_SIZE", "4g"},
-        {"RDD_HEARTBEAT_TIMEOUT", "10"}, {"RDD_SEED", "18446744073709551616"},
-        {"RDD_TRANSPORT", "udp"},        {"RDD_INTERFACE", "10.0.0.0/33"},
-        {"RDD_OFF_HEAP_MEMORY", "0"}};
+    static const char *const bad[][2] = {{"RDD_MEMORY", "-1g"},
+                                         {"RDD_MEMORY", "4 cows"},
+                                         {"RDD_MEMORY", "99999999999t"},
+                                         {"RDD_MEMORY", "512"},
+                                         {"RDD_THREADS", "0"},
+                                         {"RDD_THREADS", "1.5"},
+                                         {"RDD_EXECUTORS", "4294967297"},
+                                         {"RDD_MAX_RESULT_SIZE", "4g"},
+                                         {"RDD_HEARTBEAT_TIMEOUT", "10"},
+                                         {"RDD_SEED", "18446744073709551616"},
+                                         {"RDD_TRANSPORT", "udp"},
+                                         {"RDD_INTERFACE", "10.0.0.0/33"},
+                                         {"RDD_OFF_HEAP_MEMORY", "0"}};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         cr_assert_not(load_with(bad[i][0], bad[i][1]), "%s=%s", bad[i][0], bad[i][1]);
         assert_contains(error.message, bad[i][0]);
@@ -69,13 +74,15 @@ static uint32_t threads_given(struct allowance allowance, struct neighbours neig
 }
 
 Test(settings, executors_share_their_host) {
-    cr_assert_eq(threads_given((struct allowance){16, INFINITY, 64 * GIB}, (struct neighbours){4, 4}), 4);
+    cr_assert_eq(
+        threads_given((struct allowance){16, INFINITY, 64 * GIB}, (struct neighbours){4, 4}), 4);
     cr_assert_eq(settings.memory, 8 * GIB);
     cr_assert_eq(settings.off_heap_memory, 2 * GIB);
     cr_assert_eq(threads_given((struct allowance){8, INFINITY, GIB}, (struct neighbours){2, 1}), 8,
                  "each is bound to cores of its own");
     cr_assert_eq(threads_given((struct allowance){64, 2.5, GIB}, (struct neighbours){1, 1}), 3,
                  "the cgroup has a quota");
-    cr_assert_eq(threads_given((struct allowance){64, INFINITY, 40 * MIB}, (struct neighbours){1, 1}), 4,
-                 "memory is short");
+    cr_assert_eq(
+        threads_given((struct allowance){64, INFINITY, 40 * MIB}, (struct neighbours){1, 1}), 4,
+        "memory is short");
 }

@@ -118,7 +118,8 @@ static void *send_many(void *argument) {
         all[i] = numbered(sender->number, i);
         char *data = (char *)all[i].payload.data;
         size_t half = all[i].payload.size / 2;
-        struct iovec pieces[] = {{data, half}, {NULL, 0}, {data + half, all[i].payload.size - half}};
+        struct iovec pieces[] = {
+            {data, half}, {NULL, 0}, {data + half, all[i].payload.size - half}};
         if (sender->number == 0) transport_send(transport, to, &all[i]);
         if (sender->number == 1) transport_send_pieces(transport, to, &all[i], pieces, 3);
     }
@@ -204,7 +205,8 @@ static int call_driver(struct secret with, uint32_t incarnation) {
 }
 
 static void await_hang_up(int link) {
-    for (char byte; recv(link, &byte, 1, 0) > 0;) {}
+    for (char byte; recv(link, &byte, 1, 0) > 0;) {
+    }
     close(link);
 }
 
@@ -258,7 +260,8 @@ Test(transport, a_reader_that_pauses_is_not_silent) {
     cr_assert(listener_open(&listener, LOOPBACK, &(struct error){0}));
     int link = connect_plainly(&(struct end){.address = listener.address});
     socket_tune(link, 200 * MILLISECOND);
-    while (send(link, pattern, MIB, MSG_DONTWAIT) > 0) {}
+    while (send(link, pattern, MIB, MSG_DONTWAIT) > 0) {
+    }
     for (int look = 0; look < 150; look++) {
         cr_assert_not(await_readable(link, clock_now() + 10 * MILLISECOND));
         cr_assert_not(socket_is_silent(link, 200 * MILLISECOND));

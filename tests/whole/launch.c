@@ -106,17 +106,20 @@ Test(launch, a_killed_executor_ends_a_job_on_the_mpi_transport) {
 }
 
 Test(launch, a_frozen_executor_ends_a_job_on_the_mpi_transport) {
-    struct job *job = START(OBEY, .mode = JOB_MPIRUN_MPI, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=1s"));
+    struct job *job =
+        START(OBEY, .mode = JOB_MPIRUN_MPI, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=1s"));
     pass(job, "12");
     job_signal(job, job_executor_pid(job, 2), SIGSTOP);
     job_fails(job, "executor 2");
 }
 
 Test(launch, the_mpi_transport_survives_a_kill_under_ulfm) {
-    const char *version = job_output(JOB_RUN(.program = job_mpirun(), .arguments = LIST("--version")));
+    const char *version =
+        job_output(JOB_RUN(.program = job_mpirun(), .arguments = LIST("--version")));
     if (!strstr(version, ") 5.")) cr_skip_test("ULFM needs a build against Open MPI 5");
-    struct job *job = START(OBEY, .mode = JOB_MPIRUN_MPI, .executors = 3,
-                            .launcher_options = LIST("--with-ft", "ulfm", "--mca", "btl", "tcp,self"));
+    struct job *job =
+        START(OBEY, .mode = JOB_MPIRUN_MPI, .executors = 3,
+              .launcher_options = LIST("--with-ft", "ulfm", "--mca", "btl", "tcp,self"));
     pass(job, "12");
     job_signal(job, job_executor_pid(job, 2), SIGKILL);
     pass(job, "12");
@@ -172,7 +175,8 @@ Test(launch, keeps_scratch_folders_private) {
 }
 
 TestOnBothTransports(launch, settings_reach_every_executor) {
-    struct job *job = RUN(DESCRIBE, .mode = mode, .settings = LIST("RDD_THREADS=3", "RDD_MEMROY=1g"));
+    struct job *job =
+        RUN(DESCRIBE, .mode = mode, .settings = LIST("RDD_THREADS=3", "RDD_MEMROY=1g"));
     cr_assert_eq(count_occurrences(job_output(job), ": 3 threads, 100M\n"), 2);
     cr_assert_str_eq(job_errors(job),
                      "rdd: warning: RDD_MEMROY is not a setting; the nearest is RDD_MEMORY\n");
@@ -205,9 +209,9 @@ Test(launch, refuses_tasks_that_mpi_does_not_join) {
 }
 
 Test(launch, rdd_run_tells_its_options_from_the_programs) {
-    struct job *job = RUN(.arguments = LIST("describe", "-n", "two words", "", "$x"),
-                          .mode = JOB_RDD_RUN,
-                          .launcher_options = LIST("--mca", "pml", "ob1", "-x", "PATH", "--tag-output"));
+    struct job *job =
+        RUN(.arguments = LIST("describe", "-n", "two words", "", "$x"), .mode = JOB_RDD_RUN,
+            .launcher_options = LIST("--mca", "pml", "ob1", "-x", "PATH", "--tag-output"));
     assert_contains(job_output(job),
                     "argument [-n]\nargument [two words]\nargument []\nargument [$x]\n");
     cr_assert_eq(count_occurrences(job_output(job), "executor "), 2);
@@ -222,6 +226,7 @@ Test(launch, rdd_run_names_what_is_wrong_with_its_command) {
     job_fails(JOB_START(.program = "rdd", .arguments = LIST("run", "-n", "2")), "name a program");
     job_fails(JOB_START(.program = "rdd", .arguments = LIST("run", "-n")), "-n needs a value");
     job_fails(JOB_START(.program = "./absent", .mode = JOB_RDD_RUN), "cannot run ./absent");
-    job_fails(START(DESCRIBE, .mode = JOB_RDD_RUN, .launcher_options = LIST("--hostfile", "absent")),
-              "the executors did not start");
+    job_fails(
+        START(DESCRIBE, .mode = JOB_RDD_RUN, .launcher_options = LIST("--hostfile", "absent")),
+        "the executors did not start");
 }

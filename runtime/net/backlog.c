@@ -1,4 +1,4 @@
-#include "net/outbox.h"
+#include "net/backlog.h"
 
 #include "base/alloc.h"
 #include "base/pages.h"
@@ -15,23 +15,23 @@ struct parcel {
     char data[];
 };
 
-static struct parcel *parcel_with_room(struct outbox *outbox, size_t wanted) {
-    if (outbox->last && outbox->last->end < outbox->last->capacity) return outbox->last;
+static struct parcel *parcel_with_room(struct backlog *backlog, size_t wanted) {
+    if (backlog->last && backlog->last->end < backlog->last->capacity) return backlog->last;
     size_t size = MIN(MAX(sizeof(struct parcel) + wanted, SMALLEST_PARCEL), LARGEST_PARCEL);
     struct parcel *parcel = pages_new_reserved(size);
     *parcel = (struct parcel){.capacity = size - sizeof *parcel};
-    *(outbox->last ? &outbox->last->next : &outbox->first) = parcel;
-    return outbox->last = parcel;
+    *(backlog->last ? &backlog->last->next : &backlog->first) = parcel;
+    return backlog->last = parcel;
 }
 
-void outbox_add(struct outbox *outbox, const struct iovec *pieces, size_t count, size_t skip) {
+void backlog_add(struct backlog *backlog, const struct iovec *pieces, size_t count, size_t skip) {
     size_t left = pieces_size(pieces, count) - skip;
-    outbox->size += left;
+    backlog->size += left;
     for (size_t i = 0; i < count; i++) {
         size_t done = MIN(skip, pieces[i].iov_len);
         skip -= done;
         while (done < pieces[i].iov_len) {
-            struct parcel *parcel = parcel_with_room(outbox, left);
+            struct parcel *parcel = parcel_with_room(backlog, left);
             size_t size = MIN(pieces[i].iov_len - done, parcel->capacity - parcel->end);
             memcpy(parcel->data + parcel->end, (const char *)pieces[i].iov_base + done, size);
             parcel->end += size;
@@ -41,10 +41,11 @@ void outbox_add(struct outbox *outbox, const struct iovec *pieces, size_t count,
     }
 }
 
-size_t outbox_peek(const struct outbox *outbox, size_t offset, struct iovec *pieces,
-                   size_t capacity) {
+size_t backlog_peek(const struct backlog *backlog, size_t offset, struct iovec *pieces,
+                    size_t capacity) {
     size_t count = 0;
-    for (struct parcel *parcel = outbox->first; parcel && count < capacity; parcel = parcel->next) {
+    for (struct parcel *parcel = backlog->first; parcel && count < capacity;
+         parcel = parcel->next) {
         size_t start = MIN(parcel->start + offset, parcel->end);
         offset -= start - parcel->start;
         if (start < parcel->end)
@@ -53,16 +54,16 @@ size_t outbox_peek(const struct outbox *outbox, size_t offset, struct iovec *pie
     return count;
 }
 
-void outbox_consume(struct outbox *outbox, size_t size) {
-    outbox->size -= size;
+void backlog_consume(struct backlog *backlog, size_t size) {
+    backlog->size -= size;
     while (size) {
-        struct parcel *parcel = outbox->first;
+        struct parcel *parcel = backlog->first;
         size_t used = MIN(size, parcel->end - parcel->start);
         parcel->start += used;
         size -= used;
         if (parcel->start < parcel->end) return;
-        outbox->first = parcel->next;
-        if (!outbox->first) outbox->last = NULL;
+        backlog->first = parcel->next;
+        if (!backlog->first) backlog->last = NULL;
         pages_free(parcel, sizeof *parcel + parcel->capacity);
     }
 }
