@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -30,6 +31,12 @@ void service_thread_start(pthread_t *thread, void *(*run)(void *), void *argumen
     must(errno == 0, "start a thread");
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
+}
+
+int event_new(void) {
+    int event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    must(event >= 0, "make an event descriptor");
+    return event;
 }
 
 bool poll_until(struct pollfd *descriptors, size_t count, uint64_t deadline) {

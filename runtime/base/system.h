@@ -16,6 +16,9 @@ void must(bool succeeded, const char *action);
 /* A thread of the library's own, which leaves the process's signals to the user's threads. */
 void service_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
+/* An eventfd that never blocks. */
+int event_new(void);
+
 /* poll, until a deadline on clock_now. False if nothing was ready by then. */
 bool poll_until(struct pollfd *descriptors, size_t count, uint64_t deadline);
 bool await_readable(int descriptor, uint64_t deadline);

@@ -114,7 +114,7 @@ bool local_start(struct startup *startup, struct error *error) {
         return fail(error, "RDD_TRANSPORT=mpi needs at least two ranks; start the program with "
                            "mpirun -n 2 or more, or unset RDD_TRANSPORT");
     if (!listener_open(&listener, LOOPBACK, error)) return false;
-    briefing.nearby = listener.address;
+    briefing.nearby.job = listener.address;
     startup->launch.settings = briefing.settings;
     startup->launch.executor_count = briefing.settings.executors;
     startup->finish = local_finish;

@@ -100,8 +100,7 @@ void output_start(struct transport *transport) {
     pthread_mutex_lock(&output.lock);
     output.transport = transport;
     pthread_mutex_unlock(&output.lock);
-    output.stop = eventfd(0, EFD_CLOEXEC);
-    must(output.stop >= 0, "make an event descriptor");
+    output.stop = event_new();
     service_thread_start(&output.thread, pump, transport);
 }
 

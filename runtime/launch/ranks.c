@@ -13,6 +13,7 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,7 +27,7 @@ struct world {
     bool standing_in; /* rank 0 is not the driver, which rdd run started */
     struct host *hosts;
     struct worker worker;
-    struct listener listener; /* the driver's */
+    struct reception reception; /* the driver's; on one host only its `job` is open */
 };
 
 static long number_in(const char *variable) {
@@ -64,9 +65,10 @@ static bool join_world(struct world *world, struct error *error) {
     /* Probing fabrics takes longer than all the rest, and the handshake needs none. Every rank must
      * choose alike, and only those on one host are sure to have the same environment. */
     const char *transport = getenv("RDD_TRANSPORT");
-    if (world->standing_in || (on_host == tasks && !transport)) setenv("OMPI_MCA_pml", "ob1", 0);
+    bool over_mpi = transport && strcasecmp(transport, "mpi") == 0;
+    if (world->standing_in || (on_host == tasks && !over_mpi)) setenv("OMPI_MCA_pml", "ob1", 0);
     /* MPI_Finalize must not wait for ranks that have died. */
-    if (transport) setenv("OMPI_MCA_async_mpi_finalize", "1", 0);
+    if (over_mpi) setenv("OMPI_MCA_async_mpi_finalize", "1", 0);
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &world->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world->size);
@@ -127,11 +129,12 @@ static bool write_briefing(struct world *world, struct error *error) {
                different_builds("the driver's host", world->worker.host.name, error);
     if (!briefing_init(briefing, error)) return false;
     if (briefing->settings.transport == TRANSPORT_MPI) return true;
-    bool one_host = all_on(world, &briefing->driver_host);
-    if (!listener_open(&world->listener, one_host ? LOOPBACK : briefing->settings.interface, error))
-        return false;
-    briefing->nearby = briefing->afar = world->listener.address;
-    return true;
+    if (!all_on(world, &briefing->driver_host))
+        return reception_open(&world->reception, briefing, briefing->settings.interface,
+                              &briefing->afar, error);
+    bool listening = listener_open(&world->reception.job, LOOPBACK, error);
+    briefing->nearby.job = world->reception.job.address;
+    return listening;
 }
 
 static bool check_network(const struct worker *worker, struct error *error) {
@@ -153,14 +156,9 @@ static bool shake_hands(struct world *world, struct error *error) {
     worker->one_host = all_on(world, &worker->briefing.driver_host);
     worker->executor = (uint32_t)(world->rank + 1 - first_executor_rank(world));
     bool trial = !worker->one_host && worker->briefing.settings.transport == TRANSPORT_TCP;
-    bool receiving = trial && world->rank == 0 && !world->standing_in;
-    struct reception reception;
-    if (receiving) reception_open(&reception, &worker->briefing, &world->listener);
     if (worker->executor && worker_prepare(worker, count_neighbours(world), error) && trial)
         check_network(worker, error);
-    bool agreed = all_agree(world, error);
-    if (receiving) reception_close(&reception);
-    return agreed;
+    return all_agree(world, error);
 }
 
 /* ---- With MPI as the transport ---- */
@@ -238,7 +236,7 @@ static void become_driver(struct startup *startup, struct world *world) {
     startup->launch.executor_count = (uint32_t)world->size - 1;
     startup->launch.terminal |= launcher_has_terminal();
     if (briefing->settings.transport == TRANSPORT_TCP) {
-        startup_listen(startup, briefing, &world->listener);
+        startup_listen(startup, briefing, &world->reception.job);
         return;
     }
     startup->launch.transport = mpi_transport_new();
@@ -287,6 +285,7 @@ bool ranks_start(struct startup *startup, executor_entry *serve, struct error *e
     }
     world.hosts = xcalloc((size_t)world.size, sizeof *world.hosts);
     bool agreed = shake_hands(&world, error);
+    reception_close(&world.reception);
     free(world.hosts);
     if (!agreed || world.worker.briefing.settings.transport == TRANSPORT_TCP) MPI_Finalize();
     if (world.rank > 0 || world.standing_in) become_worker(&world, agreed, error);

@@ -4,7 +4,6 @@
 #include "base/clock.h"
 #include "base/system.h"
 
-#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -20,25 +19,29 @@ static void on_closed(struct receiver *receiver, struct peer peer, const char *r
     (void)receiver, (void)peer, (void)reason;
 }
 
-void reception_open(struct reception *reception, const struct briefing *briefing,
-                    const struct listener *listener) {
-    struct listener copy = {fcntl(listener->socket, F_DUPFD_CLOEXEC, 0), listener->address};
+bool reception_open(struct reception *reception, const struct briefing *briefing,
+                    const char *interface, struct entrance *entrance, struct error *error) {
+    *reception = (struct reception){.receiver = {.on_message = on_message, .on_closed = on_closed}};
+    struct listener own;
+    if (!listener_open(&reception->job, interface, error) || !listener_open(&own, interface, error))
+        return false;
+    *entrance = (struct entrance){.job = reception->job.address, .reception = own.address};
+    reception->announced = event_new();
     struct credentials credentials = briefing_credentials(briefing, DRIVER);
-    *reception = (struct reception){.receiver = {.on_message = on_message, .on_closed = on_closed},
-                                    .announced = eventfd(0, EFD_CLOEXEC)};
-    must(copy.socket >= 0 && reception->announced >= 0, "open a descriptor");
-    reception->transport = tcp_transport_new(&credentials, &copy, NULL);
+    reception->transport = tcp_transport_new(&credentials, &own, NULL);
     transport_start(reception->transport, &reception->receiver, 0);
+    return true;
 }
 
 void reception_close(struct reception *reception) {
+    if (!reception->transport) return;
     transport_free(reception->transport);
     close(reception->announced);
 }
 
 static bool visit(const struct worker *worker, struct peer as, const struct message *message,
                   struct error *error) {
-    int socket = worker_call_driver(worker, as, false, error);
+    int socket = worker_call_driver(worker, as, true, error);
     if (socket < 0) return false;
     if (message) socket_send_message(socket, message);
     socket_hang_up(socket, clock_now() + briefing_credentials(&worker->briefing, as).timeout);

@@ -1,6 +1,5 @@
-/* The driver's end of the trial calls by which start-up learns that every host can reach it. It
- * runs a transport of its own on the listener, until the job's transport takes over. Main thread.
- */
+/* The driver's end of the trial calls by which start-up learns that every host can reach it. It has
+ * a port and a transport of its own, for the length of the handshake. Main thread. */
 #ifndef LAUNCH_RECEPTION_H
 #define LAUNCH_RECEPTION_H
 
@@ -9,12 +8,15 @@
 struct reception {
     struct receiver receiver;
     struct transport *transport;
+    struct listener job;
     int announced; /* turns readable after reception_announce */
     atomic_uint executor_count;
 };
 
-void reception_open(struct reception *reception, const struct briefing *briefing,
-                    const struct listener *listener);
+/* Listens on `interface` for the job and for trials, and fills in `entrance`. */
+bool reception_open(struct reception *reception, const struct briefing *briefing,
+                    const char *interface, struct entrance *entrance, struct error *error);
+/* Leaves `job` open. A zeroed reception is closed already. */
 void reception_close(struct reception *reception);
 
 /* These are for the other end. */

@@ -111,31 +111,25 @@ static int await_ranks(struct reception receptions[2], struct error *error) {
  * they have. */
 bool remote_start(struct startup *startup, const char *command, struct error *error) {
     struct briefing briefing;
-    struct listener listeners[2];
     if (!briefing_init(&briefing, error)) return false;
     if (briefing.settings.transport == TRANSPORT_MPI)
         return fail(error, "rdd run leaves MPI behind once the job has started, so it cannot use "
                            "RDD_TRANSPORT=mpi; unset it, or start the program with mpirun");
-    if (!listener_open(&listeners[0], LOOPBACK, error) ||
-        !listener_open(&listeners[1], briefing.settings.interface, error))
-        return false;
-    briefing.nearby = listeners[0].address;
-    briefing.afar = listeners[1].address;
+    struct reception receptions[2] = {0};
     int captured = memfd_create("rdd-mpirun", MFD_CLOEXEC);
-    if (!start_mpirun(command, &briefing, captured, error)) return false;
-    struct reception receptions[2];
-    for (int i = 0; i < 2; i++) reception_open(&receptions[i], &briefing, &listeners[i]);
-    int chosen = await_ranks(receptions, error);
-    for (int i = 0; i < 2; i++) {
-        reception_close(&receptions[i]);
-        if (i != chosen) close(listeners[i].socket);
-    }
+    bool started = reception_open(&receptions[0], &briefing, LOOPBACK, &briefing.nearby, error) &&
+                   reception_open(&receptions[1], &briefing, briefing.settings.interface,
+                                  &briefing.afar, error) &&
+                   start_mpirun(command, &briefing, captured, error);
+    int chosen = started ? await_ranks(receptions, error) : -1;
+    for (int i = 0; i < 2; i++) reception_close(&receptions[i]);
     if (chosen < 0) show_captured(captured);
     close(captured);
     if (chosen < 0) return false;
+    close(receptions[!chosen].job.socket);
     startup->launch.settings = briefing.settings;
     startup->launch.executor_count = receptions[chosen].executor_count;
     startup->finish = remote_finish;
-    startup_listen(startup, &briefing, &listeners[chosen]);
+    startup_listen(startup, &briefing, &receptions[chosen].job);
     return true;
 }

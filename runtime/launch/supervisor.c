@@ -47,8 +47,7 @@ static void on_signal(int number) {
 
 static void catch_signals(void) {
     static const int caught[] = {SIGCHLD, SIGHUP, SIGINT, SIGTERM};
-    signalled = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    must(signalled >= 0, "make an event descriptor");
+    signalled = event_new();
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(caught); i++) {
@@ -76,8 +75,8 @@ static _Noreturn void be_executor(struct supervisor *supervisor, pid_t parent) {
     }
     struct credentials credentials =
         briefing_credentials(briefing, (struct peer){worker->executor, supervisor->incarnation});
-    struct transport *transport = tcp_transport_new(
-        &credentials, &listener, worker->one_host ? &briefing->nearby : &briefing->afar);
+    struct transport *transport =
+        tcp_transport_new(&credentials, &listener, &worker_entrance(worker)->job);
     _exit(worker_serve(worker, &(struct incarnation){supervisor->incarnation, transport,
                                                      supervisor->remains, output_freeze}));
 }
@@ -184,7 +183,7 @@ void supervise(struct worker *worker) {
     struct peer self = {worker->executor, 0};
     struct error error;
     struct supervisor supervisor = {.worker = worker,
-                                    .link = worker_call_driver(worker, self, true, &error),
+                                    .link = worker_call_driver(worker, self, false, &error),
                                     .link_timeout =
                                         briefing_credentials(&worker->briefing, self).timeout};
     if (supervisor.link < 0) {

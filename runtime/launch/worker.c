@@ -43,16 +43,20 @@ bool worker_prepare(struct worker *worker, struct neighbours neighbours, struct 
            scratch_make(&worker->scratch, settings, error);
 }
 
-int worker_call_driver(const struct worker *worker, struct peer as, bool patient,
+const struct entrance *worker_entrance(const struct worker *worker) {
+    return worker->one_host ? &worker->briefing.nearby : &worker->briefing.afar;
+}
+
+int worker_call_driver(const struct worker *worker, struct peer as, bool trial,
                        struct error *error) {
     const struct briefing *briefing = &worker->briefing;
+    const struct entrance *entrance = worker_entrance(worker);
     struct credentials credentials = briefing_credentials(briefing, as);
-    int socket =
-        dial(&(struct dial){.credentials = &credentials,
-                            .peer = DRIVER,
-                            .address = worker->one_host ? briefing->nearby : briefing->afar,
-                            .patient = patient},
-             error);
+    int socket = dial(&(struct dial){.credentials = &credentials,
+                                     .peer = DRIVER,
+                                     .address = trial ? entrance->reception : entrance->job,
+                                     .patient = !trial},
+                      error);
     if (socket < 0)
         error_set(error,
                   "the driver on %s is out of reach: %s; let the hosts reach each other's TCP "

@@ -10,13 +10,19 @@
 #include "launch/scratch.h"
 #include "net/tcp.h"
 
+/* Where the driver listens. */
+struct entrance {
+    struct address job;
+    struct address reception; /* see reception.h */
+};
+
 /* What the driver tells every worker. Flat, so that it can travel. */
 struct briefing {
     struct settings settings;
     struct secret secret;
     struct host driver_host;
-    struct address nearby; /* the driver's address, if the whole job is on its host */
-    struct address afar;   /* and if not */
+    struct entrance nearby; /* if the whole job is on its host */
+    struct entrance afar;   /* if not */
 };
 
 /* Loads the settings and makes the secret. The addresses are left to the caller. */
@@ -37,8 +43,9 @@ struct worker {
 bool different_builds(const char *host, const char *other_host, struct error *error);
 /* Checks the build, takes a share of the host, and makes the scratch folder. */
 bool worker_prepare(struct worker *worker, struct neighbours neighbours, struct error *error);
-/* Connects to the driver; `patient` is as in struct dial. Returns a socket, or -1. */
-int worker_call_driver(const struct worker *worker, struct peer as, bool patient,
+const struct entrance *worker_entrance(const struct worker *worker);
+/* Connects to the driver, at its reception if `trial`. Returns a socket, or -1. */
+int worker_call_driver(const struct worker *worker, struct peer as, bool trial,
                        struct error *error);
 /* Ends the process without the program's exit handlers, which belong to the driver. */
 _Noreturn void worker_exit(struct worker *worker, int status);

@@ -367,7 +367,6 @@ struct transport *mpi_transport_new(void) {
         mpi->receives[rank] = MPI_REQUEST_NULL;
         pthread_mutex_init(&mpi->channels[rank].lock, NULL);
     }
-    mpi->wake = eventfd(0, EFD_CLOEXEC);
-    must(mpi->wake >= 0, "make an event descriptor");
+    mpi->wake = event_new();
     return &mpi->transport;
 }

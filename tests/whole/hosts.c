@@ -39,7 +39,7 @@ Test(hosts, mpirun_finds_an_interface_that_works) {
 }
 
 Test(hosts, the_mpi_transport_spans_hosts) {
-    finish_without_recomputing(start_and_cache(JOB_MPIRUN_MPI, NULL));
+    finish_without_recomputing(start_and_cache(JOB_MPIRUN_MPI, "OMPI_MCA_btl_tcp_if_include=eth0"));
 }
 
 Test(hosts, killing_a_whole_host_recomputes_nothing) {
