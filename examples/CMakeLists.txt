@@ -16,3 +16,5 @@ foreach(source ${programs})
     install(TARGETS ${name} DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/rdd)
   endif()
 endforeach()
+
+add_subdirectory(bench EXCLUDE_FROM_ALL)

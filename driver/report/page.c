@@ -1,0 +1,112 @@
+/* The report as a page: its frame, style, advice and tables. */
+#include "report/page.h"
+
+#include "report/advice.h"
+#include "report/report.h"
+#include "report/sheets.h"
+#include "report/wording.h"
+
+enum { MOST_ROWS = 200 };
+
+static const char head[] =
+    "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n"
+    "<meta name=viewport content='width=device-width,initial-scale=1'>\n"
+    "<meta http-equiv=Content-Security-Policy "
+    "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+    "<style>\n"
+    ":root{color-scheme:light dark;--ink:#1c2430;--dim:#5d6877;--rule:#dde2e9;--paper:#fff;"
+    "--tint:#f3f5f8;--kept:#dcf3e6}\n"
+    "@media(prefers-color-scheme:dark){:root{--ink:#e4e8ee;--dim:#9aa5b4;--rule:#364050;"
+    "--paper:#14181f;--tint:#1f2630;--kept:#17402c}}\n"
+    "body{font:14px/1.45 system-ui,sans-serif;color:var(--ink);background:var(--paper);"
+    "max-width:1120px;margin:24px auto;padding:0 20px;overflow-wrap:anywhere}\n"
+    "h1{font-size:24px;margin:0}h2{font-size:17px;margin:26px 0 8px}"
+    "h3{font-size:13px;margin:14px 0 4px}p{margin:4px 0}.note{color:var(--dim)}\n"
+    ".advice{background:var(--tint);border-left:4px solid #e69f00;padding:7px 12px;margin:6px 0}\n"
+    ".scroll{overflow:auto;max-height:560px}\n"
+    "table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums;"
+    "overflow-wrap:break-word}\n"
+    "th,td{text-align:left;padding:4px 10px;border-bottom:1px solid var(--rule)}\n"
+    "th{color:var(--dim);font-weight:600;position:sticky;top:0;background:var(--paper)}\n"
+    ".r{text-align:right;white-space:nowrap}.r:first-child{width:1%}\n"
+    "svg{display:block}svg text{font-size:12px;fill:var(--ink)}svg .note{fill:var(--dim)}\n"
+    ".key{color:var(--dim);margin-right:14px;white-space:nowrap;display:inline-block}"
+    ".key svg{display:inline;margin-right:5px;vertical-align:-1px}\n"
+    ".track{fill:var(--tint)}.rule{stroke:var(--rule)}\n"
+    ".computed{fill:#4c8fd6}.cached,.memory{fill:#1a9e6e}.peer,.off-heap{fill:#9467bd}"
+    ".recomputed,.disk{fill:#e69f00}.failed{fill:#d6402f}.cancelled{fill:#9aa5b4}\n"
+    ".outage{fill:#d6402f;fill-opacity:.18}.repair{fill:var(--ink)}svg .loss{fill:#d6402f}\n"
+    ".node{fill:var(--tint);stroke:var(--dim)}.persisted{fill:var(--kept);stroke:#1a9e6e;"
+    "stroke-width:2}\n"
+    ".edge{fill:none;stroke:var(--dim)}.shuffle{stroke:#e69f00;stroke-width:2;"
+    "stroke-dasharray:4 3;fill:none}\n"
+    "</style>\n";
+
+const char *page_escape(const struct page *page, const char *text) {
+    char *escaped = arena_new(page->arena, strlen(text) * strlen("&#00;") + 1);
+    char *end = escaped;
+    for (; *text; text++) {
+        if (strchr("&<>\"'", *text))
+            end += sprintf(end, "&#%d;", *text);
+        else
+            *end++ = *text;
+    }
+    *end = 0;
+    return escaped;
+}
+
+void page_write_key(const struct page *page, const char *style, const char *meaning) {
+    fprintf(page->stream,
+            "<span class=key><svg width=12 height=12><rect class='%s' x=1 y=1 width=10 height=10 />"
+            "</svg>%s</span>\n",
+            style, meaning);
+}
+
+void page_write_limit(const struct page *page, size_t shown, size_t count, const char *things) {
+    if (shown < count)
+        fprintf(page->stream, "<p class=note>The first %zu of %s %s are drawn.</p>\n", shown,
+                wording_count(page->arena, count, NULL), things);
+}
+
+static void write_sheet(const struct page *page, enum sheet_kind kind) {
+    struct sheet sheet = sheet_make(page->arena, page->history, kind, MOST_ROWS);
+    if (sheet.rows == 1) return;
+    fprintf(page->stream, "<h2>%s</h2>\n<div class=scroll><table>", sheet.title);
+    for (size_t i = 0; i < sheet.rows * sheet.columns; i++) {
+        size_t column = i % sheet.columns;
+        fprintf(page->stream, "%s<%s%s>%s", column == 0 ? "\n<tr>" : "",
+                i < sheet.columns ? "th" : "td", sheet.alignment[column] == 'r' ? " class=r" : "",
+                page_escape(page, sheet.cells[i]));
+    }
+    fputs("\n</table></div>\n", page->stream);
+    if (sheet.note) fprintf(page->stream, "<p class=note>%s</p>\n", sheet.note);
+}
+
+static void write_advice(const struct page *page) {
+    advice_list list = advice_find(page->arena, page->history);
+    fputs("<h2>Advice</h2>\n", page->stream);
+    array_each (advice, &list)
+        fprintf(page->stream, "<p class=advice><b>%s.</b> %s</p>\n", advice->heading,
+                page_escape(page, advice->text));
+    if (list.count == 0) fputs("<p>" NO_ADVICE "</p>\n", page->stream);
+    array_fini(&list);
+}
+
+void report_write_page(FILE *stream, const struct history *history) {
+    struct arena arena = {0};
+    const struct page page = {stream, &arena, history};
+    const char *program = page_escape(&page, wording_file_name(history->program));
+    fprintf(stream, "%s<title>%s: librdd report</title>\n<h1>%s</h1>\n<p class=note>%s</p>\n", head,
+            program, program, wording_overview(&arena, history));
+    write_advice(&page);
+    page_draw_timeline(&page);
+    write_sheet(&page, SHEET_INCIDENTS);
+    write_sheet(&page, SHEET_STORAGE);
+    page_draw_copies(&page);
+    page_draw_lineage(&page);
+    write_sheet(&page, SHEET_JOBS);
+    write_sheet(&page, SHEET_STAGES);
+    write_sheet(&page, SHEET_EXECUTORS);
+    fputs("</html>\n", stream);
+    arena_fini(&arena);
+}

@@ -1,0 +1,11 @@
+/* The two forms of the report. The caller checks the stream for write errors. */
+#ifndef REPORT_REPORT_H
+#define REPORT_REPORT_H
+
+#include "report/history.h"
+
+void report_write_summary(FILE *stream, const struct history *history);
+/* One HTML file with no script and no outside reference. */
+void report_write_page(FILE *stream, const struct history *history);
+
+#endif

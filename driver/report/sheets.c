@@ -1,0 +1,191 @@
+#include "report/sheets.h"
+
+#include "report/wording.h"
+
+#include <math.h>
+
+enum { MOST_COLUMNS = 10 };
+
+struct row {
+    const char *cells[MOST_COLUMNS];
+};
+
+static const char *number(struct arena *arena, uint64_t value) {
+    return wording_count(arena, value, NULL);
+}
+
+static const char *result_name(enum past_result result) {
+    static const char *const names[] = {"unfinished", "ok", "failed"};
+    return names[result];
+}
+
+static double cache_weight(const struct history *history, size_t index) {
+    struct cache_totals totals = history_cache_totals(history->caches.items[index]);
+    return (double)totals.memory + (double)totals.disk;
+}
+
+static struct row cache_row(struct arena *arena, const struct history *history, size_t index) {
+    const struct past_cache *cache = history->caches.items[index];
+    struct cache_totals totals = history_cache_totals(cache);
+    uint32_t partitions = cache->rdd->partitions;
+    return (struct row){
+        {wording_rdd(arena, cache->rdd), cache->level,
+         wording(arena, "%s/%s (%.0f%%)", number(arena, totals.cached), number(arena, partitions),
+                 floor(100.0 * (double)totals.cached / MAX(partitions, 1))),
+         wording_bytes(arena, totals.memory), wording_bytes(arena, totals.disk),
+         number(arena, cache->memory_hits + cache->disk_hits + cache->peer_hits),
+         number(arena, cache->evictions), number(arena, cache->recomputed),
+         cache->ended || cache->dropped ? "freed" : "held"}};
+}
+
+static double job_weight(const struct history *history, size_t index) {
+    const struct past_job *job = history->jobs.all.items[index];
+    return job->result == PAST_SUCCEEDED ? job->seconds : INFINITY;
+}
+
+static struct row job_row(struct arena *arena, const struct history *history, size_t index) {
+    const struct past_job *job = history->jobs.all.items[index];
+    return (struct row){{number(arena, job->id),
+                         job->internal ? wording(arena, "%s (internal)", job->action) : job->action,
+                         wording_rdd(arena, job->rdd), wording_seconds(arena, job->start),
+                         wording_seconds(arena, job->seconds), number(arena, job->stages),
+                         number(arena, job->skipped_stages), number(arena, job->tasks),
+                         result_name(job->result)}};
+}
+
+static double stage_weight(const struct history *history, size_t index) {
+    const struct past_stage *stage = history->stages.all.items[index];
+    return stage->result == PAST_SUCCEEDED && !stage->failed_tasks ? stage->seconds : INFINITY;
+}
+
+static struct row stage_row(struct arena *arena, const struct history *history, size_t index) {
+    const struct past_stage *stage = history->stages.all.items[index];
+    double slowest = 0;
+    array_each (task, &stage->tasks) slowest = fmax(slowest, (*task)->seconds);
+    return (struct row){{number(arena, stage->id), number(arena, stage->job),
+                         stage->shuffle ? "shuffle" : "result", wording_rdd(arena, stage->rdd),
+                         wording_seconds(arena, stage->seconds),
+                         wording(arena, "%s/%s", number(arena, stage->tasks.count),
+                                 number(arena, stage->planned_tasks)),
+                         number(arena, stage->failed_tasks), wording_seconds(arena, slowest),
+                         result_name(stage->result)}};
+}
+
+static double executor_weight(const struct history *history, size_t index) {
+    return (double)history->executors.all.items[index]->outages.count;
+}
+
+static struct row executor_row(struct arena *arena, const struct history *history, size_t index) {
+    const struct past_executor *executor = history->executors.all.items[index];
+    double busy = 0;
+    array_each (task, &executor->tasks) busy += (*task)->seconds;
+    return (struct row){{number(arena, executor->id), executor->host,
+                         number(arena, executor->threads), wording_bytes(arena, executor->memory),
+                         number(arena, executor->tasks.count), wording_seconds(arena, busy),
+                         number(arena, executor->outages.count),
+                         number(arena, executor->repairs.count)}};
+}
+
+static double incident_weight(const struct history *history, size_t index) {
+    return history->incidents.items[index].time;
+}
+
+static struct row incident_row(struct arena *arena, const struct history *history, size_t index) {
+    const struct past_incident *incident = &history->incidents.items[index];
+    return (struct row){{wording_seconds(arena, incident->time), incident->text}};
+}
+
+static const struct layout {
+    const char *title;
+    const char *alignment;
+    struct row headings;
+    const char *kept; /* what the weight favours */
+    double (*weight)(const struct history *history, size_t index);
+    struct row (*row)(struct arena *arena, const struct history *history, size_t index);
+} layouts[] = {
+    [SHEET_STORAGE] = {"Storage",
+                       "llrrrrrrl",
+                       {{"RDD", "Level", "Cached", "Memory", "Disk", "Hits", "Evictions",
+                         "Recomputed", "Now"}},
+                       "largest",
+                       cache_weight,
+                       cache_row},
+    [SHEET_JOBS] = {"Jobs",
+                    "rllrrrrrl",
+                    {{"Job", "Action", "On", "Start", "Took", "Stages", "Skipped", "Tasks",
+                      "Result"}},
+                    "slowest or unsuccessful",
+                    job_weight,
+                    job_row},
+    [SHEET_STAGES] = {"Stages",
+                      "rrllrrrrl",
+                      {{"Stage", "Job", "Makes", "From", "Took", "Tasks", "Failed", "Slowest",
+                        "Result"}},
+                      "slowest or troubled",
+                      stage_weight,
+                      stage_row},
+    [SHEET_EXECUTORS] = {"Executors",
+                         "rlrrrrrr",
+                         {{"Executor", "Host", "Threads", "Budget", "Tasks", "Busy", "Lost",
+                           "Copies restored"}},
+                         "first or most often lost",
+                         executor_weight,
+                         executor_row},
+    [SHEET_INCIDENTS] = {"Losses and warnings",
+                         "rl",
+                         {{"At", "What happened"}},
+                         "latest",
+                         incident_weight,
+                         incident_row},
+};
+
+struct candidate {
+    size_t index;
+    double weight;
+};
+
+static int compare_indexes(const void *left, const void *right) {
+    const struct candidate *a = left;
+    const struct candidate *b = right;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+static int compare_weights(const void *left, const void *right) {
+    const struct candidate *a = left;
+    const struct candidate *b = right;
+    if (a->weight == b->weight) return compare_indexes(a, b);
+    return a->weight > b->weight ? -1 : 1;
+}
+
+struct sheet sheet_make(struct arena *arena, const struct history *history, enum sheet_kind kind,
+                        size_t most_rows) {
+    const size_t counts[] = {[SHEET_STORAGE] = history->caches.count,
+                             [SHEET_JOBS] = history->jobs.all.count,
+                             [SHEET_STAGES] = history->stages.all.count,
+                             [SHEET_EXECUTORS] = history->executors.all.count,
+                             [SHEET_INCIDENTS] = history->incidents.count};
+    const struct layout *layout = &layouts[kind];
+    size_t count = counts[kind];
+    size_t shown = MIN(count, most_rows);
+    struct candidate *candidates = xcalloc(count + 1, sizeof *candidates);
+    for (size_t i = 0; i < count; i++)
+        candidates[i] = (struct candidate){i, layout->weight(history, i)};
+    qsort(candidates, count, sizeof *candidates, compare_weights);
+    qsort(candidates, shown, sizeof *candidates, compare_indexes);
+
+    struct sheet sheet = {.title = layout->title,
+                          .alignment = layout->alignment,
+                          .columns = strlen(layout->alignment),
+                          .rows = shown + 1};
+    sheet.cells = arena_new(arena, sheet.rows * sheet.columns * sizeof *sheet.cells);
+    for (size_t i = 0; i < sheet.rows; i++) {
+        struct row row =
+            i ? layout->row(arena, history, candidates[i - 1].index) : layout->headings;
+        memcpy(&sheet.cells[i * sheet.columns], row.cells, sheet.columns * sizeof *sheet.cells);
+    }
+    if (shown < count)
+        sheet.note = wording(arena, "These are the %zu %s of %s.", shown, layout->kept,
+                             number(arena, count));
+    free(candidates);
+    return sheet;
+}

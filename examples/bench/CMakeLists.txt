@@ -1,0 +1,26 @@
+# The programs that `examples/run bench` needs, in build/bench. They are built only on request.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+add_custom_target(bench_programs)
+
+function(bench_program name)
+  add_executable(bench_${name} ${ARGN})
+  set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(bench_${name} PRIVATE m)
+  add_dependencies(bench_programs bench_${name})
+endfunction()
+
+file(GLOB programs CONFIGURE_DEPENDS *.c)
+foreach(source ${programs})
+  get_filename_component(name ${source} NAME_WE)
+  bench_program(${name} ${source})
+  target_link_libraries(bench_${name} PRIVATE example_common)
+endforeach()
+target_link_libraries(bench_empty_mpi PRIVATE MPI::MPI_C)
+
+find_package(OpenMP COMPONENTS C QUIET)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND OpenMP_C_FOUND)
+  file(GLOB sources CONFIGURE_DEPENDS baseline/*.c)
+  bench_program(baseline ${sources})
+  target_compile_options(bench_baseline PRIVATE -O3 -march=native -ffast-math -ffp-contract=fast)
+  target_link_libraries(bench_baseline PRIVATE OpenMP::OpenMP_C PkgConfig::RDD_DEPENDENCIES)
+endif()

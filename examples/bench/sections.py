@@ -1,0 +1,259 @@
+"""What is measured, and the target for each figure."""
+
+import json
+import re
+import shutil
+import statistics
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Optional
+
+from agreement import Agreement, fields, keyed_numbers, ordered_bytes, unordered_lines
+from runner import MODES, MPIRUN, RECORDS, BenchError
+
+OURS = MODES["local"]
+MIB = 2**20
+POINT_BYTES = 16 * 8
+
+LINES = ("read_csv('{source}', columns = {{'line': 'VARCHAR'}}, delim = '\t', quote = '', "
+         "escape = '', header = false, auto_detect = false)")
+
+
+@dataclass
+class Workload:
+    name: str
+    input: str
+    arguments: tuple
+    factor: float  # of the baseline's time
+    read_folder: Optional[Callable] = None  # None if the answer is on standard output
+    margin: float = 0.0
+    query: Optional[str] = None  # the same job for DuckDB; Spark has a DataFrame form of these too
+
+    def words(self, source, out):
+        return [source, *([out] if self.read_folder else []), *self.arguments]
+
+    def answer(self, run, out):
+        if not self.read_folder:
+            return fields(run.output)
+        answer = self.read_folder(out)
+        shutil.rmtree(out)
+        return answer
+
+    def __call__(self, bench):
+        measure_workload(bench, self)
+
+
+WORKLOADS = [
+    Workload("wordcount", "text", (), 2.2, unordered_lines, query="SELECT word, count(*) FROM "
+             f"(SELECT unnest(string_split(line, ' ')) AS word FROM {LINES}) GROUP BY word"),
+    Workload("sort", "lines", (), 1.5, ordered_bytes, query=f"FROM {LINES} ORDER BY line"),
+    Workload("pagerank", "edges", (10,), 2.1, keyed_numbers, margin=1e-9),
+    Workload("kmeans", "points", (10, 10), 1.5, margin=1.5e-6),
+    Workload("logreg", "points", (10,), 1.5, margin=1.5e-6),
+]
+
+
+def mpirun_start_up(bench):
+    return bench.best([*MPIRUN, bench.program("empty_mpi")]).seconds
+
+
+def measure_workload(bench, job):
+    source, out = bench.input(job.input), bench.work / "out"
+    agreement = Agreement(job.margin)
+
+    def note(system, run, seconds=None, folder=out):
+        agreement.check(system, job.answer(run, folder))
+        bench.note(job.name, system, seconds or run.seconds)
+
+    for mode in bench.options.modes:
+        note(MODES[mode], bench.best(*bench.launch(mode, job.name, *job.words(source, out)), out))
+    if bench.uses("baseline"):
+        note("Baseline", bench.best([bench.program("baseline"), job.name, source, out], out=out))
+    if job.query and bench.uses("duckdb"):
+        query = job.query.format(source=str(source).replace("'", "''"))
+        command = bench.duckdb(f".shell mkdir out\nCOPY ({query}) TO 'out/part-0' "
+                               "(DELIMITER '\t', QUOTE '', HEADER false);")
+        note("DuckDB", bench.best(command, out=out))
+    if bench.uses("spark"):
+        run = bench.spark(job.name, *job.words(source, out))
+        note("Spark", run, run.reported(job.name))
+        if job.query:
+            note("Spark DataFrame", run, run.reported(f"{job.name}-dataframe"),
+                 bench.work / "out-dataframe")
+    set_workload_targets(bench, job)
+
+
+def set_workload_targets(bench, job):
+    baseline = bench.figure(job.name, "Baseline")
+    bench.target(job.name, OURS, f"{job.factor} × baseline", (job.factor, baseline))
+    peers = [bench.figure(job.name, peer) for peer in ("Spark", "Spark DataFrame", "DuckDB")]
+    if any(peers):
+        bench.target(job.name, OURS, "half of the fastest peer", (0.5, min(filter(None, peers))))
+    launched = [mode for mode in bench.options.modes if mode != "local"]
+    start_up = mpirun_start_up(bench) if launched else None
+    for mode in launched:
+        bench.target(job.name, MODES[mode], f"1.4 × {job.factor} × baseline + mpirun's start-up",
+                     (1.4 * job.factor, baseline), (1, start_up))
+
+
+def rows_by_level(bench, program, source, levels, executors=1):
+    """Runs an example that prints JSON, and gives each level's rows from all the runs."""
+    options = [word for level in levels for word in ("--level", level)]
+    runs = bench.repeat([bench.program(program), source, "--json", *options],
+                        {"RDD_EXECUTORS": executors, "RDD_THREADS": 2 if executors == 1 else 1})
+    rows = [json.loads(line) for run in runs for line in run.output.splitlines()]
+    return {level: [row for row in rows if row["level"] == level] for level in levels}
+
+
+def least(rows, field):
+    return min(row[field] for row in rows)
+
+
+def later_pass(level):
+    return "recompute (NONE)" if level == "NONE" else f"later pass, {level}"
+
+
+def baseline_parse_and_scan(bench, source, agreement):
+    runs = bench.repeat([bench.program("baseline"), "scan", source])
+    agreement.check("Baseline", fields(runs[0].output))
+    return [min(run.reported(name) for run in runs) for name in ("parse", "scan")]
+
+
+def spark_levels(bench, source, levels, agreement, executors=None):
+    run = bench.spark("levels", source, *levels, executors=executors)
+    for line in run.output.splitlines():
+        agreement.check("Spark", fields(line)[1:])
+    return run
+
+
+def caching(bench):
+    source, agreement = bench.input("points"), Agreement(1e-4)
+    serialized = ["MEMORY_ONLY_SER", "OFF_HEAP", "DISK_ONLY"]
+    levels = ["NONE", "MEMORY_ONLY", *serialized]
+    held = "memory held, MEMORY_ONLY"
+    ours = rows_by_level(bench, "cachebench", source, levels)
+    for level, rows in ours.items():
+        for row in rows:
+            agreement.check(f"{OURS} at {level}", [float(row["sum"])])
+        bench.note(later_pass(level), OURS, least(rows, "again_s"))
+    bench.note(held, OURS, max(row["memory_bytes"] for row in ours["MEMORY_ONLY"]) / 1e6, "MB")
+    if bench.uses("baseline"):
+        for level, seconds in zip(levels, baseline_parse_and_scan(bench, source, agreement)):
+            bench.note(later_pass(level), "Baseline", seconds)
+    if bench.uses("spark"):
+        run = spark_levels(bench, source, levels, agreement)
+        for level in levels:
+            bench.note(later_pass(level), "Spark", run.reported(f"{level}-again"))
+        bench.note(held, "Spark", int(re.search(r"bytes MEMORY_ONLY (\d+)", run.errors)[1]) / 1e6,
+                   "MB")
+
+    bench.target(later_pass("NONE"), OURS, "a quarter of Spark",
+                 (0.25, bench.figure(later_pass("NONE"), "Spark")))
+    bench.target(later_pass("MEMORY_ONLY"), OURS, "1.5 × baseline",
+                 (1.5, bench.figure(later_pass("MEMORY_ONLY"), "Baseline")))
+    for level in serialized:
+        bench.target(later_pass(level), OURS, "half of Spark at MEMORY_ONLY_SER",
+                     (0.5, bench.figure(later_pass("MEMORY_ONLY_SER"), "Spark")))
+    bench.target(held, OURS, "1.02 × the data",
+                 (1.02, bench.records(RECORDS["points"]) * POINT_BYTES / 1e6))
+
+
+def replication(bench):
+    source, agreement = bench.input("points"), Agreement(1e-4)
+    one, two = (f"first pass, {level}, 2 executors" for level in ("MEMORY_ONLY", "MEMORY_ONLY_2"))
+    # A process for each, so that neither finds memory that the other has already faulted in.
+    for measure, level in ((one, "MEMORY_ONLY"), (two, "MEMORY_ONLY_2")):
+        rows = rows_by_level(bench, "cachebench", source, [level], executors=2)[level]
+        agreement.check(f"{OURS} at {level}", [float(rows[0]["sum"])])
+        bench.note(measure, OURS, least(rows, "first_s"))
+    parse = baseline_parse_and_scan(bench, source, agreement)[0] if bench.uses("baseline") else None
+    if bench.uses("spark"):
+        run = spark_levels(bench, source, ["MEMORY_ONLY_2"], agreement, executors=2)
+        bench.note(two, "Spark", run.reported("MEMORY_ONLY_2-first"))
+    bench.target(two, OURS, "MEMORY_ONLY + 1.5 × the baseline's parse",
+                 (1, bench.figure(one, OURS)), (1.5, parse))
+
+
+def kill(bench):
+    source, agreement = bench.input("points"), Agreement(1e-4)
+    shares = {"MEMORY_ONLY_2": (0.2, "a fifth of Spark"), "MEMORY_ONLY": (0.1, "a tenth of Spark")}
+    for level, rows in rows_by_level(bench, "failover", source, shares, executors=3).items():
+        measure = f"kill to answer, {level}, 3 executors"
+        for row in rows:
+            agreement.check(OURS, [float(row["sum_before"]), float(row["sum_after"])])
+        # Spark's executor is killed once, so our best kill would flatter us.
+        bench.note(measure, OURS, statistics.median(row["after_kill_s"] for row in rows))
+        if bench.uses("spark"):
+            run = bench.spark("failover", source, level, executors=3)
+            agreement.check("Spark", fields(run.output))
+            bench.note(measure, "Spark", run.reported(f"{level}-after-kill"))
+        share, rule = shares[level]
+        bench.target(measure, OURS, rule, (share, bench.figure(measure, "Spark")))
+
+
+def tiny(bench):
+    measure, jobs = "one job of 8 tiny cached tasks, 2 executors", 500
+    runs = bench.repeat([bench.program("tiny"), jobs], {"RDD_EXECUTORS": 2, "RDD_THREADS": 1})
+    bench.note(measure, OURS, min(run.reported("jobs") for run in runs) / jobs)
+    if bench.uses("spark"):
+        run = bench.spark("latency", executors=2)
+        bench.note(measure, "Spark", run.reported(f"latency-{jobs}-jobs") / jobs)
+    bench.target(measure, OURS, "a hundredth of Spark", (0.01, bench.figure(measure, "Spark")))
+
+
+def startup(bench):
+    measure = "start, count 1,000 numbers, stop"
+    for mode in bench.options.modes:
+        run = bench.best(*bench.launch(mode, "tiny"), times=5 if mode == "local" else 1)
+        bench.note(measure, MODES[mode], run.seconds)
+        if mode == "local":
+            bench.target(measure, OURS, "20 ms", (1, 0.02))
+        else:
+            empty = mpirun_start_up(bench)
+            bench.target(measure, MODES[mode], "an empty MPI program + 50 ms", (1, empty), (1, 0.05))
+
+
+def peak_resident_bytes(bench, command, settings):
+    """The executor's high-water mark, read from /proc until it ends."""
+    log = bench.work / "events"
+    log.unlink(missing_ok=True)
+    peaks = []
+
+    def watch(process):
+        pid = None
+        while process.poll() is None:
+            try:
+                pid = pid or re.search(r'"executor_up".*"pid": ?(\d+)\D', log.read_text())[1]
+                status = Path(f"/proc/{pid}/status").read_text()
+                peaks.append(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024)
+            except (OSError, TypeError):
+                pass  # it has not started yet, or has ended
+            time.sleep(0.002)
+
+    bench.run(command, {**settings, "RDD_EVENT_LOG": log}, meanwhile=watch)
+    if not peaks:
+        raise BenchError("the executor ended before its memory could be read; raise --scale")
+    return max(peaks)
+
+
+def memory(bench):
+    out = bench.work / "out"
+    for job in (job for job in WORKLOADS if job.read_folder):
+        agreement = Agreement(job.margin)
+        command, settings = bench.launch("local", job.name, *job.words(bench.input(job.input), out))
+        small = {**settings, "RDD_MEMORY": "64M"}
+        roomy, tight = f"{job.name}, default RDD_MEMORY", f"{job.name}, RDD_MEMORY=64M"
+        for measure, chosen in ((roomy, settings), (tight, small)):
+            run = bench.best(command, chosen, out)
+            agreement.check(measure, job.answer(run, out))
+            bench.note(measure, OURS, run.seconds)
+        bench.target(tight, OURS, "3 × the default", (3, bench.figure(roomy, OURS)))
+        peak = f"{tight}, executor's peak memory"
+        bench.note(peak, OURS, peak_resident_bytes(bench, command, small) / MIB, "MiB")
+        bench.target(peak, OURS, "the budget + 10% + 32 MiB", (1.1, 64), (1, 32))
+
+
+ALL = {**{job.name: job for job in WORKLOADS},
+       **{section.__name__: section
+          for section in (caching, replication, kill, tiny, startup, memory)}}

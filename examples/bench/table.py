@@ -1,0 +1,85 @@
+"""The results as a Markdown page."""
+
+SYSTEMS = ["librdd", "librdd, mpirun TCP", "librdd, mpirun MPI", "Baseline", "DuckDB", "Spark",
+           "Spark DataFrame"]
+
+METHOD = """\
+## Method
+
+Every system gets two cores and reads its input from the page cache, and the run fails unless all
+give the same answer. At scale 1 the inputs are 6 million lines of words (519 MB), 5 million random
+lines (500 MB), 8 million edges, 4 million points of 16 numbers (460 MB), and a table of 6 million
+rows. The iterative jobs make 10 iterations. Machines differ, so only ratios within a run count.
+
+| System | What is timed |
+|---|---|
+| librdd | The example program, as a whole process, with one executor of two threads. Under `mpirun -n 3` it has two executors of one thread, and the time includes mpirun's own |
+| Baseline | The job written for two threads and this CPU, with no runtime, fault tolerance or input checks. Its parser is inexact |
+| DuckDB | Its command-line program, as a whole process |
+| Spark | The job inside a running JVM, with Kryo, so without start-up. Replication, kills and tiny jobs use separate executor processes |
+
+Passes, kills, tiny jobs and SQL queries are timed inside each program. A later pass is the best of
+five. A kill is the median of librdd's runs, against one of Spark's.
+"""
+
+
+def quantity(value, unit):
+    if value is None:
+        return ""
+    if unit == "s" and value < 0.1:
+        value, unit = value * 1000, "ms"
+    return f"{value:.0f} {unit}" if value >= 99.95 else f"{value:#.3g} {unit}"
+
+
+def markdown(headings, alignments, rows):
+    lines = [headings, ["--:" if side == "r" else "---" for side in alignments], *rows]
+    return "".join("| " + " | ".join(line) + " |\n" for line in lines)
+
+
+def figures_table(sections):
+    figures = {measure: figure for section in sections.values()
+               for measure, figure in section["figures"].items()}
+    systems = [system for system in SYSTEMS
+               if any(system in figure["values"] for figure in figures.values())]
+    rows = [[measure, *(quantity(figure["values"].get(system), figure["unit"]) for system in systems)]
+            for measure, figure in figures.items()]
+    return markdown(["Measure", *systems], "l" + "r" * len(systems), rows)
+
+
+def targets_table(sections):
+    verdicts = {True: "met", False: "**missed**", None: "peer not run"}
+    targets = [target for section in sections.values() for target in section["targets"]]
+    rows = [[target["measure"] + target["system"][len("librdd"):], target["rule"],
+             quantity(target["limit"], target["unit"]), quantity(target["value"], target["unit"]),
+             f"{target['value'] / target['limit']:.2f}" if target["limit"] else "",
+             verdicts[target["met"]]] for target in targets]
+    judged = [target["met"] for target in targets if target["met"] is not None]
+    return f"{sum(judged)} of {len(judged)} are met.\n\n" + markdown(
+        ["Measure", "Target", "Limit", "Measured", "Ratio", "Result"], "llrrrl", rows)
+
+
+def conditions(results):
+    sections = results["sections"].values()
+
+    def fewest(field, among):
+        return min((section[field] for section in among), default=0)
+
+    text = (f"Measured by `examples/run bench` on {results['date']}, on {results['machine']}, at "
+            f"scale {results['scale']:g}.\nEach time is the best of {fewest('runs', sections)}")
+    with_spark = [section for section in sections if "Spark" in section["versions"]]
+    if fewest("spark_runs", with_spark) == 1:
+        text += "; Spark ran each job once, so its times include the JIT's warm-up"
+    elif with_spark:
+        text += f"; Spark's is the best of {fewest('spark_runs', with_spark)} in one JVM"
+    versions = {f"{name} {version}" for section in sections
+                for name, version in section["versions"].items()}
+    return text + (f".\nPeers: {', '.join(sorted(versions))}." if versions else ".")
+
+
+def render(results):
+    sections = results["sections"]
+    failures = "".join(f"**{name} failed:** {section['error'].splitlines()[0]}\n\n"
+                       for name, section in sections.items() if section["error"])
+    return (f"# Benchmarks\n\n{conditions(results)}\n\n{failures}![The times](benchmarks.svg)\n\n"
+            f"## Figures\n\n{figures_table(sections)}\n## Targets\n\n{targets_table(sections)}\n"
+            f"{METHOD}")

@@ -1,0 +1,54 @@
+/* Jobs that give `rdd report` something to say. */
+#include "support/check.h"
+
+#include <signal.h>
+
+enum { RECORDS = 4000, PARTITIONS = 4 };
+
+RDD_MAP(churn, (i64, number), (i64)) {
+    uint64_t bits = 0;
+    for (int i = 0; i < 4000; i++) bits ^= rdd_random(task);
+    rdd_emit(number + (bits == 0));
+}
+
+RDD_FILTER(is_odd, (i64, number)) { return number % 2 != 0; }
+
+static rdd_level level_named(const char *name) {
+    rdd_level level;
+    CHECK(rdd_parse_level(name, &level));
+    return level;
+}
+
+/* Uses one costly RDD three times, at the level given. */
+static void wasteful(rdd_context *context, char **arguments) {
+    rdd *costly = rdd_map(rdd_range(context, 0, RECORDS, 1, PARTITIONS), churn);
+    printf("line %d\n", __LINE__ - 1);
+    if (level_named(arguments[0]) != RDD_NONE) rdd_persist(costly, level_named(arguments[0]));
+    CHECK_EQUAL(rdd_count(costly), RECORDS);
+    CHECK_EQUAL(rdd_count(rdd_filter(costly, is_odd)), RECORDS / 2);
+    CHECK_EQUAL(rdd_count(rdd_distinct(costly, 0)), RECORDS);
+}
+
+/* Scans 64 MB twice, at the level given. */
+static void oversized(rdd_context *context, char **arguments) {
+    const int64_t records = 8000000;
+    rdd *numbers = rdd_persist(rdd_range(context, 0, records, 1, 16), level_named(arguments[0]));
+    for (int pass = 0; pass < 2; pass++) CHECK_EQUAL(rdd_count(numbers), records);
+}
+
+/* Loses an executor between two passes, then waits for the test to close standard input. */
+static void troubled(rdd_context *context, char **arguments) {
+    rdd *numbers = rdd_range(context, 0, RECORDS, 1, PARTITIONS);
+    rdd_persist(rdd_set_name(numbers, arguments[0]), RDD_MEMORY_ONLY_2);
+    CHECK_EQUAL(rdd_count(numbers), RECORDS);
+    rdd_executor victim;
+    rdd_executors(context, &victim, 1);
+    CHECK(kill(victim.pid, SIGKILL) == 0);
+    CHECK_EQUAL(rdd_count(rdd_distinct(numbers, 0)), RECORDS);
+    puts("waiting");
+    while (getchar() != EOF) continue;
+}
+
+int main(int argc, char **argv) {
+    return RUN_SCENARIO(argc, argv, SCENARIO(wasteful), SCENARIO(oversized), SCENARIO(troubled));
+}
