@@ -1,0 +1,121 @@
+/* Shuffles at their extremes: more data than memory, one huge key, one huge record, many partitions. */
+#include "support/check.h"
+
+/* The most memory any executor has had resident, in bytes. */
+static int64_t peak_resident(rdd_context *context) {
+    rdd_executor executors[8];
+    long most = 0;
+    for (uint32_t i = rdd_executors(context, executors, 8); i-- > 0;) {
+        char line[256];
+        snprintf(line, sizeof line, "/proc/%d/status", executors[i].pid);
+        FILE *status = fopen(line, "r");
+        CHECK(status && executors[i].incarnation == 1);
+        while (fgets(line, sizeof line, status)) {
+            long size = strncmp(line, "VmHWM:", 6) == 0 ? strtol(line + 6, NULL, 10) : 0;
+            if (size > most) most = size;
+        }
+        fclose(status);
+    }
+    return most * 1024;
+}
+
+static void check_budget(rdd_context *context) {
+    rdd_executor executor;
+    rdd_executors(context, &executor, 1);
+    int64_t bound = (int64_t)(executor.memory + executor.memory / 10) + (32 << 20);
+    int64_t peak = peak_resident(context);
+#ifndef RDD__SANITIZED
+    CHECK_THAT(peak <= bound, "an executor held %ld bytes, past the bound of %ld", peak, bound);
+#endif
+    printf("peak %ld of %ld\n", peak, bound);
+}
+
+static int64_t sum_of(rdd_context *context, rdd *numbers) {
+    int64_t total = 0;
+    CHECK_OK(context, rdd_fold(numbers, RDD_ONE(i64, &total), RDD_SUM));
+    return total;
+}
+
+RDD_STRUCT(wide, (i64, numbers, 16));
+
+RDD_MAP(mostly_one_key, (i64, n), (i64, wide)) { rdd_emit(n % 10 ? 0 : n, ((wide){{n}})); }
+RDD_GROUP(sum_if_in_order, (i64, key), (wide), (i64)) {
+    int64_t sum = 0;
+    int64_t last = -1;
+    for (wide value; rdd_next(&value); sum += last) {
+        if (value.numbers[0] <= last) rdd_fail(task, "a group's values are out of order");
+        last = value.numbers[0];
+    }
+    rdd_emit(sum);
+}
+RDD_MAP(under_small_key, (i64, n), (i64, i64)) { rdd_emit(n - 1, n); }
+RDD_MAP(right_or_minus_one, (i64, key, i64_opt, left, wide_opt, right), (i64)) {
+    rdd_emit(right.present ? right.value.numbers[0] : -1);
+}
+
+/* SPARK-3074 */
+static void hot_key(rdd_context *context, char **arguments) {
+    int64_t count = strtoll(arguments[0], NULL, 10);
+    int64_t sum = count * (count - 1) / 2;
+    rdd *rows = rdd_map(rdd_range(context, 0, count, 1, 6), mostly_one_key);
+    CHECK_EQUAL(sum_of(context, rdd_map_groups(rows, sum_if_in_order, 0)), sum);
+    /* Keys -1 to 2: the hot one matches once, and the others not at all. */
+    rdd *few = rdd_map(rdd_range(context, 0, 4, 1, 2), under_small_key);
+    rdd *joined = rdd_full_outer_join(few, rows, 2);
+    CHECK_EQUAL(sum_of(context, rdd_map(joined, right_or_minus_one)), sum - 3);
+    check_budget(context);
+}
+
+RDD_MAP(scrambled, (i64, n), (i64, i64)) { rdd_emit((int64_t)((uint64_t)n * 0x9e3779b97f4a7c15U), n); }
+RDD_PARTITION(count_rising, (i64, i64), (i64)) {
+    int64_t count = 0;
+    for (int64_t last = INT64_MIN, key, value; rdd_next(&key, &value); last = key) count += key >= last;
+    rdd_emit(count);
+}
+
+/* One reducer takes everything while the cache is full, so each operator must spill. */
+static void spills(rdd_context *context, char **arguments) {
+    int64_t count = strtoll(arguments[0], NULL, 10);
+    rdd *filler = rdd_cache(rdd_range(context, 0, 8000000, 1, 64));
+    CHECK_EQUAL(rdd_count(filler), 8000000);
+    rdd *rows = rdd_map(rdd_range(context, 0, count, 1, 4), scrambled);
+    rdd *sums = rdd_reduce_by_key(rdd_union(rows, rows), RDD_SUM, 1);
+    CHECK_EQUAL(rdd_count(sums), count);
+    CHECK_EQUAL(sum_of(context, rdd_values(sums)), count * (count - 1));
+    CHECK_EQUAL(rdd_count(rdd_join(rows, sums, 1)), count);
+    rdd *sorted = rdd_sort_by_key(rows, RDD_ASCENDING, 1);
+    CHECK_EQUAL(sum_of(context, rdd_map_partitions(sorted, count_rising)), count);
+    check_budget(context);
+}
+
+enum { HUGE_SIZE = 100 * 1000 * 1000 };
+
+RDD_MAP(one_is_huge, (i64, n), (bytes, i64)) {
+    size_t size = n == 3 ? HUGE_SIZE : 5;
+    rdd_emit(((rdd_bytes){memset(rdd_scratch(task, size), (int)('a' + n), size), size}), n);
+}
+RDD_MAP(key_size, (bytes, key, i64, value), (i64)) {
+    rdd_emit(key.data[key.size - 1] == 'a' + value ? (int64_t)key.size : -1);
+}
+
+static void huge_record(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd *rows = rdd_map(rdd_range(context, 0, 6, 1, 2), one_is_huge);
+    rdd *sorted = rdd_sort_by_key(rdd_reduce_by_key(rows, RDD_SUM, 2), RDD_ASCENDING, 2);
+    rdd_batch *sizes = rdd_collect(rdd_map(sorted, key_size));
+    CHECK_OK(context, sizes && sizes->count == 6);
+    for (uint32_t i = 0; i < 6; i++) CHECK_EQUAL(RDD_GET(sizes, i64, 0, i), i == 3 ? HUGE_SIZE : 5);
+    rdd_batch_free(sizes);
+}
+
+static void many_partitions(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd *rows = rdd_map(rdd_range(context, 0, 15000, 1, 10000), scrambled);
+    CHECK_EQUAL(sum_of(context, rdd_values(rdd_reduce_by_key(rows, RDD_SUM, 10000))), 112492500);
+    check_budget(context);
+}
+
+int main(int argc, char **argv) {
+    return RUN_SCENARIO(argc, argv, SCENARIO(hot_key), SCENARIO(spills), SCENARIO(huge_record),
+                        SCENARIO(many_partitions));
+}
