@@ -299,11 +299,11 @@ RDD_API bool rdd__refill(rdd_input *input);
 /* Returns the combination of two values of type T. */
 #define RDD_REDUCE(name, T, a, b) \
     RDD__INLINE rdd_##T name##_reduce(RDD__TASK, RDD__UNUSED rdd_##T a, RDD__UNUSED rdd_##T b); \
-    RDD_AGGREGATE(name, (T, state), (T, next)) { \
-        rdd_##T value; \
-        memcpy(&value, state, sizeof value); \
-        value = name##_reduce(task, value, next); \
-        memcpy(state, &value, sizeof value); \
+    RDD_AGGREGATE(name, (T, rdd__total), (T, rdd__added)) { \
+        rdd_##T rdd__value; \
+        memcpy(&rdd__value, rdd__total, sizeof rdd__value); \
+        rdd__value = name##_reduce(task, rdd__value, rdd__added); \
+        memcpy(rdd__total, &rdd__value, sizeof rdd__value); \
     } \
     RDD__INLINE rdd_##T name##_reduce(RDD__TASK, RDD__UNUSED rdd_##T a, RDD__UNUSED rdd_##T b)
 
