@@ -22,7 +22,7 @@ struct rdd {
     const struct node *node; /* read it through handle_node */
     ARRAY(rdd *) held;       /* parents, then broadcasts */
     struct buffer *input;    /* OP_PARALLELIZE's data, until the engine takes it */
-    char *name; /* a copy that outlasts versions of the node */
+    char *name;              /* a copy that outlasts versions of the node */
     size_t references;
     size_t stale_at; /* 1 + its place among the context's stale handles, or 0 */
     bool defined;    /* the engine knows some version of it */
@@ -72,10 +72,10 @@ struct recipe {
     rdd *const *parents;
     uint32_t parent_count;
     rdd_fn functions[NODE_FUNCTIONS];
-    struct buffer *input; /* for OP_PARALLELIZE, as engine_hold_input takes it */
+    struct buffer *input;           /* for OP_PARALLELIZE, as engine_hold_input takes it */
     const struct node *partitioner; /* or: */
-    bool keeps_partitioner;   /* the first parent's keys stay where they are */
-    uint64_t estimated_bytes; /* 0: the sum of the parents' */
+    bool keeps_partitioner;         /* the first parent's keys stay where they are */
+    uint64_t estimated_bytes;       /* 0: the sum of the parents' */
 };
 
 /* A new handle with one reference, which holds its parents. A parent's error is passed on. */

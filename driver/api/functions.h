@@ -32,11 +32,12 @@ struct demand {
     bool emits;
 };
 
-/* Each of these gives NULL if all is well, and otherwise a new reference to an RDD with the error, the
- * source's own first. */
+/* Each of these gives NULL if all is well, and otherwise a new reference to an RDD with the error,
+ * the source's own first. */
 rdd *refuse_function(rdd *source, rdd_fn fn, const struct demand *demand);
 /* For a function that adds `values` to `totals`: RDD_REDUCE, RDD_AGGREGATE or a built-in one. */
-rdd *refuse_fold(rdd *source, const char *call, rdd_fn fn, struct schema totals, struct schema values);
+rdd *refuse_fold(rdd *source, const char *call, rdd_fn fn, struct schema totals,
+                 struct schema values);
 rdd *refuse_unless_pairs(rdd *source, const char *call);
 /* For two sides whose first `count` columns must have the same types, optional or not. */
 rdd *refuse_unlike(rdd *left, rdd *right, const char *call, uint32_t count);

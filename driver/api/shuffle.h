@@ -11,7 +11,8 @@ struct rule {
     rdd_fn fn;
 };
 
-/* `requested`, or if that is 0, enough to use every thread and to fit each reducer's share in memory. */
+/* `requested`, or if that is 0, enough to use every thread and to fit each reducer's share in
+ * memory. */
 uint32_t reducers_for(const rdd_context *context, uint32_t requested, uint64_t estimated_bytes);
 struct rule hash_rule(uint32_t key_columns, uint32_t reducers);
 /* The rule that a partitioned RDD follows. False if it cannot be applied to another. */

@@ -1,4 +1,5 @@
-/* Merges sorted runs, which are lanes of a spool. Earlier runs win ties, so sorting stays stable. */
+/* Merges sorted runs, which are lanes of a spool. Earlier runs win ties, so sorting stays stable.
+ */
 #ifndef KEYED_MERGE_H
 #define KEYED_MERGE_H
 

@@ -13,8 +13,8 @@ struct order {
 };
 
 /* False if the task stopped; order_fini is due either way. */
-static inline bool order_init(struct order *order, const struct step *step,
-                              struct schema record, const struct sort_order *parameters) {
+static inline bool order_init(struct order *order, const struct step *step, struct schema record,
+                              const struct sort_order *parameters) {
     order->custom = step->node->functions[0].code != NULL;
     if (order->custom)
         order->encoder = (struct key_encoder){.direct = true, .stored = record};

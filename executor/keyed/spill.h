@@ -1,4 +1,5 @@
-/* Records that outgrew an operator's memory, split by key into lanes that are then handled in turn. */
+/* Records that outgrew an operator's memory, split by key into lanes that are then handled in turn.
+ */
 #ifndef KEYED_SPILL_H
 #define KEYED_SPILL_H
 

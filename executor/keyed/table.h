@@ -1,5 +1,6 @@
-/* The hash table behind combines and joins. It numbers keys from 0 in the order they first appear, so
- * callers keep their values in plain arrays, and nothing they emit depends on the table's size. */
+/* The hash table behind combines and joins. It numbers keys from 0 in the order they first appear,
+ * so callers keep their values in plain arrays, and nothing they emit depends on the table's size.
+ */
 #ifndef KEYED_TABLE_H
 #define KEYED_TABLE_H
 
@@ -23,8 +24,8 @@ static inline uint32_t key_table_count(const struct key_table *table) {
     return table->keys.out.count;
 }
 
-/* Gives each record's id, adding keys as needed. Lists in `fresh` the rows that brought a new key, in
- * id order, and returns how many. */
+/* Gives each record's id, adding keys as needed. Lists in `fresh` the rows that brought a new key,
+ * in id order, and returns how many. */
 uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint32_t *ids,
                           uint32_t *fresh);
 /* Gives RDD__SKIP for a key that is not there. */

@@ -19,14 +19,12 @@ struct invocation {
 /* The function's loop, as the type that its role gives it. */
 #define CODE_OF(invocation, type) ((type *)(invocation)->function->code->run)
 
-/* Runs the set-up hooks of the node's function number `index`, which may be absent. False if the task
- * stopped; invocation_fini is due either way. */
+/* Runs the set-up hooks of the node's function number `index`, which may be absent. False if the
+ * task stopped; invocation_fini is due either way. */
 bool invocation_init(struct invocation *invocation, const struct step *step, uint32_t index);
 void invocation_fini(struct invocation *invocation);
 
-static inline struct invocation *invocation_of(rdd_task *task) {
-    return (struct invocation *)task;
-}
+static inline struct invocation *invocation_of(rdd_task *task) { return (struct invocation *)task; }
 
 /* Runs the executor tear-down hooks, once no task runs. */
 void executor_states_free(void);

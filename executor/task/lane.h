@@ -1,4 +1,5 @@
-/* Batches an operator reads: one lane of a spool that it filled, or else one of its step's inputs. */
+/* Batches an operator reads: one lane of a spool that it filled, or else one of its step's inputs.
+ */
 #ifndef TASK_LANE_H
 #define TASK_LANE_H
 

@@ -47,7 +47,8 @@ bool step_read(const struct step *step, uint32_t index, struct sink *sink);
 bool step_produce(const struct step *consumer, struct block_id block, struct sink *sink);
 /* A parent's node, retained; NULL if the task failed. */
 const struct node *step_parent(const struct step *step, uint32_t index);
-/* Ends an operator that fills `output`: flushes it if `complete`, frees it, and gives the result. */
+/* Ends an operator that fills `output`: flushes it if `complete`, frees it, and gives the result.
+ */
 bool step_finish(const struct step *step, struct builder *output, bool complete);
 
 /* Runs the task, and sends its rows and its MSG_TASK_END. */

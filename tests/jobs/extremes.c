@@ -1,4 +1,5 @@
-/* Shuffles at their extremes: more data than memory, one huge key, one huge record, many partitions. */
+/* Shuffles at their extremes: more data than memory, one huge key, one huge record, many
+ * partitions. */
 #include "support/check.h"
 
 /* The most memory any executor has had resident, in bytes. */
@@ -66,10 +67,13 @@ static void hot_key(rdd_context *context, char **arguments) {
     check_budget(context);
 }
 
-RDD_MAP(scrambled, (i64, n), (i64, i64)) { rdd_emit((int64_t)((uint64_t)n * 0x9e3779b97f4a7c15U), n); }
+RDD_MAP(scrambled, (i64, n), (i64, i64)) {
+    rdd_emit((int64_t)((uint64_t)n * 0x9e3779b97f4a7c15U), n);
+}
 RDD_PARTITION(count_rising, (i64, i64), (i64)) {
     int64_t count = 0;
-    for (int64_t last = INT64_MIN, key, value; rdd_next(&key, &value); last = key) count += key >= last;
+    for (int64_t last = INT64_MIN, key, value; rdd_next(&key, &value); last = key)
+        count += key >= last;
     rdd_emit(count);
 }
 

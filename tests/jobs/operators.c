@@ -1,10 +1,13 @@
-/* Each operator and action on small inputs whose results are known, and on records of every shape. */
+/* Each operator and action on small inputs whose results are known, and on records of every shape.
+ */
 #include "support/check.h"
 
 RDD_STRUCT(tag, (u8, kind), (f64, weight), (char, code, 3));
 RDD_STRUCT(point, (i32, x), (f64, y, 2));
 
-static rdd *numbers(rdd_context *context, int64_t count) { return rdd_range(context, 0, count, 1, 3); }
+static rdd *numbers(rdd_context *context, int64_t count) {
+    return rdd_range(context, 0, count, 1, 3);
+}
 
 static rdd *words_of(rdd_context *context, const char *text) {
     rdd_bytes words[32];
@@ -30,7 +33,8 @@ static void expect_at(rdd_context *context, rdd_batch *rows, const char *wanted,
                 fprintf(text, "%g", RDD_AT(rows, f64, i, row));
             for (size_t at = 0; rows->types[i].kind == RDD_KIND_I64 && at < cell.size / 8; at++)
                 if (!rows->columns[i].nulls || !rows->columns[i].nulls[row])
-                    fprintf(text, at ? ",%ld" : "%ld", ((const int64_t *)(const void *)cell.data)[at]);
+                    fprintf(text, at ? ",%ld" : "%ld",
+                            ((const int64_t *)(const void *)cell.data)[at]);
         }
     }
     fclose(text);
@@ -185,16 +189,19 @@ static void keys(rdd_context *context, char **arguments) {
     EXPECT(rdd_reduce(odd_numbers, RDD_MIN), "-inf");
 
     rdd *tagged = rdd_map(numbers(context, 100), dirty_tag);
-    rdd_batch *sums = rdd_collect(
-        rdd_sort_by_key(rdd_reduce_by_key(tagged, RDD_SUM, 4), RDD_DESCENDING, 0));
+    rdd_batch *sums =
+        rdd_collect(rdd_sort_by_key(rdd_reduce_by_key(tagged, RDD_SUM, 4), RDD_DESCENDING, 0));
     CHECK_OK(context, sums && sums->count == 2);
     point odd = RDD_GET(sums, point, 1, 0);
     CHECK(RDD_GET(sums, tag, 0, 0).kind == 1 && odd.x == 50 && odd.y[0] == 2500 && odd.y[1] == 25);
     CHECK_EQUAL(rdd_cell(sums->columns, 0).data[1], 0);
     rdd_batch_free(sums);
 
-    rdd_i64_array arrays[] = {{(int64_t[]){1, -2}, 2}, {NULL, 0}, {(int64_t[]){1}, 1},
-                              {(int64_t[]){-1, 5}, 2}, {(int64_t[]){1, -2}, 2}};
+    rdd_i64_array arrays[] = {{(int64_t[]){1, -2}, 2},
+                              {NULL, 0},
+                              {(int64_t[]){1}, 1},
+                              {(int64_t[]){-1, 5}, 2},
+                              {(int64_t[]){1, -2}, 2}};
     EXPECT_SORTED(rdd_distinct(rdd_parallelize(context, RDD_ITEMS(i64_array, arrays), 5, 2), 0),
                   " -1,5 1 1,-2");
 }
@@ -230,7 +237,8 @@ static void close_partition(void *state, rdd_task *task) {
 }
 RDD_FOREACH(sum_in_state, (i64, n)) { *(int64_t *)rdd_partition_state(task) += n; }
 RDD_MAP(letter, (i64, n), (bytes)) {
-    rdd_emit(((rdd_bytes){rdd_broadcast_value(task, 0).data + n, 1}));
+    rdd_bytes alphabet = rdd_broadcast_value(task, 0);
+    if (alphabet.data) rdd_emit(((rdd_bytes){alphabet.data + n, 1}));
 }
 RDD_GENERATE(draw, (i64)) { rdd_emit((int64_t)rdd_random(task)); }
 RDD_PARTITION(use_big_stack, (i64), (i64)) {
@@ -289,7 +297,8 @@ static void errors(rdd_context *context, char **arguments) {
     EXPECT_ERROR(rdd_zip(six, words), "same number of records");
     EXPECT_ERROR(rdd_zip(six, rdd_coalesce(six, 2)), "not 3 and 2");
     EXPECT_ERROR(rdd_reduce_by_key(six, RDD_SUM, 0), "needs keys with values");
-    EXPECT_ERROR(rdd_reduce_by_key(rdd_key_by(words, length), RDD_SUM, 0), "cannot combine (bytes)");
+    EXPECT_ERROR(rdd_reduce_by_key(rdd_key_by(words, length), RDD_SUM, 0),
+                 "cannot combine (bytes)");
     EXPECT_ERROR(rdd_range(context, 0, 1, 0, 0), "step");
     EXPECT_ERROR(rdd_repartition(six, UINT32_MAX), "at most");
     EXPECT_ERROR(rdd_sample(six, false, 1.5, 0), "fraction");

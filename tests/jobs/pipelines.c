@@ -189,7 +189,8 @@ static rdd *sum_some_way(rdd *pairs) {
     switch (below(7)) {
     case 0: return rdd_reduce_by_key(pairs, RDD_SUM, partitions);
     case 1: return rdd_reduce_by_key(pairs, plus, partitions);
-    case 2: return rdd_aggregate_by_key(pairs, RDD_ONE(i64, &(int64_t){0}), plus, RDD_SUM, partitions);
+    case 2:
+        return rdd_aggregate_by_key(pairs, RDD_ONE(i64, &(int64_t){0}), plus, RDD_SUM, partitions);
     case 3: return rdd_combine_by_key(pairs, same, plus, plus, partitions);
     case 4: return rdd_map_groups(pairs, sum_stream, partitions);
     case 5:
@@ -265,8 +266,8 @@ RDD_MAP(cross_groups, (i64_array, left, i64_array, right), (i64)) {
         for (size_t j = 0; j < right.count; j++) rdd_emit(blend(left.items[i], right.items[j]));
 }
 
-/* The inner join, with unmatched records of the sides that `kept` has a bit for. Gives up, returning
- * false, if that is too many records. */
+/* The inner join, with unmatched records of the sides that `kept` has a bit for. Gives up,
+ * returning false, if that is too many records. */
 static bool join_model(const twin *left, const twin *right, unsigned kept, twin *out) {
     for (size_t l = 0, r = 0; l < left->count || r < right->count;) {
         bool left_first =
@@ -362,7 +363,8 @@ static void verify(twin *expected, const char *story) {
     CHECK_THAT(got.count == expected->count, "%s: %zu records, not %zu", story, got.count,
                expected->count);
     for (size_t i = 0; i < got.count; i++)
-        CHECK_THAT(by_pair(&got.pairs[i], &expected->pairs[i]) == 0, "%s: record %zu differs", story, i);
+        CHECK_THAT(by_pair(&got.pairs[i], &expected->pairs[i]) == 0, "%s: record %zu differs",
+                   story, i);
     CHECK_THAT(rdd_count(expected->rdd) == (int64_t)got.count, "%s: the count differs", story);
     free(got.pairs);
 }

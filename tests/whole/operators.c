@@ -1,4 +1,5 @@
-/* The RDD API through whole jobs: known results, random pipelines, and shuffles at their extremes. */
+/* The RDD API through whole jobs: known results, random pipelines, and shuffles at their extremes.
+ */
 #include "support/job.h"
 
 #define SCENARIO(name, ...) JOB_START(.program = "operators", .arguments = LIST(name), __VA_ARGS__)
@@ -49,7 +50,8 @@ static void check_pipelines(enum job_mode mode, unsigned executors, const char *
 }
 
 TestOnBothTransports(pipelines, match_the_model) {
-    check_pipelines(mode, 3, LIST("RDD_THREADS=1"), LIST(test_format("%d", 1000 * mode), "60", "5000"));
+    check_pipelines(mode, 3, LIST("RDD_THREADS=1"),
+                    LIST(test_format("%d", 1000 * mode), "60", "5000"));
 }
 
 Test(pipelines, match_the_model_on_one_executor_of_many_threads) {

@@ -110,7 +110,8 @@ RDD__INLINE const void *rdd_env(const rdd_task *task) { return task->env; }
 RDD__INLINE void *rdd_partition_state(const rdd_task *task) { return task->partition_state; }
 RDD__INLINE void *rdd_executor_state(const rdd_task *task) { return task->executor_state; }
 RDD_API size_t rdd_env_size(const rdd_task *task);
-/* An attached broadcast's bytes, aligned for any type. */
+/* An attached broadcast's bytes, aligned for any type. If there is none, fails the task and
+ * gives NULL data. */
 RDD_API rdd_bytes rdd_broadcast_value(rdd_task *task, uint32_t index);
 RDD_API uint32_t rdd_partition_index(const rdd_task *task);
 /* 0 for a task's first attempt. */
