@@ -234,8 +234,7 @@ static bool is_obstructed(const struct core *core, const struct member *member) 
 
 void attempts_tick(struct core *core) {
     members_each (member, core)
-        if (core->abandoned && core->jobs.count && member->supervised &&
-            is_obstructed(core, member))
+        if (core->abandoned && member->supervised && is_obstructed(core, member))
             membership_lose(core, member, LOSS_INTENDED,
                             "it was restarted, because a cancelled task would not end");
 }

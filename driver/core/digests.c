@@ -122,11 +122,14 @@ static void forgive_ancestors(struct core *core, struct dataset *result) {
     }
 }
 
-static bool fail_affected_jobs(struct core *core, const char *reason) {
+/* Whether any job failed. */
+static bool charge_affected_jobs(struct core *core, bool fatal, const char *reason) {
     bool any = false;
     array_each (job, &core->jobs) {
         struct stage *stage = (*job)->stage;
         if (!any_affected(stage->dataset, stage->first_partition, stage->slot_count)) continue;
+        /* Two stages that share a block with no room to be kept would undo each other for ever. */
+        if (++(*job)->mismatches < MAX_MISMATCHES && !fatal) continue;
         stages_fail(core, stage, "%s", reason);
         stage->forgives = true;
         any = true;
@@ -151,7 +154,7 @@ static void resolve_mismatch(struct core *core, struct dataset *dataset, uint32_
         "functions deterministic (rdd_random is), or checkpoint it",
         partition, node_describe(dataset->node).text,
         fatal ? ", after the first ones had reached the program" : "");
-    bool untold = fatal && !fail_affected_jobs(core, reason);
+    bool untold = !charge_affected_jobs(core, fatal, reason) && fatal;
     undo(core, &family, untold ? VERSIONS_KEPT : VERSIONS_WITHDRAWN, reason);
     /* Only now, because abandoning a task counts as its last effect. */
     array_each (job, &core->jobs)

@@ -146,9 +146,12 @@ static void note_shortfall(struct core *core, struct dataset *dataset, struct bl
 static void check_replicas(struct core *core, struct dataset *dataset,
                            const struct block_report *report) {
     uint32_t made = report->copy_count + is_held(report);
-    uint32_t known = dataset->blocks[report->block.partition].copy_count;
-    if (known < made)
-        array_push(&core->promises, (struct promise){.block = report->block, .copies = made});
+    const struct block_entry *entry = &dataset->blocks[report->block.partition];
+    uint32_t known = entry->copy_count;
+    /* Copies from another computation would pass for the new ones, so then no count will do. */
+    uint32_t expected = report->copy_count && entry->times_computed > 1 ? UINT32_MAX : made;
+    if (known < expected)
+        array_push(&core->promises, (struct promise){.block = report->block, .copies = expected});
     if (made == 0 || MAX(made, known) >= dataset_wanted_copies(dataset)) return;
     note_shortfall(core, dataset, report->block, MAX(made, known));
     repair_request(core, report->block);
@@ -166,7 +169,9 @@ bool directory_promises_kept(struct core *core) {
 
 void directory_break_promise(struct core *core, struct promise promise) {
     const struct block_entry *entry = directory_entry(core, promise.block);
-    if (!entry || entry->copy_count == 0 || entry->copy_count >= promise.copies) return;
+    if (!entry || entry->copy_count == 0) return;
+    uint32_t wanted = dataset_wanted_copies(lineage_find(core, promise.block.node));
+    if (entry->copy_count >= MIN(promise.copies, wanted)) return;
     log_shortfall(core, promise.block, entry->copy_count);
     if (core->watched < core->unsettled_until) repair_request(core, promise.block);
 }
@@ -209,6 +214,7 @@ void directory_report(struct core *core, struct member *sender, const struct mes
     /* The replica's sender may have been lost before it could report a copy of its own. */
     if (report->event == BLOCK_CORRUPT || (copied && core->watched < core->unsettled_until))
         repair_request(core, report->block);
+    if (report->event == BLOCK_CORRUPT && entry->repairing) repair_reconsider(core);
     if (report->event != BLOCK_COMPUTED) return;
     entry->unannounced = false;
     entry->times_computed++;

@@ -92,12 +92,15 @@ struct candidates {
 struct candidates placement_choose(const struct core *core, const struct candidates *holders,
                                    uint32_t wanted, uint32_t *cursor);
 struct candidates placement_holders(const struct core *core, const struct block_entry *entry);
+bool placement_includes(const struct candidates *list, struct peer peer);
 uint32_t placement_count_hosts(const struct core *core, const struct candidates *list);
 void placement_answer(struct core *core, struct member *caller, const struct message *call);
 
 void repair_request(struct core *core, struct block_id block);
 void repair_ended(struct core *core, const struct member *target, const struct repair *repair);
 void repair_workers_changed(struct core *core);
+/* Tries again those that found no target, since there may be one now. */
+void repair_reconsider(struct core *core);
 void repair_advance(struct core *core);
 
 /* ---- digests.c and purge.c: never mixing two runs ---- */

@@ -1,9 +1,9 @@
 /* Which executors get a block's replicas: those on other hosts, each in turn. */
 #include "core/parts.h"
 
-static bool includes(const struct candidates *list, const struct member *member) {
+bool placement_includes(const struct candidates *list, struct peer peer) {
     for (uint32_t i = 0; i < list->count; i++)
-        if (list->peers[i].executor == member->peer.executor) return true;
+        if (peer_equal(list->peers[i], peer)) return true;
     return false;
 }
 
@@ -37,7 +37,9 @@ static void gather(const struct core *core, struct search *search, enum separati
     for (uint32_t i = 0; i < core->workers.count && search->chosen.count < limit; i++) {
         const struct member *member =
             core->workers.items[(search->start + i) % core->workers.count];
-        if (includes(search->holders, member) || includes(&search->chosen, member)) continue;
+        if (placement_includes(search->holders, member->peer) ||
+            placement_includes(&search->chosen, member->peer))
+            continue;
         if (separation <= AWAY_FROM_HOLDERS && shares_host(core, search->holders, member)) continue;
         if (separation == OWN_HOST && shares_host(core, &search->chosen, member)) continue;
         if (search->chosen.count == 0) search->after_first = search->start + i + 1;

@@ -32,9 +32,12 @@ static void conclude(struct core *core, size_t index, bool succeeded) {
     LOG_NOTE(core, .kind = NOTE_REPAIR, .block = mend.block, .peer = mend.target, .ok = succeeded,
              .source = mend.source.executor, .nanoseconds = core->now - mend.started);
     core->repair.restored += succeeded;
-    bool refused = !succeeded && membership_find(core, mend.target);
-    mend.refusals += refused;
-    mend.successes += succeeded;
+    /* With the source gone, the fault was not the target's. */
+    struct candidates holders = placement_holders(core, directory_entry(core, mend.block));
+    bool refused = !succeeded && placement_includes(&holders, mend.source) &&
+                   membership_find(core, mend.target);
+    mend.refusals = refused ? mend.refusals + 1 : 0;
+    mend.tries++;
     array_push(&core->repair.due, mend);
 }
 
@@ -52,15 +55,20 @@ void repair_ended(struct core *core, const struct member *target, const struct r
 void repair_workers_changed(struct core *core) {
     for (size_t i = core->repair.active.count; i-- > 0;)
         if (!membership_find(core, core->repair.active.items[i].target)) conclude(core, i, false);
+    repair_reconsider(core);
+}
+
+void repair_reconsider(struct core *core) {
+    if (!core->repair.due.count) core->repair.due_since = core->watched;
     while (core->repair.parked.count)
         array_push(&core->repair.due, array_pop(&core->repair.parked));
-    array_each (mend, &core->repair.due) mend->refusals = mend->successes = 0;
-    core->repair.due_since = core->watched;
+    array_each (mend, &core->repair.due) mend->refusals = mend->tries = 0;
+    array_each (mend, &core->repair.active) mend->refusals = mend->tries = 0;
 }
 
 static void start(struct core *core, struct mend mend) {
     struct block_entry *entry = directory_entry(core, mend.block);
-    if (!is_short(core, mend.block) || mend.successes >= RDD_MAX_COPIES) {
+    if (!is_short(core, mend.block) || mend.tries >= 2 * MAX_CANDIDATES) {
         if (entry) entry->repairing = false;
         return;
     }

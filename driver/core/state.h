@@ -12,10 +12,11 @@
 
 /* Every retry is bounded by one of these. */
 enum {
-    MAX_FAILURES = 4,  /* of a task, by its own fault */
-    MAX_DEATHS = 10,   /* of the executors running a task, with no culprit */
-    MAX_STRIKES = 16,  /* deaths of an executor with no culprit, before it is retired */
-    MAX_SETBACKS = 40, /* of a task, whose input was lost or replaced */
+    MAX_FAILURES = 4,    /* of a task, by its own fault */
+    MAX_DEATHS = 10,     /* of the executors running a task, with no culprit */
+    MAX_STRIKES = 16,    /* deaths of an executor with no culprit, before it is retired */
+    MAX_SETBACKS = 40,   /* of a task, whose input was lost or replaced */
+    MAX_MISMATCHES = 16, /* of a job, each of which undoes some of its work */
 };
 
 /* A position in the order of events; see core_moment. 0 is before everything. */
@@ -72,7 +73,7 @@ struct mend {
     struct block_id block;
     uint32_t cursor; /* where the search for a target begins */
     uint32_t refusals;
-    uint32_t successes; /* bounded too, since a target may evict each copy at once */
+    uint32_t tries; /* bounded too, since a target may evict each copy at once */
     struct peer source;
     struct peer target;
     uint64_t started;
@@ -166,6 +167,7 @@ struct job {
     struct stage *stage;
     struct tally_list *tallies; /* per slot */
     uint64_t result_bytes;
+    uint32_t mismatches;
     uint64_t barrier; /* that will confirm the replicas made for it, or 0 */
 };
 
