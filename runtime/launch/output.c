@@ -117,7 +117,11 @@ void output_stop(void) {
     pthread_join(output.thread, NULL);
     close(output.stop);
     pthread_mutex_lock(&output.lock);
-    for (uint32_t i = 0; i < 2; i++) forward(output.streams, i, true, send_to_driver, NULL);
+    for (uint32_t i = 0; i < 2; i++) {
+        /* A task that is still printing must not block with the stream locked. */
+        fcntl(output.streams[i].pipe[1], F_SETFL, O_NONBLOCK);
+        forward(output.streams, i, true, send_to_driver, NULL);
+    }
     output.transport = NULL;
     pthread_mutex_unlock(&output.lock);
 }
