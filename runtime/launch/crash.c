@@ -32,11 +32,12 @@ void crash_thread_fini(void) {
 }
 
 /* Only the first thread to crash returns. */
-static void record(int cause, bool own_fault) {
+static void record(int cause, int exit_status, bool own_fault) {
     int none = 0;
     alarm(LAST_WORDS_LIMIT);
     if (!atomic_compare_exchange_strong(&watch.report->signal, &none, cause))
         for (;;) pause();
+    watch.report->exit_status = exit_status;
     if (own_fault) watch.report->note = crash_note;
     watch.last_words();
 }
@@ -44,7 +45,7 @@ static void record(int cause, bool own_fault) {
 static void on_fatal_signal(int number, siginfo_t *info, void *context) {
     (void)context;
     bool sent_by_another = info->si_code <= 0 && info->si_pid != watch.pid;
-    if (getpid() == watch.pid) record(number, !sent_by_another);
+    if (getpid() == watch.pid) record(number, 0, !sent_by_another);
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -52,8 +53,8 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
 /* The program's own exit handlers belong to the driver, and would race with the other threads. */
 static void on_exit_call(int status, void *unused) {
     (void)unused;
-    if (getpid() == watch.pid) record(CRASH_BY_EXIT, true);
-    _exit(status);
+    if (getpid() == watch.pid) record(CRASH_BY_EXIT, status, true);
+    _exit(getpid() == watch.pid ? 1 : status);
 }
 
 void crash_watch(struct crash_report *report, void (*last_words)(void)) {

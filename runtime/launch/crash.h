@@ -20,6 +20,7 @@ void crash_thread_fini(void);
 /* How an executor ended, in memory that outlives it. A zeroed one blames nothing. */
 struct crash_report {
     atomic_int signal; /* the fatal one, or CRASH_BY_EXIT */
+    int exit_status;
     struct crash_note note;
 };
 

@@ -82,10 +82,8 @@ void remains_free(struct remains *remains) { munmap(remains, sizeof *remains); }
 
 void remains_describe(const struct remains *remains, int wait_status, struct error *description) {
     int cause = remains->crash.signal;
-    if (cause == CRASH_BY_EXIT && WIFEXITED(wait_status))
-        error_set(description, "called exit(%d)", WEXITSTATUS(wait_status));
-    else if (cause == CRASH_BY_EXIT)
-        error_set(description, "called exit");
+    if (cause == CRASH_BY_EXIT)
+        error_set(description, "called exit(%d)", remains->crash.exit_status);
     else if (remains->returned)
         error_set(description, "lost its link to the driver");
     else

@@ -144,7 +144,7 @@ static void kill_supervisor(enum job_mode mode) {
     struct job *job = START(OBEY, .mode = mode);
     pass(job, "12");
     cr_assert(job_signal(job, job_find_process(job, "rdd-super-2"), SIGKILL));
-    job_await_event(job, "executor_retired", 1);
+    job_await_event(job, "executor_lost", 1);
     pass(job, "12");
     finish(job);
 }
