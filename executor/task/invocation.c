@@ -95,6 +95,13 @@ void *rdd_scratch(rdd_task *task, size_t size) {
     return scratch->data;
 }
 
+const char *rdd_c_string(rdd_task *task, rdd_bytes text) {
+    char *copy = rdd_scratch(task, text.size + 1);
+    if (text.size) memmove(copy, text.data, text.size);
+    copy[text.size] = 0;
+    return copy;
+}
+
 static const rdd_batch *current_batch(const struct invocation *invocation) {
     return invocation->input ? invocation->input->batch : invocation->batch;
 }

@@ -178,9 +178,7 @@ RDD_MAP(key_as_text, (i64, key, i64, value), (bytes, i64)) {
     rdd_emit(((rdd_bytes){text, (size_t)size}), value);
 }
 RDD_MAP(key_as_number, (bytes, key, i64, value), (i64, i64)) {
-    char text[64] = "";
-    memcpy(text, key.data, key.size);
-    rdd_emit(strtoll(text, NULL, 10), value);
+    rdd_emit(strtoll(rdd_c_string(task, key), NULL, 10), value);
 }
 
 static rdd *sum_some_way(rdd *pairs) {

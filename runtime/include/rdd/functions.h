@@ -125,6 +125,8 @@ RDD_API uint64_t rdd_random(rdd_task *task);
 RDD_API double rdd_uniform(rdd_task *task);
 /* At least `size` aligned bytes, which keep their contents and last until the next call. */
 RDD_API void *rdd_scratch(rdd_task *task, size_t size);
+/* A copy of `text` with a terminator, in that same memory. */
+RDD_API const char *rdd_c_string(rdd_task *task, rdd_bytes text);
 /* Fails the task with a message, to which a text record's file and line are added. Return next. */
 RDD_API void rdd_fail(rdd_task *task, const char *format, ...) RDD__PRINTF(2);
 
