@@ -33,7 +33,7 @@ void service_thread_start(pthread_t *thread, void *(*run)(void *), void *argumen
     pthread_attr_destroy(&attributes);
 }
 
-int event_new(void) {
+int wakeup_new(void) {
     int event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     must(event >= 0, "make an event descriptor");
     return event;

@@ -17,7 +17,7 @@ void must(bool succeeded, const char *action);
 void service_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* An eventfd that never blocks. */
-int event_new(void);
+int wakeup_new(void);
 
 /* poll, until a deadline on clock_now. False if nothing was ready by then. */
 bool poll_until(struct pollfd *descriptors, size_t count, uint64_t deadline);

@@ -100,7 +100,7 @@ void output_start(struct transport *transport) {
     pthread_mutex_lock(&output.lock);
     output.transport = transport;
     pthread_mutex_unlock(&output.lock);
-    output.stop = event_new();
+    output.stop = wakeup_new();
     service_thread_start(&output.thread, pump, transport);
 }
 

@@ -44,6 +44,12 @@ static long launched_tasks(void) {
 
 bool is_rank(void) { return launched_tasks() > 1 || inherited(BRIEFING_VARIABLE); }
 
+/* Open MPI 5 sets this for mpirun --with-ft ulfm. */
+static bool has_fault_tolerance(void) {
+    const char *enabled = getenv("OMPI_MCA_mpi_ft_enable");
+    return OMPI_MAJOR_VERSION >= 5 && enabled && (*enabled == '1' || *enabled == 't');
+}
+
 static bool refuse_separate_worlds(long tasks, struct error *error) {
     return fail(
         error,
@@ -68,7 +74,7 @@ static bool join_world(struct world *world, struct error *error) {
     bool over_mpi = transport && strcasecmp(transport, "mpi") == 0;
     if (world->standing_in || (on_host == tasks && !over_mpi)) setenv("OMPI_MCA_pml", "ob1", 0);
     /* MPI_Finalize must not wait for ranks that have died. */
-    if (over_mpi) setenv("OMPI_MCA_async_mpi_finalize", "1", 0);
+    if (has_fault_tolerance()) setenv("OMPI_MCA_async_mpi_finalize", "1", 0);
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &world->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world->size);
@@ -211,12 +217,6 @@ static void finish_over_mpi(struct startup *startup, bool early) {
         MPI_Abort(MPI_COMM_WORLD, 1);
     }
     MPI_Finalize();
-}
-
-/* Open MPI 5 sets this for mpirun --with-ft ulfm. */
-static bool has_fault_tolerance(void) {
-    const char *enabled = getenv("OMPI_MCA_mpi_ft_enable");
-    return OMPI_MAJOR_VERSION >= 5 && enabled && (*enabled == '1' || *enabled == 't');
 }
 
 /* ---- Taking up roles ---- */

@@ -26,7 +26,7 @@ bool reception_open(struct reception *reception, const struct briefing *briefing
     if (!listener_open(&reception->job, interface, error) || !listener_open(&own, interface, error))
         return false;
     *entrance = (struct entrance){.job = reception->job.address, .reception = own.address};
-    reception->announced = event_new();
+    reception->announced = wakeup_new();
     struct credentials credentials = briefing_credentials(briefing, DRIVER);
     reception->transport = tcp_transport_new(&credentials, &own, NULL);
     transport_start(reception->transport, &reception->receiver, 0);

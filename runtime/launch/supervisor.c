@@ -47,7 +47,7 @@ static void on_signal(int number) {
 
 static void catch_signals(void) {
     static const int caught[] = {SIGCHLD, SIGHUP, SIGINT, SIGTERM};
-    signalled = event_new();
+    signalled = wakeup_new();
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT_OF(caught); i++) {

@@ -367,6 +367,6 @@ struct transport *mpi_transport_new(void) {
         mpi->receives[rank] = MPI_REQUEST_NULL;
         pthread_mutex_init(&mpi->channels[rank].lock, NULL);
     }
-    mpi->wake = event_new();
+    mpi->wake = wakeup_new();
     return &mpi->transport;
 }

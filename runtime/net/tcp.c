@@ -450,7 +450,7 @@ struct transport *tcp_transport_new(const struct credentials *credentials,
     tcp->transport = (struct transport){.operations = &operations, .address = listener->address};
     tcp->credentials = *credentials;
     pthread_mutex_init(&tcp->lock, NULL);
-    tcp->cancel_calls = event_new();
+    tcp->cancel_calls = wakeup_new();
     must(uv_loop_init(&tcp->loop) == 0 && uv_async_init(&tcp->loop, &tcp->wake, on_wake) == 0,
          "start an event loop");
     uv_timer_init(&tcp->loop, &tcp->tick);

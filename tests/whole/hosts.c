@@ -16,7 +16,9 @@ TestSuite(hosts, .init = require_namespaces);
 static struct job *start(enum job_mode mode, const char *program, const char *setting) {
     return JOB_START(.program = program, .arguments = LIST("obey"), .mode = mode, .executors = 6,
                      .wrapper = LIST(cluster()), .launcher_options = LIST("--host", HOSTS),
-                     .settings = LIST("RDD_HEARTBEAT_TIMEOUT=2s", setting), .interactive = true);
+                     .settings = LIST("OMPI_MCA_oob_tcp_if_include", "OMPI_MCA_btl_tcp_if_include",
+                                      "RDD_HEARTBEAT_TIMEOUT=2s", setting),
+                     .interactive = true);
 }
 
 static struct job *start_and_cache(enum job_mode mode, const char *setting) {
