@@ -72,11 +72,12 @@ static void write_sheet(const struct page *page, enum sheet_kind kind) {
     struct sheet sheet = sheet_make(page->arena, page->history, kind, MOST_ROWS);
     if (sheet.rows == 1) return;
     fprintf(page->stream, "<h2>%s</h2>\n<div class=scroll><table>", sheet.title);
-    for (size_t i = 0; i < sheet.rows * sheet.columns; i++) {
-        size_t column = i % sheet.columns;
-        fprintf(page->stream, "%s<%s%s>%s", column == 0 ? "\n<tr>" : "",
-                i < sheet.columns ? "th" : "td", sheet.alignment[column] == 'r' ? " class=r" : "",
-                page_escape(page, sheet.cells[i]));
+    for (size_t row = 0; row < sheet.rows; row++) {
+        fputs("\n<tr>", page->stream);
+        for (size_t column = 0; column < sheet.columns; column++)
+            fprintf(page->stream, "<%s%s>%s", row == 0 ? "th" : "td",
+                    sheet.alignment[column] == 'r' ? " class=r" : "",
+                    page_escape(page, sheet.cells[row * sheet.columns + column]));
     }
     fputs("\n</table></div>\n", page->stream);
     if (sheet.note) fprintf(page->stream, "<p class=note>%s</p>\n", sheet.note);

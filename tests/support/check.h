@@ -9,9 +9,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-__attribute__((format(printf, 4, 5))) static inline void
-check_that(bool holds, const char *file, int line, const char *format, ...) {
-    if (holds) return;
+__attribute__((format(printf, 3, 4), noreturn)) static inline void
+check_failed(const char *file, int line, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     fflush(stdout);
@@ -21,6 +20,9 @@ check_that(bool holds, const char *file, int line, const char *format, ...) {
     va_end(arguments);
     _Exit(1);
 }
+
+/* A macro, so that the static analyzer sees that nothing follows a failure. */
+#define check_that(holds, ...) ((holds) ? (void)0 : check_failed(__VA_ARGS__))
 
 static inline void check_equal(int64_t got, int64_t wanted, const char *text, const char *file,
                                int line) {
