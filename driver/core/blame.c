@@ -49,11 +49,12 @@ static bool count_death(struct core *core, struct slot *slot, const char *reason
     return true;
 }
 
-void blame_strike(struct core *core, struct member *member, const char *reason) {
-    if (++member->strikes < MAX_STRIKES || member->state == MEMBER_GONE) return;
-    membership_retire(core, member,
-                      outbox_text(core, "it died %d times with no task to blame, last because: %s",
-                                  MAX_STRIKES, reason));
+void blame_strike(struct core *core, struct member *member, uint32_t strikes, const char *reason) {
+    member->strikes += strikes;
+    if (member->strikes < MAX_STRIKES || member->state == MEMBER_GONE) return;
+    membership_retire(
+        core, member,
+        outbox_text(core, "it kept dying with no task to blame, last because: %s", reason));
 }
 
 void blame_pardon(struct core *core) {
@@ -79,7 +80,7 @@ static void close_inquest(struct core *core, size_t index, const struct died *di
         if (was_held) blame_retry(core, slot);
     }
     array_fini(&inquest.casualties);
-    if (!explained) blame_strike(core, &core->members[inquest.peer.executor], reason);
+    if (!explained) blame_strike(core, &core->members[inquest.peer.executor], 1, reason);
     if (explained && !crashed) forget_strikes(core);
 }
 

@@ -32,8 +32,10 @@ static void unlink_from_parents(struct core *core, struct dataset *dataset) {
 static void open_blocks(struct core *core, struct dataset *dataset) {
     if (dataset->node->level == RDD_NONE && !dataset_is_shuffle(dataset)) return;
     directory_open(dataset);
-    /* Reports about the blocks of its earlier level may still be on their way. */
-    for (uint32_t i = 0; dataset->was_persisted && i < dataset->node->partitions; i++)
+    /* Reports about the blocks of an earlier level may still be on their way, and a task that is
+     * being drained may store records that are out of date. */
+    bool suspect = dataset->was_persisted || core->purge.draining;
+    for (uint32_t i = 0; suspect && i < dataset->node->partitions; i++)
         purge_block(core, dataset, i, false);
     dataset->was_persisted = true;
 }

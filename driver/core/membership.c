@@ -9,6 +9,9 @@
 #define LEAST_CONFIRMATION (2 * SECOND)
 #define LEAST_RESTART (10 * SECOND)
 
+/* An executor that cannot even start is given up sooner, because the job's start waits for it. */
+enum { STRIKES_FOR_FALSE_START = 2 };
+
 static void expect(struct core *core, struct member *member, uint64_t least) {
     member->state = MEMBER_EXPECTED;
     member->deadline = core->watched + MAX(core->config.heartbeat_timeout, least);
@@ -227,7 +230,7 @@ void membership_died(struct core *core, struct peer from, const struct message *
         membership_changed(core);
     }
     blame_close(core, dead, died, reason);
-    if (never_arrived) blame_strike(core, member, reason);
+    if (never_arrived) blame_strike(core, member, STRIKES_FOR_FALSE_START, reason);
     if (!died->restarting && member->state != MEMBER_GONE) membership_retire(core, member, reason);
 }
 

@@ -223,7 +223,7 @@ void blame_close(struct core *core, struct peer peer, const struct died *died, c
 /* Closes inquests that are overdue, or whose supervisor is gone. */
 void blame_expire(struct core *core);
 /* A death with no culprit. */
-void blame_strike(struct core *core, struct member *member, const char *reason);
+void blame_strike(struct core *core, struct member *member, uint32_t strikes, const char *reason);
 /* A job succeeded, so executors that have been working are sound. */
 void blame_pardon(struct core *core);
 /* Runs a slot again, or holds it if open inquests could use up its attempts. */

@@ -235,6 +235,13 @@ static void world_free(struct world *world) {
     free(world);
 }
 
+/* For a silent host to be given up, a stuck task to be ended, and blocks to be repaired. */
+static uint64_t time_to_settle(struct world *world) {
+    machines_each (machine, world)
+        if (machine->cut_off) return 12 * SECOND;
+    return world->disturbed || world->replanned ? 4 * SECOND : SECOND;
+}
+
 struct outcome world_run(uint64_t seed, bool verbose) {
     struct world *world = xcalloc(1, sizeof *world);
     world->seed = world->chance = seed;
@@ -245,8 +252,7 @@ struct outcome world_run(uint64_t seed, bool verbose) {
     faults_begin(world);
     while (is_sound(world) && !program_is_done(world)) run_one(world);
     world->faults_left = 0;
-    /* Long enough for a silent host to be given up, and for its blocks to be repaired. */
-    run_for(world, world->disturbed ? 4 * SECOND : SECOND);
+    run_for(world, time_to_settle(world));
     rules_check_rest(world);
     program_release_all(world);
     run_for(world, HEARTBEAT_TIMEOUT);

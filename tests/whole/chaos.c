@@ -1,0 +1,153 @@
+/* The five workloads while real signals hit random executors at random moments. Every run must give
+ * the calm run's output, bit for bit, and leave nothing behind. LIBRDD_TEST_CHAOS_RUNS sets the
+ * number of runs over all five, and LIBRDD_TEST_SEED the first seed. */
+#include "base/clock.h"
+#include "base/random.h"
+#include "support/job.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { WORKLOADS = 5, EXECUTORS = 3, MOST_SIGNALS = 4 };
+
+typedef void line_writer(FILE *file, uint64_t *chance);
+
+struct workload {
+    const char *program;
+    line_writer *write_line;
+    unsigned lines;
+    bool saves;    /* to a folder, named after the input */
+    bool persists; /* it takes --level */
+    const char *numbers[2];
+};
+
+static void write_words(FILE *file, uint64_t *chance) {
+    for (uint64_t words = 1 + random_below(chance, 12); words; words--)
+        fprintf(file, "w%" PRIx64 " ", random_below(chance, 1 + random_below(chance, 50000)));
+}
+
+static void write_edge(FILE *file, uint64_t *chance) {
+    uint64_t from = random_below(chance, 10000);
+    fprintf(file, "%" PRIu64 " %" PRIu64, from, random_below(chance, 10000));
+}
+
+static void write_point(FILE *file, uint64_t *chance) {
+    int label = random_below(chance, 2) ? 1 : -1;
+    fprintf(file, "%d", label);
+    for (int column = 0; column < 6; column++)
+        fprintf(file, " %.5f", random_uniform(chance) + 0.1 * label);
+}
+
+static void write_input(const struct workload *workload) {
+    FILE *file = fopen(test_path("input"), "we");
+    cr_assert_not_null(file);
+    uint64_t chance = 1;
+    for (unsigned line = 0; line < workload->lines; line++) {
+        workload->write_line(file, &chance);
+        fputc('\n', file);
+    }
+    cr_assert_eq(fclose(file), 0);
+}
+
+static struct job *start(const struct workload *workload, const char *level, enum job_mode mode) {
+    const char *arguments[10] = {"--partitions", "12"};
+    size_t count = 2;
+    if (workload->persists) {
+        arguments[count++] = "--level";
+        arguments[count++] = level;
+    }
+    arguments[count++] = "input";
+    if (workload->saves) arguments[count++] = "out";
+    memcpy(arguments + count, workload->numbers, sizeof workload->numbers);
+    struct job *job = JOB_START(.program = workload->program, .arguments = arguments, .mode = mode,
+                                .executors = EXECUTORS,
+                                .settings = LIST("RDD_HEARTBEAT_TIMEOUT=500ms", "RDD_MEMORY=256M"));
+    job_await_event(job, "job_start", 1);
+    return job;
+}
+
+static const char *finish(const struct workload *workload, struct job *job) {
+    job_succeeds(job);
+    if (!workload->saves) return job_output(job);
+    const char *output = test_format("%s%s", test_list("out/*"), test_read("out/part-*"));
+    JOB_RUN(.program = "rm", .arguments = LIST("-r", "out"));
+    return output;
+}
+
+static void pause_for(uint64_t *chance, uint64_t longest) {
+    usleep((useconds_t)(random_below(chance, longest + 1) / 1000));
+}
+
+/* Returns how many signals found their target. */
+static unsigned harass(struct job *job, uint64_t *chance, uint64_t calm_time) {
+    static const int signals[] = {SIGKILL, SIGKILL, SIGKILL, SIGKILL,
+                                  SIGTERM, SIGSEGV, SIGSTOP, SIGSTOP};
+    uint64_t planned = 1 + random_below(chance, MOST_SIGNALS);
+    unsigned delivered = 0;
+    for (uint64_t i = 0; i < planned && job_is_running(job); i++) {
+        pause_for(chance, calm_time / planned);
+        pid_t victim = job_executor_pid(job, 1 + (unsigned)random_below(chance, EXECUTORS));
+        int signal = signals[random_below(chance, sizeof signals / sizeof *signals)];
+        delivered += job_signal(job, victim, signal);
+        if (signal != SIGSTOP || random_below(chance, 2)) continue;
+        pause_for(chance, calm_time);
+        job_signal(job, victim, SIGCONT);
+    }
+    return delivered;
+}
+
+static uint64_t setting(const char *name, uint64_t otherwise) {
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : otherwise;
+}
+
+static void endure(const struct workload *workload) {
+    static const char *const levels[] = {"MEMORY_ONLY", "MEMORY_ONLY_2", "MEMORY_AND_DISK_SER_2",
+                                         "DISK_ONLY_3", "OFF_HEAP"};
+    write_input(workload);
+    struct job *calm = start(workload, "MEMORY_ONLY", JOB_LOCAL);
+    const char *expected = finish(workload, calm);
+    cr_assert_gt(strlen(expected), 20);
+    json_t *end = job_await_event(calm, "job_end", job_event_count(calm, "job_end"));
+    double seconds =
+        json_number_value(json_object_get(end, "time")) -
+        json_number_value(json_object_get(job_await_event(calm, "job_start", 1), "time"));
+
+    uint64_t first = setting("LIBRDD_TEST_SEED", 1);
+    uint64_t runs = (setting("LIBRDD_TEST_CHAOS_RUNS", 15) + WORKLOADS - 1) / WORKLOADS;
+    size_t signals = 0, losses = 0, repairs = 0;
+    for (uint64_t seed = first; seed < first + runs; seed++) {
+        uint64_t chance = random_stream(seed, (uint64_t)workload->program[0]);
+        const char *level = levels[random_below(&chance, sizeof levels / sizeof *levels)];
+        enum job_mode mode = seed % 3 ? JOB_LOCAL : seed % 2 ? JOB_MPIRUN_TCP : JOB_RDD_RUN;
+        cr_log_info("%s, seed %" PRIu64 ": %s, %s", workload->program, seed, level,
+                    job_mode_name(mode));
+        struct job *job = start(workload, level, mode);
+        signals += harass(job, &chance, (uint64_t)(seconds * SECOND));
+        cr_assert(strcmp(finish(workload, job), expected) == 0,
+                  "seed %" PRIu64 " gave another answer\n%s", seed, job_describe(job));
+        losses += job_event_count(job, "executor_lost");
+        repairs += job_event_count(job, "repair");
+    }
+    cr_log_info("%s: %" PRIu64 " runs, %zu signals, %zu executors lost, %zu repairs",
+                workload->program, runs, signals, losses, repairs);
+}
+
+Test(chaos, wordcount) {
+    endure(&(struct workload){"wordcount", write_words, 200000, .saves = true});
+}
+
+Test(chaos, sort) { endure(&(struct workload){"sort", write_words, 100000, .saves = true}); }
+
+Test(chaos, pagerank) {
+    endure(&(struct workload){"pagerank", write_edge, 100000, true, true, {"8"}});
+}
+
+Test(chaos, kmeans) {
+    endure(&(struct workload){"kmeans", write_point, 100000, false, true, {"5", "30"}});
+}
+
+Test(chaos, logreg) {
+    endure(&(struct workload){"logreg", write_point, 100000, false, true, {"30"}});
+}
