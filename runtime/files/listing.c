@@ -26,6 +26,7 @@ struct listing {
     struct file_set set;
     ARRAY(struct entry) entries;
     struct buffer paths;
+    const char *base;
     struct error *error;
 };
 
@@ -133,15 +134,35 @@ static bool add_glob(struct listing *listing, const char *pattern) {
     return ok && (kept || fail(listing->error, "cannot read %s: no file matches it", pattern));
 }
 
-static bool exists(const char *path) { return access(path, F_OK) == 0; }
+/* `item` as seen from the listing's base, which is escaped for a glob if `escaped`. */
+static char *from_base(const struct listing *listing, const char *item, bool escaped) {
+    if (!listing->base || item[0] == '/' || !item[0]) return xstrdup(item);
+    char *path = xmalloc(2 * strlen(listing->base) + strlen(item) + 2), *to = path;
+    for (const char *at = listing->base; *at; *to++ = *at++)
+        if (escaped && strchr("*?[{\\", *at)) *to++ = '\\';
+    if (to[-1] != '/') *to++ = '/';
+    memcpy(to, item, strlen(item) + 1);
+    return path;
+}
+
+static bool exists(const struct listing *listing, const char *item) {
+    char *path = from_base(listing, item, false);
+    bool found = access(path, F_OK) == 0;
+    free(path);
+    return found;
+}
 
 static bool add_item(struct listing *listing, const char *item) {
     if (strncmp(item, "file://", 7) == 0) item += 7;
-    if (exists(item)) return add_file_or_folder(listing, item);
-    if (strstr(item, "://"))
+    bool literal = exists(listing, item);
+    if (!literal && strstr(item, "://"))
         return fail(listing->error, "cannot read %s: URLs are not supported; mount or copy it",
                     item);
-    return strpbrk(item, "*?[{") ? add_glob(listing, item) : add_file_or_folder(listing, item);
+    bool is_glob = !literal && strpbrk(item, "*?[{");
+    char *path = from_base(listing, item, is_glob);
+    bool ok = is_glob ? add_glob(listing, path) : add_file_or_folder(listing, path);
+    free(path);
+    return ok;
 }
 
 /* A comma inside braces belongs to a glob. */
@@ -153,7 +174,7 @@ static size_t item_length(const char *list) {
 }
 
 static bool add_list(struct listing *listing, const char *list) {
-    if (!list || exists(list)) return add_file_or_folder(listing, list);
+    if (exists(listing, list)) return add_item(listing, list);
     for (;; list++) {
         size_t length = item_length(list);
         char *item = xformat("%.*s", (int)length, list);
@@ -164,9 +185,10 @@ static bool add_list(struct listing *listing, const char *list) {
     }
 }
 
-bool file_set_list(const char *path, struct buffer *to, struct error *error) {
-    struct listing listing = {.error = error};
-    bool ok = add_list(&listing, path);
+bool file_set_list_from(const char *base, const char *path, struct buffer *to,
+                        struct error *error) {
+    struct listing listing = {.base = base, .error = error};
+    bool ok = add_list(&listing, path ? path : "");
     if (ok) {
         buffer_append(to, &listing.set, sizeof listing.set);
         buffer_append(to, listing.entries.items, listing.entries.count * sizeof(struct entry));
@@ -175,6 +197,10 @@ bool file_set_list(const char *path, struct buffer *to, struct error *error) {
     array_fini(&listing.entries);
     buffer_fini(&listing.paths);
     return ok;
+}
+
+bool file_set_list(const char *path, struct buffer *to, struct error *error) {
+    return file_set_list_from(NULL, path, to, error);
 }
 
 static const struct entry *entries_of(const struct file_set *set) {

@@ -32,6 +32,8 @@ struct file_set {
 /* Appends a struct file_set and its files to `to`, whose size is a multiple of 8. `path` is a file,
  * a folder, a glob or a comma list. An empty folder gives no files. */
 bool file_set_list(const char *path, struct buffer *to, struct error *error);
+/* The same, where relative paths start at the absolute folder `base`, if that is not NULL. */
+bool file_set_list_from(const char *base, const char *path, struct buffer *to, struct error *error);
 struct pinned_file file_set_get(const struct file_set *set, uint64_t index);
 
 /* `path` made absolute, without trailing slashes, for free(). NULL if it cannot be. */

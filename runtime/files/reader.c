@@ -38,7 +38,7 @@ static const struct foreign_format {
     {"\x04\x22\x4d\x18", 4, "compressed with LZ4", UNPACK},
     {"PK\3\4", 4, "a zip archive", UNPACK},
     {"PAR1\x15", 5, "a Parquet file", "export it as text"},
-    {"\x89RDD", 4, "a saved dataset", "read it with rdd_load"},
+    {"RDDF\1\0", 6, "a saved dataset", "read it with rdd_load"},
 };
 
 #define refuse(reader, error, ...) ((reader)->bad_input = true, fail(error, __VA_ARGS__))

@@ -1,0 +1,12 @@
+/* Records as lines of text, for saving and for pipes. Any thread. */
+#ifndef TEXT_RENDER_H
+#define TEXT_RENDER_H
+
+#include "data/batch.h"
+#include "data/schema.h"
+
+/* Appends a line per record. Tabs separate columns; commas the items of a list; and spaces the
+ * elements of an array or the fields of a struct. An absent value is empty. */
+void render_lines(const rdd_batch *batch, struct schema schema, struct buffer *to);
+
+#endif
