@@ -19,6 +19,10 @@ static inline struct placed place(struct buffer *parameters, const void *data, s
     return placed;
 }
 
+static inline struct placed place_text(struct buffer *parameters, const char *text) {
+    return place(parameters, text, strlen(text));
+}
+
 static inline rdd_bytes placed_bytes(const void *parameters, struct placed placed) {
     return (rdd_bytes){(const char *)parameters + placed.offset, placed.size};
 }
