@@ -118,6 +118,6 @@ void repair_advance(struct core *core) {
         outbox_note(core,
                     (struct note){.kind = NOTE_COPIES_RESTORED, .count = core->repair.restored});
     core->repair.restored = 0;
-    core->repair.awaited &= !core_has_heard_all(core);
+    if (core->repair.awaited && core_has_heard_all(core)) core->repair.awaited = false;
     prune_parked(core);
 }
