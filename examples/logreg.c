@@ -1,0 +1,44 @@
+#include "common/points.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const char usage[] =
+    "logreg IN ITERATIONS\n"
+    "Prints logistic regression weights. Each line of IN is a label, 1 or -1, then features.";
+
+/* The environment is the weights. The total is the number of points, then their gradient. */
+RDD_AGGREGATE(add_gradient, (f64_array, total), (f64_array, point)) {
+    const double label = point.items[0], *features = point.items + 1;
+    double margin = label * rdd_vector_dot(rdd_env(task), features, point.count - 1);
+    rdd_vector_add(total->items + 1, (1 / (1 + exp(-margin)) - 1) * label, features,
+                   point.count - 1);
+    total->items[0]++;
+}
+
+static bool descend(struct points points, double *weights, size_t features) {
+    double *total = calloc(points.columns, sizeof *total);
+    rdd_fn add = rdd_with(add_gradient, weights, features * sizeof *weights);
+    bool ok = rdd_aggregate(points.rows, RDD_MANY(f64, total, points.columns), add, RDD_SUM);
+    for (size_t i = 0; i < features; i++) weights[i] -= total[i + 1] / total[0];
+    free(total);
+    return ok;
+}
+
+int main(int argc, char **argv) {
+    struct options options =
+        start_example(argc, argv, (struct usage){usage, .fewest = 2, .most = 2, .levels = 1});
+    uint32_t iterations = count_argument(&options, "ITERATIONS", options.arguments[1], 0);
+
+    struct points points = read_points(&options, true);
+    size_t features = points.columns - 1;
+    if (features == 0) quit(&options, 1, "%s has labels but no features", options.arguments[0]);
+    rdd_persist(points.rows, options.levels[0]);
+    double *weights = calloc(features, sizeof *weights);
+    bool ok = true;
+    while (ok && iterations--) ok = descend(points, weights, features);
+
+    if (ok) print_point(weights, features);
+    free(weights);
+    return rdd_stop(options.context);
+}
