@@ -15,8 +15,13 @@ struct inquest *blame_open(struct core *core, struct peer peer) {
     return &array_last(&core->inquests);
 }
 
+static bool may_be_out_of_attempts(const struct slot *slot) {
+    return slot->inquests && (slot->failures + slot->inquests >= MAX_FAILURES ||
+                              slot->deaths + slot->inquests >= MAX_DEATHS);
+}
+
 void blame_retry(struct core *core, struct slot *slot) {
-    if (slot->inquests && slot->failures + slot->inquests >= MAX_FAILURES)
+    if (may_be_out_of_attempts(slot))
         slot->state = SLOT_HELD;
     else
         stages_reopen_slot(core, slot);
@@ -44,7 +49,7 @@ static bool count_death(struct core *core, struct slot *slot, const char *reason
     stages_fail(
         core, slot->stage,
         "%d executors were lost while running the task for partition %u of %s, the last "
-        "because: %s; if the system is out of memory, lower RDD_MEMORY or use more partitions",
+        "because %s; if the system is out of memory, lower RDD_MEMORY or use more partitions",
         MAX_DEATHS, slot_partition(slot), node_describe(slot->stage->dataset->node).text, reason);
     return true;
 }
@@ -54,7 +59,7 @@ void blame_strike(struct core *core, struct member *member, uint32_t strikes, co
     if (member->strikes < MAX_STRIKES || member->state == MEMBER_GONE) return;
     membership_retire(
         core, member,
-        outbox_text(core, "it kept dying with no task to blame, last because: %s", reason));
+        outbox_text(core, "it kept dying with no task to blame, last because %s", reason));
 }
 
 void blame_pardon(struct core *core) {
@@ -71,7 +76,7 @@ static void close_inquest(struct core *core, size_t index, const struct died *di
     array_each (casualty, &inquest.casualties) {
         struct slot *slot = stages_find_slot(core, casualty->slot);
         if (!slot) continue;
-        bool was_held = slot->state == SLOT_HELD && slot->failures + slot->inquests >= MAX_FAILURES;
+        bool was_held = slot->state == SLOT_HELD && may_be_out_of_attempts(slot);
         slot->inquests--;
         if (crashed && casualty->task == died->task)
             blame_task(core, slot, died->node ? died->node : slot->stage->dataset->node->id,

@@ -74,6 +74,9 @@ static void describe_loss(struct buffer *line, const struct note *note) {
 /* Faults that the job recovers from are news for a person, and noise for a script. */
 static void describe_news(struct buffer *line, const struct note *note) {
     if (note->kind == NOTE_EXECUTOR_LOST) describe_loss(line, note);
+    if (note->kind == NOTE_EXECUTOR_DIED)
+        buffer_printf(line, "the supervisor of executor %u reports that %s.", note->peer.executor,
+                      note->text);
     if (note->kind == NOTE_EXECUTOR_UP && note->peer.incarnation > 1)
         buffer_printf(line, "executor %u is back on %s.", note->peer.executor, note->hello->host);
     if (note->kind == NOTE_COPIES_RESTORED)

@@ -214,7 +214,7 @@ void membership_died(struct core *core, struct peer from, const struct message *
     struct member *member = &core->members[from.executor];
     struct peer dead = {from.executor, died->incarnation};
     if (from.incarnation != 0) return;
-    const char *reason = outbox_payload_text(core, message->payload);
+    const char *reason = outbox_text(core, "it %s", outbox_payload_text(core, message->payload));
     bool is_latest = dead.incarnation >= member->peer.incarnation;
     bool never_arrived = dead.incarnation > member->peer.incarnation;
     if (is_latest && member->state == MEMBER_UP)

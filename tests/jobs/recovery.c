@@ -188,8 +188,9 @@ RDD_PARTITION(misbehave, (i64), (i64)) {
     const char *how = rdd_env(task);
     for (int64_t number; rdd_next(&number);) rdd_emit(number);
     if (rdd_partition_index(task) != 5) return;
-    printf("attempt %u\n", rdd_attempt(task));
-    fflush(stdout);
+    char mark[32];
+    snprintf(mark, sizeof mark, "attempt-%u", rdd_attempt(task));
+    close(open(mark, O_CREAT | O_CLOEXEC, 0600));
     if (strcmp(how, "segfault") == 0) *(volatile char *)(uintptr_t) "read-only" = 0;
     if (strcmp(how, "overflow") == 0) rdd_emit(descend(how, UINT64_MAX));
     if (strcmp(how, "exit") == 0) exit(3);

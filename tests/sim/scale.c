@@ -148,7 +148,7 @@ static void run_at_scale(uint32_t executors, uint32_t tasks) {
 Test(scale, a_million_tasks_on_a_thousand_executors) {
     run_at_scale(10, 10000);
     run_at_scale(100, 100000);
-    
+
     run_at_scale(1000, 1000000);
 }
 

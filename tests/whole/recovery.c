@@ -62,7 +62,8 @@ Test(recovery, a_thousand_cached_rounds_then_a_kill) {
 static struct job *give_up_on(const char *how, size_t attempts, enum job_mode mode) {
     struct job *job =
         JOB_RUN(.program = "recovery", .arguments = LIST("hopeless", how), .mode = mode);
-    cr_assert_eq(count_occurrences(job_output(job), "attempt "), attempts, "%s", job_describe(job));
+    cr_assert_eq(count_occurrences(test_list("attempt-*"), "\n"), attempts, "%s",
+                 job_describe(job));
     cr_assert_eq(job_event_count(job, "executor_retired"), 0);
     assert_contains(job_output(job), "partition 5");
     return job;
@@ -85,7 +86,7 @@ Test(recovery, a_stack_overflow_is_traced_to_its_function) {
     check_crash("overflow", "SIGSEGV", JOB_LOCAL);
 }
 
-Test(recovery, an_exit_is_traced_to_its_function) { check_crash("exit", "status 3", JOB_LOCAL); }
+Test(recovery, an_exit_is_traced_to_its_function) { check_crash("exit", "exit(3)", JOB_LOCAL); }
 
 TestOnBothTransports(recovery, a_failing_task_gets_four_attempts) {
     assert_contains(job_output(give_up_on("fail", 4, mode)), "no luck");
