@@ -46,7 +46,10 @@ static void close_replica(struct replication *replication, struct replica *repli
 static void await_call(struct replication *replication, struct replica *replica,
                        struct call *call) {
     if (!call_is_pending(call)) return;
-    struct message *reply = call_finish(calls_of(replication), call, &replication->task->cancelled);
+    /* Once a replica may appear, the task outlasts it, so that the driver is not surprised later.
+     */
+    const atomic_bool *cancelled = replica->ended ? NULL : &replication->task->cancelled;
+    struct message *reply = call_finish(calls_of(replication), call, cancelled);
     if (!reply || reply->reply.status != REPLY_OK) close_replica(replication, replica, !reply);
     if (reply) message_free(reply);
 }
@@ -75,6 +78,7 @@ static void send_end(struct replication *replication, struct replica *replica, r
     struct message message = put_message(replication, replica, PUT_END);
     message.payload = ending;
     if (replica->open) send_as_call(replication, replica, message);
+    replica->ended = true;
 }
 
 /* Whether the peer holds the copy. */

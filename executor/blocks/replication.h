@@ -15,6 +15,7 @@ struct replica {
     struct call window[REPLICA_WINDOW];
     uint32_t calls_made;
     bool open;
+    bool ended;
 };
 
 struct replication {

@@ -112,7 +112,11 @@ void block_service_peer_lost(struct block_service *service, struct peer peer, bo
 }
 
 void block_service_drop_node(struct block_service *service, uint32_t node) {
-    store_drop(service->store, (struct block_id){node, ALL_PARTITIONS}, false);
+    /* If the node lives on, it may have been persisted again, and a new replica may have overtaken
+     * this news. The driver has to hear that it is gone. */
+    const struct node *living = executor_node(service->executor, node);
+    store_drop(service->store, (struct block_id){node, ALL_PARTITIONS}, living != NULL);
+    if (living) node_release(living);
 }
 
 void block_service_wake(struct block_service *service) { calls_wake(&service->calls); }
