@@ -49,7 +49,8 @@ void block_condemn(struct block *block, const char *reason) {
     block_withdraw(block, BLOCK_CORRUPT);
     pthread_mutex_unlock(&block->store->lock);
     if (news)
-        store_warn(block->store, "dropped a bad copy of partition %u of RDD %u: %s",
+        store_warn(block->store, "dropped a bad copy of %s %u of RDD %u: %s",
+                   block->plan.kind == BLOCK_CACHED ? "partition" : "map output",
                    block->plan.id.partition, block->plan.id.node, reason);
 }
 

@@ -119,7 +119,7 @@ static void source_dies_and_differs(rdd_context *context, char **arguments) {
 
 static void damage(const char *path, size_t how) {
     int file = open(path, O_RDWR);
-    off_t middle = lseek(file, 0, SEEK_END) / 2;
+    off_t middle = lseek(file, 0, SEEK_END) / 2 + 1000;
     char byte;
     CHECK(pread(file, &byte, 1, middle) == 1);
     byte ^= 1;
@@ -179,6 +179,13 @@ static rdd *shuffled(const struct data *data) {
     return rdd_keys(rdd_partition_by(rdd_map(data->values, as_key), 4));
 }
 
+/* The action has a small shuffle of its own. */
+static const char *large_shuffle_file(void) {
+    char **path = scratch_files("shuffle-*")->gl_pathv;
+    for (struct stat file; stat(*path, &file) != 0 || (size_t)file.st_size < MIB;) CHECK(*++path);
+    return *path;
+}
+
 /* With a budget that keeps no map output in memory. */
 static void damaged_shuffle(rdd_context *context, char **arguments) {
     (void)arguments;
@@ -186,7 +193,7 @@ static void damaged_shuffle(rdd_context *context, char **arguments) {
     rdd *keys = shuffled(&data);
     CHECK_EQUAL(check_sum_of(&data, keys), 6);
     for (size_t how = 0; how < 3; how++) {
-        damage(scratch_files("shuffle-*")->gl_pathv[0], how);
+        damage(large_shuffle_file(), how);
         int64_t computed = check_sum_of(&data, keys);
         CHECK_THAT(how ? computed >= 1 : computed == 1, "%d maps ran again", (int)computed);
     }

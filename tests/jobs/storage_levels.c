@@ -196,8 +196,7 @@ static void few_descriptors(rdd_context *context, char **arguments) {
     CHECK_EQUAL(check_sum(&data), 1000);
     rdd *shuffled = rdd_keys(rdd_partition_by(rdd_map(data.values, with_one), 1000));
     CHECK_EQUAL(check_sum_of(&data, shuffled), 0);
-    size_t files = scratch_files("shuffle-*")->gl_pathc;
-    CHECK_THAT(files >= 1 && files <= 2, "the shuffle has %zu files", files);
+    AWAIT(scratch_files("shuffle-*")->gl_pathc == 2); /* one for each task thread */
 }
 
 int main(int argc, char **argv) {
