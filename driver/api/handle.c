@@ -254,6 +254,7 @@ rdd *rdd__at(rdd *made, const char *file, int line) {
         }
         struct node node = *handle->node;
         node.site = site;
+        node.returned = handle == made;
         handle_update(handle, &node);
         for (uint32_t i = 0; i < node.parent_count; i++)
             array_push(&pending.list, handle->held.items[i]);

@@ -77,10 +77,11 @@ static json_t *definition(const struct note *note) {
     json_t *parents = json_array();
     for (uint32_t i = 0; i < node->parent_count; i++)
         json_array_append_new(parents, json_integer(node->parents[i].id));
-    return json_pack("{sI so so so so ss so sI sb ss sI sb sb sb sb}", "rdd", INTEGER(node->id),
-                     "label", text(node->label), "name", text(node->name), "site", text(node->site),
-                     "function", text(code ? code->name : ""), "operator", operators[node->op],
-                     "parents", parents, "partitions", INTEGER(node->partitions), "shuffle",
+    return json_pack("{sI sb so so so so ss so sI sb ss sI sb sb sb sb}", "rdd", INTEGER(node->id),
+                     "returned", node->returned, "label", text(node->label), "name",
+                     text(node->name), "site", text(node->site), "function",
+                     text(code ? code->name : ""), "operator", operators[node->op], "parents",
+                     parents, "partitions", INTEGER(node->partitions), "shuffle",
                      node->op == OP_SHUFFLE_WRITE, "level", rdd_level_name(node->level), "copies",
                      INTEGER(rdd_level_copies(node->level)), "memory", node->level & RDD_USE_MEMORY,
                      "disk", node->level & RDD_USE_DISK, "off_heap", node->level & RDD_USE_OFF_HEAP,

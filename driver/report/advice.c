@@ -72,11 +72,10 @@ static void find_recomputed(struct adviser *adviser) {
     double *explained = arena_zeroed(adviser->arena, count * sizeof *explained);
     for (size_t i = count; i-- > 0;) {
         const struct past_rdd *rdd = adviser->history->rdds.all.items[i];
-        bool has_handle = rdd->site[0] || rdd->name[0];
-        bool answers = has_handle || rdd->cache || rdd->shuffle;
+        bool answers = rdd->handle || rdd->shuffle;
         array_each (parent, &rdd->parents)
             explained[(*parent)->index] += answers ? passes(rdd, rdd->repeats) : explained[i];
-        if (has_handle && passes(rdd, rdd->avoidable) - explained[i] >= 0.5)
+        if (rdd->handle && passes(rdd, rdd->avoidable) - explained[i] >= 0.5)
             advise_persisting(adviser, rdd);
     }
 }
@@ -88,11 +87,12 @@ static void find_unread(struct adviser *adviser, const struct past_cache *cache,
     if (read || may_be_read || cache->blocks.count == 0) return;
     struct arena *arena = adviser->arena;
     const char *text = wording(
-        arena,
-        "%s was persisted at %s but never read again. Leaving it unpersisted frees %s of memory "
-        "and %s of disk.",
-        wording_rdd(arena, cache->rdd), cache->level, wording_bytes(arena, totals->memory),
-        wording_bytes(arena, totals->disk));
+        arena, "%s was persisted at %s but never read again. Leaving it unpersisted frees %s%s.",
+        wording_rdd(arena, cache->rdd), cache->level,
+        wording_bytes(arena, totals->memory + totals->disk),
+        !totals->disk    ? " of memory"
+        : totals->memory ? " of memory and disk"
+                         : " of disk");
     advise(adviser, (struct advice){"Do not persist", cache->rdd, text, 0, 0});
 }
 

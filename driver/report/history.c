@@ -108,16 +108,16 @@ static void on_executor_lost(struct history *history, const json_t *event) {
 }
 
 static void add_executor_incident(struct history *history, const json_t *event, const char *verb) {
-    add_incident(history, wording(&history->arena, "Executor %u %s: %s", id_in(event, "executor"),
+    add_incident(history, wording(&history->arena, "Executor %u %s%s", id_in(event, "executor"),
                                   verb, text_in(history, event, "reason")));
 }
 
 static void on_executor_died(struct history *history, const json_t *event) {
-    add_executor_incident(history, event, "died");
+    add_executor_incident(history, event, "");
 }
 
 static void on_executor_retired(struct history *history, const json_t *event) {
-    add_executor_incident(history, event, "was retired");
+    add_executor_incident(history, event, "was retired: ");
 }
 
 static void on_warning(struct history *history, const json_t *event) {
@@ -166,6 +166,20 @@ static void set_parents(struct history *history, struct past_rdd *rdd, const jso
     }
 }
 
+static void claim_inner_rdds(struct past_rdd *result) {
+    ARRAY(struct past_rdd *) pending = {0};
+    array_push(&pending, result);
+    while (pending.count > 0) {
+        const struct past_rdd *rdd = array_pop(&pending);
+        array_each (parent, &rdd->parents) {
+            if ((*parent)->handle || (*parent)->made_for) continue;
+            (*parent)->made_for = result;
+            array_push(&pending, *parent);
+        }
+    }
+    array_fini(&pending);
+}
+
 static void on_rdd(struct history *history, const json_t *event) {
     uint32_t number = id_in(event, "rdd");
     struct past_rdd *rdd = map_get(&history->rdds.by_id, number);
@@ -181,6 +195,8 @@ static void on_rdd(struct history *history, const json_t *event) {
     rdd->partitions = id_in(event, "partitions");
     rdd->shuffle = flag_in(event, "shuffle");
     set_level(history, rdd, event);
+    rdd->handle = flag_in(event, "returned") || rdd->name[0] || rdd->cache;
+    if (rdd->handle) claim_inner_rdds(rdd);
 }
 
 static void on_rdd_released(struct history *history, const json_t *event) {

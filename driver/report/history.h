@@ -49,11 +49,13 @@ struct past_rdd {
     size_t index;                     /* in the history's list */
     uint32_t partitions;
     bool shuffle;
-    struct past_cache *cache; /* the latest; NULL if it was never persisted */
-    struct map computed;      /* has the partitions computed in full so far */
-    uint64_t bytes;           /* of those partitions */
-    uint64_t repeats;         /* later computations of them */
-    uint64_t avoidable;       /* the repeats at level NONE */
+    bool handle;               /* the program had it, and could persist it */
+    struct past_rdd *made_for; /* if not, the result of the call that made it; may be NULL */
+    struct past_cache *cache;  /* the latest; NULL if it was never persisted */
+    struct map computed;       /* has the partitions computed in full so far */
+    uint64_t bytes;            /* of those partitions */
+    uint64_t repeats;          /* later computations of them */
+    uint64_t avoidable;        /* the repeats at level NONE */
     double avoidable_seconds;
     const struct past_task *last_task; /* that had it, and for how long */
     double task_seconds;

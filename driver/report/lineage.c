@@ -3,7 +3,7 @@
 #include "report/page.h"
 #include "report/wording.h"
 
-enum { MOST_NODES = 150, MOST_EDGES = 32, LABEL_CHARACTERS = 23 };
+enum { MOST_NODES = 150, MOST_EDGES = 32, LABEL_CHARACTERS = 25, BOLD_CHARACTERS = 20 };
 enum { NODE_WIDTH = 176, NODE_HEIGHT = 54, COLUMN_STEP = 212, ROW_STEP = 68, INSET = 2 };
 
 struct edge {
@@ -63,7 +63,7 @@ static void lay_out(struct graph *graph, const struct history *history) {
     array_each (rdd, &history->rdds.all) has_sites |= (*rdd)->site[0] != 0;
     array_each (entry, &history->rdds.all) {
         const struct past_rdd *rdd = *entry;
-        bool wanted = !has_sites || rdd->site[0] || rdd->name[0] || rdd->cache;
+        bool wanted = !has_sites || rdd->handle;
         graph->wanted += wanted;
         if (graph->drawn == MOST_NODES) continue;
         graph->count++;
@@ -105,7 +105,7 @@ static void draw_node(const struct page *page, const struct past_rdd *rdd,
             "<rect class=%s width=%d height=%d rx=6 />",
             left_of(vertex), top_of(vertex), page_escape(page, name), page_escape(page, rdd->site),
             rdd->cache ? "persisted" : "node", NODE_WIDTH, NODE_HEIGHT);
-    draw_label(page, "font-weight=600", 16, name);
+    draw_label(page, "font-weight=600", 16, wording_shorten(arena, name, BOLD_CHARACTERS));
     draw_label(page, "class=note", 31,
                wording(arena, "RDD %u%s%s", rdd->id, rdd->site[0] ? ", " : "",
                        wording_file_name(rdd->site)));

@@ -119,7 +119,7 @@ static const struct layout {
                     job_row},
     [SHEET_STAGES] = {"Stages",
                       "rrllrrrrl",
-                      {{"Stage", "Job", "Makes", "From", "Took", "Tasks", "Failed", "Slowest",
+                      {{"Stage", "Job", "Ends in", "For", "Took", "Tasks", "Failed", "Slowest",
                         "Result"}},
                       "slowest or troubled",
                       stage_weight,

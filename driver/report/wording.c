@@ -70,7 +70,8 @@ const char *wording_rdd_name(struct arena *arena, const struct past_rdd *rdd) {
 static const struct past_rdd *made_by_user(const struct past_rdd *rdd) {
     const struct past_rdd *ancestor = rdd;
     for (int step = 0; step < FARTHEST_ANCESTOR; step++) {
-        if (ancestor->site[0] || ancestor->name[0] || ancestor->cache) return ancestor;
+        if (ancestor->handle) return ancestor;
+        if (ancestor->made_for) return ancestor->made_for;
         if (ancestor->parents.count == 0) break;
         ancestor = ancestor->parents.items[0];
     }

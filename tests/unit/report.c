@@ -50,7 +50,8 @@ static const char *page(void) { return render_first(log_text.size, report_write_
 
 /* An RDD of four partitions, made on the line of its number. */
 static void define(int rdd, int parent, const char *level) {
-    put("`rdd`,`rdd`:%d,`label`:`map`,`site`:`src/job.c:%d`,`parents`:[%d],`partitions`:4,"
+    put("`rdd`,`rdd`:%d,`label`:`map`,`returned`:true,`site`:`src/"
+        "job.c:%d`,`parents`:[%d],`partitions`:4,"
         "`level`:`%s`,`copies`:%d",
         rdd, rdd, parent, level, strstr(level, "_2") ? 2 : 1);
 }
@@ -78,7 +79,8 @@ static void run_pass(int first, int last, const char *access) {
 Test(report_rules, only_the_end_of_a_recomputed_chain_is_worth_persisting) {
     define(1, 0, "NONE");
     define(2, 1, "NONE");
-    put("`rdd`,`rdd`:3,`label`:`made by the library`,`parents`:[2],`partitions`:4");
+    put("`rdd`,`rdd`:3,`label`:`made by the "
+        "library`,`site`:`job.c:2`,`parents`:[2],`partitions`:4");
     run_pass(1, 3, "computed");
     assert_contains(summary(), "Nothing to change");
     run_pass(1, 3, "computed");
@@ -170,7 +172,7 @@ Test(report_rules, a_slow_partition_is_blamed_on_the_step_that_took_the_time) {
 Test(report_rules, text_from_users_stays_text) {
     const char *text = "<i>'\\u001b[31m\\u009b";
     put("`rdd`,`rdd`:1,`name`:`%s`,`site`:`%s`,`level`:`%s`", text, text, text);
-    put("`rdd`,`rdd`:2,`label`:`%s`,`function`:`%s`,`site`:`a`", text, text);
+    put("`rdd`,`rdd`:2,`label`:`%s`,`function`:`%s`,`returned`:true", text, text);
     put("`executor_up`,`executor`:3,`host`:`%s`", text);
     put("`executor_lost`,`executor`:3,`reason`:`%s`", text);
     put("`job_start`,`job`:1,`rdd`:1,`action`:`%s`", text);

@@ -18,15 +18,14 @@ static size_t partitions_computed_by(struct job *job, const char *function) {
     size_t index, count = 0;
     json_t *event;
     int64_t rdd = 0;
-    json_array_foreach(job_events(job, "rdd"), index,
-                       event) if (strcmp(event_text(event, "function"), function) == 0) rdd =
-        event_integer(event, "rdd");
-    json_array_foreach(job_events(job, "task_end"), index, event) {
+    json_array_foreach (job_events(job, "rdd"), index, event)
+        if (strcmp(event_text(event, "function"), function) == 0) rdd = event_integer(event, "rdd");
+    json_array_foreach (job_events(job, "task_end"), index, event) {
         size_t position;
         json_t *metric;
-        json_array_foreach(json_object_get(event, "metrics"), position, metric) count +=
-            event_integer(metric, "rdd") == rdd &&
-            strcmp(event_text(metric, "access"), "computed") == 0;
+        json_array_foreach (json_object_get(event, "metrics"), position, metric)
+            count += event_integer(metric, "rdd") == rdd &&
+                     strcmp(event_text(metric, "access"), "computed") == 0;
     }
     return count;
 }
@@ -95,10 +94,11 @@ Test(report, shows_a_running_job_and_its_loss_in_a_browser) {
     assert_contains(summary_of(job_succeeds(job)), "finished in");
 
     const char *document = open_in_browser("report.html");
-    for (const char *const *part = LIST(
-             "<h2>Jobs</h2>", "<h2>Stages</h2>", "<svg id=\"lineage\"", "class=\"persisted\" w",
-             "<path class=\"shuffle\"", "<svg class=\"copies\"", ">lost, restarted</text>",
-             "<td>&lt;/title&gt;&lt;b id=x&gt;\"a\" &amp; 'b'&lt;/b&gt; [RDD");
+    for (const char *const *part =
+             LIST("<td>count</td><td>distinct [RDD", "<h2>Jobs</h2>", "<h2>Stages</h2>",
+                  "<svg id=\"lineage\"", "class=\"persisted\" w", "<path class=\"shuffle\"",
+                  "<svg class=\"copies\"", ">lost, restarted</text>",
+                  "<td>&lt;/title&gt;&lt;b id=x&gt;\"a\" &amp; 'b'&lt;/b&gt; [RDD");
          *part; part++)
         assert_contains(document, *part);
     assert_lacks(document, "<b id=");
