@@ -109,6 +109,8 @@ void directory_evacuate(struct core *core, const struct member *member, struct n
         uint32_t held = evacuate_dataset(core, entry->value, member);
         *(dataset_is_shuffle(entry->value) ? &note->held.map_outputs : &note->held.blocks) += held;
     }
+    /* It may have held replicas that it had yet to report. */
+    array_each (promise, &core->promises) repair_request(core, promise->block);
     stages_review_all(core);
 }
 
@@ -173,7 +175,6 @@ void directory_break_promise(struct core *core, struct promise promise) {
     uint32_t wanted = dataset_wanted_copies(lineage_find(core, promise.block.node));
     if (entry->copy_count >= MIN(promise.copies, wanted)) return;
     log_shortfall(core, promise.block, entry->copy_count);
-    if (core->watched < core->unsettled_until) repair_request(core, promise.block);
 }
 
 static void record(struct core *core, struct dataset *dataset, uint32_t executor,
@@ -209,11 +210,10 @@ void directory_report(struct core *core, struct member *sender, const struct mes
         return;
     }
     record(core, dataset, sender->peer.executor, report);
-    bool copied = report->event == BLOCK_COPIED;
-    entry->unannounced |= copied && entry->copy_count == 1;
-    /* The replica's sender may have been lost before it could report a copy of its own. */
-    if (report->event == BLOCK_CORRUPT || (copied && core->watched < core->unsettled_until))
-        repair_request(core, report->block);
+    entry->unannounced |= report->event == BLOCK_COPIED && entry->copy_count == 1;
+    /* The holder of its other copy may have been lost before it could report. */
+    bool doubtful = brings_version(report) && core->watched < core->unsettled_until;
+    if (report->event == BLOCK_CORRUPT || doubtful) repair_request(core, report->block);
     if (report->event == BLOCK_CORRUPT && entry->repairing) repair_reconsider(core);
     if (report->event != BLOCK_COMPUTED) return;
     entry->unannounced = false;

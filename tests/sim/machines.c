@@ -33,7 +33,7 @@ void machine_kill(struct world *world, struct machine *machine, uint64_t task) {
     if (!machine->supervisor_alive) return;
     struct message died = {.kind = MSG_DIED,
                            .died = {machine->peer.incarnation, .restarting = true, .task = task},
-                           .payload = rdd_text(task ? "SIGSEGV" : "SIGKILL")};
+                           .payload = rdd_text(task ? "got SIGSEGV" : "got SIGKILL")};
     /* The account may come long after the restart. */
     uint64_t told = world->now + (one_in(world, 4) ? some_time(world, 20 * MILLISECOND) : 0);
     machine->supervisor_at = MAX(machine->supervisor_at, told);

@@ -96,6 +96,19 @@ void rules_check_note(struct world *world, const struct note *note) {
     REQUIRE(world, erratic, "deterministic RDD %u had a mismatch", note->block.node);
 }
 
+void rules_check_crash(struct world *world, uint64_t task) {
+    const struct attempt *attempt = map_get(&world->core->attempts, task);
+    if (!attempt || !attempt->slot) return;
+    /* A crash that no supervisor tells of is only a death. */
+    const struct machine *machine = &world->machines[attempt->member->peer.executor];
+    if (machine->cut_off || !machine->supervisor_alive) return;
+    uint64_t key = pair_key((uint32_t)attempt->stage, attempt->head.block.partition);
+    uint32_t earlier = 0;
+    array_each (crash, &world->crashes) earlier += *crash == key;
+    array_push(&world->crashes, key);
+    REQUIRE(world, earlier < MAX_FAILURES, "a task was run again after its last crash");
+}
+
 /* ---- A job's end ---- */
 
 /* The plain sequential answer. Parents come first, so one pass does it. */

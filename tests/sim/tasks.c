@@ -212,7 +212,9 @@ void tasks_resume(struct world *world, struct machine *machine, uint64_t id) {
     if (task->cancelled && one_in(world, 2)) task->end.outcome = TASK_CANCELLED;
     if (task->end.outcome || produce(&running, task->head.block) || task->end.outcome)
         finish(world, machine, task);
-    if (running.crashed) machine_kill(world, machine, id);
+    if (!running.crashed) return;
+    rules_check_crash(world, id);
+    machine_kill(world, machine, id);
 }
 
 void tasks_start_waiting(struct world *world, struct machine *machine) {

@@ -230,6 +230,7 @@ static void world_free(struct world *world) {
     array_each (happening, &world->agenda)
         if (happening->message) message_free(happening->message);
     array_fini(&world->agenda);
+    array_fini(&world->crashes);
     machines_each (machine, world) machine_clear(machine);
     for (uint32_t id = 1; id <= world->node_count; id++) node_release(world->plan[id].node);
     free(world);

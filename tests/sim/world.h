@@ -184,9 +184,10 @@ struct world {
     uint16_t last_run;
     struct caller callers[MOST_CALLERS];
     uint32_t actions_left;
-    uint32_t whims;    /* changes of level, refreshes and cancellations so far */
-    bool replanned;    /* by one of those, or by a failed job */
-    struct value seen; /* the runs that have reached the user */
+    uint32_t whims;          /* changes of level, refreshes and cancellations so far */
+    ARRAY(uint64_t) crashes; /* the stage and partition of each */
+    bool replanned;          /* by one of those, or by a failed job */
+    struct value seen;       /* the runs that have reached the user */
 
     uint32_t faults_left;
     uint32_t fault_kinds;    /* a bit for each that this world has */
@@ -289,6 +290,7 @@ void faults_strike(struct world *world);
 
 void rules_check_step(struct world *world);
 void rules_check_note(struct world *world, const struct note *note);
+void rules_check_crash(struct world *world, uint64_t task);
 void rules_check_job(struct world *world, const struct caller *caller);
 /* Once nothing is under way any more. */
 void rules_check_rest(struct world *world);
