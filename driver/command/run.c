@@ -60,6 +60,8 @@ static int take_options(int argc, char **argv, word_array *command, struct error
         int last = at + value_count(argv[at]);
         if (last >= argc) return fail(error, "%s needs a value", argv[at]);
         placed |= is_among(argv[at], placing);
+        /* mpirun gives these to the ranks, and the driver is not one. */
+        if (last > at && is_among(argv[at], " x ") && strchr(argv[last], '=')) putenv(argv[last]);
         for (; at <= last; at++) {
             placed |= strcasestr(argv[at], ":pe=") != NULL;
             array_push(command, argv[at]);

@@ -19,11 +19,16 @@ void startup_listen(struct startup *startup, const struct briefing *briefing,
     startup->launch.supervised = startup->launch.survives_loss = true;
 }
 
+/* mpirun ends some messages with a zero byte, which would make a log look binary. */
 void show_captured(int file) {
     char text[4096];
-    off_t offset = 0;
-    for (ssize_t size; (size = pread(file, text, sizeof text, offset)) > 0; offset += size)
-        fwrite(text, 1, (size_t)size, stderr);
+    ssize_t size;
+    for (off_t offset = 0; (size = pread(file, text, sizeof text, offset)) > 0; offset += size) {
+        size_t kept = 0;
+        for (ssize_t i = 0; i < size; i++)
+            if (text[i]) text[kept++] = text[i];
+        fwrite(text, 1, kept, stderr);
+    }
 }
 
 /* A socket must not take the number of a closed standard stream. A job needs two descriptors for

@@ -22,8 +22,6 @@ bool ranks_start(struct startup *startup, executor_entry *serve, struct error *e
 /* Under rdd run: the driver calls mpirun, whose rank 0 only stands in for it. */
 bool remote_start(struct startup *startup, const char *command, struct error *error);
 bool briefing_decode(const char *text, struct briefing *briefing);
-/* Whether ranks must stay under mpirun, because a batch system would kill them once it ended. */
-bool in_allocation(void);
 
 /* Gives the driver its TCP transport. */
 void startup_listen(struct startup *startup, const struct briefing *briefing,

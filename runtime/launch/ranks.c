@@ -269,7 +269,7 @@ static _Noreturn void become_worker(struct world *world, bool agreed, struct err
     if (!agreed || !worker->executor) worker_exit(worker, 0);
     fflush(NULL);
     if (worker->briefing.settings.transport == TRANSPORT_MPI) serve_over_mpi(worker);
-    if (world->standing_in && !in_allocation()) detach();
+    if (worker->briefing.detach) detach();
     supervise(worker);
 }
 

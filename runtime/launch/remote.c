@@ -44,7 +44,8 @@ bool briefing_decode(const char *text, struct briefing *briefing) {
     return true;
 }
 
-bool in_allocation(void) {
+/* A batch system kills detached processes when the step that mpirun started ends. */
+static bool in_allocation(void) {
     return getenv("SLURM_JOB_ID") || getenv("PBS_JOBID") || getenv("LSB_JOBID") ||
            getenv("PE_HOSTFILE");
 }
@@ -67,7 +68,7 @@ static bool start_mpirun(const char *encoded, const struct briefing *briefing, i
                                            .output = captured,
                                            .errors = captured,
                                            .shared = -1,
-                                           .own_group = in_allocation()},
+                                           .own_group = !briefing->detach},
                            error);
     buffer_fini(&variable);
     array_fini(&command);
@@ -90,7 +91,7 @@ static void remote_finish(struct startup *startup, bool early) {
 }
 
 /* Returns which reception heard that the job is ready, or -1. */
-static int await_ranks(struct reception receptions[2], struct error *error) {
+static int await_ranks(struct reception receptions[2], bool detach, struct error *error) {
     int status = 0;
     struct pollfd polls[2];
     for (bool ended = false; !ended;) {
@@ -98,7 +99,7 @@ static int await_ranks(struct reception receptions[2], struct error *error) {
         for (int i = 0; i < 2; i++)
             polls[i] = (struct pollfd){.fd = receptions[i].announced, .events = POLLIN};
         bool ready = poll_until(polls, 2, 0);
-        if (ready && (ended ? status == 0 : in_allocation())) return polls[0].revents ? 0 : 1;
+        if (ready && (ended ? status == 0 : !detach)) return polls[0].revents ? 0 : 1;
         poll_until(NULL, 0, ended ? 0 : clock_now() + MPIRUN_POLL);
     }
     describe_end(status, error);
@@ -115,13 +116,14 @@ bool remote_start(struct startup *startup, const char *command, struct error *er
     if (briefing.settings.transport == TRANSPORT_MPI)
         return fail(error, "rdd run leaves MPI behind once the job has started, so it cannot use "
                            "RDD_TRANSPORT=mpi; unset it, or start the program with mpirun");
+    briefing.detach = !in_allocation();
     struct reception receptions[2] = {0};
     int captured = memfd_create("rdd-mpirun", MFD_CLOEXEC);
     bool started = reception_open(&receptions[0], &briefing, LOOPBACK, &briefing.nearby, error) &&
                    reception_open(&receptions[1], &briefing, briefing.settings.interface,
                                   &briefing.afar, error) &&
                    start_mpirun(command, &briefing, captured, error);
-    int chosen = started ? await_ranks(receptions, error) : -1;
+    int chosen = started ? await_ranks(receptions, briefing.detach, error) : -1;
     for (int i = 0; i < 2; i++) reception_close(&receptions[i]);
     if (chosen < 0) show_captured(captured);
     close(captured);

@@ -21,6 +21,7 @@ struct briefing {
     struct settings settings;
     struct secret secret;
     struct host driver_host;
+    bool detach;            /* ranks leave mpirun behind */
     struct entrance nearby; /* if the whole job is on its host */
     struct entrance afar;   /* if not */
 };

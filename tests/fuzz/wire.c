@@ -22,6 +22,7 @@ static void check(struct message *message, struct reader *original) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct reader stream = {.rest = {(const char *)data, size}};
     uint32_t cuts = read_u32(&stream);
+    if (stream.failed) return 0;
     struct reader original = stream;
     struct decoder decoder = {0};
     for (; stream.rest.size && !decoder.failed; cuts = cuts >> 7 | cuts << 25) {

@@ -113,14 +113,32 @@ Test(launch, a_frozen_executor_ends_a_job_on_the_mpi_transport) {
     job_fails(job, "executor 2");
 }
 
-Test(launch, the_mpi_transport_survives_a_kill_under_ulfm) {
-    const char *version =
-        job_output(JOB_RUN(.program = job_mpirun(), .arguments = LIST("--version")));
-    if (!strstr(version, ") 5.")) cr_skip_test("ULFM needs a build against Open MPI 5");
-    struct job *job =
-        START(OBEY, .mode = JOB_MPIRUN_MPI, .executors = 3,
-              .launcher_options = LIST("--with-ft", "ulfm", "--mca", "btl", "tcp,self"));
+static struct job *start_under_ulfm(void) {
+    struct job *version = JOB_RUN(.program = job_mpirun(), .arguments = LIST("--version"));
+    if (!strstr(job_output(version), ") 5.")) cr_skip_test("ULFM needs a build against Open MPI 5");
+    struct job *job = START(
+        OBEY, .mode = JOB_MPIRUN_MPI, .executors = 3, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=2s"),
+        .launcher_options = LIST("--with-ft", "ulfm", "--mca", "btl", "tcp,self"));
     pass(job, "12");
+    return job;
+}
+
+Test(launch, a_killed_driver_ends_the_job_under_ulfm) {
+    struct job *job = start_under_ulfm();
+    job_signal(job, driver_pid(job), SIGKILL);
+    cr_assert_neq(job_wait(job), 0);
+}
+
+Test(launch, a_frozen_executor_does_not_hold_up_the_end_under_ulfm) {
+    struct job *job = start_under_ulfm();
+    job_signal(job, job_executor_pid(job, 2), SIGSTOP);
+    pass(job, "12");
+    job_close_input(job);
+    job_fails(job, "executor 2 does not answer");
+}
+
+Test(launch, the_mpi_transport_survives_a_kill_under_ulfm) {
+    struct job *job = start_under_ulfm();
     job_signal(job, job_executor_pid(job, 2), SIGKILL);
     pass(job, "12");
     job_write(job, "shuffle\n");
@@ -138,6 +156,16 @@ Test(launch, replaces_a_frozen_executor) {
     cr_assert_eq(event_integer(job_await_event(job, "executor_up", 3), "incarnation"), 2);
     cr_assert_not(job_signal(job, frozen, SIGCONT));
     finish(job);
+}
+
+/* The pause is the fault: it outlasts the timeouts of both heartbeats and links. */
+Test(launch, waits_for_a_paused_driver) {
+    struct job *job = START(OBEY, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=2s"));
+    pass(job, "12");
+    job_write(job, "kill -STOP $PPID; sleep 4; kill -CONT $PPID\n");
+    pass(job, "12");
+    finish(job);
+    cr_assert_eq(job_event_count(job, "executor_lost"), 0);
 }
 
 static void kill_supervisor(enum job_mode mode) {
@@ -211,10 +239,10 @@ Test(launch, refuses_tasks_that_mpi_does_not_join) {
 Test(launch, rdd_run_tells_its_options_from_the_programs) {
     struct job *job =
         RUN(.arguments = LIST("describe", "-n", "two words", "", "$x"), .mode = JOB_RDD_RUN,
-            .launcher_options = LIST("--mca", "pml", "ob1", "-x", "PATH", "--tag-output"));
+            .launcher_options = LIST("--mca", "pml", "ob1", "-x", "RDD_THREADS=5", "--tag-output"));
     assert_contains(job_output(job),
                     "argument [-n]\nargument [two words]\nargument []\nargument [$x]\n");
-    cr_assert_eq(count_occurrences(job_output(job), "executor "), 2);
+    cr_assert_eq(count_occurrences(job_output(job), ": 5 threads"), 2);
 }
 
 Test(launch, rdd_run_with_one_rank_has_one_executor) {
