@@ -208,14 +208,14 @@ static _Noreturn void serve_over_mpi(struct worker *worker) {
 static void finish_over_mpi(struct startup *startup, bool early) {
     if (early) return;
     uint32_t straggler = mpi_transport_straggler(startup->launch.transport);
-    if (straggler) {
-        fflush(NULL);
+    bool can_abort = !startup->launch.survives_loss; /* under ULFM it would end only this rank */
+    fflush(NULL);
+    if (straggler)
         fprintf(stderr,
-                "rdd: executor %u does not answer, and only aborting the job can end its rank; "
-                "RDD_TRANSPORT=tcp survives frozen executors\n",
-                straggler);
-        MPI_Abort(MPI_COMM_WORLD, 1);
-    }
+                "rdd: executor %u does not answer, so %s; RDD_TRANSPORT=tcp ends frozen "
+                "executors itself\n",
+                straggler, can_abort ? "the job is aborted" : "mpirun will wait until you kill it");
+    if (straggler && can_abort) MPI_Abort(MPI_COMM_WORLD, 1);
     MPI_Finalize();
 }
 

@@ -32,14 +32,14 @@ static void inherit(rdd_context *context, char **arguments) {
 }
 
 RDD_FOREACH(print_lines, (i64, index)) {
-    for (int line = 0; line < LINES; line++) printf("<%070d>\n", line);
-    fprintf(stderr, "task %d is done\n", (int)index);
+    FILE *stream = *(const bool *)rdd_env(task) ? stderr : stdout;
+    for (int line = 0; line < LINES; line++) fprintf(stream, "<%070d>\n", line);
 }
 
 static void chatter(rdd_context *context, char **arguments) {
-    (void)arguments;
-    CHECK_OK(context, rdd_foreach(tasks(context, PARTITIONS), print_lines));
-    puts("returned");
+    bool errors = strcmp(arguments[0], "errors") == 0;
+    CHECK_OK(context, rdd_foreach(tasks(context, PARTITIONS), RDD_WITH(print_lines, errors)));
+    fputs("returned\n", errors ? stderr : stdout);
 }
 
 static int descend(volatile const char *caller, int64_t depth) {

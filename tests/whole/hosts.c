@@ -13,12 +13,17 @@ static void require_namespaces(void) {
 
 TestSuite(hosts, .init = require_namespaces);
 
-static struct job *start(enum job_mode mode, const char *program, const char *setting) {
-    return JOB_START(.program = program, .arguments = LIST("obey"), .mode = mode, .executors = 6,
+static struct job *start_with(enum job_mode mode, const char *program, const char *argument,
+                              const char *setting) {
+    return JOB_START(.program = program, .arguments = LIST(argument), .mode = mode, .executors = 6,
                      .wrapper = LIST(cluster()), .launcher_options = LIST("--host", HOSTS),
                      .settings = LIST("OMPI_MCA_oob_tcp_if_include", "OMPI_MCA_btl_tcp_if_include",
                                       "RDD_HEARTBEAT_TIMEOUT=2s", setting),
                      .interactive = true);
+}
+
+static struct job *start(enum job_mode mode, const char *program, const char *setting) {
+    return start_with(mode, program, "obey", setting);
 }
 
 static struct job *start_and_cache(enum job_mode mode, const char *setting) {
@@ -53,6 +58,12 @@ Test(hosts, killing_a_whole_host_recomputes_nothing) {
     cr_assert_eq(job_event_count(job, "executor_lost"), 2);
     cr_assert_eq(count_occurrences(test_list("disks/*"), "\n"), 2);
     cr_assert_eq(count_occurrences(test_list("disks/*"), "-h1-"), 2);
+}
+
+Test(hosts, failover_can_lose_a_whole_host) {
+    struct job *job = job_succeeds(start_with(JOB_RDD_RUN, "failover", "--whole-host", NULL));
+    assert_contains(job_output(job), "served from the replica");
+    cr_assert_geq(job_event_count(job, "executor_lost"), 2);
 }
 
 /* job_wait also shows that the processes which were cut off cleaned up and left. */

@@ -49,14 +49,21 @@ Test(launch, explains_an_executor_that_never_reaches_rdd_start) {
     assert_contains(job_errors(job), "there is no input");
 }
 
-TestInEveryMode(launch, prints_whole_lines_before_the_action_returns) {
-    struct job *job = RUN(.arguments = LIST("chatter"), .mode = mode);
-    const char *line = job_output(job);
+static void expect_chatter(const char *line) {
     for (int i = 0; i < 12 * 3000; i++, line += 73)
         if (*line != '<' || strspn(line + 1, "0123456789") != 70 || strncmp(line + 71, ">\n", 2))
             cr_assert_fail("line %d is %.80s", i, line);
     cr_assert_str_eq(line, "returned\n");
-    cr_assert_eq(count_occurrences(job_errors(job), " is done\n"), 12);
+}
+
+TestInEveryMode(launch, prints_whole_lines_before_the_action_returns) {
+    expect_chatter(job_output(RUN(.arguments = LIST("chatter", "output"), .mode = mode)));
+}
+
+Test(launch, keeps_standard_error_apart) {
+    struct job *job = RUN(.arguments = LIST("chatter", "errors"));
+    expect_chatter(job_errors(job));
+    cr_assert_str_empty(job_output(job));
 }
 
 static void crash(const char *how, const char *reason) {
@@ -129,12 +136,14 @@ Test(launch, a_killed_driver_ends_the_job_under_ulfm) {
     cr_assert_neq(job_wait(job), 0);
 }
 
-Test(launch, a_frozen_executor_does_not_hold_up_the_end_under_ulfm) {
+Test(launch, names_a_frozen_executor_that_mpirun_waits_for_under_ulfm) {
     struct job *job = start_under_ulfm();
     job_signal(job, job_executor_pid(job, 2), SIGSTOP);
     pass(job, "12");
     job_close_input(job);
-    job_fails(job, "executor 2 does not answer");
+    job_await_line(job, "executor 2 does not answer");
+    job_signal(job, job_executor_pid(job, 2), SIGKILL);
+    job_succeeds(job);
 }
 
 Test(launch, the_mpi_transport_survives_a_kill_under_ulfm) {
