@@ -9,16 +9,9 @@ static bool is_dropped(struct block *block) {
     return dropped;
 }
 
-/* Gives the tape a page, or else moves it to disk. */
 static bool extend(struct block *block, size_t page_size, struct error *error) {
     if (block->plan.kind == BLOCK_CACHED && is_dropped(block)) return false;
-    struct page *page = evict_for_page(block, page_size);
-    if (page) tape_add_page(&block->tape, page);
-    if (page) return true;
-    pthread_mutex_lock(&block->store->lock);
-    block_dequeue(block);
-    pthread_mutex_unlock(&block->store->lock);
-    return may_rest_on_disk(block) && tape_spill(&block->tape, error);
+    return evict_for_block(block, page_size, error);
 }
 
 bool block_append(struct block *block, rdd_bytes chunk, struct error *error) {

@@ -6,6 +6,19 @@
 
 #include "shelves.h"
 
+/* The store's lock is free between these two. Waiters go on once it is released again. */
+static void begin_eviction(struct block *block) {
+    block_dequeue(block);
+    block->store->evictions_under_way++;
+    pthread_mutex_unlock(&block->store->lock);
+}
+
+static void end_eviction(struct store *store) {
+    pthread_mutex_lock(&store->lock);
+    store->evictions_under_way--;
+    pthread_cond_broadcast(&store->eviction_ended);
+}
+
 /* Takes the block's memory, and keeps its bytes on disk if anyone needs them. Drops the lock
  * meanwhile. */
 static void evict(struct block *block) {
@@ -14,23 +27,19 @@ static void evict(struct block *block) {
     bool stays = may_rest_on_disk(block);
     bool being_read = block->users > 0 && block->tape.sealed;
     block->users++;
-    block_dequeue(block);
     if (!stays) block_withdraw(block, BLOCK_MOVED);
-    store->evictions_under_way++;
-    pthread_mutex_unlock(&store->lock);
 
+    begin_eviction(block);
     struct error error = {0};
     bool spilled = (stays || being_read) && tape_spill(&block->tape, &error);
     /* A map output or spool that the disk refuses has to stay where it is. */
     bool lost = !spilled && block->plan.kind == BLOCK_CACHED;
     if (lost) tape_abandon(&block->tape);
+    end_eviction(store);
 
-    pthread_mutex_lock(&store->lock);
     if (lost) block_withdraw(block, BLOCK_MOVED);
     if (spilled) block_report_moved(block);
     block_release_locked(block);
-    store->evictions_under_way--;
-    pthread_cond_broadcast(&store->eviction_ended);
     if (!error_is_set(&error)) return;
     pthread_mutex_unlock(&store->lock);
     store_warn_of_disk(store, node, &error);
@@ -87,18 +96,31 @@ bool room_can_be_made(struct block *block, size_t bytes) {
     return possible;
 }
 
-struct page *evict_for_page(struct block *block, size_t size) {
+/* The block itself gives way. That counts as an eviction, so that of several writers who run out of
+ * room together, the others wait for its memory instead of all giving up. */
+static bool give_way(struct block *block, struct error *error) {
+    begin_eviction(block);
+    bool spilled = may_rest_on_disk(block) && tape_spill(&block->tape, error);
+    if (!spilled) tape_abandon(&block->tape);
+    end_eviction(block->store);
+    return spilled;
+}
+
+bool evict_for_block(struct block *block, size_t page_size, struct error *error) {
     struct store *store = block->store;
     struct pool *pool = pool_of(block);
-    for (bool hope = true; hope;) {
-        struct page *page = page_try_new(pool, size);
-        if (page || !may_evict(block)) return page;
+    struct page *page;
+    while (!(page = page_try_new(pool, page_size))) {
         pthread_mutex_lock(&store->lock);
         size_t room = pool_room(pool);
-        hope = room >= size || evict_or_wait(store, victim_for(block, size - room));
+        bool hope = room >= page_size ||
+                    (may_evict(block) && evict_or_wait(store, victim_for(block, page_size - room)));
+        bool spilled = !hope && give_way(block, error);
         pthread_mutex_unlock(&store->lock);
+        if (!hope) return spilled;
     }
-    return NULL;
+    tape_add_page(&block->tape, page);
+    return true;
 }
 
 static struct block *oldest(struct block_queue *queue, bool even_in_use) {

@@ -8,8 +8,9 @@
 
 /* Whether `bytes` could be found for a block. Evicts nothing. */
 bool room_can_be_made(struct block *block, size_t bytes);
-/* A page for a block that is being written. NULL, with nothing evicted, if there is no way. */
-struct page *evict_for_page(struct block *block, size_t size);
+/* Adds a page to a block that is being written. If there is no way, it evicts nothing but the block
+ * itself, and returns whether that goes on being written on disk. */
+bool evict_for_block(struct block *block, size_t page_size, struct error *error);
 /* Brings the process back within its budget. The owner is the store. */
 pages_reclaimer evict_for_working_memory;
 
