@@ -34,7 +34,8 @@ struct block {
 
     /* The store's own, under its lock. */
     struct shelf *shelf;
-    struct block_queue *queue; /* NULL if it has no memory to give up */
+    struct index_part *listed_in; /* a map output's */
+    struct block_queue *queue;    /* NULL if it has no memory to give up */
     TAILQ_ENTRY(block) link;
     uint32_t users;
     bool published;

@@ -154,11 +154,13 @@ static char *pack_decimal_lane(const char *from, struct lane lane, char *to) {
 static bool unpack_decimal_lane(struct reader *from, struct lane lane, char *to) {
     uint8_t places;
     read_into(from, &places, 1);
+    if (places >= NOT_DECIMAL)
+        return unpack_lane(from, (struct lane){lane.rows, lane.row_size, 8, 0}, to);
     double values[GROUP_ROWS];
     if (!unpack_lane(from, (struct lane){lane.rows, 8, 8, 0}, (char *)values)) return false;
-    for (size_t i = 0; places < NOT_DECIMAL && i < lane.rows; i++)
-        values[i] = (values[i] - ROUNDER) / powers_of_ten[places];
-    for (size_t i = 0; i < lane.rows; i++) memcpy(to + i * lane.row_size, &values[i], 8);
+    double scale = powers_of_ten[places];
+    for (size_t i = 0; i < lane.rows; i++)
+        memcpy(to + i * lane.row_size, &(double){(values[i] - ROUNDER) / scale}, 8);
     return true;
 }
 

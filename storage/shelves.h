@@ -33,6 +33,7 @@ struct store {
     struct block_queue cached;
     struct block_queue cached_off_heap;
     struct block_queue working; /* map outputs and spools */
+    size_t listed_segments;     /* that shuffle indexes hold outside blocks */
     uint32_t evictions_under_way;
     pthread_cond_t eviction_ended;
 };
@@ -47,6 +48,7 @@ static inline bool may_rest_on_disk(const struct block *block) {
 
 /* ---- With the lock held ---- */
 
+void shelf_release(struct shelf *shelf, struct store *store);
 void block_dequeue(struct block *block);
 void block_release_locked(struct block *block);
 /* Tells the listener where a published block now is. */

@@ -1,9 +1,8 @@
 /* Where the frames of one shuffle's map outputs lie, by reduce partition, so that an empty (map,
- * reduce) pair costs nothing. A zeroed one is empty. The store's lock guards it. */
+ * reduce) pair costs nothing. It also answers store_query_shuffle. */
 #ifndef SHUFFLE_INDEX_H
 #define SHUFFLE_INDEX_H
 
-#include "base/map.h"
 #include "store.h"
 
 struct map_set {
@@ -12,17 +11,20 @@ struct map_set {
 
 void map_set_add(struct map_set *set, uint32_t map);
 
+/* A zeroed one is empty. The store's lock guards it. */
 struct shuffle_index {
-    ARRAY(struct segments) reducers; /* in shuffle_position order; a segment's lane is its map */
+    ARRAY(struct index_part *) parts; /* only the last may be added to */
     struct map_set held;
-    struct map_set removed; /* whose segments are still listed */
+    uint64_t removals;
 };
 
-void shuffle_index_add(struct shuffle_index *index, uint32_t map, const struct segments *segments);
-void shuffle_index_remove(struct shuffle_index *index, uint32_t map);
-/* As store_query_shuffle, given the outputs by map. Takes no references. */
-bool shuffle_index_query(const struct shuffle_index *index, const struct map *outputs,
-                         const struct shuffle_query *query, struct shuffle_answer *answer);
-void shuffle_index_fini(struct shuffle_index *index);
+/* With the store's lock held. */
+void shuffle_index_add(struct block *output, const struct segments *segments);
+void shuffle_index_remove(struct block *output);
+void shuffle_index_fini(struct shuffle_index *index, struct store *store);
+
+/* Without it. If indexes take too much memory, moves the part that lists `output` into a block,
+ * which can go to disk like any other. */
+void shuffle_index_limit(struct block *output);
 
 #endif

@@ -30,10 +30,10 @@ static struct shelf *shelf_retain(struct store *store, uint32_t node) {
     return shelf;
 }
 
-static void shelf_release(struct shelf *shelf) {
+void shelf_release(struct shelf *shelf, struct store *store) {
     if (!shelf || --shelf->references) return;
     map_fini(&shelf->blocks);
-    shuffle_index_fini(&shelf->index);
+    shuffle_index_fini(&shelf->index, store);
     for (size_t i = 0; i < FILES_PER_SHUFFLE; i++) disk_file_release(shelf->files[i]);
     free(shelf);
 }
@@ -88,7 +88,7 @@ static void free_if_unused(struct block *block) {
     if (block->users || block->published) return;
     block_dequeue(block);
     tape_fini(&block->tape);
-    shelf_release(block->shelf);
+    shelf_release(block->shelf, block->store);
     array_fini(&block->chunk_ends);
     free((char *)block->tallies.data);
     free(block);
@@ -131,8 +131,7 @@ void block_report_moved(const struct block *block) {
 static void unpublish(struct block *block) {
     block->published = false;
     map_remove(&block->shelf->blocks, block->plan.id.partition);
-    if (block->plan.kind == BLOCK_MAP_OUTPUT)
-        shuffle_index_remove(&block->shelf->index, block->plan.id.partition);
+    if (block->listed_in) shuffle_index_remove(block);
 }
 
 void block_withdraw(struct block *block, enum block_event event) {
@@ -174,15 +173,14 @@ bool store_publish(struct block *block, const struct publication *publication) {
         bool older_serves = older && !kept && older->digest == publication->digest;
         if (!older_serves) drop_block(older, false);
         if (kept) shelve(block, publication->digest, publication->tallies);
-        if (publication->segments)
-            shuffle_index_add(&block->shelf->index, block->plan.id.partition,
-                              publication->segments);
+        if (publication->segments) shuffle_index_add(block, publication->segments);
         struct block_report report = {.event = publication->event,
                                       .copy_count = publication->replicas,
                                       .digest = publication->digest};
         send_report(older_serves ? older : block, report, publication->tallies);
     }
     pthread_mutex_unlock(&store->lock);
+    if (block->listed_in) shuffle_index_limit(block);
     return kept;
 }
 
@@ -209,20 +207,20 @@ struct block *store_find(struct store *store, struct block_id id) {
     return block;
 }
 
-static void drop_shelf(struct shelf *shelf, bool report) {
+static void drop_shelf(struct store *store, struct shelf *shelf, bool report) {
     if (!shelf) return;
     struct map blocks = shelf->blocks;
     shelf->blocks = (struct map){0};
     shelf->dropped = true;
     map_each (entry, &blocks) drop_block(entry->value, report);
     map_fini(&blocks);
-    shelf_release(shelf);
+    shelf_release(shelf, store);
 }
 
 void store_drop(struct store *store, struct block_id id, bool report) {
     pthread_mutex_lock(&store->lock);
     if (id.partition == ALL_PARTITIONS)
-        drop_shelf(map_remove(&store->shelves, id.node), report);
+        drop_shelf(store, map_remove(&store->shelves, id.node), report);
     else
         drop_block(find_block(store, id), report);
     pthread_mutex_unlock(&store->lock);
@@ -230,7 +228,7 @@ void store_drop(struct store *store, struct block_id id, bool report) {
 
 void store_free(struct store *store) {
     pages_set_budget(SIZE_MAX, NULL, NULL);
-    map_each (entry, &store->shelves) drop_shelf(entry->value, false);
+    map_each (entry, &store->shelves) drop_shelf(store, entry->value, false);
     map_fini(&store->shelves);
     disk_fini(&store->disk);
     free(store);
@@ -248,32 +246,4 @@ void store_warn(struct store *store, const char *format, ...) {
 void store_warn_of_disk(struct store *store, uint32_t node, const struct error *error) {
     if (error_is_set(error) && atomic_exchange(&store->last_node_warned_of, node) != node)
         store_warn(store, "a block of RDD %u could not go to disk: %s", node, error->message);
-}
-
-static void release_pieces(struct shuffle_answer *answer) {
-    array_each (piece, &answer->pieces) block_release_locked(piece->block);
-    answer->pieces.count = 0;
-}
-
-bool store_query_shuffle(struct store *store, const struct shuffle_query *query,
-                         struct shuffle_answer *answer) {
-    static const struct shelf bare;
-    pthread_mutex_lock(&store->lock);
-    release_pieces(answer);
-    const struct shelf *shelf = map_get(&store->shelves, query->node);
-    if (!shelf) shelf = &bare;
-    bool held = shuffle_index_query(&shelf->index, &shelf->blocks, query, answer);
-    array_each (piece, &answer->pieces) piece->block->users++;
-    pthread_mutex_unlock(&store->lock);
-    return held;
-}
-
-void shuffle_answer_fini(struct shuffle_answer *answer) {
-    if (answer->pieces.count) {
-        struct store *store = answer->pieces.items[0].block->store;
-        pthread_mutex_lock(&store->lock);
-        release_pieces(answer);
-        pthread_mutex_unlock(&store->lock);
-    }
-    array_fini(&answer->pieces);
 }

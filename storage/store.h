@@ -53,7 +53,7 @@ struct shuffle_position {
     uint64_t offset;
 };
 
-#define SHUFFLE_END UINT32_MAX /* as `map`: there is nothing more */
+#define SHUFFLE_END ALL_PARTITIONS /* as `map`: there is nothing more */
 
 struct shuffle_query {
     uint32_t node;
@@ -71,13 +71,18 @@ struct shuffle_piece {
     size_t size;
 };
 
+static inline uint32_t piece_map(const struct shuffle_piece *piece) {
+    return piece->block->plan.id.partition;
+}
+
 /* A zeroed one is empty. It holds its blocks until it is used again or finished. */
 struct shuffle_answer {
     ARRAY(struct shuffle_piece) pieces; /* a frame each */
     struct shuffle_position next;
 };
 
-/* False if the store lacks one of the map outputs, which `next.map` then names. */
+/* False if the store lacks a map output, which `next.map` then names; ALL_PARTITIONS if it can
+ * vouch for none. May wait for the disk. */
 bool store_query_shuffle(struct store *store, const struct shuffle_query *query,
                          struct shuffle_answer *answer);
 void shuffle_answer_fini(struct shuffle_answer *answer);

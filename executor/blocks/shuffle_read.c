@@ -27,12 +27,12 @@ static bool gather(const struct shuffle_answer *answer, struct buffer *to, struc
         rdd_bytes frame;
         readable = block_read(piece->block, piece->offset, piece->size, &reader, &frame, &error);
         if (!readable) {
-            reply->last = piece->block->plan.id.partition;
+            reply->last = piece_map(piece);
             break;
         }
         buffer_append(to, frame.data, frame.size);
     }
-    array_each (piece, &answer->pieces) write_u32(to, piece->block->plan.id.partition);
+    array_each (piece, &answer->pieces) write_u32(to, piece_map(piece));
     tape_reader_fini(&reader);
     return readable;
 }
@@ -181,7 +181,7 @@ static bool push_next(struct shuffle_reader *reader, struct holder *holder, uint
 static uint32_t next_map(const struct shuffle_reader *reader, const struct holder *holder) {
     if (holder->frames_taken == holder->frame_count) return holder->next.map;
     if (!is_local(reader, holder)) return holder->frame_maps[holder->frames_taken];
-    return reader->local.pieces.items[holder->frames_taken].block->plan.id.partition;
+    return piece_map(&reader->local.pieces.items[holder->frames_taken]);
 }
 
 static bool push_map(struct shuffle_reader *reader, struct holder *holder, uint32_t map) {

@@ -4,6 +4,7 @@
 #include "base/pages.h"
 #include "chunker.h"
 #include "level.h"
+#include "shuffle_index.h"
 #include "support/folders.h"
 
 #include <criterion/criterion.h>
@@ -22,7 +23,8 @@ static atomic_uint warnings;
 static void keep_report(struct store_listener *listener, const struct block_report *report,
                         rdd_bytes tallies) {
     (void)listener, (void)tallies;
-    reports[report->block.node][report->block.partition] = *report;
+    if (report->block.partition < PARTITIONS)
+        reports[report->block.node][report->block.partition] = *report;
 }
 
 static void count_warning(struct store_listener *listener, const char *text) {
@@ -331,7 +333,7 @@ static const char *read_reducer(uint32_t reducer, uint64_t maps) {
             cr_assert(
                 block_read(piece->block, piece->offset, piece->size, &reader, &frame, &error));
             check_frame(frame, piece->block->plan.id, batch);
-            seen = test_format("%s%u.%u ", seen, piece->block->plan.id.partition, batch);
+            seen = test_format("%s%u.%u ", seen, piece_map(piece), batch);
         }
     }
     tape_reader_fini(&reader);
@@ -365,6 +367,66 @@ TestInSmallStore(map_outputs_written_side_by_side_share_a_file) {
     cr_assert(finish(&writers[0]) && finish(&writers[1]));
     cr_assert_eq(count_occurrences(test_list("blocks/*"), "\n"), 1);
     cr_assert_str_eq(read_reducer(1, 3), "0.1 0.3 1.1 1.3 ");
+}
+
+enum { MANY_MAPS = 300, MANY_REDUCERS = 1000 };
+
+/* A record that names its map and its round for every reducer but the seventh. */
+static void put_wide_output(uint32_t map, uint32_t round) {
+    struct writer writer = writer_for(map_output(1, map));
+    uint32_t record[2 + PADDING] = {map, round};
+    rdd_column column = {.data = (const char *)record, .width = 8};
+    for (uint32_t reducer = 0; reducer < MANY_REDUCERS; reducer++) {
+        if (reducer == 7) continue;
+        uint64_t offset = writer.chunker.size;
+        chunker_add(&writer.chunker,
+                    &(rdd_batch){.count = 1, .column_count = 1, .columns = &column});
+        uint32_t size = (uint32_t)(writer.chunker.size - offset);
+        array_push(&writer.segments.list, (struct segment){offset, reducer, size / 16});
+        write_chunk(&writer, false);
+    }
+    cr_assert(finish(&writer));
+}
+
+/* How many maps' records arrive, in order and from their last round; -1 if the store lacks any. */
+static int read_wide_reducer(uint32_t reducer) {
+    struct map_set maps = {0};
+    for (uint32_t map = 0; map < MANY_MAPS; map++) map_set_add(&maps, map);
+    struct shuffle_query query = {1, reducer, maps.words.items, maps.words.count, {0}, 1000, true};
+    struct shuffle_answer answer = {0};
+    struct tape_reader reader = {0};
+    struct error error;
+    uint32_t next = 0;
+    bool held = true;
+    for (; held && query.from.map != SHUFFLE_END; query.from = answer.next) {
+        held = store_query_shuffle(store, &query, &answer);
+        array_each (piece, &answer.pieces) {
+            rdd_bytes frame;
+            if (held &&
+                block_read(piece->block, piece->offset, piece->size, &reader, &frame, &error))
+                next += !memcmp(frame.data + frame.size - 16, (uint32_t[]){next, next % 50 == 0}, 8)
+                            ? 1
+                            : MANY_MAPS + 1;
+        }
+    }
+    tape_reader_fini(&reader);
+    shuffle_answer_fini(&answer);
+    array_fini(&maps.words);
+    return held ? (int)next : -1;
+}
+
+TestInSmallStore(a_large_shuffle_index_goes_to_disk) {
+    for (uint32_t i = 0; i < MANY_MAPS; i++) put_wide_output(i * 7 % MANY_MAPS, 0);
+    for (uint32_t map = 0; map < MANY_MAPS; map += 50) put_wide_output(map, 1);
+    need_nearly_everything();
+    cr_assert_eq(read_wide_reducer(0), MANY_MAPS);
+    cr_assert_eq(read_wide_reducer(7), 0);
+    cr_assert_eq(read_wide_reducer(MANY_REDUCERS - 1), MANY_MAPS);
+
+    cr_assert_eq(truncate(strtok(test_list("blocks/spill.*"), "\n"), 0), 0);
+    cr_assert_eq(read_wide_reducer(0), -1);
+    for (uint32_t map = 0; map < MANY_MAPS; map++) put_wide_output(map, map % 50 == 0);
+    cr_assert_eq(read_wide_reducer(0), MANY_MAPS);
 }
 
 static void *churn(void *argument) {
