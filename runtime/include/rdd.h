@@ -13,6 +13,7 @@
 #include "rdd/functions.h"
 #include "rdd/records.h"
 #include "rdd/storage.h"
+#include "rdd/table.h"
 #include "rdd/text.h"
 #include "rdd/vector.h"
 

@@ -1,0 +1,21 @@
+/* `rdd sql`: what its command line and its prompt share. Main thread. */
+#ifndef COMMAND_SQL_H
+#define COMMAND_SQL_H
+
+#include <rdd.h>
+
+struct shell {
+    rdd_context *context;
+    rdd_session *session;
+    bool csv;
+    bool quiet;
+    size_t max_rows; /* of a box */
+};
+
+/* Runs one statement and prints its rows, or else its error after `place`. */
+bool shell_execute(struct shell *shell, rdd_bytes statement, const char *place);
+/* Runs statements from standard input to its end, going on after errors. False if one failed,
+ * unless a person is typing them. */
+bool shell_converse(struct shell *shell, bool prompts);
+
+#endif

@@ -1,0 +1,88 @@
+/* Typed expressions over numbered columns: building them with SQL's implicit casts, folding their
+ * constants, and compiling them for the machine. They are immutable and live in an arena. */
+#ifndef SQL_EXPRESSION_H
+#define SQL_EXPRESSION_H
+
+#include "base/arena.h"
+#include "sql/machine.h"
+
+#include <xxhash.h>
+
+/* Equal digests mean equal expressions or plans, whatever their columns are named. */
+typedef XXH128_hash_t digest;
+digest digest_with(digest before, const void *data, size_t size);
+#define DIGEST_WITH(before, value) digest_with(before, &(value), sizeof(value))
+
+/* A shared part counts each time it is used, so that every walk is bounded. */
+enum { MAX_EXPRESSION_SIZE = 100000 };
+
+enum expression_kind { EXPRESSION_COLUMN, EXPRESSION_CONSTANT, EXPRESSION_CALL };
+
+typedef const struct expression *expression;
+
+struct expression {
+    enum expression_kind kind;
+    rdd_sql_type type;
+    digest digest;
+    rdd_value value;
+    const struct operation *operation;
+    expression arguments[MAX_ARGUMENTS];
+    uint32_t argument_count;
+    bool lenient;                      /* its own problems give NULL */
+    bool fallible;                     /* it, or a part of it, can fail */
+    uint32_t first_column, end_column; /* it reads none outside this range; a column is the first */
+    uint32_t depth, size;
+};
+
+/* Each of these gives NULL if it is given NULL, or if the types do not suit. */
+
+expression expression_column(struct arena *arena, uint32_t column, rdd_sql_type type);
+/* Borrows a string. */
+expression expression_constant(struct arena *arena, rdd_value value);
+expression expression_null(struct arena *arena, rdd_sql_type type);
+expression expression_cast(struct arena *arena, expression value, rdd_sql_type type, bool lenient);
+/* The operation of that name that the arguments suit best, with the casts that takes. */
+expression expression_call(struct arena *arena, const char *name, const expression *arguments,
+                           uint32_t count, bool lenient);
+#define CALL(arena, name, ...)                                \
+    expression_call(arena, name, (expression[]){__VA_ARGS__}, \
+                    sizeof((expression[]){__VA_ARGS__}) / sizeof(expression), false)
+/* Joins one or more parts with an associative operation, in a tree that stays shallow. */
+expression expression_chain(struct arena *arena, const char *name, const expression *parts,
+                            uint32_t count);
+
+/* Widens `type` to hold `other` as well. False if no type does. */
+bool widen_type(rdd_sql_type *type, rdd_sql_type other);
+
+static inline bool expression_equal(expression a, expression b) {
+    return XXH128_isEqual(a->digest, b->digest);
+}
+
+static inline bool is_call_of(expression value, const char *name) {
+    return value->kind == EXPRESSION_CALL && strcmp(value->operation->name, name) == 0;
+}
+
+typedef ARRAY(expression) expression_list;
+
+/* Adds the parts that AND joins, in order. */
+void expression_conjuncts(expression condition, expression_list *parts);
+/* Sets `used` for each column it reads. */
+void expression_mark_columns(expression value, bool *used);
+
+/* Returns what to put in place of `part`: itself to look inside it, or NULL to give up. */
+typedef expression rewriter(expression part, void *state);
+expression expression_rewrite(struct arena *arena, expression value, rewriter *rewrite,
+                              void *state);
+/* The same with every column's number lowered by `by`. */
+expression expression_shifted(struct arena *arena, expression value, uint32_t by);
+
+void expression_describe(expression value, const rdd_table_column *columns, struct buffer *to);
+
+/* Appends a struct program with these outputs. It reads column c from `slots[c]`. */
+void compile_program(const expression *outputs, uint32_t count, const uint32_t *slots,
+                     struct buffer *to);
+/* For an expression that reads no column. */
+bool expression_evaluate(struct arena *arena, expression value, size_t text_limit,
+                         rdd_value *result, struct error *error);
+
+#endif

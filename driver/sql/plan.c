@@ -1,0 +1,157 @@
+#include "sql/plan.h"
+
+/* Adds the kind, the inputs and the column types to the sketch's digest. */
+static const struct plan *plan_new(struct arena *arena, struct plan sketch) {
+    const struct plan *inputs[] = {sketch.input, sketch.right};
+    if (!sketch.columns) {
+        sketch.columns = sketch.input->columns;
+        sketch.column_count = sketch.input->column_count;
+    }
+    sketch.size = 1;
+    sketch.digest = DIGEST_WITH(sketch.digest, sketch.kind);
+    for (size_t i = 0; i < COUNT_OF(inputs) && inputs[i]; i++) {
+        sketch.digest = DIGEST_WITH(sketch.digest, inputs[i]->digest);
+        sketch.depth = MAX(sketch.depth, inputs[i]->depth + 1);
+        sketch.size = MIN(sketch.size + inputs[i]->size, MAX_PLAN_SIZE + 1);
+    }
+    for (uint32_t i = 0; !sketch.input && i < sketch.column_count; i++)
+        sketch.digest = DIGEST_WITH(sketch.digest, sketch.columns[i].type);
+    return memcpy(arena_new(arena, sizeof sketch), &sketch, sizeof sketch);
+}
+
+const struct plan *plan_source(struct arena *arena, struct plan sketch) {
+    return plan_new(arena, sketch);
+}
+
+struct schema schema_of(struct arena *arena, const rdd_table_column *columns, uint32_t count) {
+    rdd_type *types = ARENA_ARRAY(arena, rdd_type, count);
+    for (uint32_t i = 0; i < count; i++) types[i] = *column_type(columns[i].type);
+    return (struct schema){types, count};
+}
+
+static void release_rows(void *rows) { builder_fini(rows); }
+
+const struct plan *plan_rows(struct pool *pool, const rdd_table_column *columns, uint32_t count,
+                             const rdd_value *values, size_t rows, struct error *error) {
+    struct builder *builder = ARENA_ARRAY(&pool->arena, struct builder, 1);
+    rdd_bytes *cells = ARENA_ARRAY(&pool->arena, rdd_bytes, count);
+    builder_init(builder, schema_of(&pool->arena, columns, count), NULL);
+    pool_own(pool, release_rows, builder);
+    digest contents = {0};
+    for (size_t row = 0; row < rows; row++) {
+        for (uint32_t i = 0; i < count; i++) {
+            cells[i] = value_cell(values++);
+            contents = digest_with(contents, cells[i].data, cells[i].size);
+            contents.low64 += !cells[i].data;
+        }
+        if (builder_add_cells(builder, cells)) continue;
+        error_set(error, "a column of these rows passes 4 GiB; read them from files instead");
+        return NULL;
+    }
+    return plan_new(&pool->arena, (struct plan){PLAN_ROWS, contents, columns, count,
+                                                .rows = builder_batch(builder)});
+}
+
+const struct plan *plan_range(struct arena *arena, struct range range) {
+    static const rdd_table_column id = {"id", RDD_BIGINT};
+    return plan_new(arena, (struct plan){PLAN_RANGE, XXH3_128bits(&range, sizeof range), &id, 1,
+                                         .range = range});
+}
+
+struct term plan_term(struct arena *arena, const struct plan *plan, uint32_t column) {
+    return (struct term){expression_column(arena, column, plan->columns[column].type),
+                         plan->columns[column].name, NULL};
+}
+
+const struct plan *plan_project(struct arena *arena, const struct plan *input,
+                                const struct term *terms, uint32_t count) {
+    rdd_table_column *columns = ARENA_ARRAY(arena, rdd_table_column, count);
+    expression *outputs = ARENA_ARRAY(arena, expression, count);
+    bool unchanged = count == input->column_count;
+    digest contents = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        outputs[i] = terms[i].value;
+        columns[i] = (rdd_table_column){terms[i].name, outputs[i]->type};
+        contents = DIGEST_WITH(contents, outputs[i]->digest);
+        unchanged &= outputs[i]->kind == EXPRESSION_COLUMN && outputs[i]->first_column == i;
+    }
+    if (!unchanged)
+        return plan_new(arena, (struct plan){PLAN_PROJECT, contents, columns, count, input,
+                                             .outputs = outputs});
+    struct plan *renamed = memcpy(arena_new(arena, sizeof *input), input, sizeof *input);
+    renamed->columns = columns;
+    return renamed;
+}
+
+const struct plan *plan_filter(struct arena *arena, const struct plan *input,
+                               expression condition) {
+    return plan_new(arena, (struct plan){PLAN_FILTER, condition->digest, .input = input,
+                                         .condition = condition});
+}
+
+static rdd_table_column total_column(struct arena *arena, const struct plan *input,
+                                     struct total total) {
+    static const char *const names[] = {
+        [TOTAL_COUNT] = "count",    [TOTAL_SUM_BIGINT] = "sum", [TOTAL_SUM_DOUBLE] = "sum",
+        [TOTAL_MIN_BIGINT] = "min", [TOTAL_MIN_DOUBLE] = "min", [TOTAL_MIN_STRING] = "min",
+        [TOTAL_MAX_BIGINT] = "max", [TOTAL_MAX_DOUBLE] = "max", [TOTAL_MAX_STRING] = "max"};
+    if (total.kind == TOTAL_KEY) return input->columns[total.column];
+    const char *argument = total.column == EVERY_ROW ? "*" : input->columns[total.column].name;
+    return (rdd_table_column){arena_format(arena, "%s(%s)", names[total.kind], argument),
+                              total_identity(total.kind).type};
+}
+
+const struct plan *plan_aggregate(struct arena *arena, const struct plan *input,
+                                  const struct total *totals, uint32_t count) {
+    rdd_table_column *columns = ARENA_ARRAY(arena, rdd_table_column, count);
+    uint32_t key_count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        columns[i] = total_column(arena, input, totals[i]);
+        key_count += totals[i].kind == TOTAL_KEY;
+    }
+    return plan_new(arena,
+                    (struct plan){PLAN_AGGREGATE, XXH3_128bits(totals, count * sizeof *totals),
+                                  columns, count, input, .key_count = key_count, .totals = totals});
+}
+
+const struct plan *plan_distinct(struct arena *arena, const struct plan *input) {
+    struct total *keys = ARENA_ARRAY(arena, struct total, input->column_count);
+    for (uint32_t i = 0; i < input->column_count; i++) keys[i] = (struct total){TOTAL_KEY, i};
+    return plan_aggregate(arena, input, keys, input->column_count);
+}
+
+const struct plan *plan_join(struct arena *arena, const struct plan *left, const struct plan *right,
+                             const expression *left_keys, const expression *right_keys,
+                             uint32_t count, rdd_join_type type) {
+    uint32_t width = left->column_count + right->column_count;
+    rdd_table_column *columns = ARENA_ARRAY(arena, rdd_table_column, width);
+    memcpy(columns, left->columns, left->column_count * sizeof *columns);
+    memcpy(columns + left->column_count, right->columns, right->column_count * sizeof *columns);
+    digest contents = XXH3_128bits(&type, sizeof type);
+    for (uint32_t i = 0; i < count; i++)
+        contents = DIGEST_WITH(DIGEST_WITH(contents, left_keys[i]->digest), right_keys[i]->digest);
+    return plan_new(arena,
+                    (struct plan){PLAN_JOIN, contents, columns, width, left, right,
+                                  .key_count = count, .join = {left_keys, right_keys, type}});
+}
+
+const struct plan *plan_union(struct arena *arena, const struct plan *first,
+                              const struct plan *second) {
+    return plan_new(arena, (struct plan){PLAN_UNION, .input = first, .right = second});
+}
+
+const struct plan *plan_sort(struct arena *arena, const struct plan *input,
+                             const struct sort_key *keys, uint32_t count) {
+    return plan_new(arena, (struct plan){PLAN_SORT, XXH3_128bits(keys, count * sizeof *keys),
+                                         .input = input, .key_count = count, .sort_keys = keys});
+}
+
+const struct plan *plan_limit(struct arena *arena, const struct plan *input, uint64_t limit) {
+    return plan_new(arena, (struct plan){PLAN_LIMIT, XXH3_128bits(&limit, sizeof limit),
+                                         .input = input, .limit = limit});
+}
+
+bool plan_any(const struct plan *plan, bool (*visit)(const struct plan *, void *), void *state) {
+    return plan && (visit(plan, state) || plan_any(plan->input, visit, state) ||
+                    plan_any(plan->right, visit, state));
+}

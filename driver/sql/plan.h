@@ -1,0 +1,106 @@
+/* Query plans: immutable trees that live in an arena. Columns go by number, and names are only for
+ * EXPLAIN, so two plans that compute the same have the same digest. That is how caches are found.
+ */
+#ifndef SQL_PLAN_H
+#define SQL_PLAN_H
+
+#include "sql/expression.h"
+#include "sql/pool.h"
+#include "sql/steps.h"
+
+/* A view counts each time it is used. */
+enum { MAX_PLAN_DEPTH = 1000, MAX_PLAN_SIZE = 10000 };
+
+enum plan_kind {
+    PLAN_ROWS,
+    PLAN_RANGE,
+    PLAN_RDD,
+    PLAN_CSV,
+    PLAN_PROJECT,
+    PLAN_FILTER,
+    PLAN_AGGREGATE, /* the keys, then the totals */
+    PLAN_JOIN,      /* the left columns, then the right */
+    PLAN_UNION,
+    PLAN_SORT,
+    PLAN_LIMIT
+};
+
+struct range {
+    int64_t start, end, step, partitions;
+};
+
+struct sort_key {
+    uint32_t column;
+    uint32_t flags; /* KEY_DESCENDING and KEY_NULLS_LAST */
+};
+
+struct plan {
+    enum plan_kind kind;
+    digest digest;
+    const rdd_table_column *columns;
+    uint32_t column_count;
+    const struct plan *input, *right;
+    uint32_t depth, size;
+    uint32_t key_count; /* of an aggregate, join or sort */
+    union {
+        const rdd_batch *rows;
+        struct range range;
+        rdd *rdd; /* its columns are of any type that widen_step takes */
+        struct csv_source *csv;
+        const expression *outputs;
+        expression condition;
+        const struct total *totals; /* one for each column */
+        struct {
+            const expression *left_keys, *right_keys;
+            rdd_join_type type;
+        } join;
+        const struct sort_key *sort_keys;
+        uint64_t limit;
+    };
+};
+
+/* An expression with the name of its column. */
+struct term {
+    expression value;
+    const char *name;
+    const char *qualifier; /* NULL, or the view or alias that it came from */
+};
+
+/* These borrow what they are given, unless they say otherwise. */
+
+/* `sketch` has the kind, columns and contents, and a digest of the contents. */
+const struct plan *plan_source(struct arena *arena, struct plan sketch);
+/* Copies the values, which are NULL or of their columns' types. NULL if they are too large. */
+const struct plan *plan_rows(struct pool *pool, const rdd_table_column *columns, uint32_t count,
+                             const rdd_value *values, size_t rows, struct error *error);
+const struct plan *plan_range(struct arena *arena, struct range range);
+/* Copies the terms. One that changes only names adds no step, and keeps the digest. */
+const struct plan *plan_project(struct arena *arena, const struct plan *input,
+                                const struct term *terms, uint32_t count);
+const struct plan *plan_filter(struct arena *arena, const struct plan *input, expression condition);
+/* The keys come first among the totals. */
+const struct plan *plan_aggregate(struct arena *arena, const struct plan *input,
+                                  const struct total *totals, uint32_t count);
+const struct plan *plan_distinct(struct arena *arena, const struct plan *input);
+/* Each side's keys are over its own columns. A NULL key matches nothing. */
+const struct plan *plan_join(struct arena *arena, const struct plan *left, const struct plan *right,
+                             const expression *left_keys, const expression *right_keys,
+                             uint32_t count, rdd_join_type type);
+const struct plan *plan_union(struct arena *arena, const struct plan *first,
+                              const struct plan *second);
+const struct plan *plan_sort(struct arena *arena, const struct plan *input,
+                             const struct sort_key *keys, uint32_t count);
+const struct plan *plan_limit(struct arena *arena, const struct plan *input, uint64_t limit);
+
+/* Column number `column` of `plan`, as it is. */
+struct term plan_term(struct arena *arena, const struct plan *plan, uint32_t column);
+/* The RDD types of these columns. */
+struct schema schema_of(struct arena *arena, const rdd_table_column *columns, uint32_t count);
+/* Calls `visit` for `plan` and all below it, until it returns true, and returns that. */
+bool plan_any(const struct plan *plan, bool (*visit)(const struct plan *, void *), void *state);
+
+static inline bool plan_equal(const struct plan *a, const struct plan *b) {
+    return XXH128_isEqual(a->digest, b->digest);
+}
+
+#endif
