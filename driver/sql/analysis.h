@@ -22,16 +22,16 @@ struct relation {
 };
 
 struct analysis {
-    struct sql_text text; /* its arena is the pool's */
-    struct pool *pool;
+    struct sql_text text; /* its arena is the workspace's */
+    struct workspace *workspace;
     rdd_session *session;
     const struct view *defining; /* about to be replaced, so it may not be used */
     uint32_t depth;
 };
 
-static inline struct analysis analysis_of(struct pool *pool, rdd_session *session, rdd_bytes text,
-                                          struct error *error) {
-    return (struct analysis){{text, &pool->arena, error}, pool, .session = session};
+static inline struct analysis analysis_of(struct workspace *workspace, rdd_session *session,
+                                          rdd_bytes text, struct error *error) {
+    return (struct analysis){{text, &workspace->arena, error}, workspace, .session = session};
 }
 
 /* Functions here return NULL after an error. */

@@ -9,8 +9,8 @@ struct cache *cache_find(struct catalog *catalog, const struct plan *plan) {
     return NULL;
 }
 
-void cache_add(struct catalog *catalog, struct pool *pool, const struct plan *plan, rdd_level level,
-               const char *name) {
+void cache_add(struct catalog *catalog, struct workspace *workspace, const struct plan *plan,
+               rdd_level level, const char *name) {
     const struct cache *cache = cache_find(catalog, plan);
     if (cache && cache->level != level)
         fprintf(stderr,
@@ -18,8 +18,8 @@ void cache_add(struct catalog *catalog, struct pool *pool, const struct plan *pl
                 "it first to use %s\n",
                 rdd_level_name(cache->level), rdd_level_name(level));
     if (cache || level == RDD_NONE) return;
-    array_push(&catalog->caches, (struct cache){++catalog->last_cache, pool_retain(pool), plan,
-                                                level, xstrdup(name ? name : "table"), NULL});
+    array_push(&catalog->caches, (struct cache){++catalog->last_cache, workspace_retain(workspace),
+                                                plan, level, xstrdup(name ? name : "table"), NULL});
 }
 
 static void cache_empty(struct catalog *catalog, struct cache *cache) {
@@ -34,7 +34,7 @@ void cache_remove(struct catalog *catalog, const struct plan *plan) {
     array_each (view, &catalog->views)
         (*view)->cached &= !plan_equal((*view)->relation->plan, plan);
     cache_empty(catalog, cache);
-    pool_release(cache->pool);
+    workspace_release(cache->workspace);
     free(cache->name);
     array_swap_remove(&catalog->caches, (size_t)(cache - catalog->caches.items));
 }
@@ -49,7 +49,7 @@ rdd *cache_rdd(struct catalog *catalog, const struct plan *plan) {
     struct cache *cache = cache_find(catalog, plan);
     struct cache seen = cache ? *cache : (struct cache){0};
     if (seen.rdd) rdd_retain(seen.rdd);
-    if (cache && !seen.rdd) pool_retain(seen.pool);
+    if (cache && !seen.rdd) workspace_retain(seen.workspace);
     pthread_mutex_unlock(&catalog->lock);
     if (!seen.plan || seen.rdd) return seen.rdd;
 
@@ -62,7 +62,7 @@ rdd *cache_rdd(struct catalog *catalog, const struct plan *plan) {
         made = then(made, rdd_retain(cache->rdd));
     }
     pthread_mutex_unlock(&catalog->lock);
-    pool_release(seen.pool);
+    workspace_release(seen.workspace);
     return made;
 }
 
@@ -72,8 +72,8 @@ rdd *cache_rdd(struct catalog *catalog, const struct plan *plan) {
 struct refresh {
     const struct plan *table;
     ARRAY(const struct plan *) sources;
-    ARRAY(struct pool *) pools; /* that hold them */
-    bool gathers_any;           /* or only more of the files that it has */
+    ARRAY(struct workspace *) workspaces; /* that hold them */
+    bool gathers_any;                     /* or only more of the files that it has */
 };
 
 static bool is_among_sources(const struct refresh *refresh, const struct plan *plan) {
@@ -92,9 +92,10 @@ static bool gather_source(const struct plan *plan, void *state) {
     return false;
 }
 
-static void gather_from(struct refresh *refresh, struct pool *pool, const struct plan *plan) {
+static void gather_from(struct refresh *refresh, struct workspace *workspace,
+                        const struct plan *plan) {
     plan_any(plan, gather_source, refresh);
-    array_push(&refresh->pools, pool_retain(pool));
+    array_push(&refresh->workspaces, workspace_retain(workspace));
 }
 
 static bool is_affected(const struct plan *plan, void *state) {
@@ -107,9 +108,9 @@ bool cache_refresh(struct catalog *catalog, const struct plan *plan, struct erro
     plan_any(plan, gather_source, &refresh);
     refresh.gathers_any = false;
     pthread_mutex_lock(&catalog->lock);
-    array_each (cache, &catalog->caches) gather_from(&refresh, cache->pool, cache->plan);
+    array_each (cache, &catalog->caches) gather_from(&refresh, cache->workspace, cache->plan);
     array_each (view, &catalog->views)
-        gather_from(&refresh, (*view)->pool, (*view)->relation->plan);
+        gather_from(&refresh, (*view)->workspace, (*view)->relation->plan);
     pthread_mutex_unlock(&catalog->lock);
 
     size_t done = 0;
@@ -121,8 +122,8 @@ bool cache_refresh(struct catalog *catalog, const struct plan *plan, struct erro
         if ((complete || done) && plan_any(cache->plan, is_affected, &refresh))
             cache_empty(catalog, cache);
     pthread_mutex_unlock(&catalog->lock);
-    array_each (pool, &refresh.pools) pool_release(*pool);
-    array_fini(&refresh.pools);
+    array_each (workspace, &refresh.workspaces) workspace_release(*workspace);
+    array_fini(&refresh.workspaces);
     array_fini(&refresh.sources);
     return complete;
 }

@@ -18,7 +18,7 @@ static struct attachment *make_attachment(rdd_context *context) {
 void catalog_free(struct catalog *catalog) {
     cache_clear(catalog);
     while (catalog->views.count) view_drop(catalog, array_last(&catalog->views));
-    map_each (entry, &catalog->tables) pool_release(((rdd_table *)entry->value)->pool);
+    map_each (entry, &catalog->tables) workspace_release(((rdd_table *)entry->value)->workspace);
     array_each (session, &catalog->sessions) free(*session);
     array_fini(&catalog->sessions);
     array_fini(&catalog->views);
@@ -30,11 +30,11 @@ void catalog_free(struct catalog *catalog) {
 
 /* ---- Tables ---- */
 
-rdd_table *table_new(struct catalog *catalog, struct pool *pool, const struct relation *relation,
-                     const struct error *error) {
-    rdd_table *table = ARENA_ARRAY(&pool->arena, rdd_table, 1);
-    *table = (rdd_table){catalog, pool, relation,
-                         relation ? NULL : arena_format(&pool->arena, "%s", error->message)};
+rdd_table *table_new(struct catalog *catalog, struct workspace *workspace,
+                     const struct relation *relation, const struct error *error) {
+    rdd_table *table = ARENA_ARRAY(&workspace->arena, rdd_table, 1);
+    *table = (rdd_table){catalog, workspace, relation,
+                         relation ? NULL : arena_format(&workspace->arena, "%s", error->message)};
     pthread_mutex_lock(&catalog->lock);
     map_put(&catalog->tables, (uintptr_t)table, table);
     pthread_mutex_unlock(&catalog->lock);
@@ -46,7 +46,7 @@ void rdd_table_release(rdd_table *table) {
     pthread_mutex_lock(&table->catalog->lock);
     map_remove(&table->catalog->tables, (uintptr_t)table);
     pthread_mutex_unlock(&table->catalog->lock);
-    pool_release(table->pool);
+    workspace_release(table->workspace);
 }
 
 /* ---- Sessions ---- */
@@ -142,18 +142,19 @@ const struct relation *view_definition(struct analysis *analysis,
 }
 
 /* A cache follows its view to the new meaning. */
-static void redefine(struct view *view, struct pool *pool, const struct relation *relation) {
+static void redefine(struct view *view, struct workspace *workspace,
+                     const struct relation *relation) {
     struct catalog *catalog = view->session->catalog;
     struct cache *cache = view->cached ? cache_find(catalog, view->relation->plan) : NULL;
     if (cache && !plan_equal(relation->plan, cache->plan)) {
         rdd_level level = cache->level;
         view_uncache(catalog, view);
         if (!cache_find(catalog, relation->plan))
-            cache_add(catalog, pool, relation->plan, level, view->name);
+            cache_add(catalog, workspace, relation->plan, level, view->name);
         view->cached = true;
     }
-    pool_release(view->pool);
-    view->pool = pool_retain(pool);
+    workspace_release(view->workspace);
+    view->workspace = workspace_retain(workspace);
     view->relation = relation;
     view->version = catalog->version;
 }
@@ -163,13 +164,13 @@ static bool bring_up_to_date(struct view *view, const struct view *defining, uin
     if (!view->statement || !view->session || view->version == view->session->catalog->version)
         return true;
     struct analysis analysis = analysis_of(
-        pool_new(), view->session, (rdd_bytes){view->statement, view->statement_size}, error);
+        workspace_new(), view->session, (rdd_bytes){view->statement, view->statement_size}, error);
     analysis.defining = defining;
     analysis.depth = depth;
     const struct statement *statement = parse_statement(&analysis.text);
     const struct relation *relation = statement ? view_definition(&analysis, statement) : NULL;
-    if (relation) redefine(view, analysis.pool, relation);
-    pool_release(analysis.pool);
+    if (relation) redefine(view, analysis.workspace, relation);
+    workspace_release(analysis.workspace);
     return relation;
 }
 
@@ -186,7 +187,7 @@ const struct relation *view_relation(struct analysis *analysis, struct view *vie
             error_set(error, "in the view %s: %s", view->name, error->message);
         return NULL;
     }
-    pool_borrow(analysis->pool, view->pool);
+    workspace_borrow(analysis->workspace, view->workspace);
     return view->relation;
 }
 
@@ -204,7 +205,7 @@ struct view *view_create(struct analysis *analysis, const struct syntax *name,
                           from_text ? xmemdup(text.data, text.size) : NULL,
                           text.size,
                           catalog->version,
-                          pool_retain(analysis->pool),
+                          workspace_retain(analysis->workspace),
                           relation,
                           false};
     array_push(&catalog->views, view);
@@ -229,7 +230,7 @@ static void view_free(struct catalog *catalog, struct view *view) {
     for (size_t i = catalog->views.count; i-- > 0;)
         if (catalog->views.items[i] == view) array_swap_remove(&catalog->views, i);
     catalog->version++;
-    pool_release(view->pool);
+    workspace_release(view->workspace);
     free(view->statement);
     free(view->name);
     free(view);

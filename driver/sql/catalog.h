@@ -19,14 +19,14 @@ struct view {
     char *statement;
     size_t statement_size;
     uint64_t version;
-    struct pool *pool;
+    struct workspace *workspace;
     const struct relation *relation;
     bool cached; /* by its own name */
 };
 
 struct cache {
     uint64_t id; /* changes when it is emptied */
-    struct pool *pool;
+    struct workspace *workspace;
     const struct plan *plan;
     rdd_level level;
     char *name;
@@ -52,7 +52,7 @@ struct rdd_session {
 /* Immutable. It has an error, or else a relation. */
 struct rdd_table {
     struct catalog *catalog;
-    struct pool *pool;
+    struct workspace *workspace;
     const struct relation *relation;
     const char *error;
 };
@@ -62,9 +62,9 @@ struct rdd_table {
 struct catalog *catalog_new(rdd_context *context);
 void catalog_free(struct catalog *catalog);
 rdd_session *session_new(struct catalog *catalog);
-/* Takes over the pool. */
-rdd_table *table_new(struct catalog *catalog, struct pool *pool, const struct relation *relation,
-                     const struct error *error);
+/* Takes over the workspace. */
+rdd_table *table_new(struct catalog *catalog, struct workspace *workspace,
+                     const struct relation *relation, const struct error *error);
 
 /* The rest of this part needs the lock. A view lasts until that is given up. */
 
@@ -88,8 +88,8 @@ void view_uncache(struct catalog *catalog, struct view *view);
 
 struct cache *cache_find(struct catalog *catalog, const struct plan *plan);
 /* A plan that is cached already keeps its level, with a warning. `name` may be NULL. */
-void cache_add(struct catalog *catalog, struct pool *pool, const struct plan *plan, rdd_level level,
-               const char *name);
+void cache_add(struct catalog *catalog, struct workspace *workspace, const struct plan *plan,
+               rdd_level level, const char *name);
 void cache_remove(struct catalog *catalog, const struct plan *plan);
 void cache_clear(struct catalog *catalog);
 

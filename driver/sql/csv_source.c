@@ -209,7 +209,7 @@ const struct relation *csv_relation(struct analysis *analysis, rdd_context *cont
                                   options->partitions,
                                   PTHREAD_MUTEX_INITIALIZER,
                                   {.job = {options->format, .infers = options->infers}}};
-    pool_own(analysis->pool, source_fini, source);
+    workspace_own(analysis->workspace, source_fini, source);
     struct survey *survey = &source->survey;
     if (!source->path || !file_set_list(options->path, &survey->files, text->error)) return NULL;
 

@@ -11,13 +11,13 @@ struct making {
 
 static struct analysis *begin(struct making *making, struct catalog *catalog) {
     *making = (struct making){.catalog = catalog};
-    making->analysis = analysis_of(pool_new(), NULL, rdd_text(""), &making->error);
+    making->analysis = analysis_of(workspace_new(), NULL, rdd_text(""), &making->error);
     return &making->analysis;
 }
 
 static const struct relation *use(struct making *making, const rdd_table *table) {
     if (table->error) return refuse(&making->analysis.text, (struct span){0}, "%s", table->error);
-    pool_borrow(making->analysis.pool, table->pool);
+    workspace_borrow(making->analysis.workspace, table->workspace);
     return table->relation;
 }
 
@@ -42,7 +42,7 @@ static const struct syntax *parse_expression(struct making *making, const char *
 }
 
 static rdd_table *finish(struct making *making, const struct relation *relation) {
-    return table_new(making->catalog, making->analysis.pool, relation, &making->error);
+    return table_new(making->catalog, making->analysis.workspace, relation, &making->error);
 }
 
 static rdd_table *finish_query(struct making *making, const struct query *query,
@@ -87,7 +87,7 @@ static const struct relation *rows_relation(struct analysis *analysis, struct sy
     const struct plan *plan =
         error_is_set(text->error)
             ? NULL
-            : plan_rows(analysis->pool, columns, list.count, values, rows, text->error);
+            : plan_rows(analysis->workspace, columns, list.count, values, rows, text->error);
     free(values);
     return relation_new(analysis, plan, NULL);
 }
@@ -145,7 +145,7 @@ static const struct relation *rdd_relation(struct analysis *analysis, rdd *sourc
                           "and bytes first",
                           type_name(&source->schema.types[i]).text);
     }
-    pool_own(analysis->pool, release_rdd, rdd_retain(source));
+    workspace_own(analysis->workspace, release_rdd, rdd_retain(source));
     struct plan sketch = {PLAN_RDD, XXH3_128bits(&source->id, sizeof source->id), columns,
                           source->schema.count, .rdd = source};
     const struct relation *relation =
@@ -288,6 +288,6 @@ bool rdd_table_create_view(rdd_table *table, rdd_session *session, const char *n
     bool made = path && !error_is_set(&making.error) &&
                 view_create(&making.analysis, path, relation, false);
     pthread_mutex_unlock(&session->catalog->lock);
-    pool_release(making.analysis.pool);
+    workspace_release(making.analysis.workspace);
     return made || context_fail(session->catalog->context, "%s", making.error.message);
 }

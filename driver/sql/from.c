@@ -72,7 +72,8 @@ static const struct relation *analyse_values(struct analysis *analysis, struct s
     for (uint32_t i = 0; i < width; i++) columns[i].name = arena_format(arena, "col%u", i + 1);
     return relation_new(
         analysis,
-        plan_rows(analysis->pool, columns, width, values, rows.count, analysis->text.error), NULL);
+        plan_rows(analysis->workspace, columns, width, values, rows.count, analysis->text.error),
+        NULL);
 }
 
 /* range(end), or range(start, end[, step[, partitions]]). */

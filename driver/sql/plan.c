@@ -31,12 +31,13 @@ struct schema schema_of(struct arena *arena, const rdd_table_column *columns, ui
 
 static void release_rows(void *rows) { builder_fini(rows); }
 
-const struct plan *plan_rows(struct pool *pool, const rdd_table_column *columns, uint32_t count,
-                             const rdd_value *values, size_t rows, struct error *error) {
-    struct builder *builder = ARENA_ARRAY(&pool->arena, struct builder, 1);
-    rdd_bytes *cells = ARENA_ARRAY(&pool->arena, rdd_bytes, count);
-    builder_init(builder, schema_of(&pool->arena, columns, count), NULL);
-    pool_own(pool, release_rows, builder);
+const struct plan *plan_rows(struct workspace *workspace, const rdd_table_column *columns,
+                             uint32_t count, const rdd_value *values, size_t rows,
+                             struct error *error) {
+    struct builder *builder = ARENA_ARRAY(&workspace->arena, struct builder, 1);
+    rdd_bytes *cells = ARENA_ARRAY(&workspace->arena, rdd_bytes, count);
+    builder_init(builder, schema_of(&workspace->arena, columns, count), NULL);
+    workspace_own(workspace, release_rows, builder);
     digest contents = {0};
     for (size_t row = 0; row < rows; row++) {
         for (uint32_t i = 0; i < count; i++) {
@@ -48,8 +49,8 @@ const struct plan *plan_rows(struct pool *pool, const rdd_table_column *columns,
         error_set(error, "a column of these rows passes 4 GiB; read them from files instead");
         return NULL;
     }
-    return plan_new(&pool->arena, (struct plan){PLAN_ROWS, contents, columns, count,
-                                                .rows = builder_batch(builder)});
+    return plan_new(&workspace->arena, (struct plan){PLAN_ROWS, contents, columns, count,
+                                                     .rows = builder_batch(builder)});
 }
 
 const struct plan *plan_range(struct arena *arena, struct range range) {

@@ -5,8 +5,8 @@
 #define SQL_PLAN_H
 
 #include "sql/expression.h"
-#include "sql/pool.h"
 #include "sql/steps.h"
+#include "sql/workspace.h"
 
 /* A view counts each time it is used. */
 enum { MAX_PLAN_DEPTH = 1000, MAX_PLAN_SIZE = 10000 };
@@ -71,8 +71,9 @@ struct term {
 /* `sketch` has the kind, columns and contents, and a digest of the contents. */
 const struct plan *plan_source(struct arena *arena, struct plan sketch);
 /* Copies the values, which are NULL or of their columns' types. NULL if they are too large. */
-const struct plan *plan_rows(struct pool *pool, const rdd_table_column *columns, uint32_t count,
-                             const rdd_value *values, size_t rows, struct error *error);
+const struct plan *plan_rows(struct workspace *workspace, const rdd_table_column *columns,
+                             uint32_t count, const rdd_value *values, size_t rows,
+                             struct error *error);
 const struct plan *plan_range(struct arena *arena, struct range range);
 /* Copies the terms. One that changes only names adds no step, and keeps the digest. */
 const struct plan *plan_project(struct arena *arena, const struct plan *input,

@@ -24,7 +24,7 @@ typedef ARRAY(rdd_value) value_list;
 /* Frees the values. */
 static const struct relation *rows_of(struct analysis *analysis, const rdd_table_column *columns,
                                       uint32_t count, value_list *values) {
-    const struct plan *plan = plan_rows(analysis->pool, columns, count, values->items,
+    const struct plan *plan = plan_rows(analysis->workspace, columns, count, values->items,
                                         values->count / count, analysis->text.error);
     array_fini(values);
     return relation_new(analysis, plan, NULL);
@@ -202,7 +202,7 @@ static const struct relation *run_cache(struct analysis *analysis,
         return NULL;
     const struct plan *plan = view->relation->plan;
     bool was_cached = cache_find(catalog, plan);
-    cache_add(catalog, view->pool, plan, level, view->name);
+    cache_add(catalog, view->workspace, plan, level, view->name);
     view->cached = cache_find(catalog, plan);
     if (view->cached && !statement->lazy) {
         unlock(analysis);
@@ -246,7 +246,7 @@ rdd_table *statement_run(rdd_session *session, rdd_bytes text, enum statement_ki
         [STATEMENT_CACHE] = run_cache,        [STATEMENT_UNCACHE] = run_uncache,
         [STATEMENT_CLEAR_CACHE] = run_clear,  [STATEMENT_REFRESH] = run_refresh};
     struct error error = {0};
-    struct analysis analysis = analysis_of(pool_new(), session, text, &error);
+    struct analysis analysis = analysis_of(workspace_new(), session, text, &error);
     const struct statement *statement = parse_statement(&analysis.text);
     const struct relation *relation = NULL;
     *kind = statement ? statement->kind : STATEMENT_QUERY;
@@ -255,7 +255,7 @@ rdd_table *statement_run(rdd_session *session, rdd_bytes text, enum statement_ki
         relation = runners[statement->kind](&analysis, statement);
         unlock(&analysis);
     }
-    return table_new(session->catalog, analysis.pool, relation, &error);
+    return table_new(session->catalog, analysis.workspace, relation, &error);
 }
 
 rdd_table *rdd_sql(rdd_session *session, const char *statement) {

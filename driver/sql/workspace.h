@@ -1,0 +1,36 @@
+/* A workspace is the memory of one statement or DataFrame call, with all that its plans borrow:
+ * other workspaces, RDDs and files. One thread fills it; then any thread may read, retain and
+ * release it. */
+#ifndef SQL_WORKSPACE_H
+#define SQL_WORKSPACE_H
+
+#include "base/arena.h"
+#include "base/array.h"
+
+#include <stdatomic.h>
+
+struct cleanup {
+    void (*release)(void *resource);
+    void *resource;
+};
+
+struct workspace {
+    struct arena arena;
+    ARRAY(struct workspace *) borrowed;
+    ARRAY(struct cleanup) cleanups;
+    atomic_size_t references;
+};
+
+struct workspace *workspace_new(void);
+struct workspace *workspace_retain(struct workspace *workspace);
+/* `workspace` may be NULL. */
+void workspace_release(struct workspace *workspace);
+/* Keeps `other` alive as long as `workspace`. */
+void workspace_borrow(struct workspace *workspace, struct workspace *other);
+void workspace_own(struct workspace *workspace, void (*release)(void *), void *resource);
+
+char *arena_format(struct arena *arena, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+#define ARENA_ARRAY(arena, type, count) ((type *)arena_zeroed(arena, sizeof(type) * (count)))
+
+#endif
