@@ -7,9 +7,9 @@
 #include "operators/subset.h"
 #include "plan/parameters.h"
 
-/* Before a shuffle, keys that hardly repeat are not worth a table larger than the processor's
- * cache. */
-enum { TRIAL_KEYS = 128 * 1024, FEW_KEYS = 8 * 1024 };
+/* Before a shuffle, keys that seldom repeat are not worth a table larger than the processor's cache.
+ * After a trial that shows so, the next records get a small table or none, and then comes another. */
+enum { TRIAL_KEYS = 64 * 1024, FEW_KEYS = 4 * 1024, RECORDS_BETWEEN_TRIALS = 32 * TRIAL_KEYS };
 
 struct combine {
     const struct step *step;
@@ -28,7 +28,7 @@ struct pass {
     struct totals totals;
     struct spill *spill;
     uint64_t records; /* since the table was last emptied */
-    uint32_t trial_keys;
+    int64_t until_trial; /* records; above 0 after a trial that failed */
 };
 
 static bool create_totals(struct pass *pass, const rdd_batch *values, const uint32_t *rows,
@@ -84,9 +84,15 @@ static bool empty_into_spill(struct pass *pass) {
 
 static bool is_futile(struct pass *pass) {
     uint32_t keys = key_table_count(&pass->table);
-    if (keys < pass->trial_keys || pass->records > keys + keys / 16) return false;
-    pass->trial_keys = FEW_KEYS;
+    if (pass->until_trial > 0) return keys >= FEW_KEYS;
+    if (keys < TRIAL_KEYS || pass->records > keys + keys / 4) return false;
+    pass->until_trial = RECORDS_BETWEEN_TRIALS;
     return true;
+}
+
+/* Whether a record is its own total, so that it may skip the table. */
+static bool records_are_totals(const struct combine *combine) {
+    return !combine->zero.batch.count && !combine->functions[COMBINE_CREATE].function->code;
 }
 
 static bool stay_in_grant(struct pass *pass) {
@@ -102,6 +108,12 @@ static bool stay_in_grant(struct pass *pass) {
 
 static bool keyed_push(struct sink *sink, const rdd_batch *batch) {
     struct pass *pass = (struct pass *)sink;
+    struct builder *output = &pass->combine->output;
+    if (pass->until_trial > 0) {
+        pass->until_trial -= batch->count;
+        if (records_are_totals(pass->combine))
+            return builder_flush(output) && output->sink->push(output->sink, batch);
+    }
     uint32_t key_columns = pass->combine->parameters->key_columns;
     rdd_batch values = batch_columns(batch, key_columns, batch->column_count - key_columns);
     uint32_t ids[BATCH_ROWS];
@@ -118,7 +130,7 @@ static bool combine_by_key(struct combine *combine, struct lane input, unsigned 
     struct schema schema = combine->step->node->schema;
     uint32_t key_columns = combine->parameters->key_columns;
     struct pass pass = {
-        .sink = {.push = keyed_push}, .combine = combine, .level = level, .trial_keys = TRIAL_KEYS};
+        .sink = {.push = keyed_push}, .combine = combine, .level = level};
     key_table_init(&pass.table, schema_slice(schema, 0, key_columns));
     totals_init(&pass.totals, schema_from(schema, key_columns));
     bool complete = lane_replay(input, &pass.sink) &&

@@ -90,10 +90,14 @@ static char *encode_value(const rdd_type *type, unsigned depth, rdd_bytes value,
     return to + 1;
 }
 
+static char presence_byte(bool absent, unsigned flags) {
+    return (char)(!absent ? 1 : flags & KEY_NULLS_LAST ? 2 : 0);
+}
+
 static char *encode_cell(const rdd_type *type, unsigned flags, const rdd_column *column,
                          uint32_t row, char *to) {
     bool absent = type->optional && column_is_null(column, row);
-    if (type->optional) *to++ = (char)(absent ? flags & KEY_NULLS_LAST : 1);
+    if (type->optional) *to++ = presence_byte(absent, flags);
     if (absent && !type_is_fixed(type)) return to;
     char *end = encode_value(type, type->depth, rdd_cell(column, row), to);
     if (absent) memset(to, 0, (size_t)(end - to));
@@ -122,24 +126,53 @@ static void encode_rows(struct key_encoder *encoder, const rdd_batch *batch) {
     encoder->column.ends = offsets + 1;
 }
 
-/* The common key, in a loop of its own: one required number of eight bytes. */
-static void encode_words(struct key_encoder *encoder, const rdd_batch *batch) {
-    uint64_t *words = buffer_reset(&encoder->data, batch->count * sizeof *words);
-    uint64_t invert = encoder->flags && encoder->flags[0] & KEY_DESCENDING ? UINT64_MAX : 0;
-    rdd_kind kind = encoder->key.types[0].kind;
-    const char *from = batch->columns[0].data;
-    for (size_t row = 0; row < batch->count; row++)
-        words[row] = __builtin_bswap64(ordered_bits(kind, 8, from + 8 * row) ^ invert);
-    encoder->column = (rdd_column){.data = (const char *)words, .width = sizeof *words};
+/* Inlined with constant kinds, so that each key is a load, a swap and a store. */
+static inline __attribute__((always_inline)) void encode_numbers(rdd_kind kind, size_t size,
+                                                                 const char *from, uint32_t count,
+                                                                 uint64_t invert, char *to,
+                                                                 size_t stride) {
+    for (size_t row = 0; row < count; row++) {
+        uint64_t bits = __builtin_bswap64(ordered_bits(kind, size, from + row * size) ^ invert);
+        memcpy(to + row * stride, &bits, size);
+    }
+}
+
+/* Returns where the next column goes in the first key. */
+static char *encode_column(const rdd_type *type, unsigned flags, const rdd_column *column,
+                           uint32_t count, char *to, size_t stride) {
+    uint64_t invert = flags & KEY_DESCENDING ? UINT64_MAX : 0;
+    char *values = to + type->optional;
+    if (type->kind == RDD_KIND_I64)
+        encode_numbers(RDD_KIND_I64, 8, column->data, count, invert, values, stride);
+    else if (type->kind == RDD_KIND_F64)
+        encode_numbers(RDD_KIND_F64, 8, column->data, count, invert, values, stride);
+    else if (type->kind == RDD_KIND_I32)
+        encode_numbers(RDD_KIND_I32, 4, column->data, count, invert, values, stride);
+    else
+        encode_numbers(type->kind, type->size, column->data, count, invert, values, stride);
+    for (size_t row = 0; type->optional && row < count; row++) {
+        bool absent = column_is_null(column, row);
+        to[row * stride] = presence_byte(absent, flags);
+        if (absent) memset(values + row * stride, 0, type->size);
+    }
+    return values + type->size;
+}
+
+/* Keys of plain numbers go a column at a time. */
+static void encode_columns(struct key_encoder *encoder, const rdd_batch *batch) {
+    char *to = buffer_reset(&encoder->data, (size_t)batch->count * encoder->width);
+    encoder->column = (rdd_column){.data = to, .width = encoder->width};
+    for (uint32_t i = 0; i < encoder->key.count; i++)
+        to = encode_column(&encoder->key.types[i], encoder->flags ? encoder->flags[i] : 0,
+                           &batch->columns[i], batch->count, to, encoder->width);
 }
 
 const rdd_column *key_encode(struct key_encoder *encoder, const rdd_batch *batch) {
     if (encoder->direct) return &batch->columns[0];
-    const rdd_type *first = encoder->key.types;
-    if (encoder->width == 8 && first->size == 8 && type_is_number(first))
-        encode_words(encoder, batch);
-    else
-        encode_rows(encoder, batch);
+    bool plain = encoder->width > 0;
+    for (uint32_t i = 0; i < encoder->key.count; i++)
+        plain &= encoder->key.types[i].kind != RDD_KIND_STRUCT;
+    (plain ? encode_columns : encode_rows)(encoder, batch);
     return &encoder->column;
 }
 

@@ -66,25 +66,40 @@ static bool map_push(struct sink *sink, const rdd_batch *batch) {
 struct expander {
     struct mapper mapper;
     struct builder pairs;
+    uint32_t row;     /* of the input, being expanded */
+    uint32_t *owners; /* the input row of each value not yet pushed */
+    uint32_t owned;
 };
 
+static void own_values(struct expander *expander, uint32_t count) {
+    for (uint32_t i = expander->owned; i < count; i++) expander->owners[i] = expander->row;
+    expander->owned = count;
+}
+
 static bool push_with_key(struct sink *sink, const rdd_batch *values) {
-    static const uint32_t FIRST_ROW[BATCH_ROWS];
     struct expander *expander = CONTAINER_OF(sink, struct expander, mapper.emitted);
-    struct pick picks[] = {{expander->mapper.input->columns, 1, FIRST_ROW, 0},
+    own_values(expander, values->count);
+    expander->owned = 0;
+    struct pick picks[] = {{expander->mapper.input->columns, 1, expander->owners, 0},
                            {values->columns, values->column_count, NULL, 0}};
     return builder_add_picks(&expander->pairs, picks, COUNT_OF(picks), values->count);
 }
 
 static bool expand_push(struct sink *sink, const rdd_batch *batch) {
-    struct mapper *mapper = (struct mapper *)sink;
+    struct expander *expander = (struct expander *)sink;
+    struct mapper *mapper = &expander->mapper;
+    rdd_batch values = argument_of(mapper, batch);
+    rdd_column *columns = batch_view_reset(&mapper->kept, 1, values.column_count);
+    mapper->kept.batch.origin = batch->origin;
+    mapper->input = batch;
     for (uint32_t row = 0; row < batch->count; row++) {
-        mapper->input = batch_view_slice(&mapper->kept, batch, row, 1);
-        rdd_batch argument = argument_of(mapper, mapper->input);
-        if (!call_map(mapper, &argument, &mapper->output) || !builder_flush(&mapper->output))
-            return false;
+        for (uint32_t i = 0; i < values.column_count; i++)
+            columns[i] = column_from(&values.columns[i], row);
+        expander->row = row;
+        if (!call_map(mapper, &mapper->kept.batch, &mapper->output)) return false;
+        own_values(expander, mapper->output.out.count);
     }
-    return true;
+    return builder_flush(&mapper->output);
 }
 
 static struct schema emitted_schema(const struct step *step, enum map_shape shape) {
@@ -107,13 +122,17 @@ bool run_map(const struct step *step, struct sink *sink) {
     builder_init(&mapper->output, emitted_schema(step, parameters->shape),
                  parameters->shape == MAP_RECORDS ? sink : &mapper->emitted);
     mapper->output.stop = &mapper->invocation.handle.stopped;
-    if (expands) builder_init(&expander.pairs, step->node->schema, sink);
+    if (expands) {
+        builder_init(&expander.pairs, step->node->schema, sink);
+        expander.owners = xcalloc(BATCH_ROWS, sizeof *expander.owners);
+    }
     bool complete =
         invocation_init(&mapper->invocation, step, 0) && step_read(step, 0, &mapper->sink);
     invocation_fini(&mapper->invocation);
     batch_view_fini(&mapper->kept);
     batch_view_fini(&mapper->joined);
     complete = step_finish(step, &mapper->output, complete);
+    free(expander.owners);
     return expands ? step_finish(step, &expander.pairs, complete) : complete;
 }
 

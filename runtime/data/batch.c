@@ -1,17 +1,5 @@
 #include "data/batch.h"
 
-rdd_column column_from(const rdd_column *column, uint32_t row) {
-    rdd_column rest = *column;
-    if (rest.nulls) rest.nulls += row;
-    if (rest.starts) {
-        rest.starts += row;
-        rest.ends += row;
-    } else if (rest.width) {
-        rest.data += (size_t)row * rest.width;
-    }
-    return rest;
-}
-
 size_t column_bytes(const rdd_column *column, uint32_t count) {
     if (!column->starts) return (size_t)count * column->width;
     if (column_is_dense(column)) return column->starts[count] - column->starts[0];

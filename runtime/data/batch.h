@@ -65,7 +65,17 @@ static inline void copy_padded(char *to, const char *from, size_t size) {
 void gather_fixed(char *to, const char *from, const uint32_t *rows, uint32_t count, size_t width);
 
 /* The same column, starting at `row`. */
-rdd_column column_from(const rdd_column *column, uint32_t row);
+static inline rdd_column column_from(const rdd_column *column, uint32_t row) {
+    rdd_column rest = *column;
+    if (rest.nulls) rest.nulls += row;
+    if (rest.starts) {
+        rest.starts += row;
+        rest.ends += row;
+    } else if (rest.width) {
+        rest.data += (size_t)row * rest.width;
+    }
+    return rest;
+}
 /* The bytes of the values alone. */
 size_t column_bytes(const rdd_column *column, uint32_t count);
 size_t batch_bytes(const rdd_batch *batch);
