@@ -3,6 +3,8 @@
 #include "keyed/keys.h"
 #include "keyed/totals.h"
 
+enum { PREFETCH_DISTANCE = 32 };
+
 /* NaN is larger than every other number, as in sorting. */
 #define LESS(a, b) ((a) < (b) || ((b) != (b) && (a) == (a)))
 #define ADD(T, Wide, a, b) ((T)((Wide)(a) + (Wide)(b)))
@@ -21,6 +23,8 @@
             totals[1] = total;                                                             \
         }                                                                                  \
         for (size_t i = 0; ids && i < count; i++) {                                        \
+            __builtin_prefetch(                                                            \
+                &totals[(uint32_t)(ids[MIN(i + PREFETCH_DISTANCE, count - 1)] + 1)]);      \
             T *total = &totals[(uint32_t)(ids[i] + 1)];                                    \
             *total = COMBINE(T, Wide, *total, values[i]);                                  \
         }                                                                                  \

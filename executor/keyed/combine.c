@@ -7,8 +7,9 @@
 #include "operators/subset.h"
 #include "plan/parameters.h"
 
-/* Before a shuffle, keys that seldom repeat are not worth a table larger than the processor's cache.
- * After a trial that shows so, the next records get a small table or none, and then comes another. */
+/* Before a shuffle, keys that seldom repeat are not worth a table larger than the processor's
+ * cache. After a trial that shows so, the next records get a small table or none, and then comes
+ * another. */
 enum { TRIAL_KEYS = 64 * 1024, FEW_KEYS = 4 * 1024, RECORDS_BETWEEN_TRIALS = 32 * TRIAL_KEYS };
 
 struct combine {
@@ -27,7 +28,7 @@ struct pass {
     struct key_table table;
     struct totals totals;
     struct spill *spill;
-    uint64_t records; /* since the table was last emptied */
+    uint64_t records;    /* since the table was last emptied */
     int64_t until_trial; /* records; above 0 after a trial that failed */
 };
 
@@ -129,8 +130,7 @@ static bool keyed_push(struct sink *sink, const rdd_batch *batch) {
 static bool combine_by_key(struct combine *combine, struct lane input, unsigned level) {
     struct schema schema = combine->step->node->schema;
     uint32_t key_columns = combine->parameters->key_columns;
-    struct pass pass = {
-        .sink = {.push = keyed_push}, .combine = combine, .level = level};
+    struct pass pass = {.sink = {.push = keyed_push}, .combine = combine, .level = level};
     key_table_init(&pass.table, schema_slice(schema, 0, key_columns));
     totals_init(&pass.totals, schema_from(schema, key_columns));
     bool complete = lane_replay(input, &pass.sink) &&

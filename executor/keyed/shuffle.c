@@ -67,7 +67,7 @@ static void bounds_fini(struct bounds *bounds) {
 static inline uint32_t count_below(const struct bounds *bounds, uint64_t prefix) {
     uint32_t below = 0;
     for (uint32_t span = bounds->count; span > 1; span -= span / 2)
-        below += bounds->prefixes[below + span / 2 - 1] < prefix ? span / 2 : 0;
+        below += span / 2 & -(uint32_t)(bounds->prefixes[below + span / 2 - 1] < prefix);
     return below + (bounds->prefixes[below] < prefix);
 }
 

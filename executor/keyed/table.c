@@ -4,6 +4,8 @@
 #include "keyed/tags.h"
 
 enum { PREFETCH_DISTANCE = 24, FEWEST_SLOTS = 64 };
+/* A dense index is quicker even at this many times the size of the slots. */
+enum { DENSE_ALLOWANCE = 2 };
 
 struct slot {
     uint64_t low;
@@ -20,9 +22,11 @@ struct probe {
     const uint32_t *fresh;
 };
 
+static bool has_room(size_t capacity, size_t keys) { return keys * 8 <= capacity * 5; }
+
 static size_t capacity_for(size_t keys) {
     size_t capacity = FEWEST_SLOTS;
-    while (capacity * 5 < keys * 8) capacity *= 2;
+    while (!has_room(capacity, keys)) capacity *= 2;
     return capacity;
 }
 
@@ -43,10 +47,17 @@ static inline struct slot *after(const struct key_table *table, struct slot *slo
     return slot + 1 == table->slots + table->capacity ? table->slots : slot + 1;
 }
 
+static void drop_index(struct key_table *table) {
+    pages_free(table->slots, table->capacity * sizeof *table->slots);
+    table->slots = NULL;
+    table->capacity = 0;
+    dense_fini(&table->dense);
+}
+
 /* Re-enters keys in id order, so that early ones, which tend to be frequent, keep their home slots.
  */
 static void resize(struct key_table *table, size_t capacity) {
-    pages_free(table->slots, table->capacity * sizeof *table->slots);
+    drop_index(table);
     table->slots =
         memset(pages_new(capacity * sizeof *table->slots), 0xff, capacity * sizeof *table->slots);
     table->capacity = capacity;
@@ -74,13 +85,13 @@ void key_table_init(struct key_table *table, struct schema key) {
 }
 
 void key_table_fini(struct key_table *table) {
-    pages_free(table->slots, table->capacity * sizeof *table->slots);
+    drop_index(table);
     builder_fini(&table->keys);
     key_encoder_fini(&table->encoder);
 }
 
 void key_table_clear(struct key_table *table) {
-    size_t capacity = MIN(table->capacity, capacity_for(key_table_count(table) + BATCH_ROWS));
+    size_t capacity = capacity_for(key_table_count(table));
     builder_clear(&table->keys);
     resize(table, capacity);
 }
@@ -159,20 +170,45 @@ static uint32_t look_up(struct key_table *table, const rdd_column *keys, uint32_
     return added;
 }
 
+/* Chooses and builds an index with room for the batch's keys. A dense one fills `positions`. */
+static void reindex(struct key_table *table, const rdd_column *keys, uint32_t count,
+                    uint32_t *positions) {
+    size_t capacity = capacity_for((size_t)key_table_count(table) + count);
+    const rdd_type *type = table->encoder.key.types;
+    struct dense_index dense;
+    if (table->encoder.direct && type_is_number(type) &&
+        dense_plan(&dense, stored_keys(table), key_table_count(table), keys, count,
+                   DENSE_ALLOWANCE * capacity * sizeof(struct slot))) {
+        drop_index(table);
+        table->dense = dense;
+        dense_build(&table->dense, stored_keys(table), key_table_count(table));
+        dense_locate(&table->dense, keys, count, positions);
+    } else {
+        resize(table, capacity);
+    }
+}
+
 uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint32_t *ids,
                           uint32_t *fresh) {
-    size_t most = (size_t)key_table_count(table) + batch->count;
-    if (table->capacity * 5 < most * 8) resize(table, capacity_for(most));
-    const rdd_batch *keys = key_attach(&table->encoder, batch);
-    uint32_t added =
-        look_up(table, &keys->columns[table->encoder.stored_at], batch->count, ids, fresh);
+    const rdd_batch *record = key_attach(&table->encoder, batch);
+    const rdd_column *keys = &record->columns[table->encoder.stored_at];
+    uint32_t known = key_table_count(table);
+    if (table->dense.ids ? !dense_locate(&table->dense, keys, batch->count, ids)
+                         : !has_room(table->capacity, (size_t)known + batch->count))
+        reindex(table, keys, batch->count, ids);
+    uint32_t added = table->dense.ids ? dense_insert(&table->dense, batch->count, known, ids, fresh)
+                                      : look_up(table, keys, batch->count, ids, fresh);
     /* Callers spill at a grant of 1 GiB at most, well before a column can fill. */
-    if (!builder_add_rows(&table->keys, keys, fresh, added)) out_of_memory(batch_bytes(keys));
+    if (!builder_add_rows(&table->keys, record, fresh, added)) out_of_memory(batch_bytes(record));
     return added;
 }
 
 void key_table_find(struct key_table *table, const rdd_batch *batch, uint32_t *ids) {
-    look_up(table, key_encode(&table->encoder, batch), batch->count, ids, NULL);
+    const rdd_column *keys = key_encode(&table->encoder, batch);
+    if (table->dense.ids)
+        dense_find(&table->dense, keys, batch->count, ids);
+    else
+        look_up(table, keys, batch->count, ids, NULL);
 }
 
 rdd_batch key_table_keys(struct key_table *table) {
@@ -180,6 +216,7 @@ rdd_batch key_table_keys(struct key_table *table) {
 }
 
 size_t key_table_bytes(const struct key_table *table) {
-    return capacity_for((size_t)key_table_count(table) + BATCH_ROWS) * sizeof(struct slot) +
+    size_t slots = capacity_for((size_t)key_table_count(table) + BATCH_ROWS) * sizeof(struct slot);
+    return MAX(slots, table->dense.span * sizeof(uint32_t)) +
            growing_bytes(builder_bytes(&table->keys));
 }

@@ -5,6 +5,7 @@
 #define KEYED_TABLE_H
 
 #include "data/builder.h"
+#include "keyed/dense.h"
 #include "keyed/keys.h"
 
 struct key_table {
@@ -13,6 +14,7 @@ struct key_table {
     struct slot *slots;
     size_t capacity;
     unsigned shift;
+    struct dense_index dense; /* used instead of the slots, if it has ids */
 };
 
 void key_table_init(struct key_table *table, struct schema key);
@@ -32,7 +34,7 @@ uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint3
 void key_table_find(struct key_table *table, const rdd_batch *batch, uint32_t *ids);
 /* The key columns by id, valid until the table changes. */
 rdd_batch key_table_keys(struct key_table *table);
-/* Its memory once it is ready for another batch. This depends only on the keys it holds. */
+/* Its memory once it is ready for another batch. This depends only on the keys it was given. */
 size_t key_table_bytes(const struct key_table *table);
 
 #endif

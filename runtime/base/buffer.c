@@ -10,7 +10,7 @@
 void buffer_grow(struct buffer *buffer, size_t capacity) {
     size_t size = buffer->size;
     size_t doubled = buffer->data ? 2 * (buffer->capacity + PADDING) : 0;
-    size_t bytes = pages_size(MAX(capacity + PADDING, doubled));
+    size_t bytes = (size ? pages_roomy_size : pages_size)(MAX(capacity + PADDING, doubled));
     if (size == 0) buffer_fini(buffer);
     char *data = pages_new(bytes);
     if (buffer->data) memcpy(data, buffer->data, size);

@@ -134,6 +134,17 @@ void pages_free(void *pages, size_t size) {
     pthread_mutex_unlock(&pool.lock);
 }
 
+size_t pages_roomy_size(size_t size) {
+    size = pages_size(size);
+    if (size < HUGE_PAGE) return size;
+    size_t most = MIN(32 * size, pages_available() / 16);
+    pthread_mutex_lock(&pool.lock);
+    for (unsigned class = class_of(size); class < CLASSES; class ++)
+        if (pool.idle[class] && pool.idle[class]->size <= most) size = pool.idle[class]->size;
+    pthread_mutex_unlock(&pool.lock);
+    return size;
+}
+
 size_t pages_in_use(void) { return atomic_load(&pool.in_use); }
 
 size_t pages_available(void) {

@@ -26,6 +26,10 @@ void pages_free(void *pages, size_t size);
 /* A mapping outside the budget, for munmap to free. */
 void *pages_map(size_t size);
 
+/* For a buffer that is growing: a larger size if pages of it lie idle and the budget is roomy,
+ * which saves copying at each doubling on the way. */
+size_t pages_roomy_size(size_t size);
+
 /* What pages_try_new could still take. */
 size_t pages_available(void);
 size_t pages_in_use(void);

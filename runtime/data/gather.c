@@ -162,9 +162,11 @@ bool builder_add_range(struct builder *builder, const rdd_column *columns, uint3
     rdd_bytes cells[8];
     uint32_t column_count = builder->schema.count;
     if (count > 2 || column_count > COUNT_OF(cells))
-        return builder_add_picks(builder, &(struct pick){columns, column_count, NULL, first}, 1, count);
+        return builder_add_picks(builder, &(struct pick){columns, column_count, NULL, first}, 1,
+                                 count);
     for (uint32_t row = first; row < first + count; row++) {
-        for (uint32_t i = 0; i < column_count; i++) cells[i] = column_cell_or_null(&columns[i], row);
+        for (uint32_t i = 0; i < column_count; i++)
+            cells[i] = column_cell_or_null(&columns[i], row);
         if (!builder_add_cells(builder, cells)) return false;
     }
     return true;
