@@ -1,5 +1,6 @@
-/* Times every operator and level on cached (i64, i64) pairs, in which each key comes about eight times.
- * Usage: operators RECORDS [PART]. Prints "NAME<TAB>seconds" for each whose name contains PART. */
+/* Times every operator and level on cached (i64, i64) pairs, in which each key comes about eight
+ * times. Usage: operators RECORDS [PART]. Prints "NAME<TAB>seconds" for each whose name contains
+ * PART. */
 #include <rdd.h>
 
 #include <math.h>
@@ -126,7 +127,8 @@ static void time_actions(rdd_context *context, rdd *numbers, rdd *pairs) {
     TIME("collect") rdd_batch_free(rdd_collect(numbers));
     TIME("reduce") rdd_batch_free(rdd_reduce(numbers, plus));
     TIME("fold, RDD_SUM") rdd_fold(numbers, RDD_ONE(i64, &(int64_t){0}), RDD_SUM);
-    TIME("aggregate, per batch") rdd_aggregate(numbers, RDD_ONE(i64, &(int64_t){0}), add_batch, plus);
+    TIME("aggregate, per batch")
+    rdd_aggregate(numbers, RDD_ONE(i64, &(int64_t){0}), add_batch, plus);
     TIME("stats") rdd_stats(numbers, &summary);
     TIME("top") rdd_batch_free(rdd_top(pairs, 10));
     TIME("lookup") rdd_batch_free(rdd_lookup(pairs, RDD_ONE(i64, &(int64_t){7})));
