@@ -11,6 +11,7 @@ from typing import Callable, Optional
 
 from agreement import Agreement, fields, keyed_numbers, ordered_bytes, unordered_lines
 from runner import MODES, MPIRUN, RECORDS, BenchError
+from wide import growth, operators, shapes
 
 OURS = MODES["local"]
 MIB = 2**20
@@ -256,4 +257,5 @@ def memory(bench):
 
 ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
-          for section in (caching, replication, kill, tiny, startup, memory)}}
+          for section in (caching, replication, kill, tiny, startup, memory,
+                          growth, shapes, operators)}}

@@ -19,7 +19,8 @@ rows. The iterative jobs make 10 iterations. Machines differ, so only ratios wit
 | Spark | The job inside a running JVM, with Kryo, so without start-up. Replication, kills and tiny jobs use separate executor processes |
 
 Passes, kills, tiny jobs and SQL queries are timed inside each program. A later pass is the best of
-five. A kill is the median of librdd's runs, against one of Spark's.
+five. A kill is the median of librdd's runs, against one of Spark's. Times per byte count
+the bytes read and written, on inputs of 200 MB, and leave out zlib's own time.
 """
 
 
@@ -37,13 +38,28 @@ def markdown(headings, alignments, rows):
 
 
 def figures_table(sections):
-    figures = {measure: figure for section in sections.values()
+    figures = {measure: figure for name, section in sections.items() if name != "operators"
                for measure, figure in section["figures"].items()}
     systems = [system for system in SYSTEMS
                if any(system in figure["values"] for figure in figures.values())]
     rows = [[measure, *(quantity(figure["values"].get(system), figure["unit"]) for system in systems)]
             for measure, figure in figures.items()]
     return markdown(["Measure", *systems], "l" + "r" * len(systems), rows)
+
+
+def operators_table(sections):
+    """Its measures are "operator; size", and each size gets a column."""
+    rows = {}
+    for measure, figure in sections.get("operators", {}).get("figures", {}).items():
+        operator, size = measure.split("; ")
+        rows.setdefault(operator, {})[size] = quantity(figure["values"]["librdd"], figure["unit"])
+    if not rows:
+        return ""
+    sizes = list(next(iter(rows.values())))
+    return ("## Operators\n\nElapsed time per record for a whole job on cached pairs of `i64`, with "
+            "each key about eight times.\nOn the small input it is mostly the cost of a job.\n\n"
+            + markdown(["Operator", *sizes], "l" + "r" * len(sizes),
+                       [[name, *times.values()] for name, times in rows.items()]) + "\n")
 
 
 def targets_table(sections):
@@ -82,4 +98,4 @@ def render(results):
                        for name, section in sections.items() if section["error"])
     return (f"# Benchmarks\n\n{conditions(results)}\n\n{failures}![The times](benchmarks.svg)\n\n"
             f"## Figures\n\n{figures_table(sections)}\n## Targets\n\n{targets_table(sections)}\n"
-            f"{METHOD}")
+            f"{operators_table(sections)}{METHOD}")
