@@ -98,6 +98,8 @@ static void carry_out(struct world *world, const struct command *command) {
     switch (command->kind) {
     case COMMAND_SEND:
         mark = mark << 8 | command->message.kind;
+        /* A task that is cancelled before its crash is known is not blamed for it. */
+        if (command->message.kind == MSG_CANCEL) world->crashes.count = 0;
         describe(world, "to", command->peer, &command->message);
         transmit(world, &machine->inbound_at,
                  (struct happening){.kind = command->peer.incarnation ? EXECUTOR_RECEIVES
