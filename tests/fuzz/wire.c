@@ -19,10 +19,22 @@ static void check(struct message *message, struct reader *original) {
     message_free(message);
 }
 
+/* Gigabytes that never arrive are legal, and so slow to sanitize that they would stall the search.
+ */
+static bool promises_much(struct reader stream) {
+    while (!stream.failed) {
+        struct message head;
+        read_into(&stream, &head, sizeof head);
+        if (head.payload.size > MIB && head.payload.size <= MAX_PAYLOAD) return true;
+        read_span(&stream, head.payload.size);
+    }
+    return false;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct reader stream = {.rest = {(const char *)data, size}};
     uint32_t cuts = read_u32(&stream);
-    if (stream.failed) return 0;
+    if (stream.failed || promises_much(stream)) return 0;
     struct reader original = stream;
     struct decoder decoder = {0};
     for (; stream.rest.size && !decoder.failed; cuts = cuts >> 7 | cuts << 25) {
