@@ -7,20 +7,28 @@ static const char usage[] =
     "logreg IN ITERATIONS\n"
     "Prints logistic regression weights. Each line of IN is a label, 1 or -1, then features.";
 
-/* The environment is the weights. The total is the number of points, then their gradient. */
-RDD_AGGREGATE(add_gradient, (f64_array, total), (f64_array, point)) {
-    const double label = point.items[0], *features = point.items + 1;
-    double margin = label * rdd_vector_dot(rdd_env(task), features, point.count - 1);
-    rdd_vector_add(total->items + 1, (1 / (1 + exp(-margin)) - 1) * label, features,
-                   point.count - 1);
-    total->items[0]++;
+/* The environment is the weights. The total is the points' gradient, then their number. A loop for
+ * each step lets the processor work on several points at once. */
+RDD_AGGREGATE_BATCH(add_gradients, (f64_array, total), (f64_array)) {
+    size_t features = total->count - 1;
+    double *scales = rdd_scratch(task, batch->count * sizeof *scales);
+    for (uint32_t row = 0; row < batch->count; row++) {
+        const double *point = RDD_AT(batch, f64_array, 0, row).items;
+        scales[row] = point[0] * rdd_vector_dot(rdd_env(task), point + 1, features);
+    }
+    for (uint32_t row = 0; row < batch->count; row++) scales[row] = -1 / (1 + exp(scales[row]));
+    for (uint32_t row = 0; row < batch->count; row++) {
+        const double *point = RDD_AT(batch, f64_array, 0, row).items;
+        rdd_vector_add(total->items, point[0] * scales[row], point + 1, features);
+    }
+    total->items[features] += batch->count;
 }
 
 static bool descend(struct points points, double *weights, size_t features) {
     double *total = calloc(points.columns, sizeof *total);
-    rdd_fn add = rdd_with(add_gradient, weights, features * sizeof *weights);
+    rdd_fn add = rdd_with(add_gradients, weights, features * sizeof *weights);
     bool ok = rdd_aggregate(points.rows, RDD_MANY(f64, total, points.columns), add, RDD_SUM);
-    for (size_t i = 0; i < features; i++) weights[i] -= total[i + 1] / total[0];
+    for (size_t i = 0; i < features; i++) weights[i] -= total[i] / total[features];
     free(total);
     return ok;
 }

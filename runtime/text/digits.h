@@ -1,16 +1,13 @@
-/* Eight decimal digits at a time, as the bytes of one integer. For the parsers in this folder. */
+/* What the number parsers share: eight digits as the bytes of one integer, and a line's fields as
+ * the bits of one. */
 #ifndef TEXT_DIGITS_H
 #define TEXT_DIGITS_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
+#include "text/masks.h"
+
+#include <rdd/records.h>
 
 #define EACH_BYTE(byte) (0x0101010101010101U * (byte))
-
-enum { LAST_DOUBLE_POWER = 22 };
-/* The powers of ten that a double holds exactly. */
-extern const double exact_powers[LAST_DOUBLE_POWER + 1];
 
 /* Reads 8 bytes, and gives the first `count`, 1 to 8, as digit values with zeros before them. */
 static inline uint64_t load_digits(const char *at, size_t count) {
@@ -31,10 +28,23 @@ static inline uint32_t digits_value(uint64_t digits) {
     return (uint32_t)(digits * (1 + ((uint64_t)10000 << 32)) >> 32);
 }
 
-/* Signs in data are as good as random, so this takes no branch. */
-static inline double with_sign(double magnitude, bool minus) {
-    static const double signs[] = {1, -1};
-    return __builtin_copysign(magnitude, signs[minus]);
+/* Whether a mask, and 9 bytes from any field in it, stay in the line or in its page. */
+static inline bool can_look_ahead(rdd_bytes line) {
+    const size_t reach = MASK_BYTES + 8;
+#ifdef RDD__SANITIZED
+    return line.size >= reach;
+#else
+    return line.size >= reach || (line.size && ((uintptr_t)line.data & 4095) <= 4096 - reach);
+#endif
 }
+
+/* The separators among a line's first bytes. What lies past its end counts as one. */
+static inline uint64_t gaps_in(rdd_bytes line) {
+    uint64_t gaps = mask_of(line.data, ' ', '\t', ',');
+    return line.size < MASK_BYTES ? gaps | UINT64_MAX << line.size : gaps;
+}
+
+static inline uint64_t field_starts(uint64_t gaps) { return ~gaps & (gaps << 1 | 1); }
+static inline uint64_t field_ends(uint64_t gaps) { return gaps & ~gaps << 1; }
 
 #endif

@@ -1,7 +1,7 @@
 /* Many fields from one line. A mask of separators gives every field's place at once, so the
  * processor can work on several numbers at a time. */
 #include "text/digits.h"
-#include "text/masks.h"
+#include "text/fours.h"
 
 #include <rdd/text.h>
 
@@ -39,32 +39,25 @@ RDD__INLINE bool quick_i64(rdd_bytes field, void *values, size_t index) {
     return true;
 }
 
+/* Both sides of the division are exact, so it rounds correctly. Signs take no branch. */
 RDD__INLINE bool quick_f64(rdd_bytes field, void *values, size_t index) {
+    static const double divisors[2][8] = {{1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7},
+                                          {-1e0, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7}};
     bool minus = field.data[0] == '-';
     size_t size = field.size - minus;
     if (RDD__UNLIKELY(size - 1 >= 8)) return any_f64(field, values, index);
     uint64_t digits = load_digits(field.data + minus, size);
     uint64_t point = non_digits(digits) >> 7;
-    double divisor = 1;
+    size_t decimals = 0;
     if (point) {
         digits ^= point * ('.' ^ '0');
         if (RDD__UNLIKELY((point & (point - 1)) | (digits & point * 0xff) | (size == 1)))
             return any_f64(field, values, index);
         digits += (digits & (point - 1)) * 0xff; /* moves the whole part up, over the point */
-        divisor = exact_powers[7 - lowest_bit(point) / 8];
+        decimals = 7 - lowest_bit(point) / 8;
     }
-    ((double *)values)[index] = with_sign(digits_value(digits) / divisor, minus);
+    ((double *)values)[index] = digits_value(digits) / divisors[minus][decimals];
     return true;
-}
-
-/* Whether a mask, and a quick parse of the last field in it, stay in the line or in its page. */
-static inline bool can_look_ahead(const char *at, size_t left) {
-    const size_t reach = MASK_BYTES + 8;
-#ifdef RDD__SANITIZED
-    return (void)at, left >= reach;
-#else
-    return left >= reach || ((uintptr_t)at & 4095) <= 4096 - reach;
-#endif
 }
 
 RDD__INLINE size_t parse_fields(rdd_bytes *line, void *values, size_t capacity, field_parser *quick,
@@ -73,10 +66,9 @@ RDD__INLINE size_t parse_fields(rdd_bytes *line, void *values, size_t capacity, 
     size_t left = line->size, count = 0;
     rdd_bytes field;
     while (left) {
-        uint64_t gaps = can_look_ahead(at, left) ? mask_of(at, ' ', '\t', ',') : 0;
-        if (gaps && left < MASK_BYTES) gaps |= UINT64_MAX << left;
+        rdd_bytes rest = {at, left};
+        uint64_t gaps = can_look_ahead(rest) ? gaps_in(rest) : 0;
         if (!gaps) {
-            rdd_bytes rest = {at, left};
             if (!rdd_next_token(&rest, " \t,", &field)) break;
             if (count == capacity || !any(field, values, count)) goto stop;
             count++;
@@ -84,7 +76,7 @@ RDD__INLINE size_t parse_fields(rdd_bytes *line, void *values, size_t capacity, 
             left = rest.size;
             continue;
         }
-        uint64_t starts = ~gaps & (gaps << 1 | 1), ends = gaps & ~gaps << 1;
+        uint64_t starts = field_starts(gaps), ends = field_ends(gaps);
         for (; ends; starts &= starts - 1, ends &= ends - 1, count++) {
             field = (rdd_bytes){at + lowest_bit(starts), lowest_bit(ends) - lowest_bit(starts)};
             if (RDD__UNLIKELY(count == capacity || !quick(field, values, count))) goto stop;
@@ -106,5 +98,6 @@ size_t rdd_parse_i64s(rdd_bytes *line, int64_t *values, size_t capacity) {
 }
 
 size_t rdd_parse_f64s(rdd_bytes *line, double *values, size_t capacity) {
-    return parse_fields(line, values, capacity, quick_f64, any_f64);
+    size_t count = parse_fours(line, values, capacity);
+    return count + parse_fields(line, values + count, capacity - count, quick_f64, any_f64);
 }

@@ -9,11 +9,12 @@
 #include <rdd/text.h>
 #include <stdlib.h>
 
-enum { SAFE_DIGITS = 19 };
+enum { SAFE_DIGITS = 19, LAST_DOUBLE_POWER = 22 };
 
-const double exact_powers[LAST_DOUBLE_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+/* The powers of ten that a double holds exactly. */
+static const double exact_powers[LAST_DOUBLE_POWER + 1] = {
+    1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,  1e9,  1e10, 1e11,
+    1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
 
 static inline void skip(rdd_bytes *text, size_t size) {
     text->data += size;
@@ -147,6 +148,12 @@ static inline bool parse_decimal(rdd_bytes text, double *value) {
     if (!fits || exponent_size > 8 || !scale(digits, (int64_t)(exponent - decimals), value))
         *value = parse_slowly(text);
     return true;
+}
+
+/* Signs in data are as good as random, so this takes no branch. */
+static inline double with_sign(double magnitude, bool minus) {
+    static const double signs[] = {1, -1};
+    return __builtin_copysign(magnitude, signs[minus]);
 }
 
 bool rdd_parse_f64(rdd_bytes text, double *value) {

@@ -243,6 +243,20 @@ Test(text, split_keeps_empty_fields) {
     cr_assert(rdd_equal(rdd_trim(rdd_text("\t b c ")), rdd_text("b c")));
 }
 
+/* As most files have them, with a rare slip. */
+static void write_short_decimals(char *to) {
+    for (size_t left = below(30); left > 0; left--) {
+        if (below(2)) *to++ = '-';
+        random_text(to, below(40) ? below(3) + 1 : 0, "0123456789");
+        to += strlen(to);
+        if (below(4)) *to++ = '.';
+        random_text(to, below(5), below(40) ? "0123456789" : "-./:e\xb0");
+        to += strlen(to);
+        *to++ = ' ';
+    }
+    *to = 0;
+}
+
 Test(text, a_line_of_numbers_stops_at_the_first_that_is_bad_or_does_not_fit) {
     static const char *const alphabets[] = {
         "0123456789 ", "0123456789012345678901234567890123456789.-   \t,", "1 ,",
@@ -251,6 +265,7 @@ Test(text, a_line_of_numbers_stops_at_the_first_that_is_bad_or_does_not_fit) {
     double values[200];
     for (int i = 0; i < 30000; i++) {
         random_text(text, below(300), alphabets[i % 4]);
+        if (i % 8 == 0) write_short_decimals(text);
         rdd_bytes whole = before_a_cliff(text), line = whole;
         size_t capacity = below(4) ? COUNT_OF(values) : below(10), count = 0;
         size_t got = rdd_parse_f64s(&line, values, capacity);
