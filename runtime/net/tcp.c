@@ -159,7 +159,8 @@ static void flush(struct link *link) {
     pthread_mutex_lock(&link->lock);
     size_t count = backlog_peek(&link->backlog, 0, pieces, COUNT_OF(pieces));
     if (count) backlog_consume(&link->backlog, write_some(link->writer->socket, pieces, count));
-    size_t left = link->waiting = link->backlog.size;
+    size_t left = link->backlog.size;
+    link->waiting = left;
     /* The peer answers by closing, which shows that it has read everything. */
     if (link->tcp->stopping && !left) shutdown(link->writer->socket, SHUT_WR);
     pthread_mutex_unlock(&link->lock);
