@@ -187,6 +187,53 @@ static void squeeze(rdd_context *context, char **arguments) {
     }
 }
 
+/* Random passes over RDDs that together are several times the room, each evicting the others. */
+static void contention(rdd_context *context, char **arguments) {
+    uint64_t seed = strtoull(arguments[0], NULL, 10);
+    struct data sets[5];
+    for (size_t i = 0; i < COUNT_OF(sets); i++)
+        sets[i] = data_new(context, (struct shape){8, (i + 1) * 150 * KIB, 2 * MIB}, RDD_NONE);
+    for (int step = 0; step < 40; step++) {
+        struct data *data = &sets[random_below(&seed, COUNT_OF(sets))];
+        if (rdd_get_level(data->values) == RDD_NONE || random_below(&seed, 6) == 0)
+            rdd_persist(rdd_unpersist(data->values),
+                        rdd_named_level((uint32_t)random_below(&seed, RDD_NAMED_LEVEL_COUNT)));
+        uint64_t how = random_below(&seed, 4);
+        rdd *view = data->values;
+        if (how == 0) view = rdd_coalesce(view, 3);
+        if (how == 1) view = rdd_repartition(view, 5);
+        check_sum_of(data, view);
+    }
+}
+
+RDD_PARTITION(as_one_record, (u64), (u64_array)) {
+    uint64_t *values = rdd_scratch(task, *(const size_t *)rdd_env(task));
+    size_t count = 0;
+    for (uint64_t value; rdd_next(&value);) values[count++] = value;
+    rdd_emit((rdd_u64_array){values, count});
+}
+
+RDD_MAP(record_sum, (u64_array, values), (u64)) {
+    uint64_t sum = 0;
+    for (size_t i = 0; i < values.count; i++) sum += values.items[i];
+    rdd_emit(sum);
+}
+
+/* Each is many pages long, and more than may be in flight to a peer. */
+static void large_records(rdd_context *context, char **arguments) {
+    (void)arguments;
+    const rdd_level levels[] = {RDD_MEMORY_AND_DISK_2, RDD_MEMORY_ONLY_SER, RDD_OFF_HEAP};
+    size_t size = 6 * MIB;
+    struct data data = data_new(context, (struct shape){2, size, 0}, RDD_NONE);
+    rdd *records = rdd_map_partitions(data.values, RDD_WITH(as_one_record, size));
+    for (size_t i = 0; i < COUNT_OF(levels); i++) {
+        rdd_persist(rdd_unpersist(records), levels[i]);
+        CHECK_EQUAL(check_sum_of(&data, rdd_map(records, record_sum)), 2);
+        CHECK_EQUAL(check_sum_of(&data, rdd_map(rdd_coalesce(records, 1), record_sum)), 0);
+    }
+    check_sum_of(&data, rdd_map(rdd_repartition(records, 1), record_sum));
+}
+
 static void few_descriptors(rdd_context *context, char **arguments) {
     (void)arguments;
     for (uint32_t id = 1; id <= 2; id++)
@@ -201,6 +248,6 @@ static void few_descriptors(rdd_context *context, char **arguments) {
 
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(every_level), SCENARIO(laziness), SCENARIO(sizes),
-                        SCENARIO(trace), SCENARIO(tenfold), SCENARIO(squeeze),
-                        SCENARIO(few_descriptors));
+                        SCENARIO(trace), SCENARIO(tenfold), SCENARIO(squeeze), SCENARIO(contention),
+                        SCENARIO(large_records), SCENARIO(few_descriptors));
 }

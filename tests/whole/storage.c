@@ -43,6 +43,15 @@ Test(storage, working_memory_costs_a_scan_only_some_of_its_cache) {
     LEVELS(.arguments = LIST("squeeze"), .executors = 1, .settings = LIST(ROOM_22M));
 }
 
+Test(storage, rdds_that_evict_each_other_keep_their_records) {
+    LEVELS(.arguments = LIST("contention", "1"), .executors = 3,
+           .settings = LIST("RDD_THREADS=3", "RDD_MEMORY=20M", "RDD_OFF_HEAP_MEMORY=2M"));
+}
+
+Test(storage, records_of_megabytes_are_stored_copied_and_fetched) {
+    LEVELS(.arguments = LIST("large_records"), .settings = LIST("RDD_THREADS=1", "RDD_MEMORY=64M"));
+}
+
 Test(storage, thousands_of_blocks_and_map_outputs_need_few_descriptors) {
     LEVELS(.arguments = LIST("few_descriptors"), .settings = LIST(NO_ROOM));
 }
