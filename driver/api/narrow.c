@@ -97,9 +97,10 @@ void rdd_random_split(rdd *source, const double *weights, uint32_t count, uint64
     double total = 0;
     for (uint32_t i = 0; i < count; i++) total += weights[i] >= 0 ? weights[i] : NAN;
     double before = 0;
-    for (uint32_t i = 0; i < count; before += weights[i++]) {
+    for (uint32_t i = 0; i < count; i++) {
         struct sample_parameters share = {seed, before / total, (before + weights[i]) / total,
                                           false};
+        before += weights[i];
         if (total > 0 && isfinite(total))
             parts[i] = sample_by(source, "random_split", share);
         else

@@ -81,6 +81,7 @@ static bool stream_groups(struct groups *groups, const struct step *step, struct
     }
     invocation_fini(&invocation);
     output->stop = NULL;
+    groups->puller.invocation = NULL;
     return running;
 }
 

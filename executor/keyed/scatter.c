@@ -34,7 +34,7 @@ static bool add_to_lane(struct scatter *scatter, uint32_t lane, const rdd_batch 
  */
 static bool deal(struct scatter *scatter, const rdd_batch *batch, const uint32_t *lanes) {
     uint32_t *counts = scatter->counts;
-    uint32_t used[BATCH_ROWS];
+    uint32_t used[BATCH_ROWS] = {0};
     uint32_t used_count = 0;
     for (uint32_t row = 0; row < batch->count; row++) {
         used[used_count] = lanes[row];

@@ -104,7 +104,7 @@ static void halve(struct sketcher *sketcher) {
 static bool sketch_push(struct sink *sink, const rdd_batch *batch) {
     struct sketcher *sketcher = (struct sketcher *)sink;
     struct builder *keys = &sketcher->keys;
-    uint32_t rows[BATCH_ROWS];
+    uint32_t rows[BATCH_ROWS] = {0};
     uint32_t drawn = draw_rows(&sketcher->random, batch->count, 0, sketcher->chance, rows);
     uint32_t count = 0;
     for (uint32_t i = 0; i < drawn; i++) {

@@ -98,7 +98,7 @@ void node_release(const struct node *node);
 /* Addresses of code and static data travel as (module build id, offset), and are checked on
  * arrival. */
 bool node_encode(const struct node *node, struct buffer *to, struct error *error);
-const struct node *node_decode(rdd_bytes bytes, struct error *error);
+const struct node *node_decode(rdd_bytes encoded, struct error *error);
 
 struct block_id {
     uint32_t node;
