@@ -58,6 +58,10 @@ static bool refuse_separate_worlds(long tasks, struct error *error) {
         tasks);
 }
 
+/* LeakSanitizer's, if it is linked. Open MPI never frees much of what it allocates at start. */
+extern void __lsan_disable(void) __attribute__((weak));
+extern void __lsan_enable(void) __attribute__((weak));
+
 static bool join_world(struct world *world, struct error *error) {
     long tasks = launched_tasks();
     long on_host = number_in("OMPI_COMM_WORLD_LOCAL_SIZE"); /* 0 except under mpirun */
@@ -75,7 +79,9 @@ static bool join_world(struct world *world, struct error *error) {
     if (world->standing_in || (on_host == tasks && !over_mpi)) setenv("OMPI_MCA_pml", "ob1", 0);
     /* MPI_Finalize must not wait for ranks that have died. */
     if (has_fault_tolerance()) setenv("OMPI_MCA_async_mpi_finalize", "1", 0);
+    if (__lsan_disable) __lsan_disable();
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level);
+    if (__lsan_enable) __lsan_enable();
     MPI_Comm_rank(MPI_COMM_WORLD, &world->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world->size);
     world->exchange = (struct exchange){world->rank, world->size, on_host && on_host < tasks, 0};

@@ -18,7 +18,10 @@ static struct arena strings;
 static char *folder;
 static pid_t folder_owner;
 
+static void free_strings(void) { arena_fini(&strings); }
+
 char *test_format(const char *format, ...) {
+    if (!strings.slabs) atexit(free_strings);
     va_list arguments;
     va_start(arguments, format);
     char *text;

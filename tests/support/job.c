@@ -126,8 +126,30 @@ static const char *stream_tail(struct stream *stream) {
     return stream->text.size > SHOWN_BYTES ? text + stream->text.size - SHOWN_BYTES : text;
 }
 
+/* Open MPI's plug-ins leak, and are unloaded by the time of the check, so no suppression can name
+ * them. A report that has them and none of our code is theirs. */
+static bool is_open_mpi_leak(const char *report) {
+    if (!strstr(report, "LeakSanitizer") || !strstr(report, "(<unknown module>)")) return false;
+    for (const char *const *folder =
+             LIST("runtime/", "storage/", "executor/", "driver/", "examples/", "tests/");
+         *folder; folder++)
+        if (strstr(report, *folder)) return false;
+    return true;
+}
+
+/* A process that is killed during its leak check leaves a file with no finding. */
 static const char *sanitizer_reports(const struct job *job) {
-    return test_read(test_format("%s.*", job->paths.sanitizer_log));
+    const char *reports = "";
+    char *paths = test_list(test_format("%s.*", job->paths.sanitizer_log));
+    for (char *path; (path = strsep(&paths, "\n")) && *path;) {
+        const char *report = test_read(path);
+        bool has_finding = strstr(report, "ERROR: ") ||
+                           strstr(report, "WARNING: ThreadSanitizer") ||
+                           strstr(report, ": runtime error: ");
+        if (has_finding && !is_open_mpi_leak(report))
+            reports = test_format("%s%s", reports, report);
+    }
+    return reports;
 }
 
 const char *job_describe(struct job *job) {
@@ -162,18 +184,13 @@ bool job_is_running(struct job *job) {
     return !job->keeper.command_ended;
 }
 
-static bool has_sanitizer_report(const char *text) {
-    return strstr(text, "SUMMARY: ") || strstr(text, ": runtime error: ");
-}
-
 int job_wait(struct job *job) {
     while (!job->keeper.command_ended) await_more(job, "the command ended");
     job->deadline = clock_now() + CLEAN_UP_SECONDS * SECOND;
     while (!job->keeper.all_ended) await_more(job, "the last process ended");
     job_close_input(job);
     /* GCC's UBSan ignores log_path when ASan is linked too. */
-    if (has_sanitizer_report(sanitizer_reports(job)) ||
-        strstr(stream_refresh(&job->errors), ": runtime error: "))
+    if (sanitizer_reports(job)[0] || strstr(stream_refresh(&job->errors), ": runtime error: "))
         cr_assert_fail("a sanitizer reported a fault%s", job_describe(job));
     const char *left = test_list(test_format("%s/*", job->paths.scratch));
     if (left[0]) cr_assert_fail("scratch files were left:\n%s%s", left, job_describe(job));

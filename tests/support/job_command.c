@@ -56,14 +56,16 @@ static void unset_inherited(word_list *settings) {
 }
 
 /* Reports go to files, since a restart would hide one from an executor. Fatal signals are left to
- * the library, whose handling of them is under test. */
+ * the library, whose handling of them is under test. A leak leaves the status alone, because
+ * it may be Open MPI's: job_wait judges that. */
 static void add_sanitizer_options(word_list *settings, const char *log) {
     const char *common = test_format("log_path=%s:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:"
                                      "halt_on_error=1:abort_on_error=1",
                                      log);
-    add(settings, LIST(test_format("ASAN_OPTIONS=%s:allocator_may_return_null=1", common),
-                       test_format("UBSAN_OPTIONS=%s:print_stacktrace=1", common),
-                       test_format("TSAN_OPTIONS=%s:die_after_fork=0:atexit_sleep_ms=0", common)));
+    add(settings,
+        LIST(test_format("ASAN_OPTIONS=%s:allocator_may_return_null=1", common),
+             "LSAN_OPTIONS=exitcode=0", test_format("UBSAN_OPTIONS=%s:print_stacktrace=1", common),
+             test_format("TSAN_OPTIONS=%s:die_after_fork=0:atexit_sleep_ms=0", common)));
 }
 
 /* Open MPI stays on loopback, and skips probing for fabrics, which takes most of its start-up. */
