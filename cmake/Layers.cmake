@@ -3,7 +3,7 @@
 
 function(rdd_layer name)
   cmake_parse_arguments(LAYER "" "" "SOURCES;USES" ${ARGN})
-  add_library(rdd_${name} STATIC ${LAYER_SOURCES} cmake/empty.c)
+  add_library(rdd_${name} STATIC ${LAYER_SOURCES})
   set_target_properties(rdd_${name} PROPERTIES
     POSITION_INDEPENDENT_CODE ON
     C_VISIBILITY_PRESET hidden
@@ -59,6 +59,6 @@ if(RDD_BUILD_COMMAND)
   set(command_main ${PROJECT_SOURCE_DIR}/driver/command/main.c)
   list(REMOVE_ITEM command_sources ${command_main})
   rdd_layer(command SOURCES ${command_sources} USES rdd_driver PkgConfig::RDD_EDIT)
-  add_executable(rdd ${command_main} $<TARGET_OBJECTS:rdd_command>)
+  add_executable(rdd ${command_main})
   target_link_libraries(rdd PRIVATE rdd_command)
 endif()

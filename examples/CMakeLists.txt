@@ -1,6 +1,6 @@
 # Each file here is a program in build/bin. Examples see the public header and nothing else.
 file(GLOB common_sources CONFIGURE_DEPENDS common/*.c)
-add_library(example_common STATIC ${common_sources} ../cmake/empty.c)
+add_library(example_common STATIC ${common_sources})
 set_target_properties(example_common PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(example_common PUBLIC .)
 target_link_libraries(example_common PUBLIC rdd::static m)

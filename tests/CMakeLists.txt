@@ -28,9 +28,6 @@ set_source_files_properties(support/job_command.c PROPERTIES COMPILE_DEFINITIONS
 
 foreach(suite unit sim whole)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${suite}/*.c)
-  if(NOT sources)
-    continue()
-  endif()
   add_executable(${suite} ${sources})
   target_link_libraries(${suite} PRIVATE test_support)
   add_test(NAME ${suite} COMMAND ${suite})

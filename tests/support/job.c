@@ -21,6 +21,7 @@ struct stream {
 
 struct job {
     const char *command_line;
+    enum job_mode mode;
     struct job_paths paths;
     struct keeper keeper;
     uint64_t deadline;
@@ -94,6 +95,7 @@ struct job *job_start(const struct job_options *options) {
     struct job *job = job_new();
     word_list words = job_command_words(options);
     word_list settings = job_command_settings(options, &job->paths);
+    job->mode = options->mode;
     job->command_line = words.items[0];
     for (size_t i = 1; words.items[i]; i++)
         job->command_line = test_format("%s %s", job->command_line, words.items[i]);
@@ -126,15 +128,19 @@ static const char *stream_tail(struct stream *stream) {
     return stream->text.size > SHOWN_BYTES ? text + stream->text.size - SHOWN_BYTES : text;
 }
 
+static bool contains_any(const char *text, const char *const *parts) {
+    for (; *parts; parts++)
+        if (strstr(text, *parts)) return true;
+    return false;
+}
+
 /* Open MPI's plug-ins leak, and are unloaded by the time of the check, so no suppression can name
- * them. A report that has them and none of our code is theirs. */
-static bool is_open_mpi_leak(const char *report) {
-    if (!strstr(report, "LeakSanitizer") || !strstr(report, "(<unknown module>)")) return false;
-    for (const char *const *folder =
-             LIST("runtime/", "storage/", "executor/", "driver/", "examples/", "tests/");
-         *folder; folder++)
-        if (strstr(report, *folder)) return false;
-    return true;
+ * them. Where it ran, a leak report with none of our code in it is theirs. */
+static bool is_open_mpi_leak(const struct job *job, const char *report) {
+    bool ran = job->mode != JOB_LOCAL || contains_any(report, LIST("<unknown module>", "libpmix"));
+    return ran && strstr(report, "LeakSanitizer") &&
+           !contains_any(
+               report, LIST("runtime/", "storage/", "executor/", "driver/", "examples/", "tests/"));
 }
 
 /* A process that is killed during its leak check leaves a file with no finding. */
@@ -143,10 +149,9 @@ static const char *sanitizer_reports(const struct job *job) {
     char *paths = test_list(test_format("%s.*", job->paths.sanitizer_log));
     for (char *path; (path = strsep(&paths, "\n")) && *path;) {
         const char *report = test_read(path);
-        bool has_finding = strstr(report, "ERROR: ") ||
-                           strstr(report, "WARNING: ThreadSanitizer") ||
-                           strstr(report, ": runtime error: ");
-        if (has_finding && !is_open_mpi_leak(report))
+        bool has_finding =
+            contains_any(report, LIST("ERROR: ", "WARNING: Thread", ": runtime error: "));
+        if (has_finding && !is_open_mpi_leak(job, report))
             reports = test_format("%s%s", reports, report);
     }
     return reports;
