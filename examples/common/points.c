@@ -21,7 +21,7 @@ RDD_MAP(parse_point, (bytes, line), (f64_array)) {
     size_t count = rdd_parse_f64s(&rest, values, room);
     if (rest.size && rdd_next_token(&rest, " \t,", &field))
         fail_at(task, "a number", field);
-    else if (count == 0 || !isfinite(rdd_vector_sum(values, count)))
+    else if (!isfinite(rdd_vector_sum(values, count)))
         fail_at(task, "finite numbers", line);
     else if (shape->columns && count != shape->columns)
         rdd_fail(task, "expected %zu numbers, as in the first point, not %zu", shape->columns,

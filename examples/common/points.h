@@ -6,10 +6,12 @@
 
 enum { MADE_UP_COLUMNS = 16 };
 
-/* Whether a line is blank or a comment. */
+/* Whether a line is a comment, or has only separators. */
 static inline bool is_skipped(rdd_bytes line) {
     line = rdd_trim(line);
-    return line.size == 0 || line.data[0] == '#';
+    rdd_bytes field;
+    return line.size == 0 || line.data[0] == '#' ||
+           (line.data[0] == ',' && !rdd_next_token(&line, " \t,", &field));
 }
 
 /* Fails the task, quoting the start of `text`. */

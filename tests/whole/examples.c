@@ -55,7 +55,7 @@ Test(examples, pagerank_ranks_sources_and_sinks_with_any_ids) {
 }
 
 Test(examples, kmeans_leaves_an_empty_cluster_where_it_is) {
-    test_write("in", "# x y z\n0,0,1\n0 0 1\n10 10 1\n\n12 1e1 1\n1 -3 1\n");
+    test_write("in", "# x y z\n0,0,1\n0 0 1\n10 10 1\n\n,,\n12 1e1 1\n1 -3 1\n");
     cr_assert_str_eq(
         output_of(EXAMPLE("kmeans", "in", "3", "1", "--level", "disk_only")),
         "0.333333 -1.000000 1.000000\n0.000000 0.000000 1.000000\n11.000000 10.000000 1.000000\n");
