@@ -82,8 +82,13 @@ static bool index_push(struct sink *sink, const rdd_batch *batch) {
 }
 
 bool run_index(const struct step *step, struct sink *sink) {
-    return reshape(&(struct reshaper){.sink = {.push = index_push},
-                                      .step = step,
-                                      .consumer = sink,
-                                      .seen = PARAMETERS(step->node, uint64_t)[step->partition]});
+    const uint64_t *first = PARAMETERS(step->node, uint64_t) + step->partition;
+    struct reshaper reshaper = {
+        {.push = index_push}, .step = step, .consumer = sink, .seen = *first};
+    if (!reshape(&reshaper)) return false;
+    return step->partition + 1 == step->node->partitions || reshaper.seen == first[1] ||
+           task_fail(
+               step->task, TASK_REFUSED,
+               "%s: its input has changed since it was counted; call rdd_zip_with_index again",
+               node_describe(step->node).text);
 }

@@ -174,6 +174,7 @@ static void changes_are_unseen_until_refresh(rdd_context *context, char **argume
     write_file("in/a", rdd_text("1\n2\n"));
     rdd *lines = rdd_text_file(context, "in", 3), *cached = rdd_cache(rdd_distinct(lines, 2));
     rdd *pairs = rdd_multiline_file(context, "in/*", 2, 3);
+    rdd *indexed = rdd_zip_with_index(lines);
     CHECK_EQUAL(rdd_count(cached), 2);
     write_file("in/a", rdd_text("1\n2\n3\n4\n"));
     write_file("in/b", rdd_text("5\n6\n"));
@@ -185,6 +186,8 @@ static void changes_are_unseen_until_refresh(rdd_context *context, char **argume
     CHECK_ERROR(context, "reads no files");
     CHECK_OK(context, rdd_refresh(lines) && rdd_refresh(pairs));
     CHECK_EQUAL(rdd_count(cached), 6);
+    CHECK(rdd_count(indexed) < 0);
+    CHECK_ERROR(context, "call rdd_zip_with_index again");
     CHECK_JOINED(context, pairs, "1\n2|3\n4|5\n6|");
 }
 
