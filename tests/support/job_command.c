@@ -81,9 +81,6 @@ word_list job_command_settings(const struct job_options *options, const struct j
     word_list settings = {0};
     unset_inherited(&settings);
     add_sanitizer_options(&settings, paths->sanitizer_log);
-    /* Open MPI leaks in libraries that it has unloaded by the time of the check, so no suppression
-     * can name them. Jobs without a launcher check for leaks. */
-    if (options->mode != JOB_LOCAL) array_push(&settings, "LSAN_OPTIONS=detect_leaks=0");
     add_launcher_options(&settings);
     add(&settings, LIST("RDD_THREADS=2", test_format("RDD_LOCAL_DIR=%s", paths->scratch),
                         test_format("RDD_EVENT_LOG=%s", paths->event_log),
