@@ -27,7 +27,7 @@ static void bytes(struct codec *codec, rdd_bytes *value) {
 }
 
 static void text(struct codec *codec, const char **value) {
-    rdd_bytes content = codec->to ? rdd_text(*value) : (rdd_bytes){0};
+    rdd_bytes content = *value ? rdd_text(*value) : (rdd_bytes){0};
     bytes(codec, &content);
     *value = arena_copy(&codec->scratch, content.data, content.size);
 }
