@@ -200,8 +200,10 @@ void attempts_receive_end(struct core *core, const struct member *sender,
 }
 
 void attempts_lose_all(struct core *core, struct member *member, struct inquest *inquest) {
-    for (uint32_t position = 0; member->running; position++) {
-        struct attempt *attempt = TAILQ_FIRST(&member->attempts);
+    struct attempt *next = TAILQ_FIRST(&member->attempts);
+    for (uint32_t position = 0; next; position++) {
+        struct attempt *attempt = next;
+        next = TAILQ_NEXT(attempt, link);
         if (core->config.logging) outbox_note(core, end_note(core, attempt, "lost", UINT64_MAX));
         struct slot *slot = retire(core, attempt);
         if (slot && inquest) {

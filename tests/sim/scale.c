@@ -22,12 +22,14 @@ struct cluster {
     rdd_level filling;            /* the level of the RDD that tasks compute, if they do */
     uint32_t filled;              /* and its id */
     uint32_t last_id;
+    uint64_t now;
+    uint32_t slow; /* an executor that finishes no task in the first four seconds */
     uint64_t commands;
     uint64_t *tasks_run; /* by executor */
 };
 
 static void step(struct cluster *cluster, struct event event) {
-    struct commands commands = core_step(cluster->core, &event, 0);
+    struct commands commands = core_step(cluster->core, &event, cluster->now);
     cluster->commands += commands.count;
     for (const struct command *each = commands.items; commands.count; each++, commands.count--) {
         if (each->kind == COMMAND_END_JOB) each->submission->ended = true;
@@ -44,7 +46,8 @@ static void tell(struct cluster *cluster, struct peer from, struct message messa
 }
 
 static struct cluster cluster_new(uint32_t executors) {
-    struct core_config config = {executors, .survives_loss = true, .heartbeat_timeout = SECOND};
+    struct core_config config = {executors, .survives_loss = true,
+                                 .heartbeat_timeout = 10 * SECOND};
     struct cluster cluster = {.core = core_new(&config),
                               .tasks_run = xcalloc(executors + 1, sizeof(uint64_t))};
     for (uint32_t id = 1; id <= executors; id++) {
@@ -94,6 +97,26 @@ static void run_task(struct cluster *cluster, struct peer peer, struct task_head
     tell(cluster, peer, (struct message){MSG_TASK_END, .task_end.id = task.id});
 }
 
+/* Those of `except` are kept for later. */
+static void run_errands(struct cluster *cluster, uint32_t except) {
+    size_t kept = 0;
+    for (size_t i = 0; i < cluster->errands.count; i++) {
+        struct errand errand = cluster->errands.items[i];
+        if (errand.peer.executor == except)
+            cluster->errands.items[kept++] = errand;
+        else if (errand.message.kind == MSG_TASK)
+            run_task(cluster, errand.peer, errand.message.task);
+        else
+            tell(cluster, errand.peer, errand.message);
+    }
+    cluster->errands.count = kept;
+}
+
+static void pass_time(struct cluster *cluster) {
+    cluster->now += core_tick_interval(cluster->core);
+    step(cluster, (struct event){.kind = EVENT_TICK});
+}
+
 /* `filling` is the RDD's level if its partitions are yet to be computed. */
 static void count(struct cluster *cluster, uint32_t rdd_id, uint32_t partitions,
                   rdd_level filling) {
@@ -105,14 +128,11 @@ static void count(struct cluster *cluster, uint32_t rdd_id, uint32_t partitions,
     cluster->filled = rdd_id;
     cluster->filling = filling;
     step(cluster, (struct event){.kind = EVENT_SUBMIT, .submission = &job});
-    for (size_t i = 0; i < cluster->errands.count; i++) {
-        struct errand errand = cluster->errands.items[i];
-        if (errand.message.kind == MSG_TASK)
-            run_task(cluster, errand.peer, errand.message.task);
-        else
-            tell(cluster, errand.peer, errand.message);
+    while (cluster->slow && cluster->now < 4 * SECOND) {
+        run_errands(cluster, cluster->slow);
+        pass_time(cluster);
     }
-    cluster->errands.count = 0;
+    run_errands(cluster, 0);
     if (!job.ended || !job.succeeded) cr_assert_fail("the job did not succeed: %s", error.message);
     step(cluster, (struct event){.kind = EVENT_RELEASE, .id = job.request.node});
     free(job.results);
@@ -176,5 +196,16 @@ Test(scale, each_round_of_a_long_loop_costs_the_same) {
         commands[part] = cluster.commands;
     }
     cr_assert_eq(commands[3], commands[1]);
+    cluster_fini(&cluster);
+}
+
+Test(scale, idle_executors_take_over_the_queue_of_a_slow_one) {
+    struct cluster cluster = cluster_new(4);
+    uint32_t cached = derive(&cluster, 0, 400, RDD_MEMORY_ONLY);
+    count(&cluster, cached, 400, RDD_MEMORY_ONLY);
+    cr_assert_eq(cluster.tasks_run[2], 100);
+    cluster.slow = 2;
+    count(&cluster, cached, 400, RDD_NONE);
+    cr_assert_eq(cluster.tasks_run[2], 100 + 2 * THREADS, "it should keep only what it was sent");
     cluster_fini(&cluster);
 }

@@ -208,6 +208,8 @@ struct model_task *tasks_find(const struct machine *machine, uint64_t id) {
 void tasks_resume(struct world *world, struct machine *machine, uint64_t id) {
     struct running running = {world, machine, tasks_find(machine, id), false};
     struct model_task *task = running.task;
+    REQUIRE(world, task, "a task that has ended was resumed");
+    if (!task) return;
     /* A cancelled task notices only now and then. */
     if (task->cancelled && one_in(world, 2)) task->end.outcome = TASK_CANCELLED;
     if (task->end.outcome || produce(&running, task->head.block) || task->end.outcome)
