@@ -13,7 +13,7 @@ library_needs=(build-essential:cc cmake:cmake ninja-build:ninja pkg-config:pkg-c
 is_present() {
     case $1 in
     *.pc) pkg-config --exists "${1%.pc}" 2>/dev/null ;;
-    mpi.h) echo '#include <mpi.h>' | mpicc -E - >/dev/null 2>&1 ;;
+    mpi.h) mpicc -E -include mpi.h -x c /dev/null >/dev/null 2>&1 ;;
     *) PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null ;;
     esac
 }
