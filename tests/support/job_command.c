@@ -65,7 +65,8 @@ static void add_sanitizer_options(word_list *settings, const char *log) {
     add(settings,
         LIST(test_format("ASAN_OPTIONS=%s:allocator_may_return_null=1", common),
              "LSAN_OPTIONS=exitcode=0", test_format("UBSAN_OPTIONS=%s:print_stacktrace=1", common),
-             test_format("TSAN_OPTIONS=%s:die_after_fork=0:atexit_sleep_ms=0", common)));
+             test_format("TSAN_OPTIONS=%s:die_after_fork=0:atexit_sleep_ms=0:suppressions=%s",
+                         common, source_path("tests/support/threads.supp"))));
 }
 
 /* Open MPI stays on loopback, and skips probing for fabrics, which takes most of its start-up. */
