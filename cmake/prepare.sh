@@ -38,7 +38,7 @@ install_missing() {
     # One unreachable source fails the update, but the others may have all that is needed.
     as_root apt-get update -qq >&2 || true
     as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+        apt-get -o DPkg::Lock::Timeout=120 install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # Shows a command's output only if it fails.
