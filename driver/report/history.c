@@ -108,16 +108,16 @@ static void on_executor_lost(struct history *history, const json_t *event) {
 }
 
 static void add_executor_incident(struct history *history, const json_t *event, const char *verb) {
-    add_incident(history, wording(&history->arena, "Executor %u %s%s", id_in(event, "executor"),
+    add_incident(history, wording(&history->arena, "Executor %u %s: %s", id_in(event, "executor"),
                                   verb, text_in(history, event, "reason")));
 }
 
 static void on_executor_died(struct history *history, const json_t *event) {
-    add_executor_incident(history, event, "");
+    add_executor_incident(history, event, "died");
 }
 
 static void on_executor_retired(struct history *history, const json_t *event) {
-    add_executor_incident(history, event, "was retired: ");
+    add_executor_incident(history, event, "was retired");
 }
 
 static void on_warning(struct history *history, const json_t *event) {
