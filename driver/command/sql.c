@@ -58,7 +58,7 @@ static int64_t print_as_csv(const struct shell *shell, rdd_table *table, const c
 }
 
 static void print_timing(uint64_t start, int64_t rows, bool has_rows) {
-    fprintf(stderr, "Time taken: %.3f seconds", (double)(clock_now() - start) / SECOND);
+    fprintf(stderr, "Time taken: %.4f seconds", (double)(clock_now() - start) / SECOND);
     if (has_rows) fprintf(stderr, ", %lld row%s", (long long)rows, rows == 1 ? "" : "s");
     fputc('\n', stderr);
 }

@@ -55,11 +55,10 @@ static bool find_separator(const struct pinned_file *file, struct csv_format *fo
         return fail(error, "%s: both %s and %s could be the separator; say which, as sep %s",
                     file->path, names[best], names[rival], names[rival]);
     if (!most && hidden)
-        return fail(
-            error,
-            "%s:1: this row has no %s, and the rows after it do. Remove it if it is a title, "
-            "or else set sep ',' to read one column",
-            file->path, names[hidden]);
+        return fail(error,
+                    "%s: the first row has no %s, and the rows after it do. Set skipRows if it is "
+                    "a title, or else sep ',' to read one column",
+                    file->path, names[hidden]);
     return true;
 }
 
@@ -80,6 +79,17 @@ static rdd_table_column *name_columns(struct arena *arena, const struct csv_read
             other < count ? arena_format(arena, "%s%zu", names[i], i) : names[i], RDD_STRING};
     }
     return columns;
+}
+
+/* A spreadsheet pads a title with separators, so that it passes for a header. */
+static void warn_of_title(const struct csv_reader *reader) {
+    size_t empty = 0;
+    for (size_t i = 0; i < reader->field_count; i++) empty += !reader->fields[i].text.size;
+    if (reader->format.header && empty > 1 && 2 * empty > reader->field_count)
+        fprintf(stderr,
+                "rdd: warning: %s: most names in the header are empty; if it is a title, set the "
+                "option skipRows\n",
+                reader->file.file.path);
 }
 
 /* Leaves `reader` open at the first row. */
@@ -109,6 +119,7 @@ static rdd_table_column *read_head_of(struct arena *arena, const struct pinned_f
         job->field_count = (uint32_t)reader.field_count;
         job->header_digest = csv_header_digest(&reader);
         columns = name_columns(arena, &reader);
+        warn_of_title(&reader);
     }
     csv_close(&reader);
     return columns;

@@ -18,17 +18,17 @@ static const char *take_byte(rdd_bytes value, char *byte) {
 }
 
 static const char *take_null_text(rdd_bytes value, struct csv_format *format) {
-    if (value.size >= sizeof format->null_text) return "at most 28 bytes";
+    if (value.size >= sizeof format->null_text) return "at most 24 bytes";
     memset(format->null_text, 0, sizeof format->null_text);
     memcpy(format->null_text, value.data, value.size);
     return NULL;
 }
 
-static const char *take_partitions(rdd_bytes value, uint32_t *partitions) {
+static const char *take_count(rdd_bytes value, uint32_t *result) {
     uint64_t count;
     if (!rdd_parse_u64(value, &count) || count > MAX_PARTITIONS)
         return "a count of at most 16777216";
-    *partitions = (uint32_t)count;
+    *result = (uint32_t)count;
     return NULL;
 }
 
@@ -57,7 +57,8 @@ static const char *take_option(const struct sql_text *text, const struct syntax 
     if (writing) return UNKNOWN;
     if (same_name(name, "inferSchema")) return take_flag(value, &options->infers);
     if (same_name(name, "multiLine")) return take_flag(value, &ignored);
-    if (same_name(name, "partitions")) return take_partitions(value, &options->partitions);
+    if (same_name(name, "partitions")) return take_count(value, &options->partitions);
+    if (same_name(name, "skipRows")) return take_count(value, &options->format.skipped_lines);
     if (same_name(name, "schema")) return take_columns(text, value, &options->columns);
     if (!same_name(name, "path")) return UNKNOWN;
     options->path = value.data;
@@ -75,7 +76,7 @@ bool csv_options_parse(const struct sql_text *text, struct syntax_list list, boo
                 text, option->span,
                 "the option %.100s is not supported; there are header, sep, quote, nullValue, %s",
                 option->name,
-                writing ? "and compression" : "path, schema, inferSchema and partitions");
+                writing ? "and compression" : "path, schema, inferSchema, skipRows and partitions");
         else if (wanted)
             complain(text, option->span, "the option %s must be %s", option->name, wanted);
         else if (options->format.separator == options->format.quote)

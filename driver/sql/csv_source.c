@@ -183,6 +183,14 @@ static const char *pinned_path(struct arena *arena, const char *path, struct err
     return pinned;
 }
 
+/* The same however a file or folder is named. */
+static digest path_digest(const char *path) {
+    char *real = realpath(path, NULL);
+    digest result = XXH3_128bits(real ? real : path, strlen(real ? real : path));
+    free(real);
+    return result;
+}
+
 static rdd_table_column *declared_columns(const struct sql_text *text, struct syntax_list declared,
                                           struct csv_job *job) {
     rdd_table_column *columns = ARENA_ARRAY(text->arena, rdd_table_column, declared.count),
@@ -223,8 +231,7 @@ const struct relation *csv_relation(struct analysis *analysis, rdd_context *cont
                       source->path);
     if (!run_survey(source, survey, columns, text->error)) return NULL;
 
-    digest identity =
-        DIGEST_WITH(XXH3_128bits(source->path, strlen(source->path)), survey->job.format);
+    digest identity = DIGEST_WITH(path_digest(source->path), survey->job.format);
     struct plan sketch = {PLAN_CSV, DIGEST_WITH(identity, survey->job.header_digest), columns,
                           survey->job.field_count, .csv = source};
     return relation_new(analysis, plan_source(text->arena, sketch), NULL);

@@ -257,5 +257,5 @@ def memory(bench):
 
 ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
-          for section in (caching, replication, kill, tiny, startup, memory,
+          for section in (caching, replication, kill, tiny, startup, memory, tpch,
                           growth, shapes, operators)}}

@@ -22,14 +22,32 @@ static bool refill(struct csv_reader *reader) {
     return true;
 }
 
+static bool is_at_end(const struct csv_reader *reader) {
+    return reader->ended && reader->at == reader->buffer.size;
+}
+
+/* Spreadsheets may put "sep=;" on a line before the rest. */
+static bool starts_with_hint(const char *text, size_t size) {
+    return size >= 4 && memcmp(text, "sep=", 4) == 0;
+}
+
+static bool skip_preamble(struct csv_reader *reader) {
+    reader->at = bom_size(reader->buffer.data, reader->buffer.size);
+    const char *text = reader->buffer.data + reader->at;
+    bool hint = starts_with_hint(text, reader->buffer.size - reader->at) &&
+                (text[5] == '\r' || text[5] == '\n');
+    uint64_t count = MAX(reader->format.skipped_lines, hint);
+    for (; reader->lines < count && !is_at_end(reader); reader->lines++)
+        if (!csv_skip_line(reader, UINT64_MAX)) return false;
+    return true;
+}
+
 bool csv_open(struct csv_reader *reader, const struct pinned_file *file, uint64_t offset,
               const struct csv_format *format, size_t read_size) {
-    *reader = (struct csv_reader){*format, MAX(read_size, 8), .base = offset,
+    *reader = (struct csv_reader){*format, MAX(read_size, 16), .base = offset,
                                   .fields = xmalloc((MAX_COLUMNS + 1) * sizeof *reader->fields)};
-    if (!file_open(&reader->file, file, offset, FILE_TEXT, &reader->error) || !refill(reader))
-        return false;
-    if (offset == 0) reader->at = bom_size(reader->buffer.data, reader->buffer.size);
-    return true;
+    return file_open(&reader->file, file, offset, FILE_TEXT, &reader->error) && refill(reader) &&
+           (offset > 0 || skip_preamble(reader));
 }
 
 void csv_close(struct csv_reader *reader) {
@@ -141,7 +159,7 @@ static bool is_blank(const struct csv_reader *reader) {
 }
 
 enum csv_result csv_next(struct csv_reader *reader, uint64_t limit) {
-    while (csv_offset(reader) < limit && !(reader->ended && reader->at == reader->buffer.size)) {
+    while (csv_offset(reader) < limit && !is_at_end(reader)) {
         reader->record_offset = csv_offset(reader);
         reader->record_line = reader->lines;
         enum scan scan = scan_record(reader);
@@ -166,7 +184,7 @@ uint64_t csv_header_digest(const struct csv_reader *reader) {
 
 static bool needs_quotes(const struct csv_format *format, rdd_bytes text) {
     if (!text.size || rdd_trim(text).size != text.size || bom_size(text.data, text.size) ||
-        rdd_equal(text, rdd_text(format->null_text)))
+        starts_with_hint(text.data, text.size) || rdd_equal(text, rdd_text(format->null_text)))
         return true;
     bool special = false;
     for (size_t i = 0; i < text.size; i++) {

@@ -12,7 +12,8 @@ struct csv_format {
     char separator;
     char quote;
     bool header;
-    char null_text[29]; /* what stands for NULL when it has no quotes, besides nothing at all */
+    char null_text[25];     /* what stands for NULL when it has no quotes, besides nothing at all */
+    uint32_t skipped_lines; /* at the start of each file */
 };
 
 struct csv_field {

@@ -72,7 +72,7 @@ static enum csv_result next_row(const struct csv_job *job, struct csv_reader *re
     if (result != CSV_RECORD || reader->field_count == job->field_count) return result;
     error_set(&reader->error,
               "this row has %zu field%s, and the table has %u column%s; "
-              "check its quotes and the option sep",
+              "check its quotes, or the options sep and skipRows",
               reader->field_count, reader->field_count == 1 ? "" : "s", job->field_count,
               job->field_count == 1 ? "" : "s");
     return CSV_MALFORMED;

@@ -1,0 +1,60 @@
+/* Parses, analyses and compiles any script, and runs each step's expressions over a small table. */
+#include "sql/lower.h"
+
+static const char set_up[] =
+    "CREATE TEMP VIEW t (i, x, s, d, b) AS VALUES (1, 1.5, 'añb', DATE '2024-02-29', true), "
+    "(NULL, NULL, NULL, NULL, NULL), (-9223372036854775808, -1e308, '', DATE '0001-01-01', false), "
+    "(9223372036854775807, double('NaN'), ' 12 ', DATE '9999-12-31', true), (0, 0, '%_\\\\', NULL, "
+    "NULL)";
+
+static bool exercise(const struct plan *plan, void *catalog) {
+    static uint32_t slots[MAX_COLUMNS];
+    for (uint32_t i = 0; !slots[MAX_COLUMNS - 1] && i < MAX_COLUMNS; i++) slots[i] = i;
+    struct buffer text = {0};
+    struct arena arena = {0};
+    explain_step(catalog, rewrite_top(catalog, &arena, plan), NULL, false, 0, &text);
+    bool filters = plan->kind == PLAN_FILTER;
+    if ((filters || plan->kind == PLAN_PROJECT) && plan->input->kind == PLAN_ROWS &&
+        plan->input->rows->count) {
+        text.size = 0;
+        compile_program(filters ? &plan->condition : plan->outputs,
+                        filters ? 1 : plan->column_count, slots, &text);
+        struct machine machine;
+        rdd_batch rows = *plan->input->rows;
+        rows.count = MIN(rows.count, 16);
+        machine_init(&machine, (const void *)text.data, rows.count, 64 * KIB);
+        machine_run(&machine, &rows, &(struct error){0});
+        machine_fini(&machine);
+    }
+    buffer_fini(&text);
+    arena_fini(&arena);
+    return false;
+}
+
+/* The others need a job. */
+static bool runs_alone(rdd_bytes text) {
+    struct arena arena = {0};
+    const struct statement *statement =
+        parse_statement(&(struct sql_text){text, &arena, &(struct error){""}});
+    bool alone = !statement || (statement->kind != STATEMENT_EXPLAIN && !statement->format &&
+                                (statement->kind != STATEMENT_CACHE || statement->lazy));
+    arena_fini(&arena);
+    return alone;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    struct catalog *catalog = catalog_new(NULL);
+    rdd_session *session = session_new(catalog);
+    enum statement_kind kind;
+    if (statement_run(session, rdd_text(set_up), &kind)->error) abort();
+    rdd_bytes rest = {(const char *)data, size}, text;
+    for (bool more = true; more;) {
+        more = next_statement(&rest, &text);
+        if (!runs_alone(text)) continue;
+        rdd_table *table = statement_run(session, text, &kind);
+        if (table->error && !*table->error) abort();
+        if (!table->error) plan_any(table->relation->plan, exercise, catalog);
+    }
+    catalog_free(catalog);
+    return 0;
+}

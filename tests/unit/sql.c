@@ -1,0 +1,202 @@
+/* SQL without a job: constant expressions, which run the same kernels, and what is refused. */
+#include "sql/catalog.h"
+#include "support/job.h"
+
+#include <time.h>
+
+static struct catalog *catalog;
+static rdd_session *session;
+
+static void open_session(void) {
+    catalog = catalog_new(NULL);
+    session = session_new(catalog);
+}
+
+static void close_session(void) { catalog_free(catalog); }
+
+TestSuite(sql, .init = open_session, .fini = close_session);
+
+static rdd_table *analysed(const char *text) {
+    enum statement_kind kind;
+    return statement_run(session, rdd_text(text), &kind);
+}
+
+static const struct plan *plan_of(const char *text) {
+    rdd_table *table = analysed(text);
+    cr_assert_null(table->error, "%s: %s", text, table->error);
+    return table->relation->plan;
+}
+
+/* The value as text, or else the error. */
+static const char *value_of(const char *text) {
+    const struct plan *plan = plan_of(test_format("SELECT %s", text));
+    struct arena arena = {0};
+    struct error error;
+    rdd_value value;
+    char spare[VALUE_TEXT_SIZE];
+    bool computed = expression_evaluate(&arena, plan->outputs[0], MIB, &value, &error);
+    rdd_bytes shown = computed ? value_text(&value, spare) : rdd_text(error.message);
+    const char *result = test_format("%.*s", (int)shown.size, shown.data);
+    arena_fini(&arena);
+    return result;
+}
+
+/* Each line of the file is an expression, " => ", and what Spark 4 gives. */
+Test(sql, expressions_give_what_spark_gives) {
+    size_t count = 0;
+    char *rest = test_read(source_path("tests/unit/sql_expressions.txt"));
+    for (char *line; (line = strsep(&rest, "\n")) && *line; count++) {
+        char *arrow = strstr(line, " => ");
+        *arrow = 0;
+        const char *got =
+            value_of(test_format("'[' || coalesce(CAST((%s) AS STRING), 'NULL') || ']'", line));
+        if (strncmp(arrow + 4, "error: ", 7) == 0)
+            cr_expect(strstr(got, arrow + 11), "%s gives %s", line, got);
+        else
+            cr_expect_str_eq(got, arrow + 4, "%s gives %s, not %s", line, got, arrow + 4);
+    }
+    cr_assert_gt(count, 100);
+}
+
+Test(sql, the_calendar_agrees_with_the_c_library) {
+    for (int32_t date = FIRST_DATE, back; date <= LAST_DATE; date++) {
+        struct tm wanted;
+        gmtime_r(&(time_t){(time_t)date * 86400}, &wanted);
+        struct civil got = civil_of(date);
+        if (got.year != wanted.tm_year + 1900 || got.month != wanted.tm_mon + 1 ||
+            got.day != wanted.tm_mday || !date_of(got, &back) || back != date)
+            cr_assert_fail("day %d", date);
+    }
+}
+
+Test(sql, what_is_missing_or_wrong_is_refused_by_name) {
+    static const char *const cases[][2] = {
+        {"SELECT a FROM t UNION SELECT a FROM t", "UNION is not supported"},
+        {"SELECT * FROM t RIGHT JOIN t u ON t.a = u.a", "RIGHT is not supported"},
+        {"SELECT * FROM t FULL OUTER JOIN t u ON t.a = u.a", "FULL is not supported"},
+        {"SELECT * FROM t CROSS JOIN t u", "CROSS is not supported"},
+        {"SELECT * FROM t NATURAL JOIN t u", "NATURAL is not supported"},
+        {"SELECT * FROM t LEFT SEMI JOIN t u USING (a)", "SEMI is not supported"},
+        {"SELECT * FROM t, t u", "a list of tables"},
+        {"SELECT * FROM t JOIN t u", "a join without ON"},
+        {"SELECT * FROM t JOIN t u ON t.a < u.a", "without an equality"},
+        {"SELECT * FROM t LEFT JOIN t u ON t.a = u.a AND t.s < u.s", "LEFT JOIN that compares"},
+        {"WITH u AS (SELECT 1) SELECT * FROM u", "WITH is not supported"},
+        {"SELECT sum(a) OVER (ORDER BY a) FROM t", "OVER is not supported"},
+        {"SELECT a FROM t LIMIT 1 OFFSET 1", "OFFSET is not supported"},
+        {"SELECT a FROM t WHERE a IN (SELECT a FROM t)", "a subquery outside FROM"},
+        {"SELECT a FROM t WHERE EXISTS (SELECT a FROM t)", "a subquery outside FROM"},
+        {"SELECT (SELECT 1)", "a subquery outside FROM"},
+        {"SELECT a FROM t GROUP BY ROLLUP(a)", "ROLLUP is not supported"},
+        {"INSERT INTO t VALUES (1)", "INSERT statements are not supported"},
+        {"CREATE TABLE u (a INT)", "not a TEMPORARY VIEW"},
+        {"CREATE TEMP VIEW u USING parquet", "parquet is not supported"},
+        {"CREATE TEMP VIEW u USING csv OPTIONS (mode 'x')", "the option mode is not supported"},
+        {"SELECT CAST(a AS DECIMAL(10, 2)) FROM t", "DECIMAL is not supported"},
+        {"SELECT TIMESTAMP '2020-01-01'", "only DATE"},
+        {"SELECT DATE '2020-01-01' + INTERVAL 1 HOUR", "an INTERVAL other than"},
+        {"SELECT DATE '2023-02-29'", "not a date"},
+        {"SELECT 9223372036854775808", "fits BIGINT"},
+        {"SELECT 'open", "never closed"},
+        {"SELECT a FROM", "ends too soon"},
+        {"SELECT a FROM t JOIN t u ON t.a = u.a", "a names several columns"},
+        {"SELECT s, count(*) FROM t GROUP BY a", "the column s must be in GROUP BY"},
+        {"SELECT a FROM t WHERE sum(a) > 1", "cannot be used in WHERE"},
+        {"SELECT sum(a) AS n FROM t GROUP BY n", "cannot be used in GROUP BY"},
+        {"SELECT max(sum(a)) FROM t", "another aggregate"},
+        {"SELECT a FROM t WHERE a", "WHERE needs a BOOLEAN"},
+        {"SELECT DISTINCT a FROM t ORDER BY s", "only the select list"},
+        {"SELECT a FROM t ORDER BY 2", "outside the select list"},
+        {"SELECT a FROM t LIMIT -1", "negative"},
+        {"SELECT a + true FROM t", "does not take (BIGINT, BOOLEAN)"},
+        {"VALUES (1), ('x')", "cast it"},
+        {"VALUES (1), (1, 2)", "this row has 2 values"},
+        {"CREATE TEMP VIEW T AS SELECT 1", "already exists"},
+        {"CREATE OR REPLACE TEMP VIEW t AS SELECT * FROM through", "defined by itself"},
+        {"CACHE LAZY TABLE t AS SELECT 1", "already exists"},
+        {"CACHE LAZY TABLE t OPTIONS ('storageLevel' = 'FAST')", "no storage level 'FAST'"},
+        {"CACHE LAZY TABLE global_temp.t", "t is not a global view"},
+        {"UNCACHE TABLE nothing", "no table or view nothing"},
+    };
+    plan_of("CREATE TEMP VIEW t (a, s) AS VALUES (1, 'x')");
+    plan_of("CREATE TEMP VIEW through AS SELECT * FROM t");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *error = analysed(cases[i][0])->error;
+        cr_expect(error && strstr(error, cases[i][1]) && strstr(error, "^"), "%s: %s", cases[i][0],
+                  error ? error : "accepted");
+    }
+}
+
+Test(sql, an_error_marks_its_place) {
+    cr_assert_str_eq(analysed("SELECT 1,\n\t'é' || nme FROM VALUES (1) AS t(name)")->error,
+                     "there is no column nme; the columns are name (line 2, column 9)\n"
+                     "   'é' || nme FROM VALUES (1) AS t(name)\n"
+                     "          ^^^");
+}
+
+Test(sql, many_keywords_may_be_names) {
+    const struct plan *plan = plan_of(
+        "SELECT date, first, end, left(order, 1), t.group, `a b`, filter AS limit, cast FROM "
+        "VALUES (1, 2, 3, 4, 5, 6, 7, 8) t(date, first, end, order, group, `a b`, filter, cast)");
+    cr_assert_str_eq(plan->columns[3].name, "left(order, 1)");
+    cr_assert_str_eq(plan->columns[6].name, "limit");
+}
+
+Test(sql, plans_are_equal_whatever_their_names_and_only_then) {
+    const struct plan *plan = plan_of("SELECT id + 1 AS a FROM range(9) WHERE id > 2");
+    cr_assert(plan_equal(
+        plan, plan_of("select * from (select r.ID + 1 from range(0, 9) r where id > 1 + 1)")));
+    cr_assert_not(plan_equal(plan, plan_of("SELECT id + 1 FROM range(9) WHERE id > 3")));
+    cr_assert_not(plan_equal(plan, plan_of("SELECT id - 1 FROM range(9) WHERE id > 2")));
+    cr_assert_not(plan_equal(plan_of("VALUES ('', 'a')"), plan_of("VALUES ('a', '')")));
+    cr_assert_not(plan_equal(plan_of("VALUES ('a'), ('')"), plan_of("VALUES ('a'), (NULL)")));
+}
+
+static const char *nested(const char *start, const char *before, const char *middle,
+                          const char *after, int times) {
+    struct buffer text = {0};
+    buffer_printf(&text, "%s", start);
+    for (int i = 0; i < times; i++) buffer_printf(&text, "%s", before);
+    buffer_printf(&text, "%s", middle);
+    for (int i = 0; i < times; i++) buffer_printf(&text, "%s", after);
+    const char *error = analysed(text.data)->error;
+    buffer_fini(&text);
+    return error ? error : "accepted";
+}
+
+Test(sql, size_and_nesting_are_refused_past_their_limits) {
+    assert_contains(nested("SELECT ", "id + ", "1 FROM range(1)", "", 999), "accepted");
+    assert_contains(nested("SELECT ", "1 + ", "1", "", 100000), "nested too deeply");
+    assert_contains(nested("SELECT ", "(", "1", ")", 100000), "nested too deeply");
+    assert_contains(nested("SELECT ", "NOT ", "true", "", 100000), "nested too deeply");
+    assert_contains(nested("", "SELECT * FROM (", "SELECT 1", ")", 150), "accepted");
+    assert_contains(nested("", "SELECT * FROM (", "SELECT 1", ")", 300), "more than 200 deep");
+    assert_contains(nested("SELECT * FROM range(1)", " JOIN range(1) USING (id)", "", "", 5000),
+                    "more than 200 deep");
+    assert_contains(nested("SELECT id FROM range(1) WHERE ", "nullif(", "id", ", 1)", 100),
+                    "too large");
+    assert_contains(nested("SELECT CASE ", "WHEN id = 1 THEN 1 ", "END FROM range(1)", "", 5000),
+                    "too large");
+    assert_contains(nested("SELECT ", "1, ", "1", "", 5000), "at most 4096 columns");
+    assert_contains(nested("SELECT id IN (", "1, ", "1) FROM range(1)", "", 50000), "accepted");
+    assert_contains(nested("SELECT 1", test_format("%1000s", ""), "", "", 17000),
+                    "the limit is 16 MiB");
+
+    plan_of("CREATE TEMP VIEW v0 AS SELECT 1 AS a");
+    const char *error = NULL;
+    for (int i = 0; !error && i < 60; i++)
+        error = analysed(test_format("CREATE TEMP VIEW v%d AS SELECT a FROM v%d JOIN v%d USING (a)",
+                                     i + 1, i, i))
+                    ->error;
+    assert_contains(error, "the plan is too large");
+}
+
+Test(sql, a_script_splits_only_at_bare_semicolons) {
+    rdd_bytes rest = rdd_text("; -- a;\nSELECT ';', `;` /* ; */;; x 'it''s;\\';' ; -- end"),
+              statement;
+    cr_assert(next_statement(&rest, &statement) &&
+              rdd_equal(statement, rdd_text("SELECT ';', `;` /* ; */")));
+    cr_assert(next_statement(&rest, &statement) &&
+              rdd_equal(statement, rdd_text("x 'it''s;\\';' ")));
+    cr_assert(!next_statement(&rest, &statement) && statement.size == 0);
+}
