@@ -11,6 +11,7 @@ from typing import Callable, Optional
 
 from agreement import Agreement, fields, keyed_numbers, ordered_bytes, unordered_lines
 from runner import MODES, MPIRUN, RECORDS, BenchError
+from tpch import tpch
 from wide import growth, operators, shapes
 
 OURS = MODES["local"]

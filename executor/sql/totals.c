@@ -26,6 +26,7 @@ struct folding {
     const rdd_column *column;
     const uint32_t *ids; /* as for rdd_fold_code */
     uint32_t count;
+    bool skips; /* ids may be RDD__SKIP */
     bool overflowed;
 };
 
@@ -39,7 +40,7 @@ struct folding {
         } \
         totals[0] = total; \
         for (uint32_t row = 0; ids && row < count; row++) { \
-            if (ids[row] == RDD__SKIP || column_is_null(&column, row)) continue; \
+            if (!dense && (ids[row] == RDD__SKIP || column_is_null(&column, row))) continue; \
             rdd_##T value = rdd__get_##T(&column, row); \
             total = totals[ids[row]]; \
             (update); \
@@ -52,6 +53,7 @@ struct folding {
 static void fold_numbers(struct folding *folding, enum total_kind kind, void *data) {
     const rdd_column column = *folding->column;
     const uint32_t *ids = folding->ids, count = folding->count;
+    const bool dense = !folding->skips && !column.nulls;
     bool overflowed = false;
     switch (kind) {
     case TOTAL_MIN_BIGINT: FOLD(i64, total = MIN(total, value)); break;
@@ -77,7 +79,7 @@ static void report_overflow(rdd_task *task) {
 static void run_merge(rdd_states *const *states, const uint32_t *ids, const rdd_batch *batch,
                       rdd_task *task) {
     const struct total *totals = rdd_env(task);
-    struct folding folding = {.ids = ids, .count = batch->count};
+    struct folding folding = {.ids = ids, .count = batch->count, .skips = true};
     for (uint32_t i = 0; i < batch->column_count; i++) {
         folding.column = &batch->columns[i];
         if (!is_text(totals[i].kind)) {
@@ -188,11 +190,10 @@ static void group_by_code(struct grouping *grouping, uint32_t count) {
         if (!found) {
             grouping->group_codes[groups] = code;
             grouping->first_rows[groups] = row;
-            grouping->sizes[groups] = 0;
+
             found = grouping->slots[slot] = (uint16_t)++groups;
         }
         grouping->ids[row] = found - 1;
-        grouping->sizes[found - 1]++;
     }
     grouping->group_count = groups;
 }
@@ -214,6 +215,19 @@ static bool groups_are_exact(const struct grouping *grouping, uint32_t count) {
     return same;
 }
 
+/* With few groups, each addition would wait for the one before it to the same total. So a group is
+ * split into lanes that rows take in turn. A lane that gets no row keeps its identity. */
+static void split_into_lanes(struct grouping *grouping, uint32_t count) {
+    enum { LANES = 4, MOST_GROUPS = 16 };
+    if (grouping->group_count > MOST_GROUPS || count < BATCH_ROWS / 4 || !grouping->total_count)
+        return;
+    for (uint32_t row = 0; row < count; row++)
+        grouping->ids[row] = grouping->ids[row] * LANES + row % LANES;
+    grouping->group_count *= LANES;
+    for (uint32_t id = grouping->group_count; id-- > 0;)
+        grouping->first_rows[id] = grouping->first_rows[id / LANES];
+}
+
 /* The shuffle merges equal keys in any case, so a group for each row is always right. */
 static void find_groups(struct grouping *grouping, uint32_t count) {
     if (grouping->ungrouped) {
@@ -226,10 +240,7 @@ static void find_groups(struct grouping *grouping, uint32_t count) {
         if (grouping->group_count > BATCH_ROWS / 3) grouping->ungrouped = BATCHES_UNGROUPED;
         if (packed || groups_are_exact(grouping, count)) return;
     }
-    for (uint32_t row = 0; row < count; row++) {
-        grouping->ids[row] = grouping->first_rows[row] = row;
-        grouping->sizes[row] = 1;
-    }
+    for (uint32_t row = 0; row < count; row++) grouping->ids[row] = grouping->first_rows[row] = row;
     grouping->group_count = count;
 }
 
@@ -285,6 +296,9 @@ static void run_subtotals(const rdd_batch *batch, rdd_out *out, rdd_task *task) 
     for (uint32_t i = 0; i < grouping->key_count; i++) keys[i] = input_of(batch, grouping->keys[i]);
     if (grouping->key_count) {
         find_groups(grouping, batch->count);
+        split_into_lanes(grouping, batch->count);
+        memset(grouping->sizes, 0, grouping->group_count * sizeof *grouping->sizes);
+        for (uint32_t row = 0; row < batch->count; row++) grouping->sizes[grouping->ids[row]]++;
     } else {
         grouping->group_count = 1;
         grouping->sizes[0] = batch->count;
@@ -293,8 +307,8 @@ static void run_subtotals(const rdd_batch *batch, rdd_out *out, rdd_task *task) 
     size_t stride = grouping->group_count * sizeof(int64_t);
     char *room = buffer_reset(&grouping->memory, grouping->total_count * stride);
     rdd_column input;
-    struct folding folding = {&input, grouping->key_count ? grouping->ids : NULL, batch->count,
-                              false};
+    struct folding folding = {&input, grouping->key_count ? grouping->ids : NULL,
+                              .count = batch->count};
     for (uint32_t i = 0; i < grouping->total_count; i++) {
         input = input_of(batch, grouping->totals[i]);
         totals[i] = subtotals(grouping, &folding, grouping->totals[i].kind, room + i * stride);

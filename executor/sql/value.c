@@ -88,12 +88,13 @@ void append_character(struct buffer *to, uint32_t code) {
 
 /* ---- The calendar ---- */
 
-static bool is_leap(int64_t year) { return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0); }
+/* Without branches, which dates in no order would defeat. */
+static bool is_leap(int64_t year) { return ((uint32_t)year & ((uint32_t)year % 25 ? 3 : 15)) == 0; }
 
 /* `month` may be 13. */
 static int64_t days_before_month(int64_t year, int64_t month) {
     static const int16_t days[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
-    return days[month - 1] + (month > 2 && is_leap(year));
+    return days[month - 1] + ((month > 2) & is_leap(year));
 }
 
 static int64_t new_year(int64_t year) {
@@ -105,13 +106,15 @@ int64_t days_in_month(int64_t year, int64_t month) {
     return days_before_month(year, month + 1) - days_before_month(year, month);
 }
 
-bool date_of(struct civil civil, int32_t *date) {
+ALWAYS_INLINE bool count_days(struct civil civil, int32_t *date) {
     if (civil.year < 1 || civil.year > 9999 || civil.month < 1 || civil.month > 12) return false;
     if (civil.day < 1 || civil.day > days_in_month(civil.year, civil.month)) return false;
     *date = (int32_t)(new_year(civil.year) + days_before_month(civil.year, civil.month) +
                       civil.day - 1);
     return true;
 }
+
+bool date_of(struct civil civil, int32_t *date) { return count_days(civil, date); }
 
 /* Each estimate is exact or one short. */
 struct civil civil_of(int32_t date) {
@@ -140,8 +143,23 @@ static bool take_dash(rdd_bytes *text) {
     return true;
 }
 
+/* The usual form, with every digit there. */
+static bool parse_full_date(const char *text, struct civil *civil) {
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    word ^= 0x2d30302d30303030U; /* "0000-00-" */
+    uint8_t digit[8];
+    memcpy(digit, &word, sizeof digit);
+    unsigned tens = (unsigned)(text[8] - '0'), ones = (unsigned)(text[9] - '0');
+    *civil = (struct civil){((digit[0] * 10 + digit[1]) * 10 + digit[2]) * 10 + digit[3],
+                            digit[5] * 10 + digit[6], tens * 10 + ones};
+    /* Adding 0x76 carries a byte over 9 into its top bit, and adding 0x7f one over 0. */
+    return !(((word + 0x7f76767f76767676U) | word) & 0x8080808080808080U) && tens < 10 && ones < 10;
+}
+
 bool parse_date(rdd_bytes text, int32_t *date) {
     struct civil civil;
+    if (text.size == 10) return parse_full_date(text.data, &civil) && count_days(civil, date);
     return take_digits(&text, 4, 4, &civil.year) && take_dash(&text) &&
            take_digits(&text, 1, 2, &civil.month) && take_dash(&text) &&
            take_digits(&text, 1, 2, &civil.day) && !text.size && date_of(civil, date);
