@@ -41,7 +41,8 @@ static const char *value_of(const char *text) {
     return result;
 }
 
-/* Each line of the file is an expression, " => ", and what Spark 4 gives. */
+/* Each line of the file is an expression, " => ", and what Spark 4.1.2 gave for it. Where that was
+ * an error, the line has a part of our message. */
 Test(sql, expressions_give_what_spark_gives) {
     size_t count = 0;
     char *rest = test_read(source_path("tests/unit/sql_expressions.txt"));
