@@ -62,16 +62,18 @@ bool aggregate_as(rdd *source, const char *action, rdd_ref total, rdd_fn add, rd
     builder_fini(&zero);
     if (!rows) return false;
     rdd_bytes result = rdd_cell(rows->columns, 0);
-    bool fits = result.size == total.count * total.type->size;
+    rdd_bytes room = ref_value(total, 0);
+    bool fits = result.size == room.size;
     /* An rdd_ref is const so that it can also point at what a call only reads. */
     char *destination;
-    memcpy(&destination, &total.data, sizeof destination);
+    memcpy(&destination, &room.data, sizeof destination);
     if (fits && result.size) memcpy(destination, result.data, result.size);
     rdd_batch_free(rows);
-    return fits || context_fail(source->context,
-                                "%s: the result has %zu elements, but the zero had %zu; rdd_reduce "
-                                "gives results of any length",
-                                action, result.size / total.type->size, total.count);
+    return fits ||
+           context_fail(source->context,
+                        "%s: the result has %zu elements, but the zero had %zu; rdd_reduce "
+                        "gives results of any length",
+                        action, result.size / total.type->size, room.size / total.type->size);
 }
 
 bool rdd_fold(rdd *source, rdd_ref total, rdd_fn reducer) {

@@ -153,7 +153,20 @@ rdd *refuse_unlike(rdd *left, rdd *right, const char *call, uint32_t count) {
                         schema_name(left->schema).text, schema_name(right->schema).text);
 }
 
+rdd_bytes ref_value(rdd_ref ref, size_t index) {
+    const rdd_type *type = ref.type;
+    const char *data = ref.data;
+    if (ref.count != RDD__VALUES) return (rdd_bytes){data, ref.count * type->size};
+    if (type_is_fixed(type)) return (rdd_bytes){data + index * type->size, type->size};
+    /* Bytes, arrays and lists are each a pointer and a count. */
+    rdd_bytes value = {0};
+    if (!type->optional) memcpy(&value, data + index * sizeof value, sizeof value);
+    if (type->depth == 1) value.size *= type->size;
+    return value;
+}
+
 void ref_to_record(rdd_ref ref, struct builder *record) {
     builder_init(record, (struct schema){ref.type, 1}, NULL);
-    builder_add_cells(record, &(rdd_bytes){ref.data, ref.count * ref.type->size});
+    rdd_bytes value = ref_value(ref, 0);
+    builder_add_cells(record, &value);
 }

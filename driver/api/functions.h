@@ -44,6 +44,8 @@ rdd *refuse_unlike(rdd *left, rdd *right, const char *call, uint32_t count);
 
 bool function_fits(rdd_fn fn, const struct demand *demand, struct error *error);
 
+/* The bytes of one of the program's values. Callers refuse optional types. */
+rdd_bytes ref_value(rdd_ref ref, size_t index);
 /* One value of the program's, as a record. The builder is initialised here. */
 void ref_to_record(rdd_ref ref, struct builder *record);
 

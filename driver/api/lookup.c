@@ -2,6 +2,7 @@
 #include "api/functions.h"
 #include "api/shuffle.h"
 #include "keyed/keys.h"
+#include "keyed/tags.h"
 #include "task/invocation.h"
 
 /* The environment is the encoded key. */
@@ -28,24 +29,38 @@ static rdd *values_of_key(rdd *pairs, const rdd_batch *key) {
     return then(matches, rdd_values(matches));
 }
 
-/* Sends the key through the RDD's own rule, which may be the user's code, and sees where it lands.
- */
-static void narrow_to_partition(rdd *pairs, const rdd_batch *key, struct job_request *request) {
+static uint32_t hashed_partition(const rdd *pairs, const rdd_batch *key) {
+    struct key_encoder encoder;
+    key_encoder_init(&encoder, pairs->schema, 1, NULL);
+    uint32_t partition;
+    spread_keys(key_encode(&encoder, key), 1, 0, pairs->partitions, &partition);
+    key_encoder_fini(&encoder);
+    return partition;
+}
+
+/* A rule other than the hash may be the user's code, so a job sends the key through it. */
+static bool narrow_to_partition(rdd *pairs, const rdd_batch *key, struct job_request *request) {
     struct rule rule;
-    if (partitioned_columns(pairs) != 1 || !rule_of(pairs, &rule)) return;
+    if (partitioned_columns(pairs) != 1 || !rule_of(pairs, &rule)) return true;
+    if (rule.parameters.spread == SPREAD_HASH) {
+        request->first_partition = hashed_partition(pairs, key);
+        request->partition_count = 1;
+        return true;
+    }
     rdd *alone = make_parallel(pairs->context, key, schema_slice(pairs->schema, 0, 1), 1);
     rdd *moved = then(alone, make_shuffle(alone, "lookup", &rule));
     rdd *counter = then(moved, make_counts(moved));
     struct builder counts;
     builder_init(&counts, counter->schema, NULL);
-    struct error ignored; /* reading every partition gives the same answer */
+    struct error error;
     struct job_request probe = {"lookup", .partition_count = counter->partitions, .internal = true};
-    bool found = action_run(counter, probe, &counts, &ignored);
+    bool found = action_run(counter, probe, &counts, &error);
     for (uint32_t i = 0; found && i < counts.out.count; i++)
         if (RDD_AT(builder_batch(&counts), i64, 0, i))
             *request = (struct job_request){"lookup", .first_partition = i, .partition_count = 1};
     builder_fini(&counts);
     rdd_release(counter);
+    return found || context_fail(pairs->context, "%s", error.message);
 }
 
 rdd_batch *rdd_lookup(rdd *pairs, rdd_ref key) {
@@ -61,9 +76,9 @@ rdd_batch *rdd_lookup(rdd *pairs, rdd_ref key) {
     struct builder record;
     ref_to_record(key, &record);
     struct job_request request = {"lookup", .partition_count = pairs->partitions};
-    narrow_to_partition(pairs, builder_batch(&record), &request);
+    bool placed = narrow_to_partition(pairs, builder_batch(&record), &request);
     rdd *values = values_of_key(pairs, builder_batch(&record));
-    rdd_batch *rows = action_collect_range(values, request);
+    rdd_batch *rows = placed ? action_collect_range(values, request) : NULL;
     rdd_release(values);
     builder_fini(&record);
     return rows;

@@ -1,5 +1,6 @@
 /* Running a job, and handing its records to the program. */
 #include "api/context.h"
+#include "text/render.h"
 
 struct result {
     rdd_batch batch;
@@ -29,6 +30,20 @@ rdd_batch *result_new(const rdd_batch *batch, struct schema schema) {
 void rdd_batch_free(rdd_batch *batch) {
     if (batch) builder_fini(&((struct result *)batch)->rows);
     free(batch);
+}
+
+rdd_batch *rdd_batch_print(rdd_batch *batch, FILE *stream) {
+    struct batch_view part = {0};
+    struct buffer text = {0};
+    for (uint32_t done = 0; batch && done < batch->count; done += part.batch.count) {
+        text.size = 0;
+        render_lines(batch_view_slice(&part, batch, done, MIN(batch->count - done, BATCH_ROWS)),
+                     (struct schema){batch->types, batch->column_count}, &text);
+        fwrite(text.data, 1, text.size, stream);
+    }
+    buffer_fini(&text);
+    batch_view_fini(&part);
+    return batch;
 }
 
 const rdd_batch *rdd__checked(const rdd_batch *batch, uint32_t column, const rdd_type *type,

@@ -115,13 +115,24 @@ static struct ordering ordering_of(uint32_t key_columns, rdd_order order, uint8_
     return (struct ordering){.key_columns = key_columns, .flags = flags};
 }
 
+static rdd *refuse_order(rdd *source, const char *call, rdd_order order) {
+    if (source->error) return rdd_retain(source);
+    if (order == RDD_ASCENDING || order == RDD_DESCENDING) return NULL;
+    return handle_error(source->context, "%s: the order must be RDD_ASCENDING or RDD_DESCENDING",
+                        call);
+}
+
 rdd *rdd_sort_by_key(rdd *pairs, rdd_order order, uint32_t partitions) {
+    rdd *refusal = refuse_order(pairs, "sort_by_key", order);
+    if (refusal) return refusal;
     uint8_t flags[MAX_KEY_COLUMNS];
     struct ordering ordering = ordering_of(1, order, flags);
     return make_sorted(pairs, "sort_by_key", &ordering, partitions);
 }
 
 rdd *rdd_sort_by(rdd *source, rdd_fn key, rdd_order order, uint32_t partitions) {
+    rdd *refusal = refuse_order(source, "sort_by", order);
+    if (refusal) return refusal;
     rdd *keyed = rdd_key_by(source, key);
     if (keyed->error) return keyed;
     uint8_t flags[MAX_KEY_COLUMNS];

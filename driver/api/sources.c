@@ -54,15 +54,12 @@ rdd *make_parallel(rdd_context *context, const rdd_batch *rows, struct schema sc
     return parallel_from(context, schema, add_from_batch, rows, rows->count, partitions);
 }
 
-/* The program's arrays hold values, or for bytes and arrays a pointer and a count each. */
-static rdd_bytes item_of(const rdd_ref *items, size_t index) {
-    const rdd_type *type = items->type;
-    const char *data = items->data;
-    if (type_is_fixed(type)) return (rdd_bytes){data + index * type->size, type->size};
-    rdd_bytes item;
-    memcpy(&item, data + index * sizeof item, sizeof item);
-    if (type->depth == 1) item.size *= type->size;
-    return item;
+rdd *rdd_parallelize_batch(rdd_context *context, const rdd_batch *rows, uint32_t partitions) {
+    if (!rows || !rows->types)
+        return handle_error(context,
+                            "parallelize_batch needs the result of an action that succeeded");
+    return make_parallel(context, rows, (struct schema){rows->types, rows->column_count},
+                         partitions);
 }
 
 static bool add_from_refs(struct builder *to, const void *records, size_t first, uint32_t count) {
@@ -71,13 +68,13 @@ static bool add_from_refs(struct builder *to, const void *records, size_t first,
     bool fixed = true;
     for (uint32_t i = 0; i < to->schema.count; i++) {
         columns[i] =
-            (rdd_column){.data = item_of(&refs[i], first).data, .width = refs[i].type->size};
+            (rdd_column){.data = ref_value(refs[i], first).data, .width = refs[i].type->size};
         fixed &= type_is_fixed(refs[i].type);
     }
     if (fixed) return builder_add_range(to, columns, 0, count);
     for (size_t index = first; index < first + count; index++) {
         rdd_bytes cells[2];
-        for (uint32_t i = 0; i < to->schema.count; i++) cells[i] = item_of(&refs[i], index);
+        for (uint32_t i = 0; i < to->schema.count; i++) cells[i] = ref_value(refs[i], index);
         if (!builder_add_cells(to, cells)) return false;
     }
     return true;
@@ -88,7 +85,7 @@ static rdd *parallel_refs(rdd_context *context, const rdd_ref *refs, uint32_t co
     rdd_type types[2];
     for (uint32_t i = 0; i < column_count; i++) {
         types[i] = *refs[i].type;
-        if (types[i].optional || refs[i].count != 1)
+        if (types[i].optional || refs[i].count != RDD__VALUES)
             return handle_error(context,
                                 "parallelize takes RDD_ITEMS of a type that is not optional");
     }

@@ -96,8 +96,12 @@ void *rdd_scratch(rdd_task *task, size_t size) {
 }
 
 const char *rdd_c_string(rdd_task *task, rdd_bytes text) {
+    /* The text may lie in the scratch memory, which moves when it grows. */
+    const struct buffer *scratch = &invocation_of(task)->scratch;
+    size_t offset = (uintptr_t)text.data - (uintptr_t)scratch->data;
+    bool inside = offset < scratch->size;
     char *copy = rdd_scratch(task, text.size + 1);
-    if (text.size) memmove(copy, text.data, text.size);
+    if (text.size) memmove(copy, inside ? copy + offset : text.data, text.size);
     copy[text.size] = 0;
     return copy;
 }

@@ -67,12 +67,15 @@ RDD_API double rdd_accumulator_f64(rdd_context *context, rdd_accumulator accumul
 /* ---- Sources (see also rdd/files.h) ---- */
 
 /* One column of the program's records: RDD_ITEMS(i64, numbers), or RDD_ITEMS(bytes, words). */
-#define RDD_ITEMS(T, pointer) rdd__ref(&rdd__type_##T, 1 ? (pointer) : (const rdd_##T *)0, 1)
+#define RDD_ITEMS(T, pointer) RDD_ONE(T, pointer)
 
 /* Copies `count` records, and what any bytes or arrays among them point to. */
 RDD_API rdd *rdd_parallelize(rdd_context *context, rdd_ref items, size_t count,
                              uint32_t partitions);
 RDD_API rdd *rdd_parallelize_pairs(rdd_context *context, rdd_ref keys, rdd_ref values, size_t count,
+                                   uint32_t partitions);
+/* Copies an action's result, such as rdd_top's, so that it can be saved or joined. */
+RDD_API rdd *rdd_parallelize_batch(rdd_context *context, const rdd_batch *rows,
                                    uint32_t partitions);
 /* The i64 numbers from `start` up to, but without, `end`. */
 RDD_API rdd *rdd_range(rdd_context *context, int64_t start, int64_t end, int64_t step,
@@ -161,7 +164,8 @@ RDD_API rdd *rdd_distinct(rdd *source, uint32_t partitions);
 RDD_API rdd *rdd_intersection(rdd *left, rdd *right, uint32_t partitions);
 RDD_API rdd *rdd_subtract(rdd *left, rdd *right, uint32_t partitions);
 
-typedef enum rdd_order { RDD_ASCENDING, RDD_DESCENDING } rdd_order;
+/* Neither is 0 or 1, so that Spark's boolean in its place is refused rather than misread. */
+typedef enum rdd_order { RDD_ASCENDING = 2, RDD_DESCENDING = 3 } rdd_order;
 
 /* Sorts are stable, and run a job to sample the keys. Numbers go by value with NaN last, bytes as
  * unsigned, arrays and structs element by element, and absent values first. */
@@ -175,6 +179,8 @@ RDD_API rdd *rdd_sort_with(rdd *source, rdd_fn comparator, uint32_t partitions);
  */
 
 RDD_API void rdd_batch_free(rdd_batch *batch);
+/* Writes an action's result as rdd_save_text would, or nothing for NULL. Returns `batch`. */
+RDD_API rdd_batch *rdd_batch_print(rdd_batch *batch, FILE *stream);
 
 RDD_API int64_t rdd_count(rdd *source);
 /* Refused past RDD_MAX_RESULT_SIZE. */

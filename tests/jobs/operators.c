@@ -120,6 +120,18 @@ static void actions(rdd_context *context, char **arguments) {
     rdd_storage *status = rdd_storage_status(spread);
     CHECK_EQUAL(status->cached_partitions, 1);
     free(status);
+    rdd *places = rdd_zip_with_index(words);
+    rdd_bytes word = rdd_text("bb");
+    EXPECT(rdd_lookup(rdd_partition_by(places, 50), RDD_ONE(bytes, &word)), "0 4");
+    EXPECT(rdd_lookup(rdd_sort_by_key(places, RDD_DESCENDING, 3), RDD_BYTES("bb", 2)), "0 4");
+
+    char printed[64] = "";
+    FILE *stream = fmemopen(printed, sizeof printed, "w");
+    rdd_batch *best = rdd_batch_print(rdd_top(places, 2), stream);
+    fclose(stream);
+    CHECK(strcmp(printed, "ccc\t2\nbb\t4\n") == 0);
+    EXPECT_ALL(rdd_parallelize_batch(context, best, 3), "ccc:2 bb:4");
+    rdd_batch_free(best);
 
     /* As in Spark, the zero counts once per partition and once more. */
     int64_t total = 100;
@@ -128,6 +140,10 @@ static void actions(rdd_context *context, char **arguments) {
     int64_t counts[4] = {0};
     CHECK_OK(context, rdd_aggregate(words, RDD_MANY(i64, counts, 4), tally_length, RDD_SUM));
     CHECK(counts[0] == 0 && counts[1] == 3 && counts[2] == 2 && counts[3] == 1);
+    int64_t again[4] = {0};
+    rdd_i64_array array = {again, 4};
+    CHECK_OK(context, rdd_aggregate(words, RDD_ONE(i64_array, &array), tally_length, RDD_SUM));
+    CHECK(memcmp(again, counts, sizeof counts) == 0);
 
     rdd_summary summary;
     CHECK_OK(context, rdd_stats(rdd_range(context, 1000000001, 1000000006, 1, 4), &summary));
@@ -247,6 +263,16 @@ RDD_PARTITION(use_big_stack, (i64), (i64)) {
     for (int64_t n; rdd_next(&n);) rdd_emit(n + local[0]);
 }
 
+/* At some length the terminator is the byte that no longer fits. */
+RDD_GENERATE(terminate_scratch, (i64)) {
+    size_t right = 0;
+    for (size_t size = 1; size <= 1000; size++) {
+        rdd_bytes text = {memset(rdd_scratch(task, size), 'x', size), size};
+        right += strspn(rdd_c_string(task, text), "x") == size;
+    }
+    rdd_emit((int64_t)right);
+}
+
 static void handles(rdd_context *context, char **arguments) {
     (void)arguments;
     rdd_accumulator total = rdd_accumulator_new(context);
@@ -260,6 +286,7 @@ static void handles(rdd_context *context, char **arguments) {
     rdd_broadcast_release(alphabet);
     EXPECT_ALL(letters, "a b c d");
 
+    EXPECT_ALL(rdd_generate(context, terminate_scratch, 1), "1000");
     rdd *drawn = rdd_generate(context, draw, 4);
     CHECK_EQUAL(rdd_count(rdd_distinct(rdd_union(drawn, drawn), 0)), 4);
     rdd *deep = rdd_map_partitions(numbers(context, 2), use_big_stack);
@@ -286,8 +313,9 @@ static void errors(rdd_context *context, char **arguments) {
     rdd *words = words_of(context, "a b");
     rdd *mismatch = rdd_map(six, length);
     EXPECT_ERROR(mismatch, "map: length takes (bytes), but would be given (i64) (at operators.c:");
-    EXPECT_ERROR(rdd_distinct(rdd_sort_by_key(rdd_cache(rdd_join(mismatch, six, 0)), 0, 0), 0),
-                 "length takes (bytes)");
+    EXPECT_ERROR(
+        rdd_distinct(rdd_sort_by_key(rdd_cache(rdd_join(mismatch, six, 0)), RDD_ASCENDING, 0), 0),
+        "length takes (bytes)");
     EXPECT_ERROR(rdd_filter(six, parity), "needs a function defined with RDD_FILTER");
     EXPECT_ERROR(rdd_map(six, twice), "exactly one record");
     EXPECT_ERROR(rdd_key_by(six, twice), "exactly one record");
@@ -299,6 +327,10 @@ static void errors(rdd_context *context, char **arguments) {
     EXPECT_ERROR(rdd_reduce_by_key(six, RDD_SUM, 0), "needs keys with values");
     EXPECT_ERROR(rdd_reduce_by_key(rdd_key_by(words, length), RDD_SUM, 0),
                  "cannot combine (bytes)");
+    EXPECT_ERROR(rdd_sort_by_key(six, true, 0), "RDD_ASCENDING or RDD_DESCENDING");
+    EXPECT_ERROR(rdd_sort_by(six, parity, false, 0), "RDD_ASCENDING or RDD_DESCENDING");
+    EXPECT_ERROR(rdd_parallelize(context, RDD_BYTES("a", 1), 1, 0), "RDD_ITEMS");
+    EXPECT_ERROR(rdd_parallelize_batch(context, NULL, 0), "an action that succeeded");
     EXPECT_ERROR(rdd_range(context, 0, 1, 0, 0), "step");
     EXPECT_ERROR(rdd_repartition(six, UINT32_MAX), "at most");
     EXPECT_ERROR(rdd_sample(six, false, 1.5, 0), "fraction");

@@ -92,7 +92,7 @@ typedef struct rdd_fn {
 
 /* `fn` with an environment: flat bytes, copied by the call that takes the result. */
 RDD_API rdd_fn rdd_with(rdd_fn fn, const void *env, size_t size);
-#define RDD_WITH(fn, variable) rdd_with(fn, &(variable), sizeof(variable))
+#define RDD_WITH(fn, variable) rdd_with(fn, &(variable), RDD__FLAT_SIZE(variable))
 RDD_API rdd_fn rdd_with_hooks(rdd_fn fn, rdd_hooks hooks);
 /* Broadcasts are numbered from 0 in the order they are attached, and live as long as the RDD. */
 RDD_API rdd_fn rdd_with_broadcast(rdd_fn fn, rdd_broadcast *broadcast);

@@ -26,6 +26,19 @@
 #endif
 #endif
 
+/* sizeof, but a pointer or an rdd_bytes does not compile. Class 5 is pointers, and also arrays,
+ * whose type the comma changes. */
+#ifdef __cplusplus
+#define RDD__FLAT_SIZE(v) sizeof(v)
+#else
+#define RDD__HAS_TYPE(v, T) __builtin_types_compatible_p(__typeof__(v), T)
+#define RDD__FLAT_SIZE(v) (sizeof(v) + 0 * sizeof(struct { \
+    _Static_assert(!RDD__HAS_TYPE(v, rdd_bytes) && \
+                   !(__builtin_classify_type(v) == 5 && RDD__HAS_TYPE(v, __typeof__((void)0, (v)))), \
+                   "a pointer means nothing on an executor; use rdd_with(fn, pointer, size)"); \
+    char unused; }))
+#endif
+
 #define RDD__OPEN(...) __VA_ARGS__
 #define RDD__CALL(macro, ...) macro(__VA_ARGS__)
 #define RDD__JOIN(a, b) RDD__JOIN_NOW(a, b)

@@ -293,16 +293,20 @@ RDD__LIST(bytes, RDD_KIND_CHAR, 1, NULL)
 typedef struct rdd_ref {
     const rdd_type *type;
     const void *data;
-    size_t count; /* of elements, if the type is an array; else 1 */
+    size_t count; /* of the elements of one array at `data`, or RDD__VALUES */
 } rdd_ref;
+
+/* `data` points at values of the C type, such as rdd_bytes. */
+#define RDD__VALUES SIZE_MAX
 
 RDD__INLINE rdd_ref rdd__ref(const rdd_type *type, const void *data, size_t count) {
     rdd_ref ref = {type, data, count};
     return ref;
 }
 
-/* RDD_ONE(i64, &total) is one number or struct. RDD_MANY(f64, sums, n) is one f64_array. */
-#define RDD_ONE(T, pointer) rdd__ref(&rdd__type_##T, 1 ? (pointer) : (const rdd_##T *)0, 1)
+/* RDD_ONE(i64, &total) is one value. RDD_MANY(f64, sums, n) is one f64_array. */
+#define RDD_ONE(T, pointer) \
+    rdd__ref(&rdd__type_##T, 1 ? (pointer) : (const rdd_##T *)0, RDD__VALUES)
 #define RDD_MANY(T, pointer, count) \
     rdd__ref(&rdd__type_##T##_array, 1 ? (pointer) : (const rdd_##T *)0, count)
 /* RDD_BYTES(text, size) is one value of type bytes. */

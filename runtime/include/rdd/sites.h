@@ -12,6 +12,7 @@ RDD__END
 #define RDD__HERE(call) rdd__at(call, __FILE__, __LINE__)
 #define rdd_parallelize(...) RDD__HERE(rdd_parallelize(__VA_ARGS__))
 #define rdd_parallelize_pairs(...) RDD__HERE(rdd_parallelize_pairs(__VA_ARGS__))
+#define rdd_parallelize_batch(...) RDD__HERE(rdd_parallelize_batch(__VA_ARGS__))
 #define rdd_range(...) RDD__HERE(rdd_range(__VA_ARGS__))
 #define rdd_generate(...) RDD__HERE(rdd_generate(__VA_ARGS__))
 #define rdd_map(...) RDD__HERE(rdd_map(__VA_ARGS__))
