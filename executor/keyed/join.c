@@ -1,6 +1,7 @@
 /* Hash join: holds the right side, and streams the left past it. A right side that outgrows its
  * grant is spilled, with the left, and joined lane by lane. One that no split shrinks is held a
  * piece at a time, and the left lane is replayed for each piece. */
+#include "blocks/blocks.h"
 #include "keyed/spill.h"
 #include "keyed/table.h"
 #include "plan/parameters.h"
@@ -137,13 +138,22 @@ static bool emit_held(struct pass *pass, struct builder *output, uint32_t gap, b
     return true;
 }
 
+static size_t held_bytes(const struct pass *pass) {
+    return key_table_bytes(&pass->table) +
+           growing_bytes(builder_bytes(&pass->values) + 2 * pass->ids.size);
+}
+
 static bool join_held(struct pass *pass) {
     struct join *join = pass->join;
     size_t keys = key_table_count(&pass->table);
     if (keys_repeat(pass)) group_by_id(pass);
     if (join->keeps_unmatched_right) memset(buffer_reset(&pass->key_matched, keys), 0, keys);
     pass->left_position = 0;
-    if (!lane_replay(pass->left, &pass->probe)) return false;
+    size_t bytes = held_bytes(pass);
+    join->step->task->join_bytes += bytes;
+    bool probed = lane_replay(pass->left, &pass->probe);
+    join->step->task->join_bytes -= bytes;
+    if (!probed) return false;
     return !join->keeps_unmatched_right ||
            emit_held(pass, &join->output, join->left.count - join->key_columns, false);
 }
@@ -195,9 +205,7 @@ static bool build_push(struct sink *sink, const rdd_batch *batch) {
     buffer_append(&pass->ids, ids, count * sizeof *ids);
     struct pick values = {batch->columns + join->key_columns, pass->values.schema.count, NULL, 0};
     builder_add_picks(&pass->values, &values, 1, count);
-    size_t bytes = key_table_bytes(&pass->table) +
-                   growing_bytes(builder_bytes(&pass->values) + 2 * pass->ids.size);
-    return bytes <= join->step->task->executor->grant || make_room(pass);
+    return held_bytes(pass) <= join->step->task->executor->grant || make_room(pass);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most MAX_SPILL_LEVEL deep */
@@ -225,6 +233,20 @@ static bool join_lanes(struct join *join, struct lane left, struct lane right, u
     return complete;
 }
 
+/* Each join of a chain holds its right side while the ones before it run. Once they hold much, the
+ * left side is computed and set aside first, which does not change the result. */
+static bool join_inputs(struct join *join) {
+    struct task *task = join->step->task;
+    struct lane left = {.step = join->step, .index = 0};
+    struct lane right = {.step = join->step, .index = 1};
+    if (task->join_bytes <= task->executor->grant / 2) return join_lanes(join, left, right, 0);
+    left.spool = spool_new(task);
+    struct lane_sink aside = lane_sink(left);
+    bool complete = step_read(join->step, 0, &aside.sink) && join_lanes(join, left, right, 0);
+    spool_free(left.spool);
+    return complete;
+}
+
 bool run_join(const struct step *step, struct sink *sink) {
     const struct join_parameters *parameters = PARAMETERS(step->node, struct join_parameters);
     const struct node *left = step_parent(step, 0);
@@ -244,9 +266,7 @@ bool run_join(const struct step *step, struct sink *sink) {
         };
         if (!join.pairs) join.right.count = join.key_columns;
         builder_init(&join.output, step->node->schema, sink);
-        complete = join_lanes(&join, (struct lane){.step = step, .index = 0},
-                              (struct lane){.step = step, .index = 1}, 0);
-        complete = step_finish(step, &join.output, complete);
+        complete = step_finish(step, &join.output, join_inputs(&join));
     }
     node_release(left);
     node_release(right);

@@ -18,6 +18,7 @@ struct task {
     struct task_end end; /* `outcome` stays TASK_SUCCEEDED until something fails */
     struct error error;
     ARRAY(struct node_metrics) metrics;
+    size_t join_bytes; /* held by the joins that are reading their left sides */
 };
 
 /* The work of producing one partition of one node. */

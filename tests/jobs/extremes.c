@@ -1,6 +1,9 @@
-/* Shuffles at their extremes: more data than memory, one huge key, one huge record, many
- * partitions. */
+/* Jobs at their extremes: more data than memory, one huge key, one huge record, and many
+ * partitions, joins, rounds and threads. */
 #include "support/check.h"
+
+#include <pthread.h>
+#include <unistd.h>
 
 /* The most memory any executor has had resident, in bytes. */
 static int64_t peak_resident(rdd_context *context) {
@@ -92,6 +95,20 @@ static void spills(rdd_context *context, char **arguments) {
     check_budget(context);
 }
 
+RDD_MAP(widened, (i64, n), (i64, wide)) { rdd_emit(n, ((wide){{n}})); }
+RDD_MAP(zero_of, (wide, value), (i64)) { rdd_emit(0); }
+RDD_MAP(add_first, (i64, sum, wide, right), (i64)) { rdd_emit(sum + right.numbers[0]); }
+
+/* Joins that need no shuffle run in one task, and each right side alone just fits in memory. */
+static void many_joins(rdd_context *context, char **arguments) {
+    int64_t count = strtoll(arguments[0], NULL, 10);
+    rdd *table = rdd_partition_by(rdd_map(rdd_range(context, 0, count, 1, 1), widened), 1);
+    rdd *sums = rdd_map_values(table, zero_of);
+    for (int i = 0; i < 40; i++) sums = rdd_map_values(rdd_join(sums, table, 1), add_first);
+    CHECK_EQUAL(sum_of(context, rdd_values(sums)), 20 * count * (count - 1));
+    check_budget(context);
+}
+
 enum { HUGE_SIZE = 100 * 1000 * 1000 };
 
 RDD_MAP(one_is_huge, (i64, n), (bytes, i64)) {
@@ -119,7 +136,83 @@ static void many_partitions(rdd_context *context, char **arguments) {
     check_budget(context);
 }
 
+static int64_t resident(int pid) {
+    char line[256];
+    snprintf(line, sizeof line, "/proc/%d/statm", pid);
+    FILE *sizes = fopen(line, "r");
+    CHECK(sizes && fgets(line, sizeof line, sizes));
+    fclose(sizes);
+    return strtol(strchr(line, ' '), NULL, 10) * getpagesize();
+}
+
+static int64_t job_resident(rdd_context *context) {
+    rdd_executor executor;
+    rdd_executors(context, &executor, 1);
+    return resident(getpid()) + resident(executor.pid);
+}
+
+RDD_MAP(under_broadcast_key, (i64, n), (i64, i64)) {
+    rdd_emit(n % *(const int64_t *)(const void *)rdd_broadcast_value(task, 0).data, n);
+}
+
+/* A broadcast, a shuffle, a cached block and an action, all released. */
+static void run_round(rdd_context *context, rdd *numbers, int64_t keys) {
+    rdd_broadcast *shared = rdd_broadcast_new(context, &keys, sizeof keys);
+    rdd *pairs = rdd_map(numbers, rdd_with_broadcast(under_broadcast_key, shared));
+    rdd *sums = rdd_cache(rdd_reduce_by_key(pairs, RDD_SUM, 2));
+    rdd_broadcast_release(shared);
+    rdd_release(pairs);
+    CHECK_OK(context, rdd_count(sums) == keys);
+    rdd_release(sums);
+}
+
+static void long_loop(rdd_context *context, char **arguments) {
+    int64_t rounds = strtoll(arguments[0], NULL, 10);
+    rdd *numbers = rdd_cache(rdd_range(context, 0, 100, 1, 2));
+    for (int64_t round = 0; round < 500; round++) run_round(context, numbers, 1 + round % 100);
+    int64_t before = job_resident(context);
+    for (int64_t round = 0; round < rounds; round++) run_round(context, numbers, 1 + round % 100);
+    int64_t growth = job_resident(context) - before;
+    printf("grew by %ld bytes\n", growth);
+#ifndef RDD__SANITIZED
+    CHECK_THAT(growth < 512 << 10, "%ld rounds kept %ld bytes", rounds, growth);
+#endif
+}
+
+struct shared_job {
+    rdd_context *context;
+    rdd *numbers;
+};
+
+/* Builds on, persists, unpersists and names an RDD that other threads are using. */
+static void *act(void *argument) {
+    const struct shared_job *job = argument;
+    for (int64_t round = 0; round < 40; round++) {
+        run_round(job->context, rdd_set_name(job->numbers, "shared"), 1 + round);
+        rdd *sorted = rdd_sort_by_key(job->numbers, RDD_DESCENDING, 2);
+        rdd_batch *first = rdd_first(sorted);
+        CHECK_OK(job->context, first && RDD_GET(first, i64, 0, 0) == 99);
+        rdd_batch_free(first);
+        rdd_release(sorted);
+        rdd *wrong = rdd_keys(round % 3 ? rdd_cache(job->numbers) : rdd_unpersist(job->numbers));
+        CHECK_EQUAL(rdd_count(wrong), -1);
+        CHECK_ERROR(job->context, "needs keys");
+        rdd_release(wrong);
+    }
+    return NULL;
+}
+
+static void many_threads(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd *numbers = rdd_repartition(rdd_range(context, 0, 100, 1, 2), 3);
+    struct shared_job job = {context, numbers};
+    pthread_t threads[6];
+    for (size_t i = 0; i < 6; i++) CHECK(pthread_create(&threads[i], NULL, act, &job) == 0);
+    for (size_t i = 0; i < 6; i++) pthread_join(threads[i], NULL);
+}
+
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(hot_key), SCENARIO(spills), SCENARIO(huge_record),
-                        SCENARIO(many_partitions));
+                        SCENARIO(many_partitions), SCENARIO(many_joins), SCENARIO(long_loop),
+                        SCENARIO(many_threads));
 }

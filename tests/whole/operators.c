@@ -82,3 +82,16 @@ Test(extremes, ten_thousand_partitions_shuffle_to_ten_thousand) {
     JOB_RUN(.program = "extremes", .arguments = LIST("many_partitions"),
             .settings = LIST("RDD_MEMORY=64M"));
 }
+
+Test(extremes, forty_joins_in_one_task_stay_within_budget) {
+    JOB_RUN(.program = "extremes", .arguments = LIST("many_joins", "20000"), .executors = 1,
+            .settings = LIST("RDD_MEMORY=32M", "RDD_THREADS=1"));
+}
+
+Test(extremes, a_loop_that_releases_its_rdds_runs_in_flat_memory) {
+    JOB_RUN(.program = "extremes", .arguments = LIST("long_loop", "2000"), .executors = 1);
+}
+
+Test(extremes, threads_share_an_rdd_and_keep_their_own_errors) {
+    JOB_RUN(.program = "extremes", .arguments = LIST("many_threads"), .executors = 2);
+}
