@@ -46,8 +46,8 @@ bool is_rank(void) { return launched_tasks() > 1 || inherited(BRIEFING_VARIABLE)
 
 /* Open MPI 5 sets this for mpirun --with-ft ulfm. */
 static bool has_fault_tolerance(void) {
-    const char *enabled = getenv("OMPI_MCA_mpi_ft_enable");
-    return OMPI_MAJOR_VERSION >= 5 && enabled && (*enabled == '1' || *enabled == 't');
+    const char *enabled = OMPI_MAJOR_VERSION >= 5 ? getenv("OMPI_MCA_mpi_ft_enable") : NULL;
+    return enabled && (*enabled == '1' || *enabled == 't');
 }
 
 static bool refuse_separate_worlds(long tasks, struct error *error) {

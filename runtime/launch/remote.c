@@ -33,7 +33,8 @@ static void append_hex(struct buffer *text, const void *data, size_t size) {
 bool remote_request(const char *const *command) {
     struct buffer text = {0};
     for (; *command; command++) append_hex(&text, *command, strlen(*command) + 1);
-    bool passed = text.size <= LONGEST_VALUE && setenv(MPIRUN_VARIABLE, text.data, 1) == 0;
+    bool passed =
+        text.data && text.size <= LONGEST_VALUE && setenv(MPIRUN_VARIABLE, text.data, 1) == 0;
     buffer_fini(&text);
     return passed;
 }

@@ -56,7 +56,7 @@ size_t backlog_peek(const struct backlog *backlog, size_t offset, struct iovec *
 
 void backlog_consume(struct backlog *backlog, size_t size) {
     backlog->size -= size;
-    while (size) {
+    while (size && backlog->first) {
         struct parcel *parcel = backlog->first;
         size_t used = MIN(size, parcel->end - parcel->start);
         parcel->start += used;
