@@ -8,30 +8,29 @@ enum { SKETCH_WINDOWS = 128, SKETCH_BYTES = 1024 };
 struct source {
     const struct step *step;
     const struct files_parameters *parameters;
-    struct sink *sink;
     struct scan scan;
     uint64_t stride; /* between a sketch's windows; 0 to read everything */
     uint64_t gap;    /* before its next window */
 };
 
-static bool sketch_range(struct source *source, const struct file_range *range) {
+static bool sketch_range(struct source *source, const struct file_range *range, struct sink *sink) {
     struct scan *scan = &source->scan;
     uint64_t at = range->start + source->gap;
     for (; at < range->end; at += source->stride) {
         if (at > range->start + source->gap && at <= scan_position(scan)) continue;
         if (!scan_seek(scan, at, range->end) ||
-            !scan_push(scan, MIN(range->end, scan_position(scan) + SKETCH_BYTES), source->sink))
+            !scan_push(scan, MIN(range->end, scan_position(scan) + SKETCH_BYTES), sink))
             return false;
     }
     source->gap = at - range->end;
     return true;
 }
 
-static bool push_range(struct source *source, const struct file_range *range) {
+static bool push_range(struct source *source, const struct file_range *range, struct sink *sink) {
     const struct files_parameters *parameters = source->parameters;
     struct scan *scan = &source->scan;
-    if (parameters->format == FILES_WHOLE) return scan_push_whole(scan, source->sink);
-    if (source->stride) return sketch_range(source, range);
+    if (parameters->format == FILES_WHOLE) return scan_push_whole(scan, sink);
+    if (source->stride) return sketch_range(source, range, sink);
     uint64_t end = range->file.gzip ? UINT64_MAX : range->end;
     if (range->start == 0) end = MAX(end, scan_position(scan) + 1); /* past a byte order mark */
     if (!scan_seek(scan, range->start, end)) return false;
@@ -40,22 +39,22 @@ static bool push_range(struct source *source, const struct file_range *range) {
         uint64_t lines = before[source->step->partition];
         if (!scan_skip_lines(scan, round_up(lines, parameters->unit) - lines)) return false;
     }
-    return scan_push(scan, end, source->sink);
+    return scan_push(scan, end, sink);
 }
 
-static bool read_range(struct source *source, const struct file_range *range) {
+static bool read_range(struct source *source, const struct file_range *range, struct sink *sink) {
     if (source->stride && source->gap >= range->end - range->start) {
         source->gap -= range->end - range->start;
         return true;
     }
-    bool ok = scan_open(&source->scan, &range->file) && push_range(source, range);
+    bool ok = scan_open(&source->scan, &range->file) && push_range(source, range, sink);
     scan_close(&source->scan);
     return ok;
 }
 
-static bool read_ranges(struct source *source, struct file_walk walk) {
+static bool read_ranges(struct source *source, struct file_walk walk, struct sink *sink) {
     for (struct file_range range; file_walk_next(&walk, &range);)
-        if (!read_range(source, &range)) return false;
+        if (!read_range(source, &range, sink)) return false;
     return true;
 }
 
@@ -78,14 +77,12 @@ static bool count_lines(struct sink *sink, const rdd_batch *batch) {
     return true;
 }
 
-static bool push_line_count(struct source *source, struct file_walk walk) {
-    struct sink *sink = source->sink;
+static bool push_line_count(struct source *source, struct file_walk walk, struct sink *sink) {
     struct counter counter = {.sink.push = count_lines};
     struct file_range last = {0};
     for (struct file_range range; file_walk_next(&walk, &range);) last = range;
     counter.count.starts_file = last.file.path && last.start == 0;
-    source->sink = &counter.sink;
-    if (last.end < last.file.size && !read_range(source, &last)) return false;
+    if (last.end < last.file.size && !read_range(source, &last, &counter.sink)) return false;
     rdd_column column = {.data = (const char *)&counter.count, .width = sizeof counter.count};
     return sink->push(sink, &(rdd_batch){.count = 1, .column_count = 1, .columns = &column});
 }
@@ -107,11 +104,10 @@ static bool clean(struct sink *sink, const rdd_batch *batch) {
     return builder_add_batch(&cleaner->output, batch) && builder_flush(&cleaner->output);
 }
 
-static bool read_cleaned(struct source *source, struct file_walk walk) {
+static bool read_cleaned(struct source *source, struct file_walk walk, struct sink *sink) {
     struct cleaner cleaner = {.sink.push = clean, .step = source->step};
-    builder_init(&cleaner.output, source->step->node->schema, source->sink);
-    source->sink = &cleaner.sink;
-    return step_finish(source->step, &cleaner.output, read_ranges(source, walk));
+    builder_init(&cleaner.output, source->step->node->schema, sink);
+    return step_finish(source->step, &cleaner.output, read_ranges(source, walk, &cleaner.sink));
 }
 
 bool run_files(const struct step *step, struct sink *sink) {
@@ -120,17 +116,16 @@ bool run_files(const struct step *step, struct sink *sink) {
                                       step->node->partitions, parameters->format == FILES_WHOLE);
     struct source source = {.step = step,
                             .parameters = parameters,
-                            .sink = sink,
                             .scan = {.task = step->task, .parameters = parameters},
                             .stride = step->sketching ? sketch_stride(parameters, walk) : 0};
     rdd_kind kind = step->node->schema.types[0].kind;
     bool ok;
     if (parameters->format == FILES_LINE_COUNTS)
-        ok = push_line_count(&source, walk);
+        ok = push_line_count(&source, walk, sink);
     else if (kind == RDD_KIND_STRUCT || kind == RDD_KIND_BOOLEAN)
-        ok = read_cleaned(&source, walk);
+        ok = read_cleaned(&source, walk, sink);
     else
-        ok = read_ranges(&source, walk);
+        ok = read_ranges(&source, walk, sink);
     scan_fini(&source.scan);
     return ok;
 }

@@ -94,8 +94,7 @@ Test(text, doubles_parse_as_strtod_does) {
                                         "18446744073709551616",
                                         "0.00000000000000000000000000123",
                                         "1\xb0",
-                                        "1\xff"
-                                        "2"};
+                                        "1\3772"};
     for (size_t i = 0; i < COUNT_OF(edges); i++) check_like_strtod(edges[i]);
     char text[800];
     for (int i = 0; i < 60000; i++) {
