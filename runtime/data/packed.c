@@ -1,4 +1,5 @@
 /* The packed form of a batch, as batch.h describes it. */
+#include "base/wire.h"
 #include "data/batch.h"
 #include "data/schema.h"
 
@@ -151,8 +152,11 @@ static bool value_is_sound(rdd_bytes value, const rdd_type *type, unsigned depth
         return true;
     }
     if (value.size % 8 != 0) return false;
-    for (rdd_bytes rest = value, item; rdd__next_item(&rest, &item); value = rest)
-        if (item.size > value.size - 8 || !value_is_sound(item, type, depth - 1)) return false;
+    for (struct reader list = {.rest = value}; list.rest.size;) {
+        rdd_bytes item = read_bytes(&list);
+        read_span(&list, round_up(item.size, 8) - item.size);
+        if (list.failed || !value_is_sound(item, type, depth - 1)) return false;
+    }
     return true;
 }
 
