@@ -47,12 +47,11 @@ static struct disk_file *shuffle_file(struct store *store, struct shelf *shelf, 
     return disk_file_retain(*file);
 }
 
-static struct disk_file *file_for(const struct block *block) {
-    struct store *store = block->store;
-    struct block_id id = block->plan.id;
-    if (block->plan.kind == BLOCK_MAP_OUTPUT) return shuffle_file(store, block->shelf, id.node);
-    if (block->plan.kind == BLOCK_SPOOL) return disk_file_new(&store->disk, "spill");
-    return disk_file_new(&store->disk, "block-%u-%u", id.node, id.partition);
+static struct disk_file *file_for(struct store *store, struct shelf *shelf,
+                                  struct block_plan plan) {
+    if (!shelf) return disk_file_new(&store->disk, "spill");
+    if (plan.kind == BLOCK_MAP_OUTPUT) return shuffle_file(store, shelf, plan.id.node);
+    return disk_file_new(&store->disk, "block-%u-%u", plan.id.node, plan.id.partition);
 }
 
 static struct block_queue *queue_for(struct store *store, struct block_plan plan) {
@@ -67,7 +66,7 @@ struct block *block_new(struct store *store, struct block_plan plan) {
         (struct block){.store = store, .plan = plan, .queue = queue_for(store, plan), .users = 1};
     pthread_mutex_lock(&store->lock);
     if (plan.kind != BLOCK_SPOOL) block->shelf = shelf_retain(store, plan.id.node);
-    tape_init(&block->tape, file_for(block), block->queue != NULL);
+    tape_init(&block->tape, file_for(store, block->shelf, plan), block->queue != NULL);
     if (block->queue) TAILQ_INSERT_TAIL(block->queue, block, link);
     pthread_mutex_unlock(&store->lock);
     return block;

@@ -63,15 +63,17 @@ void serve_read_shuffle(struct server *server, struct peer from, const struct me
 
 struct holder {
     struct peer peer;
+    bool local;
     struct map_set maps;
     struct shuffle_position next; /* after the frames at hand */
     size_t frame_count;           /* at hand */
     size_t frames_taken;
-    /* Those frames, if it is another executor. */
+    const uint32_t *frame_maps;
+    const struct shuffle_piece *pieces; /* those frames, if they are local */
+    /* And if it is another executor. */
     struct call call;
     struct message *reply;
     rdd_bytes frames;
-    const uint32_t *frame_maps;
 };
 
 struct shuffle_reader {
@@ -82,6 +84,7 @@ struct shuffle_reader {
     ARRAY(struct holder) holders; /* by executor; those with no maps are unused */
     uint32_t share;
     struct shuffle_answer local;
+    ARRAY(uint32_t) local_maps;
     struct tape_reader tape;
     struct frame_decoder decoder;
 };
@@ -94,10 +97,6 @@ static bool fail_for_want_of(struct shuffle_reader *reader, uint32_t map, struct
     task->end.holder = holder;
     if (peer_equal(holder, DRIVER)) return task_fail(task, outcome, "shuffle output %s", reason);
     return task_fail(task, outcome, "shuffle output on executor %u %s", holder.executor, reason);
-}
-
-static bool is_local(const struct shuffle_reader *reader, const struct holder *holder) {
-    return peer_equal(holder->peer, reader->task->executor->self);
 }
 
 static void ask(struct shuffle_reader *reader, struct holder *holder, uint32_t flags) {
@@ -134,7 +133,7 @@ static bool refill_remote(struct shuffle_reader *reader, struct holder *holder) 
     if (maps_size > payload.size || !frames_verify(holder->frames, &error))
         return fail_for_want_of(reader, ALL_PARTITIONS, holder->peer, TASK_MISSING_INPUT,
                                 "arrived damaged");
-    holder->frame_maps = reply->count ? (const void *)(payload.data + holder->frames.size) : NULL;
+    holder->frame_maps = (const void *)(payload.data + holder->frames.size);
     holder->frame_count = reply->count;
     holder->next = (struct shuffle_position){reply->last, reply->token};
     if (reply->count && holder->next.map != SHUFFLE_END) ask(reader, holder, 0);
@@ -152,7 +151,11 @@ static bool refill_local(struct shuffle_reader *reader, struct holder *holder) {
     if (!store_query_shuffle(reader->service->store, &query, &reader->local))
         return fail_for_want_of(reader, reader->local.next.map, holder->peer, TASK_MISSING_INPUT,
                                 "is gone");
-    holder->frame_count = reader->local.pieces.count;
+    reader->local_maps.count = 0;
+    array_each (piece, &reader->local.pieces) array_push(&reader->local_maps, piece_map(piece));
+    holder->frame_maps = reader->local_maps.items;
+    holder->pieces = reader->local.pieces.items;
+    holder->frame_count = reader->local_maps.count;
     holder->next = reader->local.next;
     return true;
 }
@@ -164,12 +167,12 @@ static bool push_frame(struct shuffle_reader *reader, const struct frame_head *f
 
 static bool push_next(struct shuffle_reader *reader, struct holder *holder, uint32_t map) {
     size_t index = holder->frames_taken++;
-    if (!is_local(reader, holder)) {
+    if (!holder->pieces) {
         bool more = push_frame(reader, frames_next(&holder->frames));
         if (holder->frames_taken == holder->frame_count) drop_reply(holder);
         return more;
     }
-    const struct shuffle_piece *piece = &reader->local.pieces.items[index];
+    const struct shuffle_piece *piece = &holder->pieces[index];
     struct error error;
     rdd_bytes frame;
     if (block_read(piece->block, piece->offset, piece->size, &reader->tape, &frame, &error))
@@ -178,21 +181,20 @@ static bool push_next(struct shuffle_reader *reader, struct holder *holder, uint
 }
 
 /* No map before this one has a frame left for the reducer. */
-static uint32_t next_map(const struct shuffle_reader *reader, const struct holder *holder) {
-    if (holder->frames_taken == holder->frame_count) return holder->next.map;
-    if (!is_local(reader, holder)) return holder->frame_maps[holder->frames_taken];
-    return piece_map(&reader->local.pieces.items[holder->frames_taken]);
+static uint32_t next_map(const struct holder *holder) {
+    return holder->frames_taken < holder->frame_count ? holder->frame_maps[holder->frames_taken]
+                                                      : holder->next.map;
 }
 
 static bool push_map(struct shuffle_reader *reader, struct holder *holder, uint32_t map) {
     bool more = true;
-    while (more && next_map(reader, holder) <= map) {
+    while (more && next_map(holder) <= map) {
         if (holder->frames_taken < holder->frame_count) {
             more = push_next(reader, holder, map);
             continue;
         }
         holder->frames_taken = holder->frame_count = 0;
-        more = (is_local(reader, holder) ? refill_local : refill_remote)(reader, holder);
+        more = (holder->local ? refill_local : refill_remote)(reader, holder);
     }
     return more;
 }
@@ -205,13 +207,14 @@ static void ask_holders(struct shuffle_reader *reader, struct peers owners) {
             array_push(&reader->holders, (struct holder){0});
         struct holder *holder = &reader->holders.items[owner.executor];
         holder->peer = owner;
-        remote_count += holder->maps.words.count == 0 && !is_local(reader, holder);
+        holder->local = peer_equal(owner, reader->task->executor->self);
+        remote_count += holder->maps.words.count == 0 && !holder->local;
         map_set_add(&holder->maps, map);
     }
     size_t window = MAX(reader->task->executor->grant / 16, LEAST_WINDOW);
     reader->share = (uint32_t)MIN(window / MAX(remote_count, 1), LARGEST_SHARE);
     array_each (holder, &reader->holders)
-        if (holder->maps.words.count && !is_local(reader, holder)) ask(reader, holder, 0);
+        if (holder->maps.words.count && !holder->local) ask(reader, holder, 0);
 }
 
 static void shuffle_reader_fini(struct shuffle_reader *reader) {
@@ -222,6 +225,7 @@ static void shuffle_reader_fini(struct shuffle_reader *reader) {
     }
     array_fini(&reader->holders);
     shuffle_answer_fini(&reader->local);
+    array_fini(&reader->local_maps);
     tape_reader_fini(&reader->tape);
     frame_decoder_fini(&reader->decoder);
 }
