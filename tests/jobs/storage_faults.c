@@ -190,12 +190,18 @@ static const char *large_shuffle_file(void) {
 static void damaged_shuffle(rdd_context *context, char **arguments) {
     (void)arguments;
     struct data data = data_new(context, (struct shape){6, MIB, 0}, RDD_NONE);
-    rdd *keys = shuffled(&data);
-    CHECK_EQUAL(check_sum_of(&data, keys), 6);
+    rdd *pairs = rdd_map(data.values, as_key);
+    /* A new shuffle each time, because a file keeps the bytes of outputs that were made again. */
     for (size_t how = 0; how < 3; how++) {
+        rdd *spread = rdd_partition_by(pairs, 4);
+        rdd *keys = rdd_keys(spread);
+        CHECK_EQUAL(check_sum_of(&data, keys), 6);
         damage(large_shuffle_file(), how);
         int64_t computed = check_sum_of(&data, keys);
         CHECK_THAT(how ? computed >= 1 : computed == 1, "%d maps ran again", (int)computed);
+        rdd_release(keys);
+        rdd_release(spread);
+        AWAIT(scratch_files("shuffle-*")->gl_pathc == 0);
     }
 }
 
