@@ -8,11 +8,15 @@ static const struct operation *const families[] = {
 
 enum { FAMILY_SHIFT = 16 };
 
+/* Its family is the one that starts closest before it. */
 uint32_t operation_id(const struct operation *operation) {
-    for (uint32_t family = 0; family < COUNT_OF(families); family++)
-        for (uint32_t index = 0; families[family][index].name; index++)
-            if (&families[family][index] == operation) return family << FAMILY_SHIFT | index;
-    abort();
+    uint32_t family = 0;
+    uintptr_t least = UINTPTR_MAX;
+    for (uint32_t each = 0; each < COUNT_OF(families); each++) {
+        uintptr_t distance = (uintptr_t)operation - (uintptr_t)families[each];
+        if (distance < least) family = each, least = distance;
+    }
+    return family << FAMILY_SHIFT | (uint32_t)(least / sizeof *operation);
 }
 
 const struct operation *operation_of(uint32_t id) {
