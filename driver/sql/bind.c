@@ -76,7 +76,8 @@ static expression bind_name(const struct scope *scope, const struct syntax *name
         return refuse(text, name->span,
                       "%s names several columns; put its table's name or alias before it",
                       name->name);
-    if (by_alias && !scope->aggregation && alias->end_column > scope->input->plan->column_count)
+    if (by_alias && !scope->aggregation && scope->input &&
+        alias->end_column > scope->input->plan->column_count)
         return refuse(text, name->span, "%s is an aggregate, which cannot be used in %s",
                       name->name, scope->clause);
     return by_alias ? alias : column;

@@ -17,8 +17,8 @@ enum { UNKNOWN = -1 };
 
 static int64_t lookup(const struct compiler *compiler, digest identity) {
     int64_t index = (intptr_t)map_get(&compiler->known, identity.low64) - 1;
-    return index >= 0 && XXH128_isEqual(compiler->identities.items[index], identity) ? index
-                                                                                     : UNKNOWN;
+    if (index < 0 || !compiler->identities.items) return UNKNOWN;
+    return XXH128_isEqual(compiler->identities.items[index], identity) ? index : UNKNOWN;
 }
 
 static uint32_t emit(struct compiler *compiler, struct instruction instruction, digest identity) {

@@ -164,7 +164,7 @@ static bool bind_order(struct select *select) {
         struct term term = bind_key(select, &scope, key);
         if (next == select->sort_keys + MAX_KEY_COLUMNS)
             complain(text, key->span, "ORDER BY takes at most %d keys", MAX_KEY_COLUMNS);
-        if (error_is_set(text->error)) return false;
+        if (!term.value || error_is_set(text->error)) return false;
         uint32_t column = 0;
         while (column < select->terms.count &&
                !expression_equal(select->terms.items[column].value, term.value))

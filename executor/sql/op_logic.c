@@ -28,7 +28,7 @@ COMPARISONS(FORMULA, string, RDD_STRING, TEXT_LESS, rdd_equal)
 static const uint8_t *flags_of(const rdd_column *column) { return (const uint8_t *)column->data; }
 
 static const uint8_t *nulls_of(const rdd_column *column) {
-    static const uint8_t none[BATCH_ROWS];
+    static const uint8_t none[BATCH_ROWS + PADDING];
     return column->nulls ? column->nulls : none;
 }
 
