@@ -116,7 +116,7 @@ static void run_finished(struct prompt *prompt) {
     while (next_statement(&rest, &statement))
         if (!prompt->ended && !interrupted) execute(prompt, statement);
     if (prompt->ended || obey(prompt, statement)) statement.size = 0;
-    if (statement.size) memmove(prompt->pending.data, statement.data, statement.size);
+    if (prompt->pending.data) memmove(prompt->pending.data, statement.data, statement.size);
     prompt->pending.size = statement.size;
 }
 
