@@ -33,6 +33,6 @@ endif()
 
 if(RDD_SANITIZE)
   add_compile_options(-fsanitize=${RDD_SANITIZE} -fno-sanitize-recover=all
-    -fno-omit-frame-pointer -O1)
+    -fno-omit-frame-pointer -O1 -g1)
   add_link_options(-fsanitize=${RDD_SANITIZE})
 endif()

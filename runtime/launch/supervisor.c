@@ -17,7 +17,11 @@
 #include <unistd.h>
 
 /* Once the driver has gone, the executor has this long to end by itself. */
+#ifdef RDD__SANITIZED
+#define PARTING_GRACE (4 * SECOND) /* an executor killed during its leak check reports nothing */
+#else
 #define PARTING_GRACE SECOND
+#endif
 /* Restarts slow down, to this, while executors keep dying this young with no task to blame. */
 #define YOUNG SECOND
 

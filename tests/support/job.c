@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 enum { POLL_MILLISECONDS = 2, DEFAULT_SECONDS = 60, CLEAN_UP_SECONDS = 20, SHOWN_BYTES = 6000 };
+enum { POLLS_PER_REPORT_CHECK = 1000 };
 
 /* A file that the job appends to. */
 struct stream {
@@ -25,6 +26,7 @@ struct job {
     struct job_paths paths;
     struct keeper keeper;
     uint64_t deadline;
+    size_t polls;
     int input;
     struct stream output, errors, log;
     json_t *events; /* by kind; "" has them all */
@@ -181,6 +183,9 @@ static void await_more(struct job *job, const char *what) {
     if (clock_now() > job->deadline)
         cr_assert_fail("time ran out before %s; still running:%s%s", what, list_processes(job),
                        job_describe(job));
+    /* A job whose process a sanitizer has stopped may never end. */
+    if (++job->polls % POLLS_PER_REPORT_CHECK == 0 && strstr(sanitizer_reports(job), "SUMMARY: "))
+        cr_assert_fail("a sanitizer reported a fault%s", job_describe(job));
     keeper_poll(&job->keeper, POLL_MILLISECONDS);
 }
 
