@@ -110,6 +110,7 @@ bool csv_survey(const struct csv_job *job, const struct file_range *range, uint6
     for (int tries = guessing ? MOST_GUESSES : 1; tries && result == CSV_MALFORMED; tries--) {
         bool ready = csv_open(reader, &range->file, offset, &job->format, read_size) &&
                      (!guessing || csv_skip_line(reader, range->end));
+        if (guessing) reader->lines = 0; /* from offset 0 it may have passed a title */
         found->start = range->start > 0 ? csv_offset(reader) : 0;
         result = ready ? survey_rows(job, range, reader, (uint8_t *)(found + 1)) : CSV_UNREADABLE;
         found->end = csv_offset(reader);

@@ -354,6 +354,7 @@ static void csv_forms(rdd_context *started, RDD__UNUSED char **arguments) {
     CHECK_ROWS(csv("", "schema 'n BIGINT'"), "");
     CHECK_ROWS(csv("sep=;\r\na;b\n1;2\n", "header true, partitions 9"), "1,2;");
     CHECK_ROWS(csv("\"Sales\n\na;b\n1;2\n", "header true, skipRows 2, partitions 9"), "1,2;");
+    CSV_REFUSED("sep=;\na;b\n1\n", "partitions 12", "in.csv:3: this row");
     CSV_REFUSED("", NULL, "has no rows");
     CSV_REFUSED("a,b\n\"1\n\",2\n\n3\n", "header true, partitions 5",
                 "in.csv:5: this row has 1 field, and the table has 2");
