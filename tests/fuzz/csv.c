@@ -71,7 +71,7 @@ static bool same(const struct buffer *a, const struct buffer *b) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size < 2) return 0;
-    struct csv_job job = {{",;\t|"[data[0] & 3], '"', data[0] & 4, ""}, .infers = true};
+    struct csv_job job = {{",;\t|"[data[0] & 3], '"', data[0] & 4, "", 0}, .infers = true};
     struct pinned_file file = file_with(data + 2, size - 2);
     struct buffer first = {0}, second = {0}, whole = {0}, pieces = {0};
     enum csv_result result = rewrite(&file, &job, CSV_READ_SIZE, &first);
