@@ -41,7 +41,7 @@ static void make_random_text(struct buffer *text, size_t size) {
     buffer_printf(text, "%s", below(4) ? "" : "\xef\xbb\xbf");
     while (text->size < size) {
         size_t run = below(size > 1000 ? 20000 : 10) ? 1 : below(size);
-        int byte = "ab\n\r"[below(4)];
+        int byte = (unsigned char)"ab\n\r"[below(4)];
         memset(buffer_extend(text, run), byte, run);
     }
     buffer_printf(text, "%s", "");

@@ -42,11 +42,12 @@ static void text(rdd_context *context, char **arguments) {
 }
 
 static void save(rdd_context *context, char **arguments) {
-    CHECK_OK(context, rdd_save(make_records(context, atoll(arguments[1]), 3), arguments[0]));
+    CHECK_OK(context,
+             rdd_save(make_records(context, strtoll(arguments[1], NULL, 10), 3), arguments[0]));
 }
 
 static void load(rdd_context *context, char **arguments) {
-    check_records(context, load_records(context, arguments[0]), atoll(arguments[1]));
+    check_records(context, load_records(context, arguments[0]), strtoll(arguments[1], NULL, 10));
 }
 
 static void flip_byte(const char *path, off_t offset) {

@@ -41,6 +41,7 @@ static rdd_bytes before_a_cliff(const char *text) {
         cr_assert(pages != MAP_FAILED && mprotect(pages + page, page, PROT_NONE) == 0);
         cliff = pages + page;
     }
+    /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): the text must have no terminator */
     return (rdd_bytes){memcpy(cliff - size - (below(3) ? below(200) : 0), text, size), size};
 }
 
