@@ -140,6 +140,11 @@ rdd *make_slice(rdd *source, const char *label, uint32_t first, struct schema sc
 }
 
 rdd *rdd_select(rdd *source, const uint32_t *columns, uint32_t count) {
+    if (count == 0) return handle_error(source->context, "select needs at least one column");
+    return make_select(source, columns, count);
+}
+
+rdd *make_select(rdd *source, const uint32_t *columns, uint32_t count) {
     if (source->error) return rdd_retain(source);
     for (uint32_t i = 0; i < count; i++)
         if (columns[i] >= source->schema.count)

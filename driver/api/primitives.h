@@ -28,6 +28,8 @@ rdd *make_map(rdd *source, const char *label, rdd_fn fn, struct schema schema,
 /* The same for an RDD_ROLE_STREAM function of 0 to 2 sources. `partitions` is for none. */
 rdd *make_stream(rdd_context *context, rdd *const *sources, uint32_t source_count,
                  const char *label, rdd_fn fn, struct schema schema, uint32_t partitions);
+/* As rdd_select, but it may keep no column, for a count. */
+rdd *make_select(rdd *source, const uint32_t *columns, uint32_t count);
 /* The columns from `first` on, as `schema`, which may make them optional. */
 rdd *make_slice(rdd *source, const char *label, uint32_t first, struct schema schema);
 /* One i64 per partition: how many records it has. */

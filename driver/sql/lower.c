@@ -48,7 +48,7 @@ static struct lowered holding(struct lowering *lowering, const struct plan *plan
 static rdd *select_slots(rdd *source, const uint32_t *slots, uint32_t count) {
     bool unchanged = count == source->schema.count;
     for (uint32_t i = 0; i < count; i++) unchanged &= slots[i] == i;
-    return unchanged ? source : then(source, rdd_select(source, slots, count));
+    return unchanged ? source : then(source, make_select(source, slots, count));
 }
 
 /* Exactly these columns, of which there is at least one. */
@@ -403,7 +403,7 @@ static struct lowered lower(struct lowering *lowering, const struct plan *plan,
 static rdd *lower_whole(struct lowering lowering, const struct plan *plan) {
     struct choice all = chosen(&lowering, plan, NULL);
     rdd *made = lower_exactly(&lowering, plan, all);
-    if (lowering.filling) made = then(made, rdd_select(made, all.columns, all.count));
+    if (lowering.filling) made = then(made, make_select(made, all.columns, all.count));
     arena_fini(&lowering.arena);
     return made;
 }

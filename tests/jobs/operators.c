@@ -332,6 +332,7 @@ static void errors(rdd_context *context, char **arguments) {
     EXPECT_ERROR(rdd_parallelize(context, RDD_BYTES("a", 1), 1, 0), "RDD_ITEMS");
     EXPECT_ERROR(rdd_parallelize_batch(context, NULL, 0), "an action that succeeded");
     EXPECT_ERROR(rdd_range(context, 0, 1, 0, 0), "step");
+    EXPECT_ERROR(rdd_select(six, NULL, 0), "at least one column");
     EXPECT_ERROR(rdd_repartition(six, UINT32_MAX), "at most");
     EXPECT_ERROR(rdd_sample(six, false, 1.5, 0), "fraction");
     EXPECT_ERROR(rdd_persist(rdd_cache(numbers(context, 1)), RDD_DISK_ONLY), "rdd_unpersist");
