@@ -29,12 +29,18 @@ struct cursor *cursor_new(const struct step *step, uint32_t index) {
     *cursor = (struct cursor){.sink = {.push = hand_over}, .step = *step, .index = index};
     cursor->step.depth = 0;
     cursor->fiber = fiber_new(produce, cursor);
+    if (!cursor->fiber)
+        task_fail(
+            step->task, TASK_REFUSED,
+            "%s: an executor's tasks may run at most %d map_partitions, zips and groupings at "
+            "once; cut the chain with rdd_checkpoint",
+            node_describe(step->node).text, MAX_FIBERS);
     return cursor;
 }
 
 const rdd_batch *cursor_next(struct cursor *cursor) {
     uint32_t running = crash_note.node;
-    bool more = fiber_resume(cursor->fiber);
+    bool more = cursor->fiber && fiber_resume(cursor->fiber);
     crash_note.node = running;
     return more ? cursor->batch : NULL;
 }
@@ -42,6 +48,6 @@ const rdd_batch *cursor_next(struct cursor *cursor) {
 void cursor_free(struct cursor *cursor) {
     cursor->closing = true;
     if (cursor->batch) cursor_next(cursor);
-    fiber_free(cursor->fiber);
+    if (cursor->fiber) fiber_free(cursor->fiber);
     free(cursor);
 }

@@ -1,5 +1,6 @@
 #include "task/fiber.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <ucontext.h>
@@ -34,6 +35,7 @@ struct fiber {
 };
 
 static _Thread_local struct fiber *starting;
+static atomic_uint live_fibers;
 
 static void arrive(void *saved, struct side *from) {
     if (__sanitizer_finish_switch_fiber)
@@ -74,6 +76,10 @@ static void prepare(struct fiber *fiber) {
 }
 
 struct fiber *fiber_new(void (*body)(void *owner), void *owner) {
+    if (atomic_fetch_add(&live_fibers, 1) >= MAX_FIBERS) {
+        live_fibers--;
+        return NULL;
+    }
     char *mapping = mmap(NULL, GUARD_BYTES + TASK_STACK_BYTES, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (mapping == MAP_FAILED || mprotect(mapping, GUARD_BYTES, PROT_NONE) != 0)
@@ -104,4 +110,5 @@ void fiber_free(struct fiber *fiber) {
         __asan_unpoison_memory_region(fiber->inside.stack, TASK_STACK_BYTES);
     munmap(fiber->mapping, GUARD_BYTES + TASK_STACK_BYTES);
     free(fiber);
+    live_fibers--;
 }

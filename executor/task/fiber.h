@@ -9,6 +9,10 @@
 /* User functions get 8 MiB, and the library's own frames the rest. */
 #define TASK_STACK_BYTES (10 * MIB)
 
+/* Each takes two of the 65,530 mappings that Linux allows a process by default. */
+enum { MAX_FIBERS = 24000 };
+
+/* NULL if the process already has MAX_FIBERS. */
 struct fiber *fiber_new(void (*body)(void *owner), void *owner);
 /* Runs the fiber until it yields (true) or its body returns (false). */
 bool fiber_resume(struct fiber *fiber);
