@@ -1,11 +1,14 @@
 /* Times every operator and level on cached (i64, i64) pairs, in which each key comes about eight
  * times. Usage: operators RECORDS [PART]. Prints "NAME<TAB>seconds" for each whose name contains
- * PART. */
+ * PART. It makes and removes FOLDER. */
 #include <rdd.h>
 
+#include <ftw.h>
 #include <math.h>
 #include <stdlib.h>
 #include <time.h>
+
+#define FOLDER "operators-scratch"
 
 RDD_MAP(make_pair, (i64, n), (i64, i64)) {
     uint64_t keys = *(const uint64_t *)rdd_env(task);
@@ -75,6 +78,8 @@ static void count(rdd *made) {
     rdd_release(made);
 }
 
+static rdd *copy_of(rdd *pairs) { return rdd_select(pairs, (uint32_t[]){0, 1}, 2); }
+
 #define TIME(name) while (another_run(name))
 
 static void time_narrow(rdd_context *context, rdd *numbers, rdd *pairs, int64_t records) {
@@ -91,6 +96,14 @@ static void time_narrow(rdd_context *context, rdd *numbers, rdd *pairs, int64_t 
     TIME("flat_map_values") count(rdd_flat_map_values(pairs, evens_twice));
     TIME("sample") count(rdd_sample(pairs, false, 0.5, 1));
     TIME("sample, with replacement") count(rdd_sample(pairs, true, 0.5, 1));
+    TIME("random_split") {
+        rdd *parts[2];
+        rdd_random_split(pairs, (double[]){0.8, 0.2}, 2, 1, parts);
+        for (int i = 0; i < 2; i++) count(parts[i]);
+    }
+    TIME("keys") count(rdd_keys(pairs));
+    TIME("coalesce") count(rdd_coalesce(pairs, 2));
+    TIME("pipe, through cat") count(rdd_pipe(numbers, "cat"));
     TIME("union") count(rdd_union(pairs, pairs));
     TIME("zip") count(rdd_zip(numbers, pairs));
     TIME("zip_partitions") count(rdd_zip_partitions(numbers, numbers, add_sides));
@@ -112,6 +125,9 @@ static void time_wide(rdd *pairs, rdd *unique) {
     TIME("map_groups") count(rdd_map_groups(pairs, sum_group, 0));
     TIME("cogroup") count(rdd_cogroup(pairs, unique, 0));
     TIME("join") count(rdd_join(pairs, unique, 0));
+    TIME("left_outer_join") count(rdd_left_outer_join(pairs, unique, 0));
+    TIME("right_outer_join") count(rdd_right_outer_join(unique, pairs, 0));
+    TIME("subtract_by_key") count(rdd_subtract_by_key(pairs, unique, 0));
     TIME("full_outer_join") count(rdd_full_outer_join(unique, pairs, 0));
     TIME("subtract") count(rdd_subtract(pairs, unique, 0));
     TIME("intersection") count(rdd_intersection(pairs, unique, 0));
@@ -125,24 +141,54 @@ static void time_actions(rdd_context *context, rdd *numbers, rdd *pairs) {
     rdd_summary summary;
     TIME("count") rdd_count(pairs);
     TIME("collect") rdd_batch_free(rdd_collect(numbers));
+    TIME("iterator") {
+        rdd_iterator *iterator = rdd_iterator_new(numbers);
+        while (rdd_iterator_next(iterator)) continue;
+        rdd_iterator_free(iterator);
+    }
+    TIME("count_by_key") rdd_batch_free(rdd_count_by_key(pairs));
     TIME("reduce") rdd_batch_free(rdd_reduce(numbers, plus));
     TIME("fold, RDD_SUM") rdd_fold(numbers, RDD_ONE(i64, &(int64_t){0}), RDD_SUM);
     TIME("aggregate, per batch")
     rdd_aggregate(numbers, RDD_ONE(i64, &(int64_t){0}), add_batch, plus);
     TIME("stats") rdd_stats(numbers, &summary);
     TIME("top") rdd_batch_free(rdd_top(pairs, 10));
+    TIME("take_ordered_with") rdd_batch_free(rdd_take_ordered_with(pairs, 10, rising));
     TIME("lookup") rdd_batch_free(rdd_lookup(pairs, RDD_ONE(i64, &(int64_t){7})));
     TIME("foreach, with an accumulator") rdd_foreach(numbers, RDD_WITH(tally, total));
 }
 
-static void time_levels(rdd *pairs) {
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+static const char *empty_folder(void) {
+    nftw(FOLDER, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    return FOLDER;
+}
+
+static void time_files(rdd_context *context, rdd *pairs) {
+    const rdd_type *types[] = {RDD_TYPE(i64), RDD_TYPE(i64)};
+    TIME("files: save_text") rdd_save_text(pairs, empty_folder());
+    TIME("files: text_file") count(rdd_text_file(context, FOLDER, 0));
+    TIME("files: save_text_gzip") rdd_save_text_gzip(pairs, empty_folder());
+    TIME("files: save") rdd_save(pairs, empty_folder());
+    TIME("files: load") count(rdd_load(context, FOLDER, types, 2));
+    TIME("files: checkpoint") count(rdd_checkpoint(copy_of(pairs), empty_folder()));
+    empty_folder();
+}
+
+/* Levels with several copies need as many executors, and the others are timed on one. */
+static void time_levels(rdd_context *context, rdd *pairs) {
+    bool replicating = rdd_executors(context, NULL, 0) > 1;
     for (uint32_t i = 1; i < RDD_NAMED_LEVEL_COUNT; i++) {
         rdd_level level = rdd_named_level(i);
-        if (rdd_level_copies(level) > 1) continue;
+        if ((rdd_level_copies(level) > 1) != replicating) continue;
         char name[64];
         snprintf(name, sizeof name, "store and read, %s", rdd_level_name(level));
         TIME(name) {
-            rdd *copy = rdd_persist(rdd_select(pairs, (uint32_t[]){0, 1}, 2), level);
+            rdd *copy = rdd_persist(copy_of(pairs), level);
             for (int pass = 0; pass < 2; pass++) rdd_batch_free(rdd_reduce(copy, RDD_SUM));
             rdd_release(copy);
         }
@@ -163,6 +209,7 @@ int main(int argc, char **argv) {
     time_narrow(context, numbers, pairs, records);
     time_wide(pairs, unique);
     time_actions(context, numbers, pairs);
-    time_levels(pairs);
+    time_files(context, pairs);
+    time_levels(context, pairs);
     return rdd_stop(context);
 }

@@ -12,7 +12,7 @@ from typing import Callable, Optional
 from agreement import Agreement, fields, keyed_numbers, ordered_bytes, unordered_lines
 from runner import MODES, MPIRUN, RECORDS, BenchError
 from tpch import tpch
-from wide import growth, operators, shapes
+from wide import curve, growth, operators, shapes
 
 OURS = MODES["local"]
 MIB = 2**20
@@ -259,4 +259,4 @@ def memory(bench):
 ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
           for section in (caching, replication, kill, tiny, startup, memory, tpch,
-                          growth, shapes, operators)}}
+                          curve, growth, shapes, operators)}}

@@ -57,7 +57,7 @@ def operators_table(sections):
         return ""
     sizes = list(next(iter(rows.values())))
     return ("## Operators\n\nElapsed time per record for a whole job on cached pairs of `i64`, with "
-            "each key about eight times.\nOn the small input it is mostly the cost of a job.\n\n"
+            "each key about eight times.\nOn the small input it is mostly the cost of a job. Levels with several copies have three\nexecutors of one thread.\n\n"
             + markdown(["Operator", *sizes], "l" + "r" * len(sizes),
                        [[name, *times.values()] for name, times in rows.items()]) + "\n")
 

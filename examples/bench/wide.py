@@ -1,6 +1,7 @@
-"""Beyond the standard jobs: every operator, inputs of other shapes, and ten times the size."""
+"""Beyond the standard jobs: every operator, other inputs and sizes, and a cache that is too small."""
 
 import gzip
+import json
 import shutil
 import sys
 import time
@@ -24,8 +25,10 @@ PROSE = ("import pathlib, sys\n"
 
 def operators(bench):
     for records in (1000, bench.records(50_000_000)):
-        run = bench.run([bench.program("operators"), records], {"RDD_THREADS": 2})
-        for line in run.output.splitlines():
+        command = [bench.program("operators"), records]
+        output = (bench.run(command, {"RDD_THREADS": 2}).output +
+                  bench.run([*command, "store"], {"RDD_EXECUTORS": 3, "RDD_THREADS": 1}).output)
+        for line in output.splitlines():
             name, seconds = line.split("\t")
             bench.note(f"{name}; {records:,} records", OURS, float(seconds) * 1e9 / records, "ns")
 
@@ -92,3 +95,15 @@ def growth(bench):
         bench.note(small, OURS, time_job(bench, job, tenth, arguments)[0])
         bench.note(large, OURS, time_job(bench, job, bench.input(standard), arguments)[0])
         bench.target(large, OURS, "12 × a tenth", (12, bench.figure(small, OURS)))
+
+
+def curve(bench):
+    runs = bench.repeat([bench.program("cachebench"), "--curve", "--json"], {"RDD_THREADS": 2})
+    previous = None
+    for lines in zip(*(run.output.splitlines() for run in runs)):
+        best = min(map(json.loads, lines), key=lambda row: row["ns_per_point"])
+        measure = f"later pass per point, {best['cached']:.0%} in memory"
+        bench.note(measure, OURS, best["ns_per_point"], "ns")
+        if previous:
+            bench.target(measure, OURS, "below the step before", (1, previous))
+        previous = best["ns_per_point"]
