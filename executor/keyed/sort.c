@@ -2,6 +2,7 @@
  * runs. */
 #include "blocks/blocks.h"
 #include "keyed/merge.h"
+#include "keyed/quick.h"
 #include "keyed/radix.h"
 #include "task/lane.h"
 
@@ -20,27 +21,10 @@ static const rdd_column *held_keys(struct sort *sort) {
     return &builder_batch(&sort->held)->columns[sort->order.encoder.stored_at];
 }
 
-struct comparison {
-    struct order *order;
-    const rdd_column *keys;
-};
-
-static int compare_rows(const void *left, const void *right, void *state) {
-    const struct comparison *with = state;
-    uint32_t a = *(const uint32_t *)left;
-    uint32_t b = *(const uint32_t *)right;
-    int order = order_compare(with->order, with->keys, a, with->keys, b);
-    return order ? order : (a > b) - (a < b);
-}
-
 static const uint32_t *sorted_rows(struct sort *sort) {
     uint32_t count = sort->held.out.count;
-    if (!sort->order.custom) return radix_sort(held_keys(sort), count, &sort->memory);
-    uint32_t *rows = buffer_reset(&sort->memory, count * sizeof *rows);
-    for (uint32_t row = 0; row < count; row++) rows[row] = row;
-    qsort_r(rows, count, sizeof *rows, compare_rows,
-            &(struct comparison){&sort->order, held_keys(sort)});
-    return rows;
+    return sort->order.custom ? quick_sort(&sort->order, held_keys(sort), count, &sort->memory)
+                              : radix_sort(held_keys(sort), count, &sort->memory);
 }
 
 static bool empty_into(struct sort *sort, struct builder *output) {

@@ -57,9 +57,12 @@ static bool map_push(struct sink *sink, const rdd_batch *batch) {
     mapper->input = batch;
     mapper->matched = 0;
     output->origin = batch->origin;
-    if (!call_map(mapper, &argument, output) || !builder_flush(output)) return false;
-    if (!mapper->parameters->one_to_one || output->pushed - before == batch->count) return true;
-    return refuse_count(mapper->invocation.step);
+    bool wanted = call_map(mapper, &argument, output);
+    uint64_t emitted = output->pushed + output->out.count - before;
+    if (mapper->parameters->one_to_one &&
+        (mapper->invocation.handle.uneven || (wanted && emitted != batch->count)))
+        return refuse_count(mapper->invocation.step);
+    return wanted && builder_flush(output);
 }
 
 /* flat_map_values runs the function a record at a time, to learn which key each value has. */

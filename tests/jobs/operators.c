@@ -300,6 +300,9 @@ RDD_MAP(twice, (i64, n), (i64)) {
     rdd_emit(n);
     rdd_emit(n);
 }
+RDD_MAP(none_then_two, (i64, n), (i64)) {
+    for (int64_t i = 0; i < n % 2 * 2; i++) rdd_emit(n);
+}
 RDD_FILTER(refuse_three, (i64, n)) {
     if (n == 3) rdd_fail(task, "%d is not allowed", (int)n);
     return true;
@@ -319,6 +322,7 @@ static void errors(rdd_context *context, char **arguments) {
     EXPECT_ERROR(rdd_filter(six, parity), "needs a function defined with RDD_FILTER");
     EXPECT_ERROR(rdd_map(six, twice), "exactly one record");
     EXPECT_ERROR(rdd_key_by(six, twice), "exactly one record");
+    EXPECT_ERROR(rdd_key_by(rdd_range(context, 0, 2, 1, 1), none_then_two), "exactly one record");
     EXPECT_ERROR(rdd_filter(six, refuse_three), "3 is not allowed");
     EXPECT_ERROR(rdd_map(six, letter), "no broadcast 0");
     EXPECT_ERROR(rdd_union(six, words), "cannot match records of (i64) with records of (bytes)");
@@ -343,6 +347,38 @@ static void errors(rdd_context *context, char **arguments) {
     CHECK_OK(context, rdd_count(six) == 6);
 }
 
+RDD_PARTITION(copy_all, (i64), (i64)) {
+    for (int64_t n; rdd_next(&n);) rdd_emit(n);
+}
+
+static void too_deep(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd *first = rdd_map_partitions(rdd_range(context, 0, 3, 1, 1), copy_all);
+    rdd *chain = first;
+    for (int i = 0; i < 40000; i++) chain = rdd_map_partitions(chain, copy_all);
+    EXPECT_ERROR(chain, "cut the chain with rdd_checkpoint");
+    CHECK_EQUAL(rdd_count(first), 3);
+}
+
+RDD_COMPARE(by_last_digit, i64, a, b) { return (int)(a % 10 - b % 10); }
+RDD_COMPARE(never_equal, i64, a, b) { return a % 10 < b % 10 ? -1 : 1; }
+RDD_COMPARE(never_equal_below, i64, a, b) { return a % 10 <= b % 10 ? -1 : 1; }
+RDD_COMPARE(as_boolean, i64, a, b) { return a > b; }
+
+static void comparators(rdd_context *context, char **arguments) {
+    (void)arguments;
+    enum { COUNT = 50000, EACH = COUNT / 10 };
+    const rdd_fn styles[] = {by_last_digit, never_equal, never_equal_below};
+    for (size_t style = 0; style < sizeof styles / sizeof *styles; style++) {
+        rdd_batch *rows = rdd_collect(rdd_sort_with(numbers(context, COUNT), styles[style], 4));
+        CHECK_OK(context, rows && rows->count == COUNT);
+        for (uint32_t i = 0; i < COUNT; i++)
+            CHECK_EQUAL(RDD_AT(rows, i64, 0, i), i % EACH * 10 + i / EACH);
+        rdd_batch_free(rows);
+    }
+    EXPECT_ERROR(rdd_sort_with(numbers(context, COUNT), as_boolean, 1), "opposite signs");
+}
+
 static void unhandled(rdd_context *context, char **arguments) {
     (void)arguments;
     rdd_count(rdd_filter(numbers(context, 6), refuse_three));
@@ -352,5 +388,5 @@ static void unhandled(rdd_context *context, char **arguments) {
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(narrow), SCENARIO(actions), SCENARIO(pairs),
                         SCENARIO(keys), SCENARIO(sampling), SCENARIO(handles), SCENARIO(errors),
-                        SCENARIO(unhandled));
+                        SCENARIO(too_deep), SCENARIO(comparators), SCENARIO(unhandled));
 }

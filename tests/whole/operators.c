@@ -37,6 +37,15 @@ Test(operators, misuse_is_an_error_that_a_program_can_handle) {
     job_succeeds(SCENARIO("errors", .settings = LIST("RDD_MAX_RESULT_SIZE=1M")));
 }
 
+Test(operators, a_chain_with_too_many_stacks_is_refused) {
+    if (jobs_are_sanitized()) cr_skip_test("a sanitizer needs too much memory for each stack");
+    job_succeeds(SCENARIO("too_deep", .executors = 1));
+}
+
+Test(operators, comparators_in_each_usual_style_sort_stably) {
+    job_succeeds(SCENARIO("comparators", .executors = 1));
+}
+
 Test(operators, unhandled_errors_are_printed_and_fail_the_job) {
     struct job *job = job_fails(SCENARIO("unhandled", .executors = 1), "3 is not allowed");
     assert_contains(job_errors(job), "from MEMORY_ONLY to DISK_ONLY");

@@ -22,6 +22,7 @@ typedef struct rdd_task {
     void *executor_state;
     uint32_t record;
     bool stopped;
+    bool uneven; /* some record of an RDD_MAP gave no record, or several */
 } rdd_task;
 
 /* Records that a function pulls, a batch at a time. */
@@ -51,8 +52,9 @@ typedef uint32_t rdd_filter_code(const rdd_batch *batch, uint32_t *kept, rdd_tas
 /* Record i goes into state ids[i], or none if that is RDD__SKIP. Without ids, all go to state 0. */
 typedef void rdd_fold_code(rdd_states *const *states, const uint32_t *ids, const rdd_batch *batch,
                            rdd_task *task);
-typedef int rdd_compare_code(const rdd_column *a, uint32_t a_row, const rdd_column *b,
-                             uint32_t b_row, rdd_task *task);
+/* Compares each listed row of `a` with one row of `b`, giving -1, 0 or 1. */
+typedef void rdd_compare_code(const rdd_column *a, const uint32_t *a_rows, uint32_t count,
+                              const rdd_column *b, uint32_t b_row, int8_t *signs, rdd_task *task);
 typedef void rdd_partitioner_code(const rdd_batch *keys, uint64_t *targets, rdd_task *task);
 typedef void rdd_stream_code(rdd_input *const *inputs, rdd_out *out, rdd_task *task);
 #define RDD__SKIP UINT32_MAX
@@ -141,7 +143,7 @@ RDD_API void rdd_add_f64(rdd_task *task, rdd_accumulator accumulator, double amo
 RDD_API bool rdd__refill(rdd_input *input);
 
 /* Copies one record out. False once no more are wanted, as after `take` has enough. */
-#define rdd_emit(...) rdd__emit(rdd__out, __VA_ARGS__)
+#define rdd_emit(...) rdd__emit(rdd__out, rdd__emitted, __VA_ARGS__)
 /* Fills one pointer per column with the next record, valid until the next call. False at the end.
  */
 #define rdd_next(...) rdd__next(rdd__inputs[0], __VA_ARGS__)
@@ -177,14 +179,17 @@ RDD_API bool rdd__refill(rdd_input *input);
 
 #define RDD__EMITTER(name, OUT) \
     RDD__SIGNATURE(name##_rdd_out, RDD__BARE(RDD__TYPE_OF, , OUT)) \
-    RDD__INLINE bool name##_rdd_emit(rdd_out *out RDD__BARE(RDD__PARAMETER, , OUT)) { \
+    RDD__INLINE bool name##_rdd_emit(rdd_out *out, uint32_t *emitted \
+                                     RDD__BARE(RDD__PARAMETER, , OUT)) { \
+        if (emitted) ++*emitted; \
         if (RDD__UNLIKELY(out->count == out->capacity) && !rdd__make_room(out)) return false; \
         RDD__BARE(RDD__PUT, , OUT) \
         out->count++; \
         return true; \
     }
 #define RDD__EMITS(name) \
-    , RDD__UNUSED rdd_out *rdd__out, RDD__UNUSED __typeof__(name##_rdd_emit) *rdd__emit
+    , RDD__UNUSED rdd_out *rdd__out, RDD__UNUSED uint32_t *rdd__emitted, \
+    RDD__UNUSED __typeof__(name##_rdd_emit) *rdd__emit
 
 #define RDD__READER(name, IN) \
     RDD__SIGNATURE(name##_types, RDD__BARE(RDD__TYPE_OF, , IN)) \
@@ -204,7 +209,13 @@ RDD_API bool rdd__refill(rdd_input *input);
     RDD__SIGNATURE(name##_rdd_in, RDD__NAMED(RDD__TYPE_OF, , IN)) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__NAMED(RDD__PARAMETER, , IN)); \
     static void name##_rdd_run(const rdd_batch *batch, rdd_out *out, rdd_task *task) { \
-        RDD__EACH_RECORD(IN) name##_body(task, out, name##_rdd_emit RDD__NAMED(RDD__ARGUMENT, , IN)); \
+        bool rdd__uneven = false; \
+        RDD__EACH_RECORD(IN) { \
+            uint32_t rdd__emitted = 0; \
+            name##_body(task, out, &rdd__emitted, name##_rdd_emit RDD__NAMED(RDD__ARGUMENT, , IN)); \
+            rdd__uneven |= rdd__emitted != 1; \
+        } \
+        task->uneven = rdd__uneven; \
     } \
     RDD__DEFINE(name, RDD_ROLE_MAP, name##_rdd_in, NULL, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__NAMED(RDD__PARAMETER, , IN))
@@ -215,7 +226,7 @@ RDD_API bool rdd__refill(rdd_input *input);
     RDD__SIGNATURE(name##_rdd_in, RDD__BARE(RDD__TYPE_OF, , IN)) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name), const rdd_batch *batch); \
     static void name##_rdd_run(const rdd_batch *batch, rdd_out *out, rdd_task *task) { \
-        name##_body(task, out, name##_rdd_emit, batch); \
+        name##_body(task, out, NULL, name##_rdd_emit, batch); \
     } \
     RDD__DEFINE(name, RDD_ROLE_MAP, name##_rdd_in, NULL, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name), const rdd_batch *batch)
@@ -314,9 +325,15 @@ RDD_API bool rdd__refill(rdd_input *input);
 #define RDD_COMPARE(name, T, a, b) \
     RDD__SIGNATURE(name##_rdd_in, RDD__TYPE_OF(, , T, )) \
     RDD__INLINE int name##_body(RDD__TASK, rdd_##T a, rdd_##T b); \
-    static int name##_rdd_run(const rdd_column *left, uint32_t left_row, const rdd_column *right, \
-                              uint32_t right_row, rdd_task *task) { \
-        return name##_body(task, rdd__get_##T(left, left_row), rdd__get_##T(right, right_row)); \
+    static void name##_rdd_run(const rdd_column *left, const uint32_t *rows, uint32_t count, \
+                               const rdd_column *right, uint32_t right_row, int8_t *signs, \
+                               rdd_task *task) { \
+        const rdd_column rdd__left = *left; \
+        const rdd_##T rdd__right = rdd__get_##T(right, right_row); \
+        for (uint32_t i = 0; i < count; i++) { \
+            int rdd__order = name##_body(task, rdd__get_##T(&rdd__left, rows[i]), rdd__right); \
+            signs[i] = (int8_t)((rdd__order > 0) - (rdd__order < 0)); \
+        } \
     } \
     RDD__DEFINE(name, RDD_ROLE_COMPARE, name##_rdd_in, NULL, NULL) \
     RDD__INLINE int name##_body(RDD__TASK, rdd_##T a, rdd_##T b)
@@ -339,7 +356,7 @@ RDD_API bool rdd__refill(rdd_input *input);
 #define RDD_GENERATE(name, OUT) \
     RDD__EMITTER(name, OUT) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name)); \
-    RDD__STREAM_RUN(name) { name##_body(task, out, name##_rdd_emit); } \
+    RDD__STREAM_RUN(name) { name##_body(task, out, NULL, name##_rdd_emit); } \
     RDD__DEFINE(name, RDD_ROLE_STREAM, NULL, NULL, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name))
 
@@ -348,7 +365,9 @@ RDD_API bool rdd__refill(rdd_input *input);
     RDD__EMITTER(name, OUT) \
     RDD__READER(name##_rdd_next, IN) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__READS(name)); \
-    RDD__STREAM_RUN(name) { name##_body(task, out, name##_rdd_emit, inputs, name##_rdd_next); } \
+    RDD__STREAM_RUN(name) { \
+        name##_body(task, out, NULL, name##_rdd_emit, inputs, name##_rdd_next); \
+    } \
     RDD__DEFINE(name, RDD_ROLE_STREAM, name##_rdd_next_types, NULL, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__READS(name))
 
@@ -369,7 +388,7 @@ RDD_API bool rdd__refill(rdd_input *input);
     RDD__READER(name##_rdd_right, RIGHT) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__READS(name) RDD__READS_RIGHT(name)); \
     RDD__STREAM_RUN(name) { \
-        name##_body(task, out, name##_rdd_emit, inputs, name##_rdd_next, name##_rdd_right); \
+        name##_body(task, out, NULL, name##_rdd_emit, inputs, name##_rdd_next, name##_rdd_right); \
     } \
     RDD__DEFINE(name, RDD_ROLE_STREAM, name##_rdd_next_types, name##_rdd_right_types, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__READS(name) RDD__READS_RIGHT(name))
@@ -384,7 +403,7 @@ RDD_API bool rdd__refill(rdd_input *input);
     RDD__STREAM_RUN(name) { \
         const rdd_column *rdd__columns = inputs[0]->key->columns; \
         const uint32_t rdd__row = 0; \
-        name##_body(task, out, name##_rdd_emit, inputs, name##_rdd_next \
+        name##_body(task, out, NULL, name##_rdd_emit, inputs, name##_rdd_next \
                     RDD__NAMED(RDD__ARGUMENT, , KEY)); \
     } \
     RDD__DEFINE(name, RDD_ROLE_GROUP, name##_rdd_next_types, name##_rdd_key, name##_rdd_out) \
