@@ -94,9 +94,13 @@ bool pool_join(struct pool *pool, uint64_t nanoseconds) {
     nanoseconds += (uint64_t)deadline.tv_nsec;
     deadline.tv_sec += (time_t)(nanoseconds / SECOND);
     deadline.tv_nsec = (long)(nanoseconds % SECOND);
-    array_each (thread, &pool->threads)
-        if (pthread_timedjoin_np(*thread, NULL, &deadline) != 0) return false;
-    return true;
+    bool all = true;
+    array_each (thread, &pool->threads) {
+        if (pthread_timedjoin_np(*thread, NULL, &deadline) == 0) continue;
+        pthread_detach(*thread);
+        all = false;
+    }
+    return all;
 }
 
 void pool_free(struct pool *pool) {
