@@ -69,6 +69,8 @@ bool action_run(rdd *source, struct job_request request, struct builder *rows,
     struct buffer *results = xcalloc(request.partition_count, sizeof *results);
     bool succeeded =
         context_sync(context, error) && engine_run(context->engine, &request, results, error);
+    if (succeeded && rows->out.count == 0)
+        builder_reserve_for_packed(rows, results, request.partition_count);
     struct batch_view view = {0};
     for (uint32_t i = 0; i < request.partition_count; i++) {
         for (rdd_bytes rest = buffer_bytes(&results[i]); succeeded && batch_unpack(&rest, &view);)

@@ -49,6 +49,10 @@ bool builder_add_range(struct builder *builder, const rdd_column *columns, uint3
 /* One record, from a cell per column. A cell whose data is NULL is absent, or else empty. */
 bool builder_add_cells(struct builder *builder, const rdd_bytes *cells);
 
+/* Sizes an empty builder that has no sink for the packed batches in these buffers. */
+void builder_reserve_for_packed(struct builder *builder, const struct buffer *buffers,
+                                size_t count);
+
 /* Pushes what is held. */
 bool builder_flush(struct builder *builder);
 /* What is held, valid until the builder changes. Padding inside structs is zeroed. */

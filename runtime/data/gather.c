@@ -1,4 +1,5 @@
 /* Copying rows of existing columns into a builder, a column at a time. */
+#include "base/wire.h"
 #include "data/builder_column.h"
 
 enum { PREFETCH_DISTANCE = 12 };
@@ -170,4 +171,23 @@ bool builder_add_range(struct builder *builder, const rdd_column *columns, uint3
         if (!builder_add_cells(builder, cells)) return false;
     }
     return true;
+}
+
+void builder_reserve_for_packed(struct builder *builder, const struct buffer *buffers,
+                                size_t count) {
+    struct batch_view view = {0};
+    size_t rows = 0;
+    size_t *bytes = xcalloc(builder->schema.count, sizeof *bytes);
+    for (const struct buffer *buffer = buffers; buffer < buffers + count; buffer++) {
+        for (rdd_bytes rest = buffer_bytes(buffer); batch_unpack(&rest, &view);) {
+            rows += view.batch.count;
+            for (uint32_t i = 0; i < builder->schema.count; i++)
+                bytes[i] += column_bytes(&view.batch.columns[i], view.batch.count);
+        }
+    }
+    if (rows) builder_reserve_rows(builder, (uint32_t)MIN(rows, UINT32_MAX));
+    for (uint32_t i = 0; rows && i < builder->schema.count; i++)
+        if (!type_is_fixed(&builder->schema.types[i])) builder_reserve_bytes(builder, i, bytes[i]);
+    free(bytes);
+    batch_view_fini(&view);
 }
