@@ -120,45 +120,68 @@ static void encode_rows(struct key_encoder *encoder, const rdd_batch *batch) {
         offsets[row + 1] = (uint32_t)(to - start);
     }
     if ((size_t)(to - start) > UINT32_MAX) out_of_memory(most);
-    encoder->column = (rdd_column){.data = start, .width = encoder->width};
-    if (encoder->width) return;
-    encoder->column.starts = offsets;
-    encoder->column.ends = offsets + 1;
+    encoder->column = (rdd_column){.data = start, .starts = offsets, .ends = offsets + 1};
 }
+
+/* One number of each record, and its place in each key. */
+struct strided {
+    const char *from;
+    size_t from_stride;
+    char *to;
+    size_t to_stride;
+    uint32_t count;
+    uint64_t invert;
+};
 
 /* Inlined with constant kinds, so that each key is a load, a swap and a store. */
 static inline __attribute__((always_inline)) void encode_numbers(rdd_kind kind, size_t size,
-                                                                 const char *from, uint32_t count,
-                                                                 uint64_t invert, char *to,
-                                                                 size_t stride) {
-    for (size_t row = 0; row < count; row++) {
-        uint64_t bits = __builtin_bswap64(ordered_bits(kind, size, from + row * size) ^ invert);
-        memcpy(to + row * stride, &bits, size);
+                                                                 struct strided at) {
+    for (size_t row = 0; row < at.count; row++) {
+        uint64_t bits = ordered_bits(kind, size, at.from + row * at.from_stride) ^ at.invert;
+        bits = __builtin_bswap64(bits);
+        memcpy(at.to + row * at.to_stride, &bits, size);
     }
+}
+
+static int encode_leaves(rdd_kind kind, size_t size, size_t offset, size_t count, void *state) {
+    struct strided *records = state;
+    for (size_t i = 0; i < count; i++, records->to += size) {
+        struct strided at = *records;
+        at.from += offset + i * size;
+        if (kind == RDD_KIND_I64)
+            encode_numbers(RDD_KIND_I64, 8, at);
+        else if (kind == RDD_KIND_F64)
+            encode_numbers(RDD_KIND_F64, 8, at);
+        else if (kind == RDD_KIND_I32)
+            encode_numbers(RDD_KIND_I32, 4, at);
+        else if (size == 1)
+            encode_numbers(kind, 1, at);
+        else
+            encode_numbers(kind, size, at);
+    }
+    return 0;
 }
 
 /* Returns where the next column goes in the first key. */
 static char *encode_column(const rdd_type *type, unsigned flags, const rdd_column *column,
                            uint32_t count, char *to, size_t stride) {
-    uint64_t invert = flags & KEY_DESCENDING ? UINT64_MAX : 0;
     char *values = to + type->optional;
-    if (type->kind == RDD_KIND_I64)
-        encode_numbers(RDD_KIND_I64, 8, column->data, count, invert, values, stride);
-    else if (type->kind == RDD_KIND_F64)
-        encode_numbers(RDD_KIND_F64, 8, column->data, count, invert, values, stride);
-    else if (type->kind == RDD_KIND_I32)
-        encode_numbers(RDD_KIND_I32, 4, column->data, count, invert, values, stride);
-    else
-        encode_numbers(type->kind, type->size, column->data, count, invert, values, stride);
+    struct strided records = {.from = column->data,
+                              .from_stride = type->size,
+                              .to = values,
+                              .to_stride = stride,
+                              .count = count,
+                              .invert = flags & KEY_DESCENDING ? UINT64_MAX : 0};
+    type_each_leaf(type, encode_leaves, &records);
     for (size_t row = 0; type->optional && row < count; row++) {
         bool absent = column_is_null(column, row);
         to[row * stride] = presence_byte(absent, flags);
-        if (absent) memset(values + row * stride, 0, type->size);
+        if (absent) memset(values + row * stride, 0, (size_t)(records.to - values));
     }
-    return values + type->size;
+    return records.to;
 }
 
-/* Keys of plain numbers go a column at a time. */
+/* Keys of fixed width go a field at a time. */
 static void encode_columns(struct key_encoder *encoder, const rdd_batch *batch) {
     char *to = buffer_reset(&encoder->data, (size_t)batch->count * encoder->width);
     encoder->column = (rdd_column){.data = to, .width = encoder->width};
@@ -169,10 +192,7 @@ static void encode_columns(struct key_encoder *encoder, const rdd_batch *batch) 
 
 const rdd_column *key_encode(struct key_encoder *encoder, const rdd_batch *batch) {
     if (encoder->direct) return &batch->columns[0];
-    bool plain = encoder->width > 0;
-    for (uint32_t i = 0; i < encoder->key.count; i++)
-        plain &= encoder->key.types[i].kind != RDD_KIND_STRUCT;
-    (plain ? encode_columns : encode_rows)(encoder, batch);
+    (encoder->width ? encode_columns : encode_rows)(encoder, batch);
     return &encoder->column;
 }
 

@@ -2,6 +2,9 @@
 
 #include "base/pages.h"
 
+/* About as many as stay in the processor's cache. */
+enum { CACHED_TOTALS = 4096 };
+
 /* What users' functions see as an rdd_bytes. */
 struct held {
     char *data;
@@ -103,9 +106,21 @@ void totals_append(struct totals *totals, const rdd_column *from, const uint32_t
     totals->count += count;
 }
 
+/* A variable-length total is two dependent loads away. Without this, each fold would wait for both.
+ */
+static void prefetch_totals(const struct totals *totals, const uint32_t *ids, uint32_t count) {
+    for (uint32_t i = 0; i < totals->schema.count; i++) {
+        if (type_is_fixed(&totals->schema.types[i])) continue;
+        const struct held *held = held_of(&totals->columns[i]);
+        for (uint32_t row = 0; row < count; row++)
+            if (ids[row] != RDD__SKIP) __builtin_prefetch(held[ids[row]].data);
+    }
+}
+
 bool totals_fold(struct totals *totals, struct invocation *function, const uint32_t *ids,
                  const rdd_batch *values) {
     const rdd_code *code = function->function->code;
+    if (ids && totals->count > CACHED_TOTALS) prefetch_totals(totals, ids, values->count);
     function->batch = values;
     function->handle.record = UINT32_MAX;
     if (code && code->run)

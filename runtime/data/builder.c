@@ -12,10 +12,14 @@ static int mark_field(rdd_kind kind, size_t size, size_t offset, size_t count, v
     return 0;
 }
 
+/* A mask covers several small structs, so that applying it is a vector loop. */
+static size_t mask_bytes(size_t size) { return divide_up(256, size) * size; }
+
 static uint8_t *field_mask_new(const rdd_type *type) {
     if (!type->layout || type->depth > 1) return NULL;
-    uint8_t *mask = xcalloc(type->size, 1);
-    type_each_leaf(type, mark_field, mask);
+    uint8_t *mask = xcalloc(mask_bytes(type->size), 1);
+    for (size_t at = 0; at < mask_bytes(type->size); at += type->size)
+        type_each_leaf(type, mark_field, mask + at);
     if (memchr(mask, 0, type->size)) return mask;
     free(mask);
     return NULL;
@@ -147,9 +151,12 @@ bool builder_add_cells(struct builder *builder, const rdd_bytes *cells) {
 }
 
 static void zero_padding(struct builder_column *column, size_t bytes, size_t size) {
-    uint8_t *data = (uint8_t *)column->data.data;
-    for (; column->masked_bytes < bytes; column->masked_bytes += size)
-        for (size_t i = 0; i < size; i++) data[column->masked_bytes + i] &= column->field_mask[i];
+    const uint8_t *restrict mask = column->field_mask;
+    for (size_t at = column->masked_bytes, stride = mask_bytes(size); at < bytes; at += stride) {
+        uint8_t *restrict data = (uint8_t *)column->data.data + at;
+        for (size_t i = 0, end = MIN(stride, bytes - at); i < end; i++) data[i] &= mask[i];
+    }
+    column->masked_bytes = bytes;
 }
 
 const rdd_batch *builder_batch(struct builder *builder) {
