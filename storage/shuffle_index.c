@@ -23,7 +23,7 @@ static bool is_among(const uint64_t *words, size_t word_count, uint32_t map) {
     return map / 64 < word_count && words[map / 64] & bit_of(map);
 }
 
-void map_set_add(struct map_set *set, uint32_t map) {
+static void map_set_add(struct map_set *set, uint32_t map) {
     while (set->words.count <= map / 64) array_push(&set->words, 0);
     set->words.items[map / 64] |= bit_of(map);
 }

@@ -9,8 +9,6 @@ struct map_set {
     ARRAY(uint64_t) words;
 };
 
-void map_set_add(struct map_set *set, uint32_t map);
-
 /* A zeroed one is empty. The store's lock guards it. */
 struct shuffle_index {
     ARRAY(struct index_part *) parts; /* only the last may be added to */

@@ -9,7 +9,6 @@
  * it is next in order, so the window holds however many holders there are. */
 #include "base/wire.h"
 #include "blocks/service.h"
-#include "shuffle_index.h"
 
 #define LARGEST_SHARE (512 * KIB)
 #define LEAST_WINDOW (512 * KIB)
@@ -64,7 +63,7 @@ void serve_read_shuffle(struct server *server, struct peer from, const struct me
 struct holder {
     struct peer peer;
     bool local;
-    struct map_set maps;
+    uint64_t *maps;               /* a bit for each that it holds */
     struct shuffle_position next; /* after the frames at hand */
     size_t frame_count;           /* at hand */
     size_t frames_taken;
@@ -82,6 +81,7 @@ struct shuffle_reader {
     struct block_id partition; /* the shuffle's node, and the reducer */
     struct sink *sink;
     ARRAY(struct holder) holders; /* by executor; those with no maps are unused */
+    size_t map_words;
     uint32_t share;
     struct shuffle_answer local;
     ARRAY(uint32_t) local_maps;
@@ -100,13 +100,13 @@ static bool fail_for_want_of(struct shuffle_reader *reader, uint32_t map, struct
 }
 
 static void ask(struct shuffle_reader *reader, struct holder *holder, uint32_t flags) {
-    struct message request = {.kind = MSG_READ_SHUFFLE,
-                              .request = {.block = reader->partition,
-                                          .index = holder->next.map,
-                                          .token = holder->next.offset,
-                                          .flags = reader->share | flags},
-                              .payload = {(const char *)holder->maps.words.items,
-                                          holder->maps.words.count * sizeof(uint64_t)}};
+    struct message request = {
+        .kind = MSG_READ_SHUFFLE,
+        .request = {.block = reader->partition,
+                    .index = holder->next.map,
+                    .token = holder->next.offset,
+                    .flags = reader->share | flags},
+        .payload = {(const char *)holder->maps, reader->map_words * sizeof(uint64_t)}};
     call_start(&reader->service->calls, &holder->call, holder->peer, request);
 }
 
@@ -143,8 +143,8 @@ static bool refill_remote(struct shuffle_reader *reader, struct holder *holder) 
 static bool refill_local(struct shuffle_reader *reader, struct holder *holder) {
     struct shuffle_query query = {.node = reader->partition.node,
                                   .reducer = reader->partition.partition,
-                                  .maps = holder->maps.words.items,
-                                  .map_words = holder->maps.words.count,
+                                  .maps = holder->maps,
+                                  .map_words = reader->map_words,
                                   .from = holder->next,
                                   .byte_limit = LARGEST_SHARE,
                                   .at_least_one = true};
@@ -199,29 +199,53 @@ static bool push_map(struct shuffle_reader *reader, struct holder *holder, uint3
     return more;
 }
 
-static void ask_holders(struct shuffle_reader *reader, struct peers owners) {
-    size_t remote_count = 0;
-    for (uint32_t map = 0; map < owners.count; map++) {
-        struct peer owner = owners.items[map];
-        while (reader->holders.count <= owner.executor)
-            array_push(&reader->holders, (struct holder){0});
-        struct holder *holder = &reader->holders.items[owner.executor];
-        holder->peer = owner;
-        holder->local = peer_equal(owner, reader->task->executor->self);
-        remote_count += holder->maps.words.count == 0 && !holder->local;
-        map_set_add(&holder->maps, map);
+/* Passes over the maps that have nothing for the reducer. */
+static bool push_maps(struct shuffle_reader *reader) {
+    for (;;) {
+        struct holder *earliest = NULL;
+        uint32_t map = SHUFFLE_END;
+        array_each (holder, &reader->holders) {
+            if (next_map(holder) >= map) continue;
+            earliest = holder;
+            map = next_map(holder);
+        }
+        if (!earliest) return true;
+        if (!push_map(reader, earliest, map)) return false;
     }
+}
+
+static void add_holder(struct shuffle_reader *reader, struct peers owners, uint32_t first_map) {
+    struct peer owner = owners.items[first_map];
+    while (reader->holders.count <= owner.executor)
+        array_push(&reader->holders, (struct holder){.next.map = SHUFFLE_END});
+    struct holder *holder = &reader->holders.items[owner.executor];
+    *holder = (struct holder){.peer = owner,
+                              .local = peer_equal(owner, reader->task->executor->self),
+                              .maps = xcalloc(reader->map_words, sizeof(uint64_t)),
+                              .next.map = first_map};
+}
+
+static void ask_holders(struct shuffle_reader *reader, struct peers owners) {
+    reader->map_words = divide_up(owners.count, 64);
+    for (uint32_t map = 0; map < owners.count; map++) {
+        uint32_t owner = owners.items[map].executor;
+        if (owner >= reader->holders.count || !reader->holders.items[owner].maps)
+            add_holder(reader, owners, map);
+        reader->holders.items[owner].maps[map / 64] |= (uint64_t)1 << map % 64;
+    }
+    size_t remote_count = 0;
+    array_each (holder, &reader->holders) remote_count += holder->maps && !holder->local;
     size_t window = MAX(reader->task->executor->grant / 16, LEAST_WINDOW);
     reader->share = (uint32_t)MIN(window / MAX(remote_count, 1), LARGEST_SHARE);
     array_each (holder, &reader->holders)
-        if (holder->maps.words.count && !holder->local) ask(reader, holder, 0);
+        if (holder->maps && !holder->local) ask(reader, holder, 0);
 }
 
 static void shuffle_reader_fini(struct shuffle_reader *reader) {
     array_each (holder, &reader->holders) {
         call_abandon(&reader->service->calls, &holder->call);
         drop_reply(holder);
-        array_fini(&holder->maps.words);
+        free(holder->maps);
     }
     array_fini(&reader->holders);
     shuffle_answer_fini(&reader->local);
@@ -245,8 +269,7 @@ bool run_shuffle_read(const struct step *step, struct sink *sink) {
         ask_holders(&reader, owners);
     else
         fail_for_want_of(&reader, ALL_PARTITIONS, DRIVER, TASK_MISSING_INPUT, "has been lost");
-    for (uint32_t map = 0; more && map < owners.count; map++)
-        more = push_map(&reader, &reader.holders.items[owners.items[map].executor], map);
+    more = more && push_maps(&reader);
     shuffle_reader_fini(&reader);
     message_free(located);
     return more;

@@ -390,9 +390,9 @@ static void put_wide_output(uint32_t map, uint32_t round) {
 
 /* How many maps' records arrive, in order and from their last round; -1 if the store lacks any. */
 static int read_wide_reducer(uint32_t reducer) {
-    struct map_set maps = {0};
-    for (uint32_t map = 0; map < MANY_MAPS; map++) map_set_add(&maps, map);
-    struct shuffle_query query = {1, reducer, maps.words.items, maps.words.count, {0}, 1000, true};
+    uint64_t maps[MANY_MAPS / 64 + 1] = {0};
+    for (uint32_t map = 0; map < MANY_MAPS; map++) maps[map / 64] |= (uint64_t)1 << map % 64;
+    struct shuffle_query query = {1, reducer, maps, COUNT_OF(maps), {0}, 1000, true};
     struct shuffle_answer answer = {0};
     struct tape_reader reader = {0};
     struct error error;
@@ -411,7 +411,6 @@ static int read_wide_reducer(uint32_t reducer) {
     }
     tape_reader_fini(&reader);
     shuffle_answer_fini(&answer);
-    array_fini(&maps.words);
     return held ? (int)next : -1;
 }
 
