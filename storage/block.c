@@ -36,6 +36,10 @@ bool block_seal(struct block *block) {
     return tape_seal(&block->tape, block->tape.size / (block->plan.kind == BLOCK_CACHED ? 128 : 4));
 }
 
+bool block_is_stranded(const struct block *block) {
+    return block->tape.on_disk && !may_rest_on_disk(block);
+}
+
 void block_condemn(struct block *block, const char *reason) {
     pthread_mutex_lock(&block->store->lock);
     bool news = block->published;

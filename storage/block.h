@@ -31,6 +31,9 @@ struct block {
     ARRAY(uint64_t) chunk_ends;
     uint64_t digest; /* these two are set on publication */
     rdd_bytes tallies;
+    /* Set while its writer may have to read it back. Then it goes to disk instead of being lost,
+     * even if its level has none, in which case it can no longer be published. */
+    atomic_bool must_stay_readable;
 
     /* The store's own, under its lock. */
     struct shelf *shelf;
@@ -65,9 +68,11 @@ void block_release(struct block *block);
  * released; `error` is set only if the disk failed, and for a cached block the store has warned. */
 bool block_append(struct block *block, rdd_bytes chunk, struct error *error);
 bool block_seal(struct block *block);
+/* Whether only `must_stay_readable` has kept its bytes. */
+bool block_is_stranded(const struct block *block);
 
 /* As tape_read, for whole frames. They are verified, unless they lie deserialized in memory. A
- * block that cannot be read is dropped, and reported as corrupt. */
+ * block that cannot be read is dropped, and reported as corrupt. Its writer need not seal it. */
 bool block_read(struct block *block, uint64_t offset, size_t size, struct tape_reader *reader,
                 rdd_bytes *frames, struct error *error);
 bool block_read_chunk(struct block *block, size_t index, struct tape_reader *reader,

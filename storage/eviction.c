@@ -25,7 +25,7 @@ static void evict(struct block *block) {
     struct store *store = block->store;
     uint32_t node = block->plan.id.node;
     bool stays = may_rest_on_disk(block);
-    bool being_read = block->users > 0 && block->tape.sealed;
+    bool being_read = (block->users > 0 && block->tape.sealed) || block->must_stay_readable;
     block->users++;
     if (!stays) block_withdraw(block, BLOCK_MOVED);
 
@@ -99,8 +99,10 @@ bool room_can_be_made(struct block *block, size_t bytes) {
 /* The block itself gives way. That counts as an eviction, so that of several writers who run out of
  * room together, the others wait for its memory instead of all giving up. */
 static bool give_way(struct block *block, struct error *error) {
+    bool stays = may_rest_on_disk(block);
+    block->dropped |= !stays;
     begin_eviction(block);
-    bool spilled = may_rest_on_disk(block) && tape_spill(&block->tape, error);
+    bool spilled = (stays || block->must_stay_readable) && tape_spill(&block->tape, error);
     if (!spilled) tape_abandon(&block->tape);
     end_eviction(block->store);
     return spilled;

@@ -157,7 +157,7 @@ static bool keep_open(struct tape_reader *reader, struct disk_file *file, struct
     return true;
 }
 
-/* Needs no lock: the runs of a sealed tape on disk never change. */
+/* Needs no lock: only appending changes the runs of a tape on disk. */
 static bool copy_from_disk(const struct tape *tape, uint64_t offset, char *to, size_t size,
                            struct error *error) {
     size_t next = array_partition_point(run, &tape->runs, run->start <= offset);
@@ -187,6 +187,7 @@ bool tape_read(struct tape *tape, uint64_t offset, size_t size, struct tape_read
     *bytes = (rdd_bytes){to, size};
     if (copy_from_memory(tape, offset, to, size)) return true;
     reader->from_disk = true;
+    if (!tape->on_disk) return fail(error, "its bytes have been given up");
     return keep_open(reader, tape->file, error) && copy_from_disk(tape, offset, to, size, error);
 }
 

@@ -56,8 +56,8 @@ struct tape_reader {
     struct buffer copy;
 };
 
-/* Bytes of a sealed tape, with PADDING after them, valid until the reader's next use. They are read
- * in place unless they are on disk or cross a page. */
+/* Bytes with PADDING after them, valid until the reader's next use. They are read in place unless
+ * they are on disk or cross a page. Only its writer may read a tape that is not sealed. */
 bool tape_read(struct tape *tape, uint64_t offset, size_t size, struct tape_reader *reader,
                rdd_bytes *bytes, struct error *error);
 void tape_reader_fini(struct tape_reader *reader);

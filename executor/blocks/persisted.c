@@ -126,9 +126,10 @@ static void store_chunk(struct recorder *recorder, bool last) {
     if (chunk.size == 0) return;
     struct error error = {0};
     replication_send(&recorder->replication, chunk);
-    recorder->keeping = recorder->keeping && block_append(recorder->block, chunk, &error);
+    recorder->keeping = recorder->keeping && block_append(recorder->block, chunk, &error) &&
+                        replication_replace_lost(&recorder->replication);
     /* From here on only the digest is needed. */
-    if (!recorder->keeping && recorder->replication.replica_count == 0)
+    if (!recorder->keeping && replication_count(&recorder->replication) == 0)
         recorder->chunker.encoder.compress = false;
 }
 
@@ -147,8 +148,8 @@ static void publish(struct recorder *recorder, const struct tallies *tallies) {
     struct publication publication = {.event = BLOCK_COMPUTED,
                                       .digest = recorder->chunker.digest,
                                       .tallies = tallies_bytes(tallies)};
-    publication.replicas =
-        replication_finish(&recorder->replication, recorder->block, &publication);
+    replication_finish(&recorder->replication, &publication);
+    publication.replicas = replication_count(&recorder->replication);
     store_publish(recorder->block, &publication);
 }
 
@@ -170,8 +171,8 @@ static void compute(struct delivery *delivery) {
                                 .chunker.encoder.compress = level_is_serialized(level),
                                 .block = block_new(delivery->service->store, plan)};
     recorder.keeping = is_still_persisted(step);
-    replication_init(&recorder.replication, step->task, delivery->block,
-                     recorder.keeping ? level : RDD_NONE);
+    replication_init(&recorder.replication, step->task, recorder.block,
+                     recorder.keeping ? rdd_level_copies(level) : 0);
 
     struct tallies tallies = {0};
     struct step own = *step;

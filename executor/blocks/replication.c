@@ -17,21 +17,27 @@ static struct calls *calls_of(const struct replication *replication) {
 static struct message put_message(const struct replication *replication,
                                   const struct replica *replica, uint32_t flags) {
     return (struct message){.kind = MSG_PUT_BLOCK,
-                            .request = {.block = replication->block,
+                            .request = {.block = replication->local->plan.id,
                                         .index = replica->chunks_sent,
-                                        .flags = replication->level | flags,
+                                        .flags = replication->local->plan.level | flags,
                                         .token = replica->stream}};
 }
 
-/* False if no peer is left to try. */
-static bool open_replica(struct replication *replication, struct replica *replica) {
-    struct executor *executor = replication->task->executor;
-    struct peers peers = peers_in(replication->placement);
-    if (replication->peers_tried == peers.count) return false;
-    *replica = (struct replica){.peer = peers.items[replication->peers_tried++],
-                                .stream = atomic_fetch_add(&executor->blocks->replicas_begun, 1),
-                                .open = true};
-    return true;
+static bool has_peer_to_try(const struct replication *replication) {
+    return replication->placement && !task_stopped(replication->task) &&
+           replication->peers_tried < peers_in(replication->placement).count;
+}
+
+/* To the next peer, while fewer are open than copies are wanted. */
+static struct replica *open_replica(struct replication *replication) {
+    struct block_service *service = replication->task->executor->blocks;
+    struct replica *replica = replication->replicas;
+    while (replica->open) replica++;
+    *replica =
+        (struct replica){.peer = peers_in(replication->placement).items[replication->peers_tried++],
+                         .stream = atomic_fetch_add(&service->replicas_begun, 1),
+                         .open = true};
+    return replica;
 }
 
 static void close_replica(struct replication *replication, struct replica *replica, bool discard) {
@@ -74,41 +80,29 @@ static void send_chunk(struct replication *replication, struct replica *replica,
         transport_send(replication->task->executor->transport, replica->peer, &message);
 }
 
-static void send_end(struct replication *replication, struct replica *replica, rdd_bytes ending) {
-    struct message message = put_message(replication, replica, PUT_END);
-    message.payload = ending;
-    if (replica->open) send_as_call(replication, replica, message);
-    replica->ended = true;
-}
-
-/* Whether the peer holds the copy. */
-static bool await_end(struct replication *replication, struct replica *replica) {
-    for (size_t i = 0; i < REPLICA_WINDOW; i++)
-        await_call(replication, replica, &replica->window[i]);
-    bool held = replica->open;
-    close_replica(replication, replica, false);
-    return held;
-}
-
-void replication_init(struct replication *replication, struct task *task, struct block_id block,
-                      rdd_level level) {
-    *replication = (struct replication){.task = task, .block = block, .level = level};
-    if (rdd_level_copies(level) < 2) return;
-    replication->placement =
-        call_driver(task, (struct message){.kind = MSG_PLACE_BLOCK, .request.block = block});
-    while (replication->placement && replication->replica_count + 1 < rdd_level_copies(level) &&
-           open_replica(replication, &replication->replicas[replication->replica_count]))
-        replication->replica_count++;
+void replication_init(struct replication *replication, struct task *task, struct block *local,
+                      uint32_t copies) {
+    *replication = (struct replication){.task = task, .local = local, .copies = copies};
+    if (copies < 2) return;
+    replication->placement = call_driver(
+        task, (struct message){.kind = MSG_PLACE_BLOCK, .request.block = local->plan.id});
+    replication_replace_lost(replication);
 }
 
 void replication_send(struct replication *replication, rdd_bytes chunk) {
-    for (uint32_t i = 0; i < replication->replica_count; i++)
+    for (uint32_t i = 0; i < replication->copies; i++)
         send_chunk(replication, &replication->replicas[i], chunk);
 }
 
+uint32_t replication_count(const struct replication *replication) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < replication->copies; i++) count += replication->replicas[i].open;
+    return count;
+}
+
 /* False if the local copy cannot be read. */
-static bool send_stored(struct replication *replication, struct replica *replica,
-                        struct block *local) {
+static bool send_stored(struct replication *replication, struct replica *replica) {
+    struct block *local = replication->local;
     struct tape_reader reader = {0};
     struct error error;
     bool readable = true;
@@ -118,35 +112,59 @@ static bool send_stored(struct replication *replication, struct replica *replica
         if (readable) send_chunk(replication, replica, chunk);
     }
     tape_reader_fini(&reader);
+    if (!readable) close_replica(replication, replica, true);
     return readable;
 }
 
-uint32_t replication_finish(struct replication *replication, struct block *local,
-                            const struct publication *publication) {
-    if (replication->replica_count == 0) return 0;
+bool replication_replace_lost(struct replication *replication) {
+    struct block *local = replication->local;
+    while (has_peer_to_try(replication) &&
+           replication_count(replication) + !block_is_stranded(local) < replication->copies)
+        if (!send_stored(replication, open_replica(replication))) return false;
+    /* When an RDD far exceeds memory, offering every block to every peer only slows each pass. */
+    local->must_stay_readable =
+        has_peer_to_try(replication) &&
+        replication->task->executor->blocks->crowded_out != local->plan.id.node;
+    return local->must_stay_readable || !block_is_stranded(local);
+}
+
+/* Ends the replicas that are under way, and says whether there were any. */
+static bool end_replicas(struct replication *replication, rdd_bytes ending) {
+    bool any = false;
+    for (uint32_t i = 0; i < replication->copies; i++) {
+        struct replica *replica = &replication->replicas[i];
+        if (!replica->open || replica->ended) continue;
+        struct message message = put_message(replication, replica, PUT_END);
+        message.payload = ending;
+        send_as_call(replication, replica, message);
+        any = replica->ended = true;
+    }
+    for (uint32_t i = 0; i < replication->copies; i++)
+        for (size_t j = 0; j < REPLICA_WINDOW; j++)
+            await_call(replication, &replication->replicas[i], &replication->replicas[i].window[j]);
+    return any;
+}
+
+void replication_finish(struct replication *replication, const struct publication *publication) {
+    if (!replication->placement) return;
     struct buffer ending = {0};
     write_u64(&ending, publication->digest);
     buffer_append(&ending, publication->tallies.data, publication->tallies.size);
-    uint32_t made = 0;
-    for (uint32_t i = 0; i < replication->replica_count; i++)
-        send_end(replication, &replication->replicas[i], buffer_bytes(&ending));
-    for (uint32_t i = 0; i < replication->replica_count; i++)
-        made += await_end(replication, &replication->replicas[i]);
-
-    struct replica *spare = &replication->replicas[0];
-    while (made < replication->replica_count && local->tape.sealed &&
-           !task_stopped(replication->task) && open_replica(replication, spare) &&
-           send_stored(replication, spare, local)) {
-        send_end(replication, spare, buffer_bytes(&ending));
-        made += await_end(replication, spare);
-    }
+    bool readable = replication->local->tape.sealed;
+    while (end_replicas(replication, buffer_bytes(&ending)))
+        readable = readable && replication_replace_lost(replication);
     buffer_fini(&ending);
-    return made;
+    atomic_uint *crowded_out = &replication->task->executor->blocks->crowded_out;
+    unsigned node = replication->local->plan.id.node;
+    if (replication_count(replication) == 0)
+        *crowded_out = node;
+    else
+        atomic_compare_exchange_strong(crowded_out, &node, 0);
 }
 
 void replication_fini(struct replication *replication) {
-    for (uint32_t i = 0; i < replication->replica_count; i++)
-        close_replica(replication, &replication->replicas[i], true);
+    for (uint32_t i = 0; i < replication->copies; i++)
+        close_replica(replication, &replication->replicas[i], !replication->replicas[i].ended);
     if (replication->placement) message_free(replication->placement);
 }
 

@@ -14,28 +14,32 @@ struct replica {
     size_t bytes_since_call;
     struct call window[REPLICA_WINDOW];
     uint32_t calls_made;
-    bool open;
+    bool open; /* under way, or held */
     bool ended;
 };
 
 struct replication {
     struct task *task;
-    struct block_id block;
-    rdd_level level;
+    struct block *local;
+    uint32_t copies; /* wanted, here or elsewhere */
     struct message *placement;
     size_t peers_tried;
-    struct replica replicas[RDD_MAX_COPIES - 1];
-    uint32_t replica_count;
+    struct replica replicas[RDD_MAX_COPIES];
 };
 
-/* Asks the driver where the copies should go, if the level has more than one. */
-void replication_init(struct replication *replication, struct task *task, struct block_id block,
-                      rdd_level level);
+/* Asks the driver where the copies of the empty block `local` should go, if more than one is
+ * wanted.
+ */
+void replication_init(struct replication *replication, struct task *task, struct block *local,
+                      uint32_t copies);
 void replication_send(struct replication *replication, rdd_bytes chunk);
-/* Completes the replicas, and returns how many exist. For each peer that refused or was lost, the
- * next is sent a copy of `local`, if that is sealed. */
-uint32_t replication_finish(struct replication *replication, struct block *local,
-                            const struct publication *publication);
+/* For each copy that has been refused or lost, the local one included, sends the next peer what
+ * `local` holds, which must be every chunk so far. False once `local` is of no more use. */
+bool replication_replace_lost(struct replication *replication);
+/* The replicas that are under way, or at the end, that exist. */
+uint32_t replication_count(const struct replication *replication);
+/* Completes the replicas. If `local` is sealed, those that fail are replaced. */
+void replication_finish(struct replication *replication, const struct publication *publication);
 /* Tells the peers to discard what was not finished. */
 void replication_fini(struct replication *replication);
 

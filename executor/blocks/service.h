@@ -21,6 +21,7 @@ struct block_service {
     struct store *store;
     struct calls calls;
     atomic_uint_fast64_t replicas_begun;
+    atomic_uint crowded_out; /* the last node to have had a block that no peer took, or 0 */
     struct server servers[MAX_SERVERS];
     uint32_t server_count;
     uint32_t next_server; /* the network thread's */

@@ -273,6 +273,26 @@ static void full_peers(rdd_context *context, char **arguments) {
     CHECK(rdd_await_copies(data.values, PATIENCE_SECONDS));
 }
 
+/* On four executors with room for 8 MiB each, two of which the first partition all but fills. */
+static void full_at_home_too(rdd_context *context, char **arguments) {
+    (void)arguments;
+    struct data data =
+        data_new(context, (struct shape){9, 3 * MIB / 4, 15 * MIB / 2}, RDD_MEMORY_ONLY_2);
+    rdd_batch_free(rdd_take(data.values, 1));
+    bool full[MOST_EXECUTORS] = {0};
+    for (uint32_t id = 1; id <= 4; id++) full[id] = holds(status_of(data.values)->blocks, id);
+    /* One task, which goes where the first partition is, computes all the others. */
+    CHECK_EQUAL(check_sum_of(&data, rdd_coalesce(data.values, 1)), 8);
+    const rdd_storage *status = status_of(data.values);
+    for (uint32_t i = 1; i < status->partitions; i++) {
+        CHECK(full[status->blocks[i].last_executor]);
+        CHECK_EQUAL(status->blocks[i].copy_count, 2);
+    }
+    CHECK_EQUAL(status->disk_bytes, 0);
+    CHECK_EQUAL(check_sum(&data), 0);
+    AWAIT(scratch_files("block-*")->gl_pathc == 0);
+}
+
 /* While a file is leased, opening it waits. Each is held, once wanted, for longer than the job's
  * heartbeat timeout of a second. */
 static void *stall(void *argument) {
@@ -318,6 +338,6 @@ int main(int argc, char **argv) {
                         SCENARIO(reads_from_a_peer), SCENARIO(source_dies),
                         SCENARIO(source_dies_and_differs), SCENARIO(damaged_blocks),
                         SCENARIO(damaged_replicas), SCENARIO(damaged_shuffle), SCENARIO(full_disk),
-                        SCENARIO(one_full_disk), SCENARIO(full_peers), SCENARIO(slow_disk),
-                        SCENARIO(huge_partition));
+                        SCENARIO(one_full_disk), SCENARIO(full_peers), SCENARIO(full_at_home_too),
+                        SCENARIO(slow_disk), SCENARIO(huge_partition));
 }

@@ -121,6 +121,12 @@ Test(storage, a_replica_passes_over_full_peers) {
     FAULTS(.arguments = LIST("full_peers"), .executors = 4, .settings = LIST(ROOM_8M));
 }
 
+Test(storage, a_full_executor_sends_every_copy_to_peers_with_room) {
+    struct job *job =
+        FAULTS(.arguments = LIST("full_at_home_too"), .executors = 4, .settings = LIST(ROOM_8M));
+    cr_assert_str_empty(job_errors(job));
+}
+
 Test(storage, an_executor_with_a_stalled_disk_is_waited_for) {
     struct job *job = FAULTS(.arguments = LIST("slow_disk"),
                              .settings = LIST("RDD_THREADS=1", "RDD_HEARTBEAT_TIMEOUT=1s"));
