@@ -23,6 +23,7 @@ struct rdd {
     ARRAY(rdd *) held;       /* parents, then broadcasts */
     struct buffer *input;    /* OP_PARALLELIZE's data, until the engine takes it */
     char *name;              /* a copy that outlasts versions of the node */
+    ARRAY(char *) folders;   /* its checkpoints */
     size_t references;
     size_t stale_at; /* 1 + its place among the context's stale handles, or 0 */
     bool defined;    /* the engine knows some version of it */
@@ -87,6 +88,8 @@ const struct node *handle_node(rdd *handle);
 /* Makes `handle` a source with this operator and these parameters, and lets go of its parents. Its
  * level and blocks stay. */
 void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters);
+/* The folder, an absolute path, is removed once the handle is released. rdd_stop leaves it. */
+void handle_own_folder(rdd *handle, const char *folder);
 /* Under the lock: makes a copy of `changed` the current version. */
 void handle_update(rdd *handle, const struct node *changed);
 /* Frees every handle, whatever refers to it. */

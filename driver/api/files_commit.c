@@ -64,10 +64,11 @@ static bool take_hidden(struct commit *commit, struct error *error) {
     return true;
 }
 
-bool commit_begin(struct commit *commit, const char *folder, struct error *error) {
-    *commit = (struct commit){.folder = absolute_path(folder, error), .lock = -1};
+bool commit_begin(struct commit *commit, const char *folder, bool durable, struct error *error) {
+    *commit =
+        (struct commit){.folder = absolute_path(folder, error), .lock = -1, .durable = durable};
     if (!commit->folder) return fail(error, "cannot save: %s", error->message);
-    if (strstr(folder, "://"))
+    if (strstr(commit->folder, "://"))
         return fail(error, "cannot save to %s: URLs are not supported; give a folder", folder);
     struct stat status;
     if (lstat(commit->folder, &status) == 0) return refuse_existing(commit, error);
@@ -98,10 +99,15 @@ bool commit_part(struct commit *commit, uint64_t attempt, uint64_t size, uint32_
 bool commit_file(struct commit *commit, const char *name, rdd_bytes contents, struct error *error) {
     char *path = xformat("%s/%s", commit->staged, name);
     struct file_writer writer;
-    bool written = file_create(&writer, path, false) && file_write(&writer, contents);
+    bool written = file_create(&writer, path, false) && file_write(&writer, contents) &&
+                   (!commit->durable || file_sync(&writer));
     bool ok = file_finish(&writer, written) || fail_to_save(commit, error);
     free(path);
     return ok;
+}
+
+static bool sync_names(const struct commit *commit, const char *folder, struct error *error) {
+    return !commit->durable || folder_sync(folder) || fail_to_save(commit, error);
 }
 
 bool commit_publish(struct commit *commit, struct error *error) {
@@ -109,11 +115,17 @@ bool commit_publish(struct commit *commit, struct error *error) {
     char *strays = xformat("%s.strays", commit->staged);
     bool ok = rename(commit->attempts, strays) == 0 || fail_to_save(commit, error);
     free(strays);
-    if (!ok || !commit_file(commit, "_SUCCESS", (rdd_bytes){0}, error)) return false;
-    if (rename(commit->staged, commit->folder) == 0) return true;
-    return errno == ENOTEMPTY || errno == EEXIST || errno == ENOTDIR
-               ? refuse_existing(commit, error)
-               : fail_to_save(commit, error);
+    if (!ok || !commit_file(commit, "_SUCCESS", (rdd_bytes){0}, error) ||
+        !sync_names(commit, commit->staged, error))
+        return false;
+    if (rename(commit->staged, commit->folder) != 0)
+        return errno == ENOTEMPTY || errno == EEXIST || errno == ENOTDIR
+                   ? refuse_existing(commit, error)
+                   : fail_to_save(commit, error);
+    char *above = xformat("%s/..", commit->folder);
+    ok = sync_names(commit, above, error);
+    free(above);
+    return ok;
 }
 
 void commit_end(struct commit *commit) {

@@ -13,10 +13,12 @@ struct commit {
     char *staged;   /* inside that, and becomes `folder` */
     char *attempts; /* inside that, for tasks' files */
     int lock;
+    bool durable;
 };
 
-/* Refuses a folder that exists. Call commit_end whatever the result. */
-bool commit_begin(struct commit *commit, const char *folder, struct error *error);
+/* Refuses a folder that exists. A `durable` one, whose tasks sync their files, is on the disk once
+ * it is published. Call commit_end whatever the result. */
+bool commit_begin(struct commit *commit, const char *folder, bool durable, struct error *error);
 /* Keeps one attempt's file, which must have `size` bytes, as a part. */
 bool commit_part(struct commit *commit, uint64_t attempt, uint64_t size, uint32_t partition,
                  const char *suffix, struct error *error);

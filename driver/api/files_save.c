@@ -70,8 +70,9 @@ static bool keep_parts(struct save *save, struct error *error) {
 static bool save_to(struct save save, const char *folder, struct error *error) {
     if (save.source->error) return fail(error, "%s", save.source->error);
     builder_init(&save.parts, bytes_schema, NULL);
-    bool ok = commit_begin(&save.commit, folder, error) && write_attempts(&save, error) &&
-              keep_parts(&save, error) && commit_publish(&save.commit, error);
+    bool ok = commit_begin(&save.commit, folder, save.format == SAVE_DATASET, error) &&
+              write_attempts(&save, error) && keep_parts(&save, error) &&
+              commit_publish(&save.commit, error);
     commit_end(&save.commit);
     builder_fini(&save.parts);
     return ok;
@@ -112,13 +113,18 @@ bool rdd_save(rdd *source, const char *folder) {
 
 rdd *rdd_checkpoint(rdd *source, const char *folder) {
     if (source->error) return source;
-    if (!folder || !*folder) return handle_error(source->context, "checkpoint: the path is empty");
-    char *own = xformat("%s/rdd-%u-%016llx", folder, source->id, unique_token());
     struct error error;
+    char *above = absolute_path(folder, &error);
+    if (!above) return handle_error(source->context, "checkpoint: %s", error.message);
+    char *own = xformat("%s/rdd-%u-%016llx", above, source->id, unique_token());
+    free(above);
     struct dataset dataset = {0};
     bool ok = save_dataset(source, own, "checkpoint", &error) &&
               dataset_open(&dataset, own, source->schema, &error);
-    if (ok) handle_become_source(source, OP_LOAD, buffer_bytes(&dataset.parameters));
+    if (ok) {
+        handle_become_source(source, OP_LOAD, buffer_bytes(&dataset.parameters));
+        handle_own_folder(source, own);
+    }
     buffer_fini(&dataset.parameters);
     free(own);
     return ok ? source : handle_error(source->context, "%s", error.message);

@@ -1,6 +1,7 @@
 /* RDD handles: making them, counting references, and keeping the engine's plan in step with them.
  */
 #include "api/context.h"
+#include "launch/scratch.h"
 
 #include <stdio.h>
 
@@ -35,6 +36,8 @@ static void handle_free(rdd *handle) {
     node_release(handle->node);
     node_release(handle->partitioner);
     array_fini(&handle->held);
+    array_each (folder, &handle->folders) free(*folder);
+    array_fini(&handle->folders);
     free(handle->error);
     free(handle->name);
     free(handle);
@@ -177,8 +180,10 @@ bool context_sync(rdd_context *context, struct error *error) {
     return synced;
 }
 
-/* Drops one reference to each, children before their parents, and empties the list. */
-static void release_all(rdd_context *context, struct handles *pending) {
+/* Drops one reference to each, children before their parents, and empties the list. Unlocks the
+ * context, so that no other thread waits while checkpoints are removed. */
+static void release_and_unlock(rdd_context *context, struct handles *pending) {
+    ARRAY(char *) folders = {0};
     while (pending->list.count) {
         rdd *handle = array_pop(&pending->list);
         if (--handle->references) continue;
@@ -186,8 +191,15 @@ static void release_all(rdd_context *context, struct handles *pending) {
         while (context->stale.count && !array_last(&context->stale)) context->stale.count--;
         if (handle->defined) engine_release(context->engine, handle->id);
         array_each (held, &handle->held) array_push(&pending->list, *held);
+        while (handle->folders.count) array_push(&folders, array_pop(&handle->folders));
         handle_free(handle);
     }
+    pthread_mutex_unlock(&context->lock);
+    array_each (folder, &folders) {
+        remove_tree(*folder);
+        free(*folder);
+    }
+    array_fini(&folders);
     array_fini(&pending->list);
 }
 
@@ -197,8 +209,7 @@ void rdd_release(rdd *source) {
     struct handles pending = {0};
     array_push(&pending.list, source);
     pthread_mutex_lock(&context->lock);
-    release_all(context, &pending);
-    pthread_mutex_unlock(&context->lock);
+    release_and_unlock(context, &pending);
 }
 
 rdd *rdd_retain(rdd *source) {
@@ -230,8 +241,13 @@ void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters) {
     struct handles pending = {0};
     if (sync_locked(context, &ignored))
         while (handle->held.count) array_push(&pending.list, array_pop(&handle->held));
-    release_all(context, &pending);
-    pthread_mutex_unlock(&context->lock);
+    release_and_unlock(context, &pending);
+}
+
+void handle_own_folder(rdd *handle, const char *folder) {
+    pthread_mutex_lock(&handle->context->lock);
+    array_push(&handle->folders, xstrdup(folder));
+    pthread_mutex_unlock(&handle->context->lock);
 }
 
 /* The RDDs that the same call made along the way get the same line. */

@@ -7,7 +7,11 @@
 /* `squares` is the sum of squared distances from the mean. */
 RDD_STRUCT(moments, (f64, count), (f64, sum), (f64, mean), (f64, squares), (f64, min), (f64, max));
 
-static const moments NO_MOMENTS = {.min = INFINITY, .max = -INFINITY};
+/* NaN is the greatest number, as it is to RDD_MIN and RDD_MAX. */
+static const moments NO_MOMENTS = {.min = NAN, .max = -INFINITY};
+
+static double least(double a, double b) { return b < a || isnan(a) ? b : a; }
+static double greatest(double a, double b) { return b > a || isnan(b) ? b : a; }
 
 static void merge_into(moments *total, const moments *part) {
     if (part->count == 0) return;
@@ -17,8 +21,8 @@ static void merge_into(moments *total, const moments *part) {
     total->mean += gap * (part->count / count);
     total->count = count;
     total->sum += part->sum;
-    total->min = fmin(total->min, part->min);
-    total->max = fmax(total->max, part->max);
+    total->min = least(total->min, part->min);
+    total->max = greatest(total->max, part->max);
 }
 
 RDD_AGGREGATE(merge_moments, (moments, total), (moments, part)) { merge_into(total, &part); }
@@ -51,8 +55,8 @@ static void add_numbers(rdd_states *const *states, const uint32_t *ids, const rd
     moments part = NO_MOMENTS;
     for (uint32_t i = 0; i < batch->count; i++) {
         part.sum += numbers[i];
-        part.min = numbers[i] < part.min ? numbers[i] : part.min;
-        part.max = numbers[i] > part.max ? numbers[i] : part.max;
+        part.min = least(part.min, numbers[i]);
+        part.max = greatest(part.max, numbers[i]);
     }
     part.count = batch->count;
     part.mean = part.sum / part.count;
@@ -72,12 +76,14 @@ bool rdd_stats(rdd *numbers, rdd_summary *summary) {
     moments total = NO_MOMENTS;
     rdd_fn add = RDD_WITH((rdd_fn){.code = &ADD}, type->kind);
     if (!aggregate_as(numbers, "stats", RDD_ONE(moments, &total), add, merge_moments)) return false;
+    /* An infinite value spoils the running mean, but not the sum. */
+    if (!isfinite(total.mean)) total.mean = total.sum / total.count;
     double variance = total.count > 0 ? total.squares / total.count : NAN;
     double sample_variance = total.count > 1 ? total.squares / (total.count - 1) : NAN;
     *summary = (rdd_summary){.count = (int64_t)total.count,
                              .sum = total.sum,
                              .mean = total.count > 0 ? total.mean : NAN,
-                             .min = total.min,
+                             .min = total.count > 0 ? total.min : INFINITY,
                              .max = total.max,
                              .variance = variance,
                              .stdev = sqrt(variance),

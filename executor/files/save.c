@@ -52,9 +52,11 @@ static bool write_part(struct saver *saver, const char *path) {
         buffer_append(&saver->pending, header.data, header.size);
         buffer_append(&saver->pending, "\n", 1);
     }
-    bool written = (file_create(&saver->writer, path, saver->parameters->format == SAVE_GZIP) ||
-                    fail_to_save(saver)) &&
-                   step_read(saver->step, 0, &saver->sink) && write_pending(saver);
+    uint64_t format = saver->parameters->format;
+    bool written =
+        (file_create(&saver->writer, path, format == SAVE_GZIP) || fail_to_save(saver)) &&
+        step_read(saver->step, 0, &saver->sink) && write_pending(saver) &&
+        (format != SAVE_DATASET || file_sync(&saver->writer) || fail_to_save(saver));
     return file_finish(&saver->writer, written) || (written && fail_to_save(saver));
 }
 

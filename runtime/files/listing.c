@@ -38,8 +38,13 @@ static bool is_gzip(const char *path) {
 static uint64_t bytes_held(uint64_t size, bool gzip) { return gzip ? size * GZIP_RATIO : size; }
 static bool is_hidden(const char *name) { return name[0] == '_' || name[0] == '.'; }
 
+static const char *without_scheme(const char *path) {
+    return strncmp(path, "file://", 7) == 0 ? path + 7 : path;
+}
+
 char *absolute_path(const char *path, struct error *error) {
-    if (!path || !*path) return error_set(error, "the path is empty"), NULL;
+    path = without_scheme(path ? path : "");
+    if (!*path) return error_set(error, "the path is empty"), NULL;
     size_t length = strlen(path);
     while (length > 1 && path[length - 1] == '/') length--;
     if (path[0] == '/') return xformat("%.*s", (int)length, path);
@@ -153,7 +158,7 @@ static bool exists(const struct listing *listing, const char *item) {
 }
 
 static bool add_item(struct listing *listing, const char *item) {
-    if (strncmp(item, "file://", 7) == 0) item += 7;
+    item = without_scheme(item);
     bool literal = exists(listing, item);
     if (!literal && strstr(item, "://"))
         return fail(listing->error, "cannot read %s: URLs are not supported; mount or copy it",

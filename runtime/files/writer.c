@@ -61,6 +61,17 @@ bool file_write(struct file_writer *writer, rdd_bytes bytes) {
     return true;
 }
 
+/* Some file systems cannot sync, which is no reason to refuse them. */
+static bool sync_descriptor(int descriptor) { return fsync(descriptor) == 0 || errno == EINVAL; }
+
+bool file_sync(struct file_writer *writer) { return sync_descriptor(writer->descriptor); }
+
+bool folder_sync(const char *path) {
+    struct file_writer folder = {.descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    if (folder.descriptor < 0) return errno == EACCES; /* it may be written to, but not read */
+    return file_finish(&folder, file_sync(&folder));
+}
+
 bool file_finish(struct file_writer *writer, bool complete) {
     if (complete && writer->deflater) complete = write_gzip(writer, NULL, 0, Z_FINISH);
     int reason = errno;

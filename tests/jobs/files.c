@@ -235,10 +235,34 @@ static void a_pipe_outlives_its_executor(rdd_context *context, char **arguments)
     CHECK_JOINED(context, rdd_pipe(rdd_range(context, 0, 2, 1, 1), command), "0|1|");
 }
 
+RDD_MAP(parse_number, (bytes, line), (f64)) {
+    double number;
+    CHECK(rdd_parse_f64(line, &number));
+    rdd_emit(number);
+}
+
+static rdd_summary summarize(rdd_context *context, const char *text) {
+    write_file("numbers", rdd_text(text));
+    rdd_summary summary;
+    CHECK_OK(context,
+             rdd_stats(rdd_map(rdd_text_file(context, "numbers", 3), parse_number), &summary));
+    return summary;
+}
+
+static void numbers_that_are_not_finite(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd_summary summary = summarize(context, "1\ninf\n2\n3\n4\n");
+    CHECK(summary.mean == INFINITY && summary.min == 1 && summary.max == INFINITY);
+    summary = summarize(context, "nan\n1\n2\n3\n4\n");
+    CHECK(isnan(summary.mean) && summary.min == 1 && isnan(summary.max));
+    CHECK(isnan(summarize(context, "nan\n").min));
+}
+
 int main(int argc, char **argv) {
     return RUN_SCENARIO(
         argc, argv, SCENARIO(records_do_not_depend_on_partitions),
         SCENARIO(a_record_of_100_megabytes), SCENARIO(binary_records), SCENARIO(whole_files),
         SCENARIO(failures_name_the_line), SCENARIO(changes_are_unseen_until_refresh),
-        SCENARIO(sorting_samples_little), SCENARIO(pipes), SCENARIO(a_pipe_outlives_its_executor));
+        SCENARIO(sorting_samples_little), SCENARIO(pipes), SCENARIO(numbers_that_are_not_finite),
+        SCENARIO(a_pipe_outlives_its_executor));
 }

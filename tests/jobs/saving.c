@@ -2,6 +2,7 @@
 #include "files.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -153,8 +154,29 @@ static void checkpoint(rdd_context *context, char **arguments) {
     CHECK_ERROR(context, "Not a directory");
 }
 
+static size_t count_checkpoints(void) {
+    glob_t found = {0};
+    glob("rounds/*", 0, NULL, &found);
+    size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+static void checkpoint_rounds(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd *records = make_records(context, 100, 2);
+    for (int round = 0; round < 3; round++) {
+        rdd *next = rdd_repartition(records, 2);
+        rdd_release(records);
+        CHECK_EQUAL(count_checkpoints(), round > 0); /* `next` still needs it */
+        records = rdd_checkpoint(next, "rounds");
+        CHECK_EQUAL(count_checkpoints(), 1);
+    }
+    check_records(context, records, 100);
+}
+
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(text), SCENARIO(save), SCENARIO(load),
                         SCENARIO(damage), SCENARIO(failures), SCENARIO(a_writer_dies),
-                        SCENARIO(never_finish), SCENARIO(checkpoint));
+                        SCENARIO(never_finish), SCENARIO(checkpoint), SCENARIO(checkpoint_rounds));
 }

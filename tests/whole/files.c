@@ -22,6 +22,10 @@ Test(files, changes_are_unseen_until_a_refresh) {
     job_succeeds(READING("changes_are_unseen_until_refresh"));
 }
 
+Test(files, a_summary_shows_numbers_that_are_not_finite) {
+    job_succeeds(READING("numbers_that_are_not_finite"));
+}
+
 Test(files, a_sort_samples_a_small_but_fair_share) {
     const char *output = job_output(job_succeeds(READING("sorting_samples_little")));
     size_t afterwards = count_occurrences(strstr(output, "sampled"), "read");
@@ -62,6 +66,14 @@ Test(saving, a_later_program_loads_a_dataset) {
     job_succeeds(SAVING("load", "nothing", "0"));
 }
 
+Test(saving, a_file_url_names_a_local_folder) {
+    char url[4096];
+    snprintf(url, sizeof url, "file://%s", test_path("data"));
+    job_succeeds(SAVING("save", url, "10"));
+    job_succeeds(SAVING("load", url, "10"));
+    job_succeeds(SAVING("load", "data", "10"));
+}
+
 /* Never write this dataset again: users have files like it. */
 Test(saving, a_version_1_dataset_still_loads) {
     job_succeeds(SAVING("load", source_path("tests/data/dataset-v1"), "900"));
@@ -96,4 +108,12 @@ Test(saving, a_checkpoint_cuts_lineage_and_computes_nothing_twice) {
     const char *output = job_output(job_succeeds(SAVING("checkpoint")));
     cr_assert_eq(count_occurrences(output, "computed"), 5, "%s", output);
     assert_lacks(output, "repartition");
+}
+
+Test(saving, a_checkpoint_goes_with_its_rdd_but_outlasts_the_job) {
+    job_succeeds(SAVING("checkpoint_rounds"));
+    struct job *ls = JOB_RUN(.program = "ls", .arguments = LIST("rounds"));
+    char kept[256];
+    snprintf(kept, sizeof kept, "rounds/%.*s", (int)strcspn(job_output(ls), "\n"), job_output(ls));
+    job_succeeds(SAVING("load", kept, "100"));
 }
