@@ -167,6 +167,7 @@ static int run_job(struct orders *orders, int argc, char **argv) {
     shell->context = rdd_start(&argc, &argv);
     shell->session = rdd_session_new(shell->context);
     bool converses = orders->interactive || !orders->scripts.count;
+    if (converses) shell_borrow_terminal();
     bool prompts = orders->interactive || (converses && isatty(STDIN_FILENO));
     shell->max_rows = orders->max_rows ? orders->max_rows : prompts ? PROMPT_ROWS : SIZE_MAX;
     bool done = true;

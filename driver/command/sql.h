@@ -17,5 +17,8 @@ bool shell_execute(struct shell *shell, rdd_bytes statement, const char *place);
 /* Runs statements from standard input to its end, going on after errors. False if one failed,
  * unless a person is typing them. */
 bool shell_converse(struct shell *shell, bool prompts);
+/* Under an mpirun that a person started on this host, makes the standard streams a terminal until
+ * the process ends. Otherwise does nothing. */
+void shell_borrow_terminal(void);
 
 #endif

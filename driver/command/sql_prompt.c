@@ -1,5 +1,6 @@
 /* `rdd sql` on standard input: line editing, history, and Ctrl-C. */
 #include "base/alloc.h"
+#include "base/system.h"
 #include "base/wire.h"
 #include "command/sql.h"
 #include "sql/syntax.h"
@@ -32,9 +33,6 @@ static void on_interrupt(RDD__UNUSED int number) {
 }
 
 static void *cancel_on_interrupt(void *context) {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, NULL);
     while (!leaving)
         if (sem_wait(&interruptions) == 0 && interrupted) rdd_cancel(context);
     return NULL;
@@ -55,9 +53,8 @@ struct prompt {
 static void start_editing(struct prompt *prompt) {
     setlocale(LC_CTYPE, "");
     sem_init(&interruptions, 0, 0);
-    prompt->edits =
-        pthread_create(&prompt->canceller, NULL, cancel_on_interrupt, prompt->shell->context) == 0;
-    if (!prompt->edits) return;
+    prompt->edits = true;
+    service_thread_start(&prompt->canceller, cancel_on_interrupt, prompt->shell->context);
     sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
     rl_readline_name = "rdd";
     stifle_history(HISTORY_LINES);
