@@ -46,13 +46,15 @@ static bool is_group_key(const struct aggregation *aggregation, expression value
 static expression refuse_name(const struct scope *scope, const struct syntax *name) {
     enum { LISTED_BYTES = 300 };
     struct buffer known = {0};
-    buffer_printf(&known, "%s", scope->input ? "; the columns are " : "");
+    buffer_printf(&known, "%s", "");
     for (uint32_t i = 0; scope->input && i < scope->input->plan->column_count; i++) {
         const struct field *field = &scope->input->fields[i];
+        if (field->hidden && !name->qualifier) continue;
         bool full = known.size > LISTED_BYTES,
              qualified = name->qualifier && field->qualifier && !full;
-        buffer_printf(&known, "%s%.60s%s%.60s", i ? ", " : "", qualified ? field->qualifier : "",
-                      qualified ? "." : "", full ? "..." : field->name);
+        buffer_printf(&known, "%s%.60s%s%.60s", known.size ? ", " : "; the columns are ",
+                      qualified ? field->qualifier : "", qualified ? "." : "",
+                      full ? "..." : field->name);
         if (full) break;
     }
     complain(&scope->analysis->text, name->span, "there is no column %.100s%s%.100s%s",

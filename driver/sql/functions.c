@@ -74,8 +74,9 @@ static expression extreme(struct arena *arena, const expression *in, uint32_t co
 COMPOSER(greatest) { return unify(arena, in, count) ? extreme(arena, in, count, ">=") : NULL; }
 COMPOSER(least) { return unify(arena, in, count) ? extreme(arena, in, count, "<=") : NULL; }
 
-/* Whether `value` is among constants, by binary search. */
-static expression in_set(struct arena *arena, expression value, rdd_bytes *cells, uint32_t count) {
+/* Whether `value` is among constants, by one look in a table. */
+static expression in_set(struct arena *arena, expression value, const rdd_bytes *cells,
+                         uint32_t count) {
     struct buffer set = {0};
     encode_set(cells, count, &set);
     rdd_value encoded = {RDD_STRING, .string = {arena_copy(arena, set.data, set.size), set.size}};
@@ -127,6 +128,7 @@ static const char *const synonyms[][2] = {
     {"signum", "sign"}, {"substr", "substring"}, {"len", "length"}, {"char_length", "length"},
     {"character_length", "length"}, {"ucase", "upper"}, {"lcase", "lower"}, {"position", "locate"},
     {"dayofmonth", "day"}, {"dow", "dayofweek"}, {"doy", "dayofyear"}, {"date_diff", "datediff"},
+    {"week", "weekofyear"},
 };
 /* clang-format on */
 
@@ -142,6 +144,17 @@ expression refuse_arguments(struct analysis *analysis, const struct syntax *call
     return NULL;
 }
 
+/* A backslash that escapes nothing was probably meant as itself, and would be dropped. */
+static bool has_stray_escape(expression pattern) {
+    if (pattern->value.type != RDD_STRING) return false;
+    rdd_bytes text = pattern->value.string;
+    for (size_t at = 0; at < text.size; at++) {
+        if (text.data[at] != '\\') continue;
+        if (++at == text.size || !text.data[at] || !strchr("%_\\", text.data[at])) return true;
+    }
+    return false;
+}
+
 expression bind_function(struct analysis *analysis, const struct syntax *call,
                          const expression *arguments) {
     struct arena *arena = analysis->text.arena;
@@ -149,6 +162,11 @@ expression bind_function(struct analysis *analysis, const struct syntax *call,
     uint32_t count = call->children.count;
     for (size_t i = 0; i < COUNT_OF(synonyms); i++)
         if (same_name(name, synonyms[i][0])) name = synonyms[i][1];
+    if ((same_name(name, "like") || same_name(name, "ilike")) && count == 2 &&
+        has_stray_escape(arguments[1]))
+        return refuse(&analysis->text, call->children.last->span,
+                      "a backslash in a pattern escapes only %%, _ and a backslash; "
+                      "write four of them to match one");
 
     for (const struct composite *each = composites; each < composites + COUNT_OF(composites);
          each++) {

@@ -236,6 +236,7 @@ limit(A) ::= LIMIT expression(E). { A = E; }
 %type order_by {struct syntax_list}
 order_by(A) ::= . { A = NONE; }
 order_by(A) ::= ORDER BY sort_keys(L). { A = L; }
+order_by(A) ::= ORDER BY ALL(W). { A = NONE; parser_unsupported(parser, W.span, "ORDER BY ALL"); }
 %type sort_keys {struct syntax_list}
 sort_keys(A) ::= sort_key(K). { A = list_of(K, NULL); }
 sort_keys(A) ::= sort_keys(L) COMMA sort_key(K). { A = list_with(L, K); }

@@ -1,7 +1,10 @@
 #include "sql/lower.h"
 
+#include "api/functions.h"
 #include "api/primitives.h"
 #include "sql/csv_source.h"
+
+#define MAX_BROADCAST_SIDE (10 * MIB)
 
 struct lowering {
     struct catalog *catalog;
@@ -280,6 +283,36 @@ static rdd *join_side(struct lowering *lowering, const struct plan *side, const 
     return evaluated(lowering, lower(lowering, side, used), present, outputs, count);
 }
 
+/* Whether the estimate of its size can be trusted: a join or a user's function may multiply rows.
+ */
+static bool may_grow(const struct plan *plan, RDD__UNUSED void *state) {
+    return plan->kind == PLAN_JOIN || plan->kind == PLAN_RDD;
+}
+
+/* Whether to give all of `held` to each partition of `streamed`, which then need not be shuffled.
+ */
+static bool suits_broadcast(const rdd *streamed, const rdd *held, const struct plan *held_plan) {
+    return !streamed->error && !held->error && held->estimated_bytes <= MAX_BROADCAST_SIDE &&
+           held->estimated_bytes * streamed->partitions <= streamed->estimated_bytes / 2 &&
+           !plan_any(held_plan, may_grow, NULL);
+}
+
+/* As make_join, for a kind that keeps no unmatched row of `held`. Takes over neither side. */
+static rdd *broadcast_join(rdd *streamed, rdd *held, struct join_parameters parameters) {
+    struct columns out = {0};
+    columns_add(&out, streamed->schema);
+    columns_add(&out, schema_from(held->schema, parameters.key_columns));
+    rdd *whole = rdd_repartition(held, 1);
+    struct recipe recipe = {.node = {.op = OP_JOIN,
+                                     .dependency = DEPENDS_CARTESIAN,
+                                     .label = "broadcast_join",
+                                     .schema = columns_schema(&out),
+                                     .parameters = AS_PARAMETERS(parameters)},
+                            .parents = (rdd *[]){streamed, whole},
+                            .parent_count = 2};
+    return columns_then(&out, then(whole, handle_new(held->context, &recipe)));
+}
+
 static struct lowered lower_join(struct lowering *lowering, const struct plan *plan,
                                  const bool *needed) {
     uint32_t keys = plan->key_count, boundary = plan->input->column_count;
@@ -292,7 +325,11 @@ static struct lowered lower_join(struct lowering *lowering, const struct plan *p
     /* The second side is held in memory, so it should be the smaller. */
     bool swap = left->estimated_bytes < right->estimated_bytes;
     struct join_parameters parameters = {!outer ? JOIN_INNER : swap ? JOIN_RIGHT : JOIN_LEFT, keys};
-    rdd *joined = make_join(swap ? right : left, swap ? left : right, "join", parameters, 0);
+    rdd *streamed = swap ? right : left, *held = swap ? left : right;
+    rdd *joined = parameters.kind != JOIN_RIGHT &&
+                          suits_broadcast(streamed, held, swap ? plan->input : plan->right)
+                      ? broadcast_join(streamed, held, parameters)
+                      : make_join(streamed, held, "join", parameters, 0);
     struct lowered result =
         holding(lowering, plan, (struct choice){0}, then(left, then(right, joined)));
     for (uint32_t i = 0; i < left_values.count; i++)

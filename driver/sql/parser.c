@@ -78,7 +78,9 @@ struct syntax *syntax_typed_literal(struct parser *parser, struct token type, st
     rdd_value date = {.type = RDD_DATE};
     struct span span = span_over(type.span, string.span);
     rdd_bytes word = spelling(parser, type.span);
-    if (!is_word(word, "date"))
+    if (is_word(word, "both") || is_word(word, "leading") || is_word(word, "trailing"))
+        parser_unsupported(parser, span, "trimming anything but spaces");
+    else if (!is_word(word, "date"))
         complain(parser->text, span,
                  "%.*s '...' is not supported; only DATE may come before a string", (int)word.size,
                  word.data);

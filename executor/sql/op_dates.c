@@ -51,6 +51,12 @@ static int32_t period_start(int32_t date, int64_t months) {
     return date;
 }
 
+/* As in ISO 8601, a week belongs to the year of its Thursday. */
+static int64_t week_number(int32_t date) {
+    int32_t thursday = date - days_since_monday(date) + 3;
+    return (thursday - period_start(thursday, 12)) / 7 + 1;
+}
+
 KERNEL(truncated, RDD_DATE, RDD_DATE, RDD_STRING) {
     static const struct {
         const char *name;
@@ -73,6 +79,7 @@ FORMULA(month, bigint, civil_of(in[0].date).month, RDD_BIGINT, RDD_DATE)
 FORMULA(day, bigint, civil_of(in[0].date).day, RDD_BIGINT, RDD_DATE)
 FORMULA(day_of_week, bigint, (days_since_monday(in[0].date) + 1) % 7 + 1, RDD_BIGINT, RDD_DATE)
 FORMULA(day_of_year, bigint, in[0].date - period_start(in[0].date, 12) + 1, RDD_BIGINT, RDD_DATE)
+FORMULA(week_of_year, bigint, week_number(in[0].date), RDD_BIGINT, RDD_DATE)
 FORMULA(to_days, bigint, in[0].date, RDD_BIGINT, RDD_DATE)
 FORMULA(difference, bigint, in[0].date - in[1].date, RDD_BIGINT, RDD_DATE, RDD_DATE)
 
@@ -82,7 +89,7 @@ const struct operation date_operations[] = {
     ENTRY("date_add", later, FALLIBLE), ENTRY("date_sub", sooner, FALLIBLE),
     ENTRY("datediff", difference, 0), ENTRY("add_months", add_months, FALLIBLE),
     ENTRY("make_date", make_date, FALLIBLE), ENTRY("last_day", last_day, 0),
-    ENTRY("trunc", truncated, 0),
+    ENTRY("trunc", truncated, 0), ENTRY("weekofyear", week_of_year, 0),
     ENTRY("year", year, 0), ENTRY("quarter", quarter, 0), ENTRY("month", month, 0),
     ENTRY("day", day, 0), ENTRY("dayofweek", day_of_week, 0), ENTRY("dayofyear", day_of_year, 0),
     ENTRY("unix_date", to_days, 0), ENTRY("date_from_unix_date", from_days, FALLIBLE),

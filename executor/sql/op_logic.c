@@ -3,6 +3,7 @@
 #include "sql/rowwise.h"
 
 #include <math.h>
+#include <xxhash.h>
 
 #define PLAIN_LESS(a, b) ((a) < (b))
 #define PLAIN_EQUAL(a, b) ((a) == (b))
@@ -118,42 +119,47 @@ static bool coalesce(struct call *call) {
     return choose(call, nulls_of(call->in[0]), call->in[1], call->in[0]);
 }
 
-/* A set is its count, count + 1 offsets from its own start, and the cells in order. */
+/* A set is a hash table: its size, a power of two; that many slots; and the cells. It lies in a
+ * constant, so it may have any alignment. */
+struct slot {
+    uint32_t start, size; /* from the start of the set; an empty slot has 0 */
+};
 
-static int compare_cells(const void *a, const void *b) {
-    return compare_text(*(const rdd_bytes *)a, *(const rdd_bytes *)b);
+static struct slot slot_at(const char *set, uint32_t index) {
+    struct slot slot;
+    memcpy(&slot, set + sizeof(uint32_t) + index * sizeof slot, sizeof slot);
+    return slot;
 }
 
-void encode_set(rdd_bytes *cells, uint32_t count, struct buffer *to) {
-    qsort(cells, count, sizeof *cells, compare_cells);
-    size_t offset = (count + 2) * sizeof count;
-    write_u32(to, count);
-    for (uint32_t i = 0; i <= count; i++) {
-        write_u32(to, (uint32_t)offset);
-        if (i < count) offset += cells[i].size;
+/* The slot that holds `cell`, or else the empty one that it would take. */
+ALWAYS_INLINE uint32_t place_in_set(const char *set, rdd_bytes cell) {
+    uint32_t slots;
+    memcpy(&slots, set, sizeof slots);
+    for (uint32_t index = (uint32_t)XXH3_64bits(cell.data, cell.size);; index++) {
+        struct slot slot = slot_at(set, index &= slots - 1);
+        if (!slot.start || rdd_equal(cell, (rdd_bytes){set + slot.start, slot.size})) return index;
     }
-    for (uint32_t i = 0; i < count; i++) buffer_append(to, cells[i].data, cells[i].size);
 }
 
-static bool set_has(const char *set, rdd_bytes cell) {
-    uint32_t low = 0, high, bounds[2];
-    for (memcpy(&high, set, sizeof high); low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        memcpy(bounds, set + (middle + 1) * sizeof middle, sizeof bounds);
-        int order = compare_text(cell, (rdd_bytes){set + bounds[0], bounds[1] - bounds[0]});
-        if (order == 0) return true;
-        if (order < 0)
-            high = middle;
-        else
-            low = middle + 1;
+void encode_set(const rdd_bytes *cells, uint32_t count, struct buffer *set) {
+    uint32_t slots = 256;
+    while (slots < 2 * count) slots *= 2;
+    write_u32(set, slots);
+    memset(buffer_extend(set, slots * sizeof(struct slot)), 0, slots * sizeof(struct slot));
+    for (uint32_t i = 0; i < count; i++) {
+        struct slot slot = {(uint32_t)set->size, (uint32_t)cells[i].size};
+        size_t place = place_in_set(set->data, cells[i]);
+        memcpy(set->data + sizeof slots + place * sizeof slot, &slot, sizeof slot);
+        buffer_append(set, cells[i].data, cells[i].size);
     }
-    return false;
 }
 
 static bool in_set(struct call *call) {
     bool *out = call->out->values;
-    for (uint32_t row = 0; row < call->count; row++)
-        out[row] = set_has(call->in[1]->data, rdd_cell(call->in[0], row));
+    const char *set = call->in[1]->data;
+    const rdd_column column = *call->in[0];
+    for (uint32_t row = 0, count = call->count; row < count; row++)
+        out[row] = slot_at(set, place_in_set(set, rdd_cell(&column, row))).start != 0;
     return true;
 }
 

@@ -13,10 +13,34 @@ static rdd_bytes leading(rdd_bytes text, int64_t characters) {
     return (rdd_bytes){text.data, character_offset(text, (uint64_t)MAX(characters, 0))};
 }
 
-/* SIZE_MAX if it is not there. */
+typedef char sixteen __attribute__((vector_size(16), aligned(1), may_alias));
+
+/* Tries sixteen places at once for the part's first and last bytes, reading into the PADDING. */
+static size_t find_in_short(rdd_bytes text, rdd_bytes part) {
+    size_t last = part.size - 1, places = text.size - last;
+    for (size_t from = 0; from < places; from += sizeof(sixteen)) {
+        sixteen fits = (*(const sixteen *)(text.data + from) == part.data[0]) &
+                       (*(const sixteen *)(text.data + from + last) == part.data[last]);
+        uint64_t halves[2];
+        memcpy(halves, &fits, sizeof halves);
+        if (!(halves[0] | halves[1])) continue;
+        for (size_t half = 0; half < 2; half++) {
+            for (uint64_t bits = halves[half] & 0x0101010101010101U; bits; bits &= bits - 1) {
+                size_t at = from + half * 8 + (size_t)__builtin_ctzll(bits) / 8;
+                if (at < places && memcmp(text.data + at, part.data, last) == 0) return at;
+            }
+        }
+    }
+    return SIZE_MAX;
+}
+
+/* SIZE_MAX if it is not there. memmem is linear at worst, but slow to set up. */
 static size_t find(rdd_bytes text, rdd_bytes part) {
+    enum { SHORT_TEXT = 512 };
     if (!part.size) return 0;
-    const char *found = text.size ? memmem(text.data, text.size, part.data, part.size) : NULL;
+    if (text.size < part.size) return SIZE_MAX;
+    if (text.size <= SHORT_TEXT) return find_in_short(text, part);
+    const char *found = memmem(text.data, text.size, part.data, part.size);
     return found ? (size_t)(found - text.data) : SIZE_MAX;
 }
 
@@ -54,31 +78,64 @@ static bool has_suffix(rdd_bytes text, rdd_bytes part) {
     return text.size >= part.size && rdd_equal(after(text, text.size - part.size), part);
 }
 
-/* After a mismatch only the latest % needs to take one more character, so nothing recurses. */
-static bool matches(rdd_bytes text, rdd_bytes pattern) {
-    size_t at = 0, next = 0, retry_at = 0, retry_next = SIZE_MAX;
-    while (at < text.size) {
-        bool more = next < pattern.size;
-        size_t escaped = next + 1 < pattern.size && pattern.data[next] == '\\';
-        if (more && pattern.data[next] == '%') {
-            if (++next == pattern.size) return true;
-            retry_next = next;
-            retry_at = at;
-        } else if (more && pattern.data[next] == '_') {
-            at += character_offset(after(text, at), 1);
-            next++;
-        } else if (more && pattern.data[next + escaped] == text.data[at]) {
-            at++;
-            next += 1 + escaped;
-        } else if (retry_next != SIZE_MAX) {
-            at = retry_at += character_offset(after(text, retry_at), 1);
-            next = retry_next;
-        } else {
-            return false;
-        }
+/* The start of a pattern that stands for itself. */
+static rdd_bytes plain_start(rdd_bytes pattern) {
+    size_t size = 0;
+    for (; size < pattern.size; size++) {
+        char byte = pattern.data[size];
+        if (byte == '%' || byte == '_' || byte == '\\') break;
     }
-    while (next < pattern.size && pattern.data[next] == '%') next++;
-    return next == pattern.size;
+    return (rdd_bytes){pattern.data, size};
+}
+
+/* Moves both past the pattern up to its next %, if the text starts with a match for that. */
+static bool take_match(rdd_bytes *text, rdd_bytes *pattern) {
+    size_t at = 0, next = 0;
+    for (; next < pattern->size && pattern->data[next] != '%'; next++) {
+        if (at == text->size) return false;
+        if (pattern->data[next] == '_') {
+            at += character_offset(after(*text, at), 1);
+            continue;
+        }
+        next += pattern->data[next] == '\\' && next + 1 < pattern->size;
+        if (pattern->data[next] != text->data[at++]) return false;
+    }
+    *text = after(*text, at);
+    *pattern = after(*pattern, next);
+    return true;
+}
+
+/* The same for the first place that matches. The end of the pattern must meet the end of the text.
+ */
+static bool take_first_match(rdd_bytes *text, rdd_bytes *pattern) {
+    rdd_bytes plain = plain_start(*pattern);
+    if (plain.size == pattern->size) {
+        bool found = has_suffix(*text, plain);
+        text->size = pattern->size = 0;
+        return found;
+    }
+    for (size_t at; text->size && (at = find(*text, plain)) != SIZE_MAX;) {
+        rdd_bytes rest = after(*text, at + plain.size), wanted = after(*pattern, plain.size);
+        if (take_match(&rest, &wanted) && (wanted.size || !rest.size)) {
+            *text = rest;
+            *pattern = wanted;
+            return true;
+        }
+        *text = after(*text, at + character_offset(after(*text, at), 1));
+    }
+    return false;
+}
+
+/* The earliest match of each run between two % leaves the most for the rest, so nothing recurses.
+ */
+static bool matches(rdd_bytes text, rdd_bytes pattern) {
+    if (!take_match(&text, &pattern)) return false;
+    while (pattern.size) {
+        while (pattern.size && pattern.data[0] == '%') pattern = after(pattern, 1);
+        if (!pattern.size) return true;
+        if (!take_first_match(&text, &pattern)) return false;
+    }
+    return !text.size;
 }
 
 /* clang-format off */

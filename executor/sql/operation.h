@@ -54,7 +54,7 @@ uint32_t operation_id(const struct operation *operation);
 const struct operation *operation_of(uint32_t id);
 uint32_t operation_arity(const struct operation *operation);
 
-/* Encodes the second argument of the operation "in set". Sorts `cells`. */
-void encode_set(rdd_bytes *cells, uint32_t count, struct buffer *to);
+/* Encodes the second argument of the operation "in set" into an empty buffer. */
+void encode_set(const rdd_bytes *cells, uint32_t count, struct buffer *set);
 
 #endif

@@ -1,5 +1,4 @@
 /* GROUP BY: subtotals within each batch, and the fold that merges them in the shuffle. */
-#include "base/random.h"
 #include "sql/steps.h"
 
 #include <math.h>
@@ -163,16 +162,30 @@ static bool pack_keys(struct grouping *grouping, uint32_t count) {
     return true;
 }
 
+/* BIGINT and DOUBLE keys with no NULL, which get loops of their own. */
+static bool is_plain_words(const rdd_column *column) {
+    return !column->starts && !column->nulls && column->width == sizeof(uint64_t);
+}
+
+/* It may be weak, since keys that collide only cost a batch its subtotals. */
+static inline uint64_t code_with(uint64_t code, uint64_t bits) {
+    code *= 0xd6e8feb86659fd93U;
+    return (code << 32 | code >> 32) + bits;
+}
+
 static void hash_keys(struct grouping *grouping, uint32_t count) {
     uint64_t *restrict codes = grouping->codes;
     for (uint32_t i = 0; i < grouping->key_count; i++) {
         const rdd_column column = grouping->columns[i];
-        for (uint32_t row = 0; row < count; row++) {
+        bool plain = is_plain_words(&column);
+        for (uint32_t row = 0; plain && row < count; row++)
+            codes[row] = code_with(codes[row], rdd__get_u64(&column, row));
+        for (uint32_t row = 0; !plain && row < count; row++) {
             rdd_bytes cell = rdd_cell(&column, row);
             uint64_t bits = cell.size <= 8 ? short_cell(cell.data, cell.size)
                                            : XXH3_64bits(cell.data, cell.size);
             uint64_t shape = column_is_null(&column, row) ? UINT32_MAX : cell.size;
-            codes[row] = mix64((codes[row] + shape) * 0x9e3779b97f4a7c15U ^ bits);
+            codes[row] = code_with(codes[row] + shape, bits);
         }
     }
 }
@@ -190,7 +203,6 @@ static void group_by_code(struct grouping *grouping, uint32_t count) {
         if (!found) {
             grouping->group_codes[groups] = code;
             grouping->first_rows[groups] = row;
-
             found = grouping->slots[slot] = (uint16_t)++groups;
         }
         grouping->ids[row] = found - 1;
@@ -203,7 +215,11 @@ static bool groups_are_exact(const struct grouping *grouping, uint32_t count) {
     bool same = true;
     for (uint32_t i = 0; i < grouping->key_count; i++) {
         const rdd_column column = grouping->columns[i];
-        for (uint32_t row = 0; row < count; row++) {
+        bool plain = is_plain_words(&column);
+        for (uint32_t row = 0; plain && row < count; row++)
+            same &= rdd__get_u64(&column, row) ==
+                    rdd__get_u64(&column, grouping->first_rows[grouping->ids[row]]);
+        for (uint32_t row = 0; !plain && row < count; row++) {
             uint32_t first = grouping->first_rows[grouping->ids[row]];
             rdd_bytes a = rdd_cell(&column, row), b = rdd_cell(&column, first);
             same &=

@@ -413,9 +413,25 @@ static void csv_round_trip(rdd_context *started, RDD__UNUSED char **arguments) {
     CHECK_ROWS(rdd_table_read_csv(session, "lone", NULL), "1;NULL;3;4;");
 }
 
+/* Each query has one join. All but the last two have a side that is small enough to broadcast. */
+static void joins(rdd_context *started, RDD__UNUSED char **arguments) {
+    begin(started);
+    RUN("CREATE TEMP VIEW facts AS SELECT id, nullif(id % 5, 4) AS k FROM range(0, 10000, 1, 3);"
+        "CREATE TEMP VIEW names (k, name) AS VALUES (1, 'a'), (1, 'b'), (2, 'c'), (7, 'd'), "
+        "(NULL, 'e')");
+    CHECK_ROWS(SQL("SELECT name, count(*), min(id) FROM names JOIN facts USING (k) GROUP BY 1 "
+                   "ORDER BY 1"),
+               "a,2000,1;b,2000,1;c,2000,2;");
+    CHECK_ROWS(SQL("SELECT count(*), count(name) FROM facts LEFT JOIN names USING (k)"),
+               "12000,6000;");
+    CHECK_ROWS(SQL("SELECT count(*), count(id) FROM names LEFT JOIN facts USING (k)"),
+               "6002,6000;");
+    CHECK_ROWS(SQL("SELECT count(*) FROM facts JOIN range(5000) USING (id)"), "5000;");
+}
+
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(lazy), SCENARIO(cached_view), SCENARIO(global_view),
                         SCENARIO(replicated), SCENARIO(cache_statements), SCENARIO(frames),
                         SCENARIO(queries), SCENARIO(threads), SCENARIO(csv_forms),
-                        SCENARIO(csv_splits), SCENARIO(csv_round_trip));
+                        SCENARIO(csv_splits), SCENARIO(csv_round_trip), SCENARIO(joins));
 }

@@ -1,7 +1,9 @@
 /* SQL without a job: constant expressions, which run the same kernels, and what is refused. */
+#include "base/random.h"
 #include "sql/catalog.h"
 #include "support/job.h"
 
+#include <fnmatch.h>
 #include <time.h>
 
 static struct catalog *catalog;
@@ -70,6 +72,28 @@ Test(sql, the_calendar_agrees_with_the_c_library) {
     }
 }
 
+Test(sql, like_agrees_with_the_c_librarys_wildcards) {
+    static const char *const parts[][2] = {{"%", "*"}, {"%", "*"},   {"_", "?"},  {"a", "a"},
+                                           {"b", "b"}, {"ab", "ab"}, {"\\%", "%"}};
+    uint64_t random = 1;
+    size_t matched = 0;
+    for (int round = 0; round < 5000; round++) {
+        char text[700] = "", ours[32] = "", theirs[32] = "";
+        size_t size = random_below(&random, round % 8 ? 8 : round % 64 ? 60 : sizeof text);
+        while (size--) text[size] = "aaabbb%"[random_below(&random, 7)];
+        for (size_t count = random_below(&random, 7), at = 0, other = 0; count--;) {
+            const char *const *part = parts[random_below(&random, COUNT_OF(parts))];
+            at += (size_t)sprintf(ours + at, "%s", part[0]);
+            other += (size_t)sprintf(theirs + other, "%s", part[1]);
+        }
+        bool wanted = fnmatch(theirs, text, 0) == 0;
+        matched += wanted;
+        cr_assert_str_eq(value_of(test_format("'%s' LIKE '%s'", text, ours)),
+                         wanted ? "true" : "false", "'%s' LIKE '%s'", text, ours);
+    }
+    cr_assert_gt(matched, 300);
+}
+
 Test(sql, what_is_missing_or_wrong_is_refused_by_name) {
     static const char *const cases[][2] = {
         {"SELECT a FROM t UNION SELECT a FROM t", "UNION is not supported"},
@@ -94,6 +118,10 @@ Test(sql, what_is_missing_or_wrong_is_refused_by_name) {
         {"CREATE TEMP VIEW u USING parquet", "parquet is not supported"},
         {"CREATE TEMP VIEW u USING csv OPTIONS (mode 'x')", "the option mode is not supported"},
         {"SELECT CAST(a AS DECIMAL(10, 2)) FROM t", "DECIMAL is not supported"},
+        {"SELECT a FROM t ORDER BY ALL", "ORDER BY ALL is not supported"},
+        {"SELECT trim(BOTH 'x' FROM s) FROM t", "trimming anything but spaces is not"},
+        {"SELECT s LIKE 'C:\\\\dir%' FROM t", "write four of them"},
+        {"SELECT today", "there is no column today (line 1"},
         {"SELECT TIMESTAMP '2020-01-01'", "only DATE"},
         {"SELECT DATE '2020-01-01' + INTERVAL 1 HOUR", "an INTERVAL other than"},
         {"SELECT DATE '2023-02-29'", "not a date"},

@@ -38,6 +38,15 @@ TestInSupervisedModes(tables, a_replicated_table_outlives_a_kill_and_its_file) {
 
 Test(tables, cache_statements_act_as_in_spark) { SCENARIO("cache_statements", .mode = JOB_LOCAL); }
 Test(tables, queries_handle_their_edge_cases) { SCENARIO("queries", .mode = JOB_LOCAL); }
+
+TestOnBothTransports(tables, a_small_side_of_a_join_is_broadcast_unless_its_rows_must_all_stay) {
+    json_t *made = job_events(SCENARIO("joins", .mode = mode), "rdd");
+    size_t broadcasts = 0;
+    for (size_t i = 0; i < json_array_size(made); i++)
+        broadcasts += !strcmp(event_text(json_array_get(made, i), "label"), "broadcast_join");
+    cr_assert_eq(broadcasts, 2);
+}
+
 Test(tables, threads_may_query_and_cache_at_once) { SCENARIO("threads", .mode = JOB_LOCAL); }
 
 Test(tables, data_frame_calls_give_their_rows) {
@@ -83,12 +92,12 @@ Test(tables, a_script_stops_at_its_first_error) {
     job_fails(JOB_START(SHELL("-f", "missing.sql")), "cannot read missing.sql");
 }
 
-Test(tables, the_shell_edits_remembers_and_cancels_in_a_terminal) {
+TestInEveryMode(tables, the_shell_edits_remembers_and_cancels_in_a_terminal) {
     const char *const *settings = LIST(test_format("HOME=%s", test_folder()), "TERM=xterm");
     struct job *job = JOB_START(SHELL("--format", "csv"), .terminal = true, .interactive = true,
-                                .settings = settings);
+                                .settings = settings, .mode = mode);
     job_await_line(job, "Type help");
-    job_write(job, "SELECT 6 *\n7 AS n;\n");
+    job_write(job, "SELECT 6 *\n AS n;\0017\n" /* Ctrl-A */);
     job_await_line(job, "Time taken");
     assert_contains(job_output(job), "42");
     job_write(job, "SELECT max(id) FROM range(1000000000000000);\n");
