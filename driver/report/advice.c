@@ -53,7 +53,7 @@ static void advise_persisting(struct adviser *adviser, const struct past_rdd *rd
     if (rdd->avoidable_seconds < fmax(LEAST_SECONDS, LEAST_SHARE * adviser->history->task_seconds))
         return;
     bool fits = fits_in_memory(adviser, rdd->bytes);
-    const char *text = wording(
+    const char *text = arena_format(
         arena,
         "%s was computed %.0f times but not persisted. Persisting it at %s would save up to %s of "
         "task time, and needs %s of %s; the executors have %s of memory.",
@@ -86,7 +86,7 @@ static void find_unread(struct adviser *adviser, const struct past_cache *cache,
     bool may_be_read = !cache->ended && !adviser->history->finished;
     if (read || may_be_read || cache->blocks.count == 0) return;
     struct arena *arena = adviser->arena;
-    const char *text = wording(
+    const char *text = arena_format(
         arena, "%s was persisted at %s but never read again. Leaving it unpersisted frees %s%s.",
         wording_rdd(arena, cache->rdd), cache->level,
         wording_bytes(arena, totals->memory + totals->disk),
@@ -100,23 +100,23 @@ static const char *remedy_for_eviction(struct adviser *adviser, const struct pas
     if (cache->uses_disk) return "Its disk had no room either; free some, or set RDD_LOCAL_DIR";
     struct arena *arena = adviser->arena;
     uint64_t needed = cache->rdd->bytes * MAX(cache->wanted_copies, 1);
-    const char *level = wording(arena, "MEMORY_AND_DISK%s%s", cache->serialized ? "_SER" : "",
-                                cache->wanted_copies > 1 ? "_2" : "");
-    const char *sizes =
-        wording(arena, "It needs %s%s and the executors have %s", cache->serialized ? "up to " : "",
-                wording_bytes(arena, needed), wording_bytes(arena, adviser->memory));
+    const char *level = arena_format(arena, "MEMORY_AND_DISK%s%s", cache->serialized ? "_SER" : "",
+                                     cache->wanted_copies > 1 ? "_2" : "");
+    const char *sizes = arena_format(
+        arena, "It needs %s%s and the executors have %s", cache->serialized ? "up to " : "",
+        wording_bytes(arena, needed), wording_bytes(arena, adviser->memory));
     if (fits_in_memory(adviser, needed))
-        return wording(arena, "%s, so other data took its room. Unpersist that, or use %s", sizes,
-                       level);
+        return arena_format(arena, "%s, so other data took its room. Unpersist that, or use %s",
+                            sizes, level);
     double each = (double)needed / CACHE_SHARE / (double)adviser->history->executors.all.count;
-    return wording(arena, "%s. It would fit at %s, or as it is with RDD_MEMORY=%.0fM", sizes, level,
-                   ceil(each / (double)MIB));
+    return arena_format(arena, "%s. It would fit at %s, or as it is with RDD_MEMORY=%.0fM", sizes,
+                        level, ceil(each / (double)MIB));
 }
 
 static void find_evicted(struct adviser *adviser, const struct past_cache *cache) {
     if (cache->crowded_out == 0) return;
     struct arena *arena = adviser->arena;
-    const char *text = wording(
+    const char *text = arena_format(
         arena, "%s was evicted from %s before reuse, and recomputing %s took %s of task time. %s.",
         wording_rdd(arena, cache->rdd), cache->level,
         wording_count(arena, cache->crowded_out, "partition"),
@@ -131,15 +131,15 @@ static void find_short_of_copies(struct adviser *adviser, const struct past_cach
     size_t executors = adviser->history->executors.all.count;
     const char *remedy =
         executors < cache->wanted_copies
-            ? wording(arena, "The job has %s; start at least %u",
-                      wording_count(arena, executors, "executor"), cache->wanted_copies)
+            ? arena_format(arena, "The job has %s; start at least %u",
+                           wording_count(arena, executors, "executor"), cache->wanted_copies)
             : "The others were evicted, refused for lack of room, or lost and not yet restored; "
               "raise RDD_MEMORY, or call rdd_await_copies after a loss";
     const char *text =
-        wording(arena, "%s has fewer than the %u copies that %s asks for in %s of %s. %s.",
-                wording_rdd(arena, cache->rdd), cache->wanted_copies, cache->level,
-                wording_count(arena, totals->short_of_copies, NULL),
-                wording_count(arena, cache->rdd->partitions, "partition"), remedy);
+        arena_format(arena, "%s has fewer than the %u copies that %s asks for in %s of %s. %s.",
+                     wording_rdd(arena, cache->rdd), cache->wanted_copies, cache->level,
+                     wording_count(arena, totals->short_of_copies, NULL),
+                     wording_count(arena, cache->rdd->partitions, "partition"), remedy);
     advise(adviser, (struct advice){"Too few copies", cache->rdd, text, 0, 0});
 }
 
@@ -154,14 +154,14 @@ static void advise_rebalancing(struct adviser *adviser, const struct past_task *
     struct arena *arena = adviser->arena;
     const char *cause =
         slow->records >= 2 * median->records && slow->records > 0
-            ? wording(arena, "It has %s against %s; repartition, or split its most common key",
-                      wording_count(arena, slow->records, "record"),
-                      wording_count(arena, median->records, NULL))
-            : wording(arena,
-                      "It has no more than twice the usual records, so look for a costly "
-                      "record, or for other load on executor %u",
-                      slow->executor);
-    const char *text = wording(
+            ? arena_format(arena, "It has %s against %s; repartition, or split its most common key",
+                           wording_count(arena, slow->records, "record"),
+                           wording_count(arena, median->records, NULL))
+            : arena_format(arena,
+                           "It has no more than twice the usual records, so look for a costly "
+                           "record, or for other load on executor %u",
+                           slow->executor);
+    const char *text = arena_format(
         arena, "Partition %u of %s took %s in stage %u, where the median took %s. %s.",
         slow->partition, wording_rdd(arena, slow->slowest), wording_seconds(arena, slow->seconds),
         slow->stage, wording_seconds(arena, median->seconds), cause);
@@ -214,7 +214,7 @@ advice_list advice_find(struct arena *arena, const struct history *history) {
         qsort(adviser.list.items, adviser.list.count, sizeof(struct advice), compare_advice);
     array_each (advice, &adviser.list)
         if (advice->repeated)
-            advice->text = wording(arena, "%s That line has %s like this.", advice->text,
-                                   wording_count(arena, advice->repeated, "more case"));
+            advice->text = arena_format(arena, "%s That line has %s like this.", advice->text,
+                                        wording_count(arena, advice->repeated, "more case"));
     return adviser.list;
 }

@@ -83,7 +83,8 @@ static void on_executor_up(struct history *history, const json_t *event) {
     executor->memory = count_in(event, "memory");
     if (executor->outages.count == 0) return;
     array_last(&executor->outages).end = history->seconds;
-    add_incident(history, wording(&history->arena, "Executor %u is back, empty", executor->id));
+    add_incident(history,
+                 arena_format(&history->arena, "Executor %u is back, empty", executor->id));
 }
 
 static void remove_copy(struct past_block *block, uint32_t executor) {
@@ -99,8 +100,9 @@ static void on_executor_lost(struct history *history, const json_t *event) {
                                  .blocks = count_in(event, "blocks")};
     array_push(&executor->outages, outage);
     add_incident(history,
-                 wording(&history->arena, "Executor %u was lost with %s: %s", executor->id,
-                         wording_count(&history->arena, outage.blocks, "block"), outage.reason));
+                 arena_format(&history->arena, "Executor %u was lost with %s: %s", executor->id,
+                              wording_count(&history->arena, outage.blocks, "block"),
+                              outage.reason));
     array_each (cache, &history->caches) {
         if ((*cache)->ended) continue;
         map_each (entry, &(*cache)->blocks) remove_copy(entry->value, executor->id);
@@ -108,8 +110,9 @@ static void on_executor_lost(struct history *history, const json_t *event) {
 }
 
 static void add_executor_incident(struct history *history, const json_t *event, const char *verb) {
-    add_incident(history, wording(&history->arena, "Executor %u %s: %s", id_in(event, "executor"),
-                                  verb, text_in(history, event, "reason")));
+    add_incident(history,
+                 arena_format(&history->arena, "Executor %u %s: %s", id_in(event, "executor"), verb,
+                              text_in(history, event, "reason")));
 }
 
 static void on_executor_died(struct history *history, const json_t *event) {
@@ -122,14 +125,15 @@ static void on_executor_retired(struct history *history, const json_t *event) {
 
 static void on_warning(struct history *history, const json_t *event) {
     add_incident(history,
-                 wording(&history->arena, "Warning: %s", text_in(history, event, "message")));
+                 arena_format(&history->arena, "Warning: %s", text_in(history, event, "message")));
 }
 
 static void on_digest_mismatch(struct history *history, const json_t *event) {
     add_incident(history,
-                 wording(&history->arena, "Partition %u of %s gave other records the second time",
-                         id_in(event, "partition"),
-                         wording_rdd(&history->arena, FIND(history->rdds, event, "rdd"))));
+                 arena_format(&history->arena,
+                              "Partition %u of %s gave other records the second time",
+                              id_in(event, "partition"),
+                              wording_rdd(&history->arena, FIND(history->rdds, event, "rdd"))));
 }
 
 static void on_repair(struct history *history, const json_t *event) {
@@ -268,8 +272,8 @@ static void on_job_end(struct history *history, const json_t *event) {
     job->result = result_in(event);
     job->seconds = seconds_in(event, "seconds");
     if (job->result == PAST_FAILED)
-        add_incident(history, wording(&history->arena, "Job %u failed: %s", job->id,
-                                      text_in(history, event, "error")));
+        add_incident(history, arena_format(&history->arena, "Job %u failed: %s", job->id,
+                                           text_in(history, event, "error")));
 }
 
 static void on_stage_start(struct history *history, const json_t *event) {

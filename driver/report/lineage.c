@@ -107,8 +107,8 @@ static void draw_node(const struct page *page, const struct past_rdd *rdd,
             rdd->cache ? "persisted" : "node", NODE_WIDTH, NODE_HEIGHT);
     draw_label(page, "font-weight=600", 16, wording_shorten(arena, name, BOLD_CHARACTERS));
     draw_label(page, "class=note", 31,
-               wording(arena, "RDD %u%s%s", rdd->id, rdd->site[0] ? ", " : "",
-                       wording_file_name(rdd->site)));
+               arena_format(arena, "RDD %u%s%s", rdd->id, rdd->site[0] ? ", " : "",
+                            wording_file_name(rdd->site)));
     draw_label(page, "class=note", 46,
                rdd->cache ? rdd->cache->level : wording_count(arena, rdd->partitions, "partition"));
     fputs("</g>\n", page->stream);

@@ -28,14 +28,14 @@ static struct row cache_row(struct arena *arena, const struct history *history, 
     const struct past_cache *cache = history->caches.items[index];
     struct cache_totals totals = history_cache_totals(cache);
     uint32_t partitions = cache->rdd->partitions;
-    return (struct row){
-        {wording_rdd(arena, cache->rdd), cache->level,
-         wording(arena, "%s/%s (%.0f%%)", number(arena, totals.cached), number(arena, partitions),
-                 floor(100.0 * (double)totals.cached / MAX(partitions, 1))),
-         wording_bytes(arena, totals.memory), wording_bytes(arena, totals.disk),
-         number(arena, cache->memory_hits + cache->disk_hits + cache->peer_hits),
-         number(arena, cache->evictions), number(arena, cache->recomputed),
-         cache->ended || cache->dropped ? "freed" : "held"}};
+    return (struct row){{wording_rdd(arena, cache->rdd), cache->level,
+                         arena_format(arena, "%s/%s (%.0f%%)", number(arena, totals.cached),
+                                      number(arena, partitions),
+                                      floor(100.0 * (double)totals.cached / MAX(partitions, 1))),
+                         wording_bytes(arena, totals.memory), wording_bytes(arena, totals.disk),
+                         number(arena, cache->memory_hits + cache->disk_hits + cache->peer_hits),
+                         number(arena, cache->evictions), number(arena, cache->recomputed),
+                         cache->ended || cache->dropped ? "freed" : "held"}};
 }
 
 static double job_weight(const struct history *history, size_t index) {
@@ -45,12 +45,12 @@ static double job_weight(const struct history *history, size_t index) {
 
 static struct row job_row(struct arena *arena, const struct history *history, size_t index) {
     const struct past_job *job = history->jobs.all.items[index];
-    return (struct row){{number(arena, job->id),
-                         job->internal ? wording(arena, "%s (internal)", job->action) : job->action,
-                         wording_rdd(arena, job->rdd), wording_seconds(arena, job->start),
-                         wording_seconds(arena, job->seconds), number(arena, job->stages),
-                         number(arena, job->skipped_stages), number(arena, job->tasks),
-                         result_name(job->result)}};
+    return (struct row){
+        {number(arena, job->id),
+         job->internal ? arena_format(arena, "%s (internal)", job->action) : job->action,
+         wording_rdd(arena, job->rdd), wording_seconds(arena, job->start),
+         wording_seconds(arena, job->seconds), number(arena, job->stages),
+         number(arena, job->skipped_stages), number(arena, job->tasks), result_name(job->result)}};
 }
 
 static double stage_weight(const struct history *history, size_t index) {
@@ -65,8 +65,8 @@ static struct row stage_row(struct arena *arena, const struct history *history, 
     return (struct row){{number(arena, stage->id), number(arena, stage->job),
                          stage->shuffle ? "shuffle" : "result", wording_rdd(arena, stage->rdd),
                          wording_seconds(arena, stage->seconds),
-                         wording(arena, "%s/%s", number(arena, stage->tasks.count),
-                                 number(arena, stage->planned_tasks)),
+                         arena_format(arena, "%s/%s", number(arena, stage->tasks.count),
+                                      number(arena, stage->planned_tasks)),
                          number(arena, stage->failed_tasks), wording_seconds(arena, slowest),
                          result_name(stage->result)}};
 }
@@ -184,8 +184,8 @@ struct sheet sheet_make(struct arena *arena, const struct history *history, enum
         memcpy(&sheet.cells[i * sheet.columns], row.cells, sheet.columns * sizeof *sheet.cells);
     }
     if (shown < count)
-        sheet.note = wording(arena, "These are the %zu %s of %s.", shown, layout->kept,
-                             number(arena, count));
+        sheet.note = arena_format(arena, "These are the %zu %s of %s.", shown, layout->kept,
+                                  number(arena, count));
     free(candidates);
     return sheet;
 }

@@ -4,26 +4,14 @@
 
 enum { LONGEST_NAME = 60, FARTHEST_ANCESTOR = 16 };
 
-char *wording(struct arena *arena, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text;
-    int size = vasprintf(&text, format, arguments);
-    va_end(arguments);
-    if (size < 0) out_of_memory(strlen(format));
-    char *kept = arena_copy(arena, text, (size_t)size);
-    free(text);
-    return kept;
-}
-
 static const char *three_digits(struct arena *arena, double value, const char *unit) {
-    return wording(arena, "%.*f %s", value < 9.995 ? 2 : value < 99.95 ? 1 : 0, value, unit);
+    return arena_format(arena, "%.*f %s", value < 9.995 ? 2 : value < 99.95 ? 1 : 0, value, unit);
 }
 
 /* In powers of 1024, as RDD_MEMORY is. */
 const char *wording_bytes(struct arena *arena, uint64_t bytes) {
     static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    if (bytes < KIB) return wording(arena, "%" PRIu64 " B", bytes);
+    if (bytes < KIB) return arena_format(arena, "%" PRIu64 " B", bytes);
     size_t unit = 0;
     double value = (double)bytes / 1024;
     for (; value >= 1024; unit++) value /= 1024;
@@ -36,10 +24,10 @@ const char *wording_seconds(struct arena *arena, double seconds) {
 }
 
 const char *wording_count(struct arena *arena, uint64_t count, const char *noun) {
-    const char *rest = noun ? wording(arena, " %s%s", noun, count == 1 ? "" : "s") : "";
+    const char *rest = noun ? arena_format(arena, " %s%s", noun, count == 1 ? "" : "s") : "";
     for (; count >= 1000; count /= 1000)
-        rest = wording(arena, ",%03" PRIu64 "%s", count % 1000, rest);
-    return wording(arena, "%" PRIu64 "%s", count, rest);
+        rest = arena_format(arena, ",%03" PRIu64 "%s", count % 1000, rest);
+    return arena_format(arena, "%" PRIu64 "%s", count, rest);
 }
 
 static bool starts_character(char byte) { return (byte & 0xc0) != 0x80; }
@@ -54,7 +42,7 @@ char *wording_shorten(struct arena *arena, const char *text, size_t width) {
     if (wording_width(text) <= width) return arena_copy(arena, text, strlen(text));
     int size = 0;
     while (!starts_character(text[size]) || --width > 0) size++;
-    return wording(arena, "%.*s…", size, text);
+    return arena_format(arena, "%.*s…", size, text);
 }
 
 const char *wording_file_name(const char *path) {
@@ -64,7 +52,7 @@ const char *wording_file_name(const char *path) {
 
 const char *wording_rdd_name(struct arena *arena, const struct past_rdd *rdd) {
     if (rdd->name[0]) return wording_shorten(arena, rdd->name, LONGEST_NAME);
-    return rdd->function[0] ? wording(arena, "%s(%s)", rdd->label, rdd->function) : rdd->label;
+    return rdd->function[0] ? arena_format(arena, "%s(%s)", rdd->label, rdd->function) : rdd->label;
 }
 
 static const struct past_rdd *made_by_user(const struct past_rdd *rdd) {
@@ -81,20 +69,20 @@ static const struct past_rdd *made_by_user(const struct past_rdd *rdd) {
 const char *wording_rdd(struct arena *arena, const struct past_rdd *rdd) {
     if (!rdd) return "an unknown RDD";
     rdd = made_by_user(rdd);
-    return wording(arena, "%s [RDD %u%s%s]", wording_rdd_name(arena, rdd), rdd->id,
-                   rdd->site[0] ? ", " : "", wording_file_name(rdd->site));
+    return arena_format(arena, "%s [RDD %u%s%s]", wording_rdd_name(arena, rdd), rdd->id,
+                        rdd->site[0] ? ", " : "", wording_file_name(rdd->site));
 }
 
 const char *wording_overview(struct arena *arena, const struct history *history) {
-    const char *damage = history->bad_lines
-                             ? wording(arena, "; skipped %s",
-                                       wording_count(arena, history->bad_lines, "damaged line"))
-                             : "";
-    return wording(arena, "%s %s: %s, %s and %s on %s%s",
-                   history->finished ? "finished in" : "still running, or cut off, at",
-                   wording_seconds(arena, history->seconds),
-                   wording_count(arena, history->jobs.all.count, "job"),
-                   wording_count(arena, history->stages.all.count, "stage"),
-                   wording_count(arena, history->task_count, "task"),
-                   wording_count(arena, history->executors.all.count, "executor"), damage);
+    const char *damage =
+        history->bad_lines ? arena_format(arena, "; skipped %s",
+                                          wording_count(arena, history->bad_lines, "damaged line"))
+                           : "";
+    return arena_format(arena, "%s %s: %s, %s and %s on %s%s",
+                        history->finished ? "finished in" : "still running, or cut off, at",
+                        wording_seconds(arena, history->seconds),
+                        wording_count(arena, history->jobs.all.count, "job"),
+                        wording_count(arena, history->stages.all.count, "stage"),
+                        wording_count(arena, history->task_count, "task"),
+                        wording_count(arena, history->executors.all.count, "executor"), damage);
 }

@@ -3,8 +3,8 @@
 #define REPORT_WORDING_H
 
 #include "report/history.h"
+#include "sql/workspace.h"
 
-char *wording(struct arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
 const char *wording_bytes(struct arena *arena, uint64_t bytes);
 const char *wording_seconds(struct arena *arena, double seconds);
 /* "1 task", "1,200 tasks"; the bare number if `noun` is NULL. */
