@@ -68,7 +68,12 @@ static const struct past_rdd *made_by_user(const struct past_rdd *rdd) {
 
 const char *wording_rdd(struct arena *arena, const struct past_rdd *rdd) {
     if (!rdd) return "an unknown RDD";
-    rdd = made_by_user(rdd);
+    const struct past_rdd *step = rdd;
+    rdd = made_by_user(step);
+    /* A cached table has no source line, and many queries may start from it. */
+    if (rdd != step && rdd->cache && !rdd->site[0])
+        return arena_format(arena, "%s on %s [RDD %u]", step->label, wording_rdd_name(arena, rdd),
+                            step->id);
     return arena_format(arena, "%s [RDD %u%s%s]", wording_rdd_name(arena, rdd), rdd->id,
                         rdd->site[0] ? ", " : "", wording_file_name(rdd->site));
 }

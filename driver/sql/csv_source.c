@@ -116,7 +116,7 @@ static enum verdict join_pieces(struct surveying *surveying, struct error *error
         struct finding *finding = &surveying->findings.items[i];
         if (finding->range.start == 0) expected = 0, line = 1;
         if (finding->range.start > 0 && expected >= finding->range.end && expected != UNKNOWN_START)
-            *finding = (struct finding){finding->range, {i, expected, expected, 0}, NULL, ""};
+            *finding = (struct finding){finding->range, {i, expected, .end = expected}, NULL, ""};
         bool joins = finding->report.start == expected;
         *piece = (struct csv_piece){expected, line, piece->partition,
                                     joins || expected == UNKNOWN_START};
@@ -142,6 +142,26 @@ static rdd_sql_type inferred_type(const struct surveying *surveying, uint32_t fi
     return RDD_STRING;
 }
 
+/* Such a column sorts and compares as text, which its other values would not suggest. */
+static void warn_of_stray(const struct surveying *surveying, const rdd_table_column *columns) {
+    for (size_t i = 0; i < surveying->findings.count; i++) {
+        const struct finding *finding = &surveying->findings.items[i];
+        const struct csv_stray *stray = &finding->report.stray;
+        if (!stray->size) continue;
+        struct buffer shown = {0};
+        quote_value(&shown, (rdd_value){RDD_STRING, .string = {stray->text, stray->size}});
+        buffer_printf(&shown, " makes the column ");
+        quote_value(&shown, rdd_string(columns[stray->field].name));
+        fprintf(stderr,
+                "rdd: warning: %s:%" PRIu64 ": %s a STRING, unlike the rows before it; set "
+                "nullValue if it stands for NULL, or give a schema\n",
+                finding->range.file.path,
+                surveying->survey->pieces.items[i].first_line + stray->line, shown.data);
+        buffer_fini(&shown);
+        return;
+    }
+}
+
 /* Fills in the survey's pieces and, if it infers, the columns' types. */
 static bool run_survey(const struct csv_source *source, struct survey *survey,
                        rdd_table_column *columns, struct error *error) {
@@ -151,9 +171,11 @@ static bool run_survey(const struct csv_source *source, struct survey *survey,
     while (verdict == SURVEY_AGAIN)
         verdict = run_round(&surveying, source->context, error) ? join_pieces(&surveying, error)
                                                                 : BAD_FILE;
-    for (uint32_t i = 0;
-         verdict == SETTLED && columns && survey->job.infers && i < survey->job.field_count; i++)
-        columns[i].type = inferred_type(&surveying, i);
+    if (verdict == SETTLED && columns && survey->job.infers) {
+        for (uint32_t i = 0; i < survey->job.field_count; i++)
+            columns[i].type = inferred_type(&surveying, i);
+        warn_of_stray(&surveying, columns);
+    }
     array_fini(&surveying.findings);
     arena_fini(&surveying.arena);
     return verdict == SETTLED;

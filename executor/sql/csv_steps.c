@@ -43,7 +43,17 @@ static unsigned number_types(rdd_bytes text) {
     return TYPE_BIT(RDD_BIGINT) | (exact ? TYPE_BIT(RDD_DOUBLE) : 0);
 }
 
-static void narrow_types(const struct csv_reader *reader, uint8_t *types) {
+static struct csv_stray stray_at(const struct csv_reader *reader, size_t field, rdd_bytes text) {
+    struct csv_stray stray = {reader->record_line, (uint32_t)field,
+                              .size = (uint32_t)MIN(text.size, sizeof stray.text)};
+    while (stray.size > 1 && stray.size < text.size && continues_character(text.data[stray.size]))
+        stray.size--;
+    memcpy(stray.text, text.data, stray.size);
+    return stray;
+}
+
+/* `stray` is NULL for a row too early to break a pattern. */
+static void narrow_types(const struct csv_reader *reader, uint8_t *types, struct csv_stray *stray) {
     for (size_t i = 0; i < reader->field_count; i++) {
         if (types[i] == TYPE_BIT(RDD_STRING) || csv_is_null(&reader->format, &reader->fields[i]))
             continue;
@@ -56,6 +66,9 @@ static void narrow_types(const struct csv_reader *reader, uint8_t *types) {
             fits |= TYPE_BIT(RDD_DATE);
         if (types[i] & TYPE_BIT(RDD_BOOLEAN) && parse_field(text, RDD_BOOLEAN, &value))
             fits |= TYPE_BIT(RDD_BOOLEAN);
+        if ((types[i] & fits) == TYPE_BIT(RDD_STRING) && types[i] != EVERY_TYPE && stray &&
+            !stray->size)
+            *stray = stray_at(reader, i, text);
         types[i] &= (uint8_t)fits;
     }
 }
@@ -91,11 +104,15 @@ static enum csv_result pass_header(const struct csv_job *job, const struct file_
 /* ---- The survey ---- */
 
 static enum csv_result survey_rows(const struct csv_job *job, const struct file_range *range,
-                                   struct csv_reader *reader, uint8_t *types) {
-    memset(types, EVERY_TYPE, job->field_count);
+                                   struct csv_reader *reader, struct csv_report *found) {
+    enum { PATTERN_ROWS = 3 };
+    uint8_t *types = memset(found + 1, EVERY_TYPE, job->field_count);
+    found->stray = (struct csv_stray){0};
     enum csv_result result = pass_header(job, range, reader);
-    while (result == CSV_RECORD && (result = next_row(job, reader, limit_of(range))) == CSV_RECORD)
-        if (job->infers) narrow_types(reader, types);
+    for (uint64_t rows = 0;
+         result == CSV_RECORD && (result = next_row(job, reader, limit_of(range))) == CSV_RECORD;
+         rows++)
+        if (job->infers) narrow_types(reader, types, rows < PATTERN_ROWS ? NULL : &found->stray);
     return result;
 }
 
@@ -112,7 +129,7 @@ bool csv_survey(const struct csv_job *job, const struct file_range *range, uint6
                      (!guessing || csv_skip_line(reader, range->end));
         if (guessing) reader->lines = 0; /* from offset 0 it may have passed a title */
         found->start = range->start > 0 ? csv_offset(reader) : 0;
-        result = ready ? survey_rows(job, range, reader, (uint8_t *)(found + 1)) : CSV_UNREADABLE;
+        result = ready ? survey_rows(job, range, reader, found) : CSV_UNREADABLE;
         found->end = csv_offset(reader);
         found->lines = result == CSV_END ? reader->lines : reader->record_line;
         offset = reader->record_offset;

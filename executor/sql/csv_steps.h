@@ -37,12 +37,21 @@ struct csv_job {
     uint32_t infers;
 };
 
+/* The first value that made a STRING of a column whose earlier rows suited another type. */
+struct csv_stray {
+    uint64_t line; /* how many of the piece come before it */
+    uint32_t field;
+    uint32_t size; /* 0 if there is none */
+    char text[40];
+};
+
 /* What the survey found in a piece. A byte for each field follows, then any problem as a C string.
  */
 struct csv_report {
     uint64_t piece;
     uint64_t start, end;
     uint64_t lines; /* with a problem, those before it */
+    struct csv_stray stray;
 };
 
 /* A field's byte has the bit of each type that all its values fit; RDD_VOID's if it has none. */

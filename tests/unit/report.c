@@ -169,6 +169,13 @@ Test(report_rules, a_slow_partition_is_blamed_on_the_step_that_took_the_time) {
     assert_contains(summary(), "That line has 1 more case like this.");
 }
 
+Test(report_rules, a_query_on_a_cached_table_is_told_from_the_table) {
+    put("`rdd`,`rdd`:1,`name`:`sales`,`level`:`MEMORY_AND_DISK`");
+    put("`rdd`,`rdd`:2,`label`:`group_by`,`parents`:[1]");
+    put("`stage_start`,`stage`:1,`rdd`:2");
+    assert_contains(summary(), "group_by on sales [RDD 2]");
+}
+
 Test(report_rules, text_from_users_stays_text) {
     const char *text = "<i>'\\u001b[31m\\u009b";
     put("`rdd`,`rdd`:1,`name`:`%s`,`site`:`%s`,`level`:`%s`", text, text, text);
