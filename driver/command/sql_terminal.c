@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <pty.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
