@@ -25,7 +25,7 @@ void output_open(struct output_stream streams[2]) {
     for (int i = 0; i < 2; i++) {
         must(pipe2(streams[i].pipe, O_CLOEXEC) == 0, "make a pipe");
         fcntl(streams[i].pipe[0], F_SETFL, O_NONBLOCK);
-        streams[i].size = 0;
+        streams[i].start = streams[i].end = 0;
     }
 }
 
@@ -37,25 +37,35 @@ void output_capture(struct output_stream streams[2]) {
     setvbuf(stdout, buffer, _IOLBF, sizeof buffer);
 }
 
+static void move_to_front(struct output_stream *stream) {
+    size_t start = stream->start;
+    size_t end = atomic_exchange(&stream->end, 0);
+    /* In what a dead executor left, a stray write may have hit these. */
+    size_t size = start <= end && end <= LONGEST_LINE ? end - start : 0;
+    if (size && start) memmove(stream->text, stream->text + start, size);
+    stream->start = 0;
+    stream->end = size;
+}
+
 /* Empties one pipe, and passes on whole lines. If `last`, an unfinished line is given an end. */
 static void forward(struct output_stream streams[2], uint32_t index, bool last, output_sink *sink,
                     const void *destination) {
     struct output_stream *stream = &streams[index];
     for (bool full = true; full;) {
-        ssize_t got =
-            read(stream->pipe[0], stream->text + stream->size, LONGEST_LINE - stream->size);
-        stream->size += (size_t)MAX(got, 0);
-        full = stream->size == LONGEST_LINE;
-        if (last && !full && stream->size && stream->text[stream->size - 1] != '\n')
-            stream->text[stream->size++] = '\n';
-        const char *end = memrchr(stream->text, '\n', stream->size);
-        if (!end && !full) return;
-        size_t size = end ? (size_t)(end + 1 - stream->text) : stream->size;
+        move_to_front(stream);
+        ssize_t got = read(stream->pipe[0], stream->text + stream->end, LONGEST_LINE - stream->end);
+        stream->end += (size_t)MAX(got, 0);
+        full = stream->end == LONGEST_LINE;
+        if (last && !full && stream->end && stream->text[stream->end - 1] != '\n')
+            stream->text[stream->end++] = '\n';
+        const char *newline = memrchr(stream->text, '\n', stream->end);
+        if (!newline && !full) return;
+        /* They count as sent beforehand, because a kill mostly lands as a system call returns, and
+         * the supervisor would then send them again. */
+        stream->start = newline ? (size_t)(newline + 1 - stream->text) : LONGEST_LINE;
         sink(destination, &(struct message){.kind = MSG_OUTPUT,
                                             .output.stream = index + 1,
-                                            .payload = {stream->text, size}});
-        stream->size -= size;
-        memmove(stream->text, stream->text + size, stream->size);
+                                            .payload = {stream->text, stream->start}});
     }
 }
 
@@ -135,8 +145,6 @@ void output_freeze(void) {
 
 void output_salvage(struct output_stream streams[2], output_sink *sink, const void *destination) {
     for (uint32_t i = 0; i < 2; i++) {
-        /* A stray write may have hit this memory. */
-        if (streams[i].size > LONGEST_LINE) streams[i].size = 0;
         forward(streams, i, true, sink, destination);
         close(streams[i].pipe[0]);
         close(streams[i].pipe[1]);

@@ -4,6 +4,8 @@
 
 #include "net/transport.h"
 
+#include <stdatomic.h>
+
 /* After the transport started and MSG_HELLO was sent. */
 void output_start(struct transport *transport);
 /* Sends every whole line printed so far. Task threads call it before MSG_TASK_END; it is cheap. */
@@ -19,7 +21,9 @@ enum { LONGEST_LINE = 1 << 20 };
 /* One of an executor's two output streams, in memory that it shares with its supervisor. */
 struct output_stream {
     int pipe[2];
-    size_t size; /* of what has been read from the pipe and not yet sent */
+    /* What has been read from the pipe and not yet sent. SIGKILL may come between any two stores.
+     */
+    atomic_size_t start, end;
     char text[LONGEST_LINE];
 };
 
