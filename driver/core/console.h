@@ -4,10 +4,11 @@
 #define CORE_CONSOLE_H
 
 #include "core/core.h"
+#include "launch/launch.h"
 
 enum { PROGRESS_LINES = 8 };
 
-struct console *console_new(bool terminal);
+struct console *console_new(struct terminal terminal);
 void console_free(struct console *console);
 
 /* Whole lines for stream 1 or 2. */

@@ -79,7 +79,7 @@ static void pack(struct engine *engine, struct peer to, const struct message *me
 }
 
 static void show_progress(struct engine *engine, uint64_t now) {
-    if (!engine->launch->terminal) return;
+    if (!engine->launch->terminal.screen) return;
     struct stage_progress stages[PROGRESS_LINES];
     size_t count = core_progress(engine->core, stages, COUNT_OF(stages));
     console_show_progress(engine->console, stages, count, now);

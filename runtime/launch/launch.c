@@ -59,7 +59,7 @@ struct launch *launch_start(int *argc, char ***argv, executor_entry *serve, stru
     const char *socket = inherited(SUPERVISOR_VARIABLE);
     const char *mpirun = inherited(MPIRUN_VARIABLE);
     if (socket) local_join((int)strtol(socket, NULL, 10), serve);
-    current.launch.terminal = isatty(STDERR_FILENO);
+    if (isatty(STDERR_FILENO)) current.launch.terminal = (struct terminal){stderr, getpgrp()};
     bool started = mpirun      ? remote_start(&current, mpirun, error)
                    : is_rank() ? ranks_start(&current, serve, error)
                                : local_start(&current, error);

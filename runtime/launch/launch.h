@@ -6,6 +6,9 @@
 #include "launch/settings.h"
 #include "net/transport.h"
 
+#include <stdio.h>
+#include <sys/types.h>
+
 struct executor_start {
     const struct settings *settings; /* with threads, memory and off_heap_memory decided */
     struct peer self;
@@ -17,12 +20,18 @@ struct executor_start {
 /* Serves until MSG_STOP or the driver's loss, stops the transport, and returns the exit status. */
 typedef int executor_entry(const struct executor_start *start);
 
+/* Where the user's standard error goes, if that is a terminal. */
+struct terminal {
+    FILE *screen; /* NULL if it is not */
+    pid_t group;  /* in the foreground whenever the job is */
+};
+
 struct launch {
     struct settings settings;
     uint32_t executor_count;
-    bool supervised;             /* each executor has a supervisor, which restarts it */
-    bool survives_loss;          /* false on MPI without ULFM: call launch_abort on any loss */
-    bool terminal;               /* the user's standard error is a terminal */
+    bool supervised;    /* each executor has a supervisor, which restarts it */
+    bool survives_loss; /* false on MPI without ULFM: call launch_abort on any loss */
+    struct terminal terminal;
     struct transport *transport; /* the driver's, not yet started */
 };
 

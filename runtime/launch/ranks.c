@@ -240,7 +240,9 @@ static void become_driver(struct startup *startup, struct world *world) {
     const struct briefing *briefing = &world->worker.briefing;
     startup->launch.settings = briefing->settings;
     startup->launch.executor_count = (uint32_t)world->size - 1;
-    startup->launch.terminal |= launcher_has_terminal();
+    /* Not through mpirun, which reorders the two streams and may hold back unfinished lines. */
+    if (launcher_has_terminal())
+        startup->launch.terminal = (struct terminal){fopen("/dev/tty", "we"), getpgid(getppid())};
     if (briefing->settings.transport == TRANSPORT_TCP) {
         startup_listen(startup, briefing, &world->reception.job);
         return;

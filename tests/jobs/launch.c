@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { PARTITIONS = 12, RECORDS = 120000, LINES = 3000 };
+enum { PARTITIONS = 12, RECORDS = 120000, MANY_RECORDS = 3000000, LINES = 3000 };
 
 static int64_t global;
 static char directory[4096];
@@ -40,6 +40,15 @@ static void chatter(rdd_context *context, char **arguments) {
     bool errors = strcmp(arguments[0], "errors") == 0;
     CHECK_OK(context, rdd_foreach(tasks(context, PARTITIONS), RDD_WITH(print_lines, errors)));
     fputs("returned\n", errors ? stderr : stdout);
+}
+
+RDD_FOREACH(print_forever, (i64, index)) {
+    for (;;) puts("y");
+}
+
+static void flood(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd_foreach(tasks(context, 1), print_forever);
 }
 
 static int descend(volatile const char *caller, int64_t depth) {
@@ -130,6 +139,20 @@ static void obey(rdd_context *context, char **arguments) {
     }
 }
 
+RDD_MAP(run_command_midway, (i64, number), (i64, i64)) {
+    if (number == MANY_RECORDS / 3 && rdd_attempt(task) == 0) CHECK(system(rdd_env(task)) == 0);
+    rdd_emit(number, number);
+}
+
+/* One task runs a command while it is both fetching map outputs and streaming out a replica. */
+static void interrupt(rdd_context *context, char **arguments) {
+    rdd *numbers = rdd_repartition(rdd_range(context, 0, MANY_RECORDS, 1, PARTITIONS), 2);
+    rdd_fn function = rdd_with(run_command_midway, arguments[0], strlen(arguments[0]) + 1);
+    rdd *pairs = rdd_persist(rdd_map(numbers, function), RDD_DISK_ONLY_2);
+    for (int pass = 0; pass < 2; pass++)
+        CHECK_EQUAL(sum_of(context, pairs), (int64_t)MANY_RECORDS * (MANY_RECORDS - 1) / 2);
+}
+
 /* What careless programs do before rdd_start. */
 static void misbehave(char **argv) {
     puts("early output");
@@ -146,5 +169,6 @@ int main(int argc, char **argv) {
     if (strcmp(scenario, "read_first") == 0) CHECK_THAT(getchar() != EOF, "there is no input");
     rdd_set("RDD_MEMORY", "100M");
     return RUN_SCENARIO(argc, argv, SCENARIO(inherit), SCENARIO(chatter), SCENARIO(crash),
-                        SCENARIO(leave), SCENARIO(hang), SCENARIO(describe), SCENARIO(obey));
+                        SCENARIO(leave), SCENARIO(hang), SCENARIO(describe), SCENARIO(obey),
+                        SCENARIO(flood), SCENARIO(interrupt));
 }

@@ -94,6 +94,7 @@ const char *job_mode_name(enum job_mode mode);
 /* The path that `program` in the options stands for. */
 const char *job_program(const char *name);
 const char *job_mpirun(void);
+bool job_mpirun_is_version_5(void);
 /* Programs carry a sanitizer, so their memory use says nothing about the library's. */
 bool jobs_are_sanitized(void);
 

@@ -66,6 +66,25 @@ Test(launch, keeps_standard_error_apart) {
     cr_assert_str_empty(job_output(job));
 }
 
+/* In the script, "$@" is the job. */
+#define IN_SHELL(script) .wrapper = LIST("bash", "-o", "pipefail", "-c", script, "bash")
+
+static void close_the_pipe(enum job_mode mode) {
+    struct job *job = START(.arguments = LIST("flood"), .mode = mode, IN_SHELL("\"$@\" | head -1"));
+    cr_assert_eq(job_wait(job), 128 + SIGPIPE);
+    cr_assert_str_eq(job_output(job), "y\n");
+    cr_assert_str_empty(job_errors(job));
+}
+
+Test(launch, a_closed_pipe_ends_the_job_locally) { close_the_pipe(JOB_LOCAL); }
+Test(launch, a_closed_pipe_ends_the_job_under_rdd_run) { close_the_pipe(JOB_RDD_RUN); }
+
+Test(launch, warns_once_when_output_cannot_be_written) {
+    struct job *job = RUN(.arguments = LIST("chatter", "output"), IN_SHELL("\"$@\" >/dev/full"));
+    cr_assert_str_eq(job_errors(job),
+                     "rdd: warning: cannot write what executors print: No space left on device\n");
+}
+
 static void crash(const char *how, const char *reason) {
     struct job *job = RUN(.arguments = LIST("crash", how));
     const char *failure = job_await_line(job, "failed: ");
@@ -98,7 +117,7 @@ TestInEveryMode(launch, a_killed_driver_ends_the_job) {
     cr_assert_neq(job_wait(job), 0);
 }
 
-TestInSupervisedModes(launch, ctrl_c_ends_the_job) {
+TestInEveryMode(launch, ctrl_c_ends_the_job) {
     struct job *job =
         START(.arguments = LIST("hang"), .mode = mode, .terminal = true, .interactive = true);
     job_await_line(job, "a task is running");
@@ -121,8 +140,7 @@ Test(launch, a_frozen_executor_ends_a_job_on_the_mpi_transport) {
 }
 
 static struct job *start_under_ulfm(void) {
-    struct job *version = JOB_RUN(.program = job_mpirun(), .arguments = LIST("--version"));
-    if (!strstr(job_output(version), ") 5.")) cr_skip_test("ULFM needs a build against Open MPI 5");
+    if (!job_mpirun_is_version_5()) cr_skip_test("ULFM needs a build against Open MPI 5");
     struct job *job = START(
         OBEY, .mode = JOB_MPIRUN_MPI, .executors = 3, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=2s"),
         .launcher_options = LIST("--with-ft", "ulfm", "--mca", "btl", "tcp,self"));
@@ -188,6 +206,12 @@ static void kill_supervisor(enum job_mode mode) {
 
 Test(launch, outlives_a_killed_supervisor_locally) { kill_supervisor(JOB_LOCAL); }
 Test(launch, outlives_a_killed_rank_under_rdd_run) { kill_supervisor(JOB_RDD_RUN); }
+
+Test(launch, a_killed_rank_ends_a_job_under_mpirun) {
+    struct job *job = start_hanging(JOB_MPIRUN_TCP);
+    cr_assert(job_signal(job, job_find_process(job, "rdd-super-2"), SIGKILL));
+    cr_assert_neq(job_wait(job), 0);
+}
 
 Test(launch, sweeps_only_abandoned_scratch_folders) {
     char host[256];

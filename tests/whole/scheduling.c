@@ -97,13 +97,13 @@ Test(event_log, on_a_full_disk_costs_one_warning) {
 
 /* ---- The terminal ---- */
 
-static struct job *start_slow_stages(bool terminal) {
-    return JOB_START(.program = "scheduling", .arguments = LIST("two_slow_stages"),
+static struct job *start_slow_stages(enum job_mode mode, bool terminal) {
+    return JOB_START(.program = "scheduling", .arguments = LIST("two_slow_stages"), .mode = mode,
                      .terminal = terminal, .settings = LIST("TERM=xterm"));
 }
 
-Test(progress, a_terminal_shows_each_stage_and_news_of_a_loss) {
-    struct job *job = start_slow_stages(true);
+TestInSupervisedModes(progress, a_terminal_shows_each_stage_and_news_of_a_loss) {
+    struct job *job = start_slow_stages(mode, true);
     assert_contains(job_await_line(job, "stage 2 ["), "] 0/1, 1 running");
     job_signal(job, job_executor_pid(job, 1), SIGKILL);
     job_await_line(job, "rdd: executor 1 was lost: ");
@@ -114,8 +114,18 @@ Test(progress, a_terminal_shows_each_stage_and_news_of_a_loss) {
     assert_contains(job_output(job), "\033[Jdone\r\n");
 }
 
+Test(progress, a_background_job_draws_nothing) {
+    struct job *job = JOB_START(.program = "scheduling", .arguments = LIST("two_slow_stages"),
+                                .wrapper = LIST("bash", "-mc", "\"$@\" & wait $!", "bash"),
+                                .terminal = true, .settings = LIST("TERM=xterm"));
+    job_await_event(job, "stage_start", 2);
+    usleep(700000); /* the foreground would have progress lines by now */
+    test_write("go", "");
+    assert_lacks(job_output(job_succeeds(job)), "\033");
+}
+
 Test(progress, a_pipe_gets_none_of_it) {
-    struct job *job = start_slow_stages(false);
+    struct job *job = start_slow_stages(JOB_LOCAL, false);
     job_await_event(job, "stage_start", 2);
     usleep(700000); /* a terminal would have progress lines by now */
     job_signal(job, job_executor_pid(job, 1), SIGKILL);
