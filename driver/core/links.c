@@ -32,6 +32,22 @@ static void bench(struct core *core, struct member *member, const struct member 
     directory_evacuate(core, member, &(struct note){0});
 }
 
+/* A bad network mostly affects a whole host. Counting those already benched keeps the choice on one
+ * side of a broken link. */
+static size_t host_suspicion(const struct core *core, const struct member *member) {
+    size_t suspicion = 0;
+    members_each (other, core)
+        if (other->host == member->host) suspicion += other->complaints + other->benched;
+    return suspicion;
+}
+
+/* One that has fallen out with several peers is the likelier cause. */
+static bool is_likelier_cause(const struct core *core, const struct member *member,
+                              const struct member *other) {
+    if (member->host == other->host) return member->complaints > other->complaints;
+    return host_suspicion(core, member) > host_suspicion(core, other);
+}
+
 static void uphold(struct core *core, const struct complaint *complaint) {
     struct member *reporter = membership_find(core, complaint->reporter);
     struct member *holder = membership_find(core, complaint->holder);
@@ -39,8 +55,9 @@ static void uphold(struct core *core, const struct complaint *complaint) {
     core->last_complaint = MAX(core->watched, 1);
     if (!reporter->complained) reporter->complained = core_moment(core);
     if (complaint->launched < reporter->complained) return;
-    /* One that has fallen out with several peers is the likelier cause. */
-    if (++reporter->complaints > ++holder->complaints)
+    reporter->complaints++;
+    holder->complaints++;
+    if (is_likelier_cause(core, reporter, holder))
         bench(core, reporter, holder);
     else
         bench(core, holder, reporter);

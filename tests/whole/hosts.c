@@ -13,17 +13,19 @@ static void require_namespaces(void) {
 
 TestSuite(hosts, .init = require_namespaces);
 
-static struct job *start_with(enum job_mode mode, const char *program, const char *argument,
+static struct job *start_with(enum job_mode mode, const char *program, const char *const *arguments,
                               const char *setting) {
-    return JOB_START(.program = program, .arguments = LIST(argument), .mode = mode, .executors = 6,
+    const char *fabric =
+        mode == JOB_MPIRUN_MPI ? "OMPI_MCA_btl_tcp_if_include=eth0" : "OMPI_MCA_btl_tcp_if_include";
+    return JOB_START(.program = program, .arguments = arguments, .mode = mode, .executors = 6,
                      .wrapper = LIST(cluster()), .launcher_options = LIST("--host", HOSTS),
-                     .settings = LIST("OMPI_MCA_oob_tcp_if_include", "OMPI_MCA_btl_tcp_if_include",
+                     .settings = LIST("OMPI_MCA_oob_tcp_if_include", fabric,
                                       "RDD_HEARTBEAT_TIMEOUT=2s", setting),
                      .interactive = true);
 }
 
 static struct job *start(enum job_mode mode, const char *program, const char *setting) {
-    return start_with(mode, program, "obey", setting);
+    return start_with(mode, program, LIST("obey"), setting);
 }
 
 static struct job *start_and_cache(enum job_mode mode, const char *setting) {
@@ -46,14 +48,39 @@ Test(hosts, mpirun_finds_an_interface_that_works) {
 }
 
 Test(hosts, the_mpi_transport_spans_hosts) {
-    finish_without_recomputing(start_and_cache(JOB_MPIRUN_MPI, "OMPI_MCA_btl_tcp_if_include=eth0"));
+    finish_without_recomputing(start_and_cache(JOB_MPIRUN_MPI, NULL));
+}
+
+static void signal_each(struct job *job, const char *pids, int signal) {
+    for (char *end; *pids; pids = end) job_signal(job, (pid_t)strtol(pids, &end, 10), signal);
+}
+
+/* With its janitors dead, the host's scratch folders stay until another job sweeps them. */
+static struct job *start_and_kill_h1(enum job_mode mode) {
+    struct job *job = start_and_cache(mode, test_format("RDD_LOCAL_DIR=%s", test_mkdir("disks")));
+    job_write(job, "echo on h1: $(ip netns pids h1)\n");
+    const char *pids = job_await_line(job, "on h1:");
+    signal_each(job, pids, SIGSTOP);
+    signal_each(job, pids, SIGKILL);
+    return job;
+}
+
+/* The program is still waiting for input. Open MPI 5 may give status 0, whatever the program. */
+static void expect_the_end(struct job *job) {
+    int status = job_wait(job);
+    cr_assert(status != 0 || job_mpirun_is_version_5(), "%s", job_describe(job));
+}
+
+Test(hosts, killing_a_whole_host_ends_a_job_under_mpirun) {
+    expect_the_end(start_and_kill_h1(JOB_MPIRUN_TCP));
+}
+
+Test(hosts, killing_a_whole_host_ends_a_job_on_the_mpi_transport) {
+    expect_the_end(start_and_kill_h1(JOB_MPIRUN_MPI));
 }
 
 Test(hosts, killing_a_whole_host_recomputes_nothing) {
-    /* With its janitors dead, the host's scratch folders stay until another job sweeps them. */
-    struct job *job =
-        start_and_cache(JOB_RDD_RUN, test_format("RDD_LOCAL_DIR=%s", test_mkdir("disks")));
-    job_write(job, "pids=$(ip netns pids h1); kill -STOP $pids; kill -KILL $pids 2>&-; true\n");
+    struct job *job = start_and_kill_h1(JOB_RDD_RUN);
     finish_without_recomputing(job);
     cr_assert_eq(job_event_count(job, "executor_lost"), 2);
     cr_assert_eq(count_occurrences(test_list("disks/*"), "\n"), 2);
@@ -61,7 +88,7 @@ Test(hosts, killing_a_whole_host_recomputes_nothing) {
 }
 
 Test(hosts, failover_can_lose_a_whole_host) {
-    struct job *job = job_succeeds(start_with(JOB_RDD_RUN, "failover", "--whole-host", NULL));
+    struct job *job = job_succeeds(start_with(JOB_RDD_RUN, "failover", LIST("--whole-host"), NULL));
     assert_contains(job_output(job), "served from the replica");
     cr_assert_geq(job_event_count(job, "executor_lost"), 2);
 }
@@ -74,6 +101,16 @@ Test(hosts, cutting_off_a_host_recomputes_nothing) {
     cr_assert_eq(job_event_count(job, "executor_lost"), 2);
 }
 
+/* mpirun cannot end while the host is away, so the link is mended. */
+Test(hosts, cutting_off_a_host_under_mpirun_costs_only_its_executors) {
+    struct job *job = start_and_cache(JOB_MPIRUN_TCP, NULL);
+    job_write(job, "ip link set to-h2 nomaster\nshuffle\n");
+    cr_assert_str_eq(job_await_line(job, "computed "), "12");
+    cr_assert_eq(job_event_count(job, "executor_lost"), 2);
+    job_write(job, "ip link set to-h2 master eth0\n");
+    finish_without_recomputing(job);
+}
+
 /* Packets between h1 and h2 go to a hardware address that nobody has. */
 Test(hosts, executors_that_cannot_reach_each_other_do_not_stall_the_job) {
     struct job *job = start_and_cache(JOB_RDD_RUN, "RDD_INTERFACE=eth0");
@@ -84,6 +121,17 @@ Test(hosts, executors_that_cannot_reach_each_other_do_not_stall_the_job) {
     job_succeeds(job);
     cr_assert_eq(count_occurrences(job_output(job), "computed "), 2);
     assert_contains(test_read(job_event_log(job)), "unreachable");
+}
+
+/* The task's host keeps its link to the head, and loses those to the other two. */
+Test(hosts, executors_that_cannot_finish_a_transfer_do_not_stall_the_job) {
+    const char *cut =
+        "for n in 1 2 3; do ip neigh replace 10.77.0.1$n lladdr 2:0:0:0:0:1 dev eth0; done";
+    struct job *job = job_succeeds(start_with(JOB_RDD_RUN, "launch", LIST("interrupt", cut), NULL));
+    assert_contains(test_read(job_event_log(job)), "unreachable");
+    cr_assert_eq(job_event_count(job, "executor_lost"), 0);
+    cr_assert_leq(count_occurrences(job_errors(job), "cannot reach each other"), 4,
+                  "a healthy host should keep its work%s", job_describe(job));
 }
 
 Test(hosts, names_an_interface_that_does_not_lead_to_the_driver) {
