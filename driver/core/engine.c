@@ -161,6 +161,7 @@ static void on_progress(struct receiver *receiver, struct peer from) {
 
 static void on_tick(struct receiver *receiver) {
     struct engine *engine = engine_of(receiver);
+    launch_watch(engine->launch);
     lock(engine);
     step(engine, (struct event){.kind = EVENT_TICK});
     show_progress(engine, clock_now());

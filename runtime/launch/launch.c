@@ -79,6 +79,11 @@ void launch_finish(struct launch *launch) {
     launch->transport = NULL;
 }
 
+void launch_watch(struct launch *launch) {
+    if (launch->launcher && getppid() != launch->launcher)
+        launch_abort(launch, "the launcher has died, so the job ends");
+}
+
 void launch_abort(struct launch *launch, const char *reason) {
     (void)launch;
     if (ftrylockfile(stdout) == 0) fflush(stdout);

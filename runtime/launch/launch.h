@@ -31,6 +31,7 @@ struct launch {
     uint32_t executor_count;
     bool supervised;    /* each executor has a supervisor, which restarts it */
     bool survives_loss; /* false on MPI without ULFM: call launch_abort on any loss */
+    pid_t launcher;     /* the parent of a driver that is a rank; otherwise 0 */
     struct terminal terminal;
     struct transport *transport; /* the driver's, not yet started */
 };
@@ -40,6 +41,8 @@ struct launch *launch_start(int *argc, char ***argv, executor_entry *serve, stru
 /* After MSG_STOP went to the executors and the transport stopped: leaves no process or scratch
  * file. */
 void launch_finish(struct launch *launch);
+/* Ends the job if its launcher has died, which MPI no longer notices once finalised. Any thread. */
+void launch_watch(struct launch *launch);
 /* Prints the reason, and ends the whole job with a non-zero status. Any thread. */
 _Noreturn void launch_abort(struct launch *launch, const char *reason);
 

@@ -285,6 +285,7 @@ bool ranks_start(struct startup *startup, executor_entry *serve, struct error *e
     struct world world = {.standing_in = inherited(BRIEFING_VARIABLE) != NULL,
                           .worker = {.serve = serve, .lifeline = -1}};
     *error = (struct error){0};
+    startup->launch.launcher = getppid();
     host_describe(&world.worker.host);
     scratch_init(&world.worker.scratch);
     if (!join_world(&world, error)) {

@@ -117,6 +117,12 @@ TestInEveryMode(launch, a_killed_driver_ends_the_job) {
     cr_assert_neq(job_wait(job), 0);
 }
 
+Test(launch, a_killed_mpirun_ends_the_job) {
+    struct job *job = start_hanging(JOB_MPIRUN_TCP);
+    job_signal(job, job_pid(job), SIGKILL);
+    cr_assert_eq(job_wait(job), 128 + SIGKILL);
+}
+
 TestInEveryMode(launch, ctrl_c_ends_the_job) {
     struct job *job =
         START(.arguments = LIST("hang"), .mode = mode, .terminal = true, .interactive = true);
