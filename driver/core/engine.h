@@ -42,6 +42,8 @@ struct job_request {
     /* Its records stay inside the library, as a sort's samples do: accumulators ignore its result
      * tasks, and what it read has not reached the user. */
     bool internal;
+    /* Accumulators ignore its result tasks, although the user will see what it read. */
+    bool untallied;
 };
 
 /* Runs a job to its end. `results` has a zeroed buffer per requested partition, and receives packed

@@ -70,7 +70,7 @@ void jobs_end(struct core *core, struct job *job, const char *failure) {
     const struct job_request *request = &submission->request;
     bool delivered = !failure && !request->internal;
     for (uint32_t i = 0; i < request->partition_count; i++) {
-        if (delivered) accumulators_add(core, job->tallies[i], 1);
+        if (delivered && !request->untallied) accumulators_add(core, job->tallies[i], 1);
         free(job->tallies[i].items);
     }
     if (delivered) job->stage->dataset->delivered = core_moment(core);

@@ -137,6 +137,8 @@ static void accumulate_in_cache(rdd_context *context, char **arguments) {
     CHECK_EQUAL(rdd_count(cached), 100);
     CHECK_EQUAL(rdd_accumulator_i64(context, stored), 100);
     CHECK_EQUAL(rdd_accumulator_i64(context, passing), 200);
+    CHECK_EQUAL(rdd_count(rdd_zip_with_index(later)), 100);
+    CHECK_EQUAL(rdd_accumulator_i64(context, passing), 300);
 }
 
 static void accumulate_before_shuffle(rdd_context *context, char **arguments) {

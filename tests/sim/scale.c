@@ -122,7 +122,7 @@ static void count(struct cluster *cluster, uint32_t rdd_id, uint32_t partitions,
                   rdd_level filling) {
     struct error error = {0};
     struct submission job = {
-        {"count", derive(cluster, rdd_id, partitions, RDD_NONE), 0, partitions, false},
+        {"count", derive(cluster, rdd_id, partitions, RDD_NONE), .partition_count = partitions},
         .results = xcalloc(partitions, sizeof(struct buffer)),
         .error = &error};
     cluster->filled = rdd_id;
