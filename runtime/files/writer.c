@@ -10,6 +10,8 @@
 #include <zlib.h>
 
 enum { GZIP_WINDOW = 16 + MAX_WBITS, MEMORY_LEVEL = 8 };
+/* Two to four times as quick as zlib's default, for files under a fifth larger. */
+enum { GZIP_LEVEL = 2 };
 
 struct deflater {
     z_stream stream;
@@ -22,8 +24,8 @@ bool file_create(struct file_writer *writer, const char *path, bool gzip) {
     if (writer->descriptor < 0) return false;
     if (!gzip) return true;
     writer->deflater = xcalloc(1, sizeof *writer->deflater);
-    if (deflateInit2(&writer->deflater->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW,
-                     MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+    if (deflateInit2(&writer->deflater->stream, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
         out_of_memory(sizeof *writer->deflater);
     return true;
 }
