@@ -59,6 +59,11 @@ static char *encode_element(const rdd_type *type, const char *from, char *to) {
     return copying.to;
 }
 
+static char *encode_plain_string(rdd_bytes value, char *to) {
+    copy_padded(to, value.data, value.size);
+    return (char *)memset(to + value.size, 0, 2) + 2;
+}
+
 static char *encode_string(rdd_bytes value, char *to) {
     for (const char *zero; (zero = memchr(value.data, 0, value.size));) {
         size_t size = (size_t)(zero - value.data) + 1;
@@ -66,8 +71,7 @@ static char *encode_string(rdd_bytes value, char *to) {
         *to++ = (char)0xff;
         value = (rdd_bytes){value.data + size, value.size - size};
     }
-    copy_padded(to, value.data, value.size);
-    return (char *)memset(to + value.size, 0, 2) + 2;
+    return encode_plain_string(value, to);
 }
 
 /* Writes at most twice the value's size, plus 2. */
@@ -94,12 +98,23 @@ static char presence_byte(bool absent, unsigned flags) {
     return (char)(!absent ? 1 : flags & KEY_NULLS_LAST ? 2 : 0);
 }
 
-static char *encode_cell(const rdd_type *type, unsigned flags, const rdd_column *column,
-                         uint32_t row, char *to) {
+static bool is_string(const rdd_type *type) {
+    return type->kind == RDD_KIND_CHAR && type->depth == 1;
+}
+
+/* Strings seldom hold a zero byte, and one search of the column is quicker than one of each. */
+static bool has_plain_strings(const rdd_type *type, const rdd_column *column, uint32_t count) {
+    return count && is_string(type) && column_is_dense(column) &&
+           !memchr(rdd_cell(column, 0).data, 0, column_bytes(column, count));
+}
+
+static inline char *encode_cell(const rdd_type *type, unsigned flags, bool plain,
+                                const rdd_column *column, uint32_t row, char *to) {
     bool absent = type->optional && column_is_null(column, row);
     if (type->optional) *to++ = presence_byte(absent, flags);
     if (absent && !type_is_fixed(type)) return to;
-    char *end = encode_value(type, type->depth, rdd_cell(column, row), to);
+    rdd_bytes cell = rdd_cell(column, row);
+    char *end = plain ? encode_plain_string(cell, to) : encode_value(type, type->depth, cell, to);
     if (absent) memset(to, 0, (size_t)(end - to));
     for (; flags & KEY_DESCENDING && to < end; to++) *to = (char)~*to;
     return end;
@@ -113,9 +128,12 @@ static void encode_rows(struct key_encoder *encoder, const rdd_batch *batch) {
     uint32_t *offsets = buffer_reset(&encoder->offsets, (batch->count + 1) * sizeof *offsets);
     char *to = start;
     offsets[0] = 0;
+    bool plain[MAX_COLUMNS];
+    for (uint32_t i = 0; i < key.count; i++)
+        plain[i] = has_plain_strings(&key.types[i], &batch->columns[i], batch->count);
     for (uint32_t row = 0; row < batch->count; row++) {
         for (uint32_t i = 0; i < key.count; i++)
-            to = encode_cell(&key.types[i], encoder->flags ? encoder->flags[i] : 0,
+            to = encode_cell(&key.types[i], encoder->flags ? encoder->flags[i] : 0, plain[i],
                              &batch->columns[i], row, to);
         offsets[row + 1] = (uint32_t)(to - start);
     }
@@ -228,9 +246,9 @@ void key_encoder_init(struct key_encoder *encoder, struct schema record, uint32_
         fixed &= type_is_fixed(type);
     }
     const rdd_type *first = record.types;
-    bool is_string = first->kind == RDD_KIND_CHAR && first->depth == 1;
-    encoder->direct = key_columns == 1 && !first->optional &&
-                      (flags ? is_string && !(flags[0] & KEY_DESCENDING) : !survey.has_reals);
+    encoder->direct =
+        key_columns == 1 && !first->optional &&
+        (flags ? is_string(first) && !(flags[0] & KEY_DESCENDING) : !survey.has_reals);
     encoder->width = !fixed ? 0 : encoder->direct ? first->size : (uint32_t)survey.bytes;
     if (encoder->direct) return;
     for (uint32_t i = 0; i < record.count; i++) array_push(&encoder->stored_types, record.types[i]);

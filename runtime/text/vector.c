@@ -5,6 +5,9 @@
 #define INFINITE_BITS 0x7ff0000000000000U
 
 enum { LANES = 4 };
+/* The arrays of later records follow in memory, and a loop of short calls keeps too few loads in
+ * flight to hide the wait for them. */
+enum { AHEAD = 256, PER_CACHE_LINE = 8 };
 typedef double lanes __attribute__((vector_size(LANES * sizeof(double)), aligned(8), may_alias));
 
 #define LOAD(at) (*(const lanes *)(at))
@@ -21,6 +24,8 @@ typedef double lanes __attribute__((vector_size(LANES * sizeof(double)), aligned
 RDD__INLINE double sum(const double *values, size_t count) {
     lanes a = {0}, b = {0}, c = {0}, d = {0};
     for (; count >= 16; values += 16, count -= 16) {
+        __builtin_prefetch(values + AHEAD);
+        __builtin_prefetch(values + AHEAD + PER_CACHE_LINE);
         a += LOAD(values);
         b += LOAD(values + 4);
         c += LOAD(values + 8);
