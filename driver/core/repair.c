@@ -89,7 +89,8 @@ static void start(struct core *core, struct mend mend) {
     array_push(&core->repair.active, mend);
     outbox_flush_notices(core);
     outbox_send(core, mend.target,
-                (struct message){.kind = MSG_REPAIR, .repair = {mend.block, mend.source}});
+                (struct message){.kind = MSG_REPAIR,
+                                 .repair = {.block = mend.block, .source = mend.source}});
 }
 
 static size_t allowed_at_once(const struct core *core) {

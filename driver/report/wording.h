@@ -2,8 +2,8 @@
 #ifndef REPORT_WORDING_H
 #define REPORT_WORDING_H
 
+#include "base/arena.h"
 #include "report/history.h"
-#include "sql/workspace.h"
 
 const char *wording_bytes(struct arena *arena, uint64_t bytes);
 const char *wording_seconds(struct arena *arena, double seconds);

@@ -1,8 +1,5 @@
 #include "sql/workspace.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 struct workspace *workspace_new(void) {
     struct workspace *workspace = xcalloc(1, sizeof *workspace);
     atomic_init(&workspace->references, 1);
@@ -37,16 +34,4 @@ void workspace_borrow(struct workspace *workspace, struct workspace *other) {
 
 void workspace_own(struct workspace *workspace, void (*release)(void *), void *resource) {
     array_push(&workspace->cleanups, (struct cleanup){release, resource});
-}
-
-char *arena_format(struct arena *arena, const char *format, ...) {
-    va_list arguments, again;
-    va_start(arguments, format);
-    va_copy(again, arguments);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    char *text = arena_new(arena, size);
-    vsnprintf(text, size, format, again);
-    va_end(again);
-    va_end(arguments);
-    return text;
 }

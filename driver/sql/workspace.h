@@ -29,8 +29,4 @@ void workspace_release(struct workspace *workspace);
 void workspace_borrow(struct workspace *workspace, struct workspace *other);
 void workspace_own(struct workspace *workspace, void (*release)(void *), void *resource);
 
-char *arena_format(struct arena *arena, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-#define ARENA_ARRAY(arena, type, count) ((type *)arena_zeroed(arena, sizeof(type) * (count)))
-
 #endif

@@ -69,7 +69,8 @@ bool run_sample(const struct step *step, struct sink *sink) {
     const struct sample_parameters *parameters = PARAMETERS(step->node, struct sample_parameters);
     double pieces = floor(parameters->high / MAX_POISSON_MEAN) + 1;
     struct sampler sampler = {
-        .sink = {parameters->with_replacement ? push_with_replacement : push_without_replacement},
+        .sink = {.push = parameters->with_replacement ? push_with_replacement
+                                                      : push_without_replacement},
         .parameters = parameters,
         .random = random_stream(parameters->seed, step->partition),
         .chance_of_none = exp(-parameters->high / pieces),

@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "base/pages.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 struct arena_slab {
@@ -35,6 +37,18 @@ char *arena_copy(struct arena *arena, const void *data, size_t size) {
     if (size) memcpy(copy, data, size);
     copy[size] = 0;
     return copy;
+}
+
+char *arena_format(struct arena *arena, const char *format, ...) {
+    va_list arguments, again;
+    va_start(arguments, format);
+    va_copy(again, arguments);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    char *text = arena_new(arena, size);
+    vsnprintf(text, size, format, again);
+    va_end(again);
+    va_end(arguments);
+    return text;
 }
 
 void arena_fini(struct arena *arena) {

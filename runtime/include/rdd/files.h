@@ -34,7 +34,8 @@ RDD_API bool rdd_save(rdd *source, const char *folder);
 /* `types` are the columns the program expects, and must be the ones saved. */
 RDD_API rdd *rdd_load(rdd_context *context, const char *folder, const rdd_type *const *types,
                       uint32_t column_count);
-/* Saves `source` now under `folder`, and makes that its whole lineage. Returns `source`. */
+/* Saves `source` now under `folder`, and makes that its whole lineage. Returns `source`. The files
+ * go when it is released and no RDD needs it; rdd_stop leaves them. */
 RDD_API rdd *rdd_checkpoint(rdd *source, const char *folder);
 
 /* Sends each record, as a line of text, to one run of a shell command per partition. The lines it
