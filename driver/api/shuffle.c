@@ -4,6 +4,8 @@
 
 /* More than this per reducer no longer sorts or hashes near the processor's caches. */
 #define REDUCER_BYTES (32 * MIB)
+/* A sort visits its records at random, so it slows past this many, however short they are. */
+enum { SORTED_RECORDS = 256 * 1024 };
 /* By default; larger shares spill, which costs less than ever smaller batches. */
 enum { MOST_REDUCERS_PER_THREAD = 256 };
 
@@ -15,12 +17,27 @@ uint32_t partitioned_columns(const rdd *source) {
     return source->partitioner ? parameters_of(source->partitioner)->order.key_columns : 0;
 }
 
-uint32_t reducers_for(const rdd_context *context, uint32_t requested, uint64_t estimated_bytes) {
-    if (requested) return requested;
+static uint32_t reducers_of_share(const rdd_context *context, uint64_t estimated_bytes,
+                                  uint64_t share) {
     uint32_t threads = context->capacity.threads;
-    uint64_t share = MIN(REDUCER_BYTES, context->capacity.grant / 3);
+    share = MIN(share, context->capacity.grant / 3);
     uint64_t rounds = divide_up(estimated_bytes, share * threads);
     return threads * (uint32_t)MIN(MAX(rounds, 1), MOST_REDUCERS_PER_THREAD);
+}
+
+uint32_t reducers_for(const rdd_context *context, uint32_t requested, uint64_t estimated_bytes) {
+    return requested ? requested : reducers_of_share(context, estimated_bytes, REDUCER_BYTES);
+}
+
+uint32_t sort_reducers_for(const rdd *source, uint32_t requested) {
+    uint64_t share = 0;
+    for (uint32_t i = 0; i < source->schema.count; i++) {
+        const rdd_type *type = &source->schema.types[i];
+        share += type_is_fixed(type) ? (uint64_t)type->size * SORTED_RECORDS : REDUCER_BYTES;
+    }
+    return requested ? requested
+                     : reducers_of_share(source->context, source->estimated_bytes,
+                                         MIN(share, REDUCER_BYTES));
 }
 
 struct rule hash_rule(uint32_t key_columns, uint32_t reducers) {

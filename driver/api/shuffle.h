@@ -14,6 +14,7 @@ struct rule {
 /* `requested`, or if that is 0, enough to use every thread and to fit each reducer's share in
  * memory. */
 uint32_t reducers_for(const rdd_context *context, uint32_t requested, uint64_t estimated_bytes);
+uint32_t sort_reducers_for(const rdd *source, uint32_t requested);
 struct rule hash_rule(uint32_t key_columns, uint32_t reducers);
 /* The rule that a partitioned RDD follows. False if it cannot be applied to another. */
 bool rule_of(const rdd *source, struct rule *rule);

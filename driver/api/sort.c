@@ -96,7 +96,7 @@ static rdd *shuffle_by_range(rdd *source, const char *label, const struct orderi
 rdd *make_sorted(rdd *source, const char *label, const struct ordering *ordering,
                  uint32_t partitions) {
     if (source->error) return rdd_retain(source);
-    uint32_t reducers = reducers_for(source->context, partitions, source->estimated_bytes);
+    uint32_t reducers = sort_reducers_for(source, partitions);
     rdd *moved = reducers == 1 && source->partitions == 1
                      ? rdd_retain(source)
                      : shuffle_by_range(source, label, ordering, reducers);

@@ -31,7 +31,7 @@ static inline void order_fini(struct order *order) {
 /* For a custom order only. */
 static inline void order_compare_rows(struct order *order, const rdd_column *a,
                                       const uint32_t *a_rows, uint32_t count, const rdd_column *b,
-                                      uint32_t b_row, int8_t *signs) {
+                                      uint32_t b_row, int *signs) {
     rdd_compare_code *compare = CODE_OF(&order->comparator, rdd_compare_code);
     compare(a, a_rows, count, b, b_row, signs, &order->comparator.handle);
 }
@@ -40,7 +40,7 @@ static inline void order_compare_rows(struct order *order, const rdd_column *a,
 static inline int order_compare(struct order *order, const rdd_column *a, uint32_t a_row,
                                 const rdd_column *b, uint32_t b_row) {
     if (!order->custom) return key_compare(rdd_cell(a, a_row), rdd_cell(b, b_row));
-    int8_t sign;
+    int sign;
     order_compare_rows(order, a, &a_row, 1, b, b_row, &sign);
     return sign;
 }

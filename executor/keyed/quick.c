@@ -15,27 +15,30 @@ struct sorter {
     struct order *order;
     const rdd_column *keys;
     uint32_t *rows, *equal, *greater;
-    int8_t *signs;
+    int *signs;
     uint64_t random;
     ARRAY(struct range) pending;
 };
 
+static int sign_of(int order) { return (order > 0) - (order < 0); }
+
 static int reversed_sign(struct sorter *sorter, uint32_t row, uint32_t pivot) {
-    return order_compare(sorter->order, sorter->keys, pivot, sorter->keys, row);
+    return sign_of(order_compare(sorter->order, sorter->keys, pivot, sorter->keys, row));
 }
 
 static void compare_with_pivot(struct sorter *sorter, const uint32_t *rows, uint32_t count) {
     uint32_t at = (uint32_t)((random_next(&sorter->random) >> 32) * count >> 32);
     uint32_t pivot = rows[at];
-    int8_t *signs = sorter->signs;
+    int *signs = sorter->signs;
     order_compare_rows(sorter->order, sorter->keys, rows, count, sorter->keys, pivot, signs);
     /* A comparator such as `a < b ? -1 : 1` shows a tie by giving the same sign both ways. */
-    int8_t tie = signs[at];
+    int tie = sign_of(signs[at]);
     for (uint32_t i = 0; tie && i < count; i++)
-        if (signs[i] == tie && reversed_sign(sorter, rows[i], pivot) == tie) signs[i] = 0;
+        if (sign_of(signs[i]) == tie && reversed_sign(sorter, rows[i], pivot) == tie) signs[i] = 0;
     signs[at] = 0;
     uint32_t other = at ? 0 : 1;
-    if (!tie && count >= CHECKED_FROM && reversed_sign(sorter, rows[other], pivot) != -signs[other])
+    if (!tie && count >= CHECKED_FROM &&
+        reversed_sign(sorter, rows[other], pivot) != -sign_of(signs[other]))
         rdd_fail(&sorter->order->comparator.handle,
                  "the comparator must give opposite signs for (a, b) and (b, a)");
 }
@@ -43,7 +46,7 @@ static void compare_with_pivot(struct sorter *sorter, const uint32_t *rows, uint
 static void split(struct sorter *sorter, struct range range) {
     uint32_t *rows = sorter->rows + range.start;
     compare_with_pivot(sorter, rows, range.count);
-    const int8_t *restrict signs = sorter->signs;
+    const int *restrict signs = sorter->signs;
     uint32_t *restrict equal = sorter->equal;
     uint32_t *restrict greater = sorter->greater;
     uint32_t below = 0;
@@ -64,10 +67,10 @@ static void split(struct sorter *sorter, struct range range) {
 uint32_t *quick_sort(struct order *order, const rdd_column *keys, uint32_t count,
                      struct buffer *memory) {
     struct sorter sorter = {.order = order, .keys = keys};
-    sorter.rows = buffer_reset(memory, count * (3 * sizeof(uint32_t) + sizeof(int8_t)));
+    sorter.rows = buffer_reset(memory, count * (3 * sizeof(uint32_t) + sizeof(int)));
     sorter.equal = sorter.rows + count;
     sorter.greater = sorter.equal + count;
-    sorter.signs = (int8_t *)(sorter.greater + count);
+    sorter.signs = (int *)(sorter.greater + count);
     for (uint32_t row = 0; row < count; row++) sorter.rows[row] = row;
     if (count > 1) array_push(&sorter.pending, (struct range){.count = count});
     while (sorter.pending.count && !order->comparator.handle.stopped) {

@@ -71,6 +71,47 @@ static inline uint32_t count_below(const struct bounds *bounds, uint64_t prefix)
     return below + (bounds->prefixes[below] < prefix);
 }
 
+/* Rows of a batch, and the ranges that they may belong to. */
+struct search {
+    uint32_t *rows;
+    uint32_t count;
+    uint32_t low, high;
+};
+
+/* A binary search for all the rows at once, since a comparator is quick only on many. */
+/* NOLINTNEXTLINE(misc-no-recursion): halves the ranges each time */
+static void search_by_comparator(struct bounds *bounds, const rdd_column *keys,
+                                 struct search search, uint32_t *targets) {
+    if (search.low == search.high || search.count == 0) {
+        for (uint32_t i = 0; i < search.count; i++) targets[search.rows[i]] = search.low;
+        return;
+    }
+    uint32_t middle = search.low + (search.high - search.low) / 2;
+    int signs[BATCH_ROWS];
+    order_compare_rows(&bounds->order, keys, search.rows, search.count, bound_keys(bounds), middle,
+                       signs);
+    uint32_t below = 0;
+    for (uint32_t i = 0; i < search.count; i++) {
+        uint32_t row = search.rows[i];
+        search.rows[i] = search.rows[below];
+        search.rows[below] = row;
+        below += signs[i] <= 0;
+    }
+    search_by_comparator(bounds, keys, (struct search){search.rows, below, search.low, middle},
+                         targets);
+    search_by_comparator(
+        bounds, keys,
+        (struct search){search.rows + below, search.count - below, middle + 1, search.high},
+        targets);
+}
+
+static void spread_by_comparator(struct bounds *bounds, const rdd_batch *batch, uint32_t *targets) {
+    uint32_t rows[BATCH_ROWS];
+    for (uint32_t row = 0; row < batch->count; row++) rows[row] = row;
+    search_by_comparator(bounds, batch->columns,
+                         (struct search){rows, batch->count, 0, bounds->count}, targets);
+}
+
 static void spread_by_range(struct bounds *bounds, const rdd_batch *batch, uint32_t *targets) {
     const rdd_column *keys = key_encode(&bounds->order.encoder, batch);
     const rdd_column *limits = bound_keys(bounds);
@@ -79,16 +120,15 @@ static void spread_by_range(struct bounds *bounds, const rdd_batch *batch, uint3
         uint32_t low = 0;
         uint32_t high = bounds->count;
         rdd_bytes key = rdd_cell(keys, row);
-        if (high && !bounds->order.custom &&
-            (!shared ||
-             (key.size >= shared && !memcmp(key.data, rdd_cell(limits, 0).data, shared)))) {
+        if (high && (!shared ||
+                     (key.size >= shared && !memcmp(key.data, rdd_cell(limits, 0).data, shared)))) {
             uint64_t prefix = load_prefix(key.data + shared, key.size - shared);
             low = count_below(bounds, prefix);
             if (low < high && bounds->prefixes[low] != prefix) high = low;
         }
         while (low < high) {
             uint32_t middle = low + (high - low) / 2;
-            if (order_compare(&bounds->order, limits, middle, keys, row) < 0)
+            if (key_compare(rdd_cell(limits, middle), key) < 0)
                 low = middle + 1;
             else
                 high = middle;
@@ -126,7 +166,10 @@ static bool writer_push(struct sink *sink, const rdd_batch *batch) {
     case SPREAD_HASH:
         spread_keys(key_encode(&writer->encoder, batch), batch->count, 0, reducers, targets);
         break;
-    case SPREAD_RANGE: spread_by_range(&writer->bounds, batch, targets); break;
+    case SPREAD_RANGE:
+        (writer->bounds.order.custom ? spread_by_comparator : spread_by_range)(&writer->bounds,
+                                                                               batch, targets);
+        break;
     case SPREAD_USER: spread_by_user(writer, batch, targets); break;
     case SPREAD_EVEN: spread_evenly(writer, batch->count, targets); break;
     }

@@ -52,9 +52,9 @@ typedef uint32_t rdd_filter_code(const rdd_batch *batch, uint32_t *kept, rdd_tas
 /* Record i goes into state ids[i], or none if that is RDD__SKIP. Without ids, all go to state 0. */
 typedef void rdd_fold_code(rdd_states *const *states, const uint32_t *ids, const rdd_batch *batch,
                            rdd_task *task);
-/* Compares each listed row of `a` with one row of `b`, giving -1, 0 or 1. */
+/* Compares each listed row of `a` with one row of `b`. */
 typedef void rdd_compare_code(const rdd_column *a, const uint32_t *a_rows, uint32_t count,
-                              const rdd_column *b, uint32_t b_row, int8_t *signs, rdd_task *task);
+                              const rdd_column *b, uint32_t b_row, int *signs, rdd_task *task);
 typedef void rdd_partitioner_code(const rdd_batch *keys, uint64_t *targets, rdd_task *task);
 typedef void rdd_stream_code(rdd_input *const *inputs, rdd_out *out, rdd_task *task);
 #define RDD__SKIP UINT32_MAX
@@ -326,14 +326,12 @@ RDD_API bool rdd__refill(rdd_input *input);
     RDD__SIGNATURE(name##_rdd_in, RDD__TYPE_OF(, , T, )) \
     RDD__INLINE int name##_body(RDD__TASK, rdd_##T a, rdd_##T b); \
     static void name##_rdd_run(const rdd_column *left, const uint32_t *rows, uint32_t count, \
-                               const rdd_column *right, uint32_t right_row, int8_t *signs, \
+                               const rdd_column *right, uint32_t right_row, int *signs, \
                                rdd_task *task) { \
         const rdd_column rdd__left = *left; \
         const rdd_##T rdd__right = rdd__get_##T(right, right_row); \
-        for (uint32_t i = 0; i < count; i++) { \
-            int rdd__order = name##_body(task, rdd__get_##T(&rdd__left, rows[i]), rdd__right); \
-            signs[i] = (int8_t)((rdd__order > 0) - (rdd__order < 0)); \
-        } \
+        for (uint32_t i = 0; i < count; i++) \
+            signs[i] = name##_body(task, rdd__get_##T(&rdd__left, rows[i]), rdd__right); \
     } \
     RDD__DEFINE(name, RDD_ROLE_COMPARE, name##_rdd_in, NULL, NULL) \
     RDD__INLINE int name##_body(RDD__TASK, rdd_##T a, rdd_##T b)
