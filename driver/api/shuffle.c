@@ -30,7 +30,7 @@ uint32_t reducers_for(const rdd_context *context, uint32_t requested, uint64_t e
 }
 
 uint32_t sort_reducers_for(const rdd *source, uint32_t requested) {
-    uint64_t share = 0;
+    uint64_t share = 1;
     for (uint32_t i = 0; i < source->schema.count; i++) {
         const rdd_type *type = &source->schema.types[i];
         share += type_is_fixed(type) ? (uint64_t)type->size * SORTED_RECORDS : REDUCER_BYTES;
