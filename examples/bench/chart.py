@@ -6,7 +6,7 @@ from table import quantity
 
 COLOURS = {"librdd": "#1a9e6e", "Baseline": "#9aa5b4", "DuckDB": "#e6b800", "Spark": "#e0702b",
            "Spark DataFrame": "#e0702b"}
-COLUMNS, PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH, ROW, MARGIN = 3, 310, 104, 130, 18, 16
+COLUMNS, PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH, ROW, MARGIN = 3, 320, 112, 130, 18, 16
 
 
 def panel(measure, values, left, top):
