@@ -76,15 +76,6 @@ void outbox_note(struct core *core, struct note note) {
     outbox_command(core, (struct command){.kind = COMMAND_NOTE, .note = note});
 }
 
-const char *outbox_text(struct core *core, const char *format, ...) {
-    struct error text;
-    va_list arguments;
-    va_start(arguments, format);
-    error_vset(&text, format, arguments);
-    va_end(arguments);
-    return arena_copy(&core->out.arena, text.message, strlen(text.message));
-}
-
 const char *outbox_payload_text(struct core *core, rdd_bytes payload) {
     return payload.size ? arena_copy(&core->out.arena, payload.data, payload.size) : "";
 }

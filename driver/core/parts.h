@@ -26,7 +26,7 @@ uint64_t outbox_barrier(struct core *core, const struct member *only);
 bool outbox_barrier_passed(const struct core *core, uint64_t barrier);
 void outbox_note(struct core *core, struct note note);
 /* Text that lasts until the next step. */
-const char *outbox_text(struct core *core, const char *format, ...) FORMATS(2);
+#define outbox_text(core, ...) arena_format(&(core)->out.arena, __VA_ARGS__)
 const char *outbox_payload_text(struct core *core, rdd_bytes payload);
 void outbox_warn(struct core *core, uint32_t executor, const char *text);
 void outbox_fini(struct core *core);

@@ -2,12 +2,11 @@
 
 #include "base/alloc.h"
 #include "base/system.h"
-#include "net/backlog.h"
 #include "net/decoder.h"
 
 #include <stdlib.h>
 
-/* Sends of up to this many pieces or messages allocate nothing. */
+/* Sends of up to this many messages allocate nothing. */
 enum { FEW = 32 };
 
 static void *run(void *argument) {
@@ -54,18 +53,6 @@ size_t transport_backlog(struct transport *transport, struct peer to) {
 
 void transport_send(struct transport *transport, struct peer to, const struct message *message) {
     transport_send_all(transport, to, message, 1);
-}
-
-void transport_send_pieces(struct transport *transport, struct peer to,
-                           const struct message *message, const struct iovec *pieces,
-                           size_t count) {
-    struct iovec few[FEW];
-    struct iovec *all = count < FEW ? few : xcalloc(count + 1, sizeof *all);
-    struct message head = wire_head(message, pieces_size(pieces, count));
-    all[0] = (struct iovec){&head, sizeof head};
-    for (size_t i = 0; i < count; i++) all[i + 1] = pieces[i];
-    transport->operations->write(transport, to, all, count + 1);
-    if (all != few) free(all);
 }
 
 void transport_send_all(struct transport *transport, struct peer to, const struct message *messages,

@@ -42,9 +42,6 @@ void transport_drop_peer(struct transport *transport, struct peer peer);
 
 /* Writes at once if it can, and copies what must wait. Senders bound what they have in flight. */
 void transport_send(struct transport *transport, struct peer to, const struct message *message);
-/* The same, with the payload in pieces instead of in message->payload. */
-void transport_send_pieces(struct transport *transport, struct peer to,
-                           const struct message *message, const struct iovec *pieces, size_t count);
 /* Several messages in one write. */
 void transport_send_all(struct transport *transport, struct peer to, const struct message *messages,
                         size_t count);

@@ -108,7 +108,7 @@ struct sender {
     pthread_t thread;
 };
 
-/* Each sender uses another of the three calls. */
+/* Two senders send one message at a time, and the third all at once. */
 static void *send_many(void *argument) {
     const struct sender *sender = argument;
     struct transport *transport = sender->from->transport;
@@ -116,12 +116,7 @@ static void *send_many(void *argument) {
     struct message all[MESSAGES];
     for (uint32_t i = 0; i < MESSAGES; i++) {
         all[i] = numbered(sender->number, i);
-        char *data = (char *)all[i].payload.data;
-        size_t half = all[i].payload.size / 2;
-        struct iovec pieces[] = {
-            {data, half}, {NULL, 0}, {data + half, all[i].payload.size - half}};
-        if (sender->number == 0) transport_send(transport, to, &all[i]);
-        if (sender->number == 1) transport_send_pieces(transport, to, &all[i], pieces, 3);
+        if (sender->number < 2) transport_send(transport, to, &all[i]);
     }
     if (sender->number == 2) transport_send_all(transport, to, all, MESSAGES);
     return NULL;
