@@ -42,7 +42,7 @@ static void add_values(struct columns *out, const rdd *side, uint32_t key_column
 
 /* Takes over the sides. Without `optional`, a missing side's values are empty instead of absent. */
 static rdd *join_sides(rdd **sides, const char *label, struct join_parameters parameters,
-                       bool optional) {
+                       enum dependency dependency, bool optional) {
     enum join_kind kind = parameters.kind;
     uint32_t keys = parameters.key_columns;
     struct columns out = {0};
@@ -53,12 +53,13 @@ static rdd *join_sides(rdd **sides, const char *label, struct join_parameters pa
             add_values(&out, sides[1], keys, optional && (kind == JOIN_LEFT || kind == JOIN_FULL));
     }
     struct recipe recipe = {.node = {.op = OP_JOIN,
+                                     .dependency = dependency,
                                      .label = label,
                                      .schema = columns_schema(&out),
                                      .parameters = AS_PARAMETERS(parameters)},
                             .parents = sides,
                             .parent_count = 2,
-                            .keeps_partitioner = true};
+                            .keeps_partitioner = dependency == DEPENDS_ONE_TO_ONE};
     rdd *joined = handle_new(sides[0]->context, &recipe);
     return columns_then(&out, then(sides[0], then(sides[1], joined)));
 }
@@ -69,7 +70,12 @@ rdd *make_join(rdd *left, rdd *right, const char *label, struct join_parameters 
     if (refusal) return refusal;
     rdd *sides[2];
     copartition(left, right, label, parameters.key_columns, partitions, sides);
-    return join_sides(sides, label, parameters, true);
+    return join_sides(sides, label, parameters, DEPENDS_ONE_TO_ONE, true);
+}
+
+rdd *make_broadcast_join(rdd *left, rdd *right, struct join_parameters parameters) {
+    rdd *sides[] = {rdd_retain(left), rdd_repartition(right, 1)};
+    return join_sides(sides, "broadcast_join", parameters, DEPENDS_CARTESIAN, true);
 }
 
 rdd *rdd_join(rdd *left, rdd *right, uint32_t partitions) {
@@ -103,7 +109,8 @@ rdd *rdd_cogroup(rdd *left, rdd *right, uint32_t partitions) {
     copartition(left, right, "cogroup", 1, partitions, sides);
     for (size_t i = 0; i < 2; i++)
         sides[i] = then(sides[i], make_grouped(sides[i], "cogroup", sides[i]->partitions));
-    return join_sides(sides, "cogroup", (struct join_parameters){JOIN_FULL, 1}, false);
+    return join_sides(sides, "cogroup", (struct join_parameters){JOIN_FULL, 1}, DEPENDS_ONE_TO_ONE,
+                      false);
 }
 
 static rdd *match_records(rdd *left, rdd *right, const char *label, enum join_kind kind,

@@ -61,6 +61,9 @@ rdd *make_grouped(rdd *pairs, const char *call, uint32_t partitions);
  * right side is the one held in memory. */
 rdd *make_join(rdd *left, rdd *right, const char *label, struct join_parameters parameters,
                uint32_t partitions);
+/* The same, giving all of `right` to each partition of `left`, which is not shuffled. The keys must
+ * have equal types, and the kind must keep no unmatched record of `right`. */
+rdd *make_broadcast_join(rdd *left, rdd *right, struct join_parameters parameters);
 
 /* By the first columns. `flags` has KEY_DESCENDING and KEY_NULLS_LAST for each. */
 struct ordering {

@@ -1,6 +1,5 @@
 #include "sql/lower.h"
 
-#include "api/functions.h"
 #include "api/primitives.h"
 #include "sql/csv_source.h"
 
@@ -297,22 +296,6 @@ static bool suits_broadcast(const rdd *streamed, const rdd *held, const struct p
            !plan_any(held_plan, may_grow, NULL);
 }
 
-/* As make_join, for a kind that keeps no unmatched row of `held`. Takes over neither side. */
-static rdd *broadcast_join(rdd *streamed, rdd *held, struct join_parameters parameters) {
-    struct columns out = {0};
-    columns_add(&out, streamed->schema);
-    columns_add(&out, schema_from(held->schema, parameters.key_columns));
-    rdd *whole = rdd_repartition(held, 1);
-    struct recipe recipe = {.node = {.op = OP_JOIN,
-                                     .dependency = DEPENDS_CARTESIAN,
-                                     .label = "broadcast_join",
-                                     .schema = columns_schema(&out),
-                                     .parameters = AS_PARAMETERS(parameters)},
-                            .parents = (rdd *[]){streamed, whole},
-                            .parent_count = 2};
-    return columns_then(&out, then(whole, handle_new(held->context, &recipe)));
-}
-
 static struct lowered lower_join(struct lowering *lowering, const struct plan *plan,
                                  const bool *needed) {
     uint32_t keys = plan->key_count, boundary = plan->input->column_count;
@@ -328,7 +311,7 @@ static struct lowered lower_join(struct lowering *lowering, const struct plan *p
     rdd *streamed = swap ? right : left, *held = swap ? left : right;
     rdd *joined = parameters.kind != JOIN_RIGHT &&
                           suits_broadcast(streamed, held, swap ? plan->input : plan->right)
-                      ? broadcast_join(streamed, held, parameters)
+                      ? make_broadcast_join(streamed, held, parameters)
                       : make_join(streamed, held, "join", parameters, 0);
     struct lowered result =
         holding(lowering, plan, (struct choice){0}, then(left, then(right, joined)));
