@@ -1,6 +1,7 @@
 #include "common/killing.h"
 #include "common/points.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 
 static const char usage[] =
@@ -12,7 +13,13 @@ static const char usage[] =
 enum { REPAIR_SECONDS = 60 };
 
 /* With --json, standard output holds nothing else. */
-#define SAY(options, ...) ((options)->flags & FLAG_JSON ? 0 : printf(__VA_ARGS__))
+__attribute__((format(printf, 2, 3))) static void say(const struct options *options,
+                                                      const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    if (!(options->flags & FLAG_JSON)) vprintf(format, arguments);
+    va_end(arguments);
+}
 
 static uint32_t copies_on(const rdd_block *block, const rdd_executor *executors, uint32_t count) {
     uint32_t copies = 0;
@@ -56,13 +63,13 @@ static void choose_victims(const struct options *options, const rdd_storage *sto
 static void show_copies(const struct options *options, const rdd_storage *storage) {
     for (uint32_t i = 0; i < storage->partitions; i++) {
         const rdd_block *block = &storage->blocks[i];
-        SAY(options, "  partition %2u  %s", i,
+        say(options, "  partition %2u  %s", i,
             block->copy_count == 0   ? "not stored"
             : block->copy_count == 1 ? "on executor"
                                      : "on executors");
         for (uint32_t j = 0; j < block->copy_count; j++)
-            SAY(options, "%s %u", j ? "," : "", block->copies[j].executor);
-        SAY(options, "\n");
+            say(options, "%s %u", j ? "," : "", block->copies[j].executor);
+        say(options, "\n");
     }
 }
 
@@ -76,15 +83,15 @@ static void show_recovery(const struct options *options, const rdd_storage *befo
                           struct outcome *outcome) {
     for (uint32_t i = 0; i < after->partitions; i++) {
         const rdd_block *old = &before->blocks[i], *block = &after->blocks[i];
-        SAY(options, "  partition %2u  ", i);
+        say(options, "  partition %2u  ", i);
         if (after->level == RDD_NONE || block->times_computed > old->times_computed) {
             outcome->recomputed++;
-            SAY(options, "recomputed from lineage\n");
+            say(options, "recomputed from lineage\n");
         } else if (copies_on(old, victims->list, victims->count) == 0) {
-            SAY(options, "lost no copy\n");
+            say(options, "lost no copy\n");
         } else {
             outcome->from_replica++;
-            SAY(options, "%s executor %u\n",
+            say(options, "%s executor %u\n",
                 block->last_access == RDD_FROM_PEER ? "served from a replica, fetched by"
                                                     : "served from the replica on",
                 block->last_executor);
@@ -97,9 +104,9 @@ static void show_repair(const struct options *options, rdd *points) {
              living = count_living(options->context);
     if (wanted == 0) return;
     if (living < wanted)
-        SAY(options, "Too few executors are left for %u copies:\n", wanted);
+        say(options, "Too few executors are left for %u copies:\n", wanted);
     else
-        SAY(options, "%s:\n",
+        say(options, "%s:\n",
             rdd_await_copies(points, REPAIR_SECONDS) ? "Copies restored"
                                                      : "Some copies are still missing");
     rdd_storage *storage = rdd_storage_status(points);
@@ -121,7 +128,7 @@ static struct outcome kill_and_ask_again(const struct options *options, rdd *poi
              "  rdd run -n 5 --host a:1,b:2,c:2 failover --whole-host");
     }
     for (const rdd_executor *victim = victims.list; victim < victims.list + victims.count; victim++)
-        SAY(options, "Sending SIGKILL to executor %u (pid %d on %s)%s.\n", victim->id, victim->pid,
+        say(options, "Sending SIGKILL to executor %u (pid %d on %s)%s.\n", victim->id, victim->pid,
             victim->host, victims.with_supervisors ? " and its supervisor" : "");
     fflush(stdout);
 
@@ -140,14 +147,14 @@ static struct outcome kill_and_ask_again(const struct options *options, rdd *poi
 
 static bool demonstrate(const struct options *options, rdd *points, rdd_level level) {
     struct pass first = sum_points(options, rdd_persist(points, level));
-    SAY(options, "== %s: computed in %.1f ms ==\n", rdd_level_name(level), first.seconds * 1e3);
+    say(options, "== %s: computed in %.1f ms ==\n", rdd_level_name(level), first.seconds * 1e3);
     struct outcome got = kill_and_ask_again(options, points);
     bool equal = got.after_kill.sum == got.healthy.sum && got.healthy.sum == first.sum;
-    SAY(options, "Before the kill: sum %.17g in %.1f ms\n", got.healthy.sum,
+    say(options, "Before the kill: sum %.17g in %.1f ms\n", got.healthy.sum,
         got.healthy.seconds * 1e3);
-    SAY(options, "After the kill:  sum %.17g in %.1f ms\n", got.after_kill.sum,
+    say(options, "After the kill:  sum %.17g in %.1f ms\n", got.after_kill.sum,
         got.after_kill.seconds * 1e3);
-    SAY(options, "The answers %s: %u partitions from replicas, %u recomputed.\n",
+    say(options, "The answers %s: %u partitions from replicas, %u recomputed.\n",
         equal ? "are equal" : "DIFFER", got.from_replica, got.recomputed);
     show_repair(options, points);
     if (options->flags & FLAG_JSON)
@@ -177,7 +184,7 @@ int main(int argc, char **argv) {
     }
     rdd *points = read_or_make_points(&options);
     for (uint32_t i = 0; i < options.level_count; i++) {
-        if (i > 0) SAY(&options, "\n");
+        if (i > 0) say(&options, "\n");
         if (!demonstrate(&options, points, options.levels[i]))
             quit(&options, 1, "the answers differ");
     }
