@@ -76,7 +76,7 @@ static void replace_node(struct shell *shell, uint32_t id, const struct node *no
     pthread_mutex_unlock(&shell->lock);
     if (!old) return;
     bool has_blocks = old->node->level != RDD_NONE || old->node->op == OP_SHUFFLE_WRITE;
-    if (has_blocks && (!node || node->level != old->node->level))
+    if (has_blocks && (!node || node->term != old->node->term))
         block_service_drop_node(shell->executor.blocks, id);
     definition_free(old);
 }

@@ -19,6 +19,7 @@ static rdd_level offer_level(rdd *source, rdd_level level) {
     struct node node = *source->node;
     rdd_level old = node.level;
     node.level = level;
+    node.term++;
     if (old != level && (old == RDD_NONE || level == RDD_NONE)) handle_update(source, &node);
     pthread_mutex_unlock(&source->context->lock);
     return old;

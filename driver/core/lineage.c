@@ -41,7 +41,7 @@ static void open_blocks(struct core *core, struct dataset *dataset) {
 }
 
 static void replace(struct core *core, struct dataset *dataset, const struct node *node) {
-    bool relevelled = node->level != dataset->node->level && !dataset_is_shuffle(dataset);
+    bool relevelled = node->term != dataset->node->term && !dataset_is_shuffle(dataset);
     if (relevelled && dataset->blocks) {
         directory_close(dataset);
         outbox_flush_notices(core);

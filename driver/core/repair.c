@@ -7,11 +7,17 @@
 #define PAUSE (20 * MILLISECOND)
 #define PATIENCE SECOND
 
-static bool is_short(const struct core *core, struct block_id block) {
-    const struct block_entry *entry = directory_entry(core, block);
+/* NULL once the RDD has been released or unpersisted. */
+static struct block_entry *entry_of(const struct core *core, const struct mend *mend) {
+    struct block_entry *entry = directory_entry(core, mend->block);
+    return entry && core_node(core, mend->block.node)->term == mend->term ? entry : NULL;
+}
+
+static bool is_short(const struct core *core, const struct mend *mend) {
+    const struct block_entry *entry = entry_of(core, mend);
     if (!entry || entry->copy_count == 0) return false;
     struct candidates holders = placement_holders(core, entry);
-    uint32_t wanted = dataset_wanted_copies(lineage_find(core, block.node));
+    uint32_t wanted = dataset_wanted_copies(lineage_find(core, mend->block.node));
     return holders.count < wanted ||
            placement_count_hosts(core, &holders) < MIN(wanted, core->host_count);
 }
@@ -23,7 +29,8 @@ void repair_request(struct core *core, struct block_id block) {
     entry->repairing = true;
     if (!core->repair.due.count && !core->repair.active.count)
         core->repair.due_since = core->repair.busy_at = core->watched;
-    array_push(&core->repair.due, (struct mend){.block = block});
+    array_push(&core->repair.due,
+               (struct mend){.block = block, .term = core_node(core, block.node)->term});
 }
 
 static void conclude(struct core *core, size_t index, bool succeeded) {
@@ -33,7 +40,7 @@ static void conclude(struct core *core, size_t index, bool succeeded) {
              .source = mend.source.executor, .nanoseconds = core->now - mend.started);
     core->repair.restored += succeeded;
     /* With the source gone, the fault was not the target's. */
-    struct candidates holders = placement_holders(core, directory_entry(core, mend.block));
+    struct candidates holders = placement_holders(core, entry_of(core, &mend));
     bool refused = !succeeded && placement_includes(&holders, mend.source) &&
                    membership_find(core, mend.target);
     mend.refusals = refused ? mend.refusals + 1 : 0;
@@ -45,7 +52,7 @@ void repair_ended(struct core *core, const struct member *target, const struct r
     for (size_t i = 0; i < core->repair.active.count; i++) {
         const struct mend *mend = &core->repair.active.items[i];
         if (!peer_equal(mend->target, target->peer) || mend->block.node != repair->block.node ||
-            mend->block.partition != repair->block.partition)
+            mend->block.partition != repair->block.partition || mend->term != repair->term)
             continue;
         conclude(core, i, repair->succeeded);
         return;
@@ -67,8 +74,8 @@ void repair_reconsider(struct core *core) {
 }
 
 static void start(struct core *core, struct mend mend) {
-    struct block_entry *entry = directory_entry(core, mend.block);
-    if (!is_short(core, mend.block) || mend.tries >= 2 * MAX_CANDIDATES) {
+    struct block_entry *entry = entry_of(core, &mend);
+    if (!is_short(core, &mend) || mend.tries >= 2 * MAX_CANDIDATES) {
         if (entry) entry->repairing = false;
         return;
     }
@@ -89,8 +96,9 @@ static void start(struct core *core, struct mend mend) {
     array_push(&core->repair.active, mend);
     outbox_flush_notices(core);
     outbox_send(core, mend.target,
-                (struct message){.kind = MSG_REPAIR,
-                                 .repair = {.block = mend.block, .source = mend.source}});
+                (struct message){
+                    .kind = MSG_REPAIR,
+                    .repair = {.block = mend.block, .term = mend.term, .source = mend.source}});
 }
 
 static size_t allowed_at_once(const struct core *core) {
@@ -104,7 +112,7 @@ static size_t allowed_at_once(const struct core *core) {
 static void prune_parked(struct core *core) {
     if (core->repair.parked.count < 2 * core->repair.parked_after_pruning + 64) return;
     for (size_t i = core->repair.parked.count; i-- > 0;)
-        if (!directory_entry(core, core->repair.parked.items[i].block))
+        if (!entry_of(core, &core->repair.parked.items[i]))
             array_swap_remove(&core->repair.parked, i);
     core->repair.parked_after_pruning = core->repair.parked.count;
 }

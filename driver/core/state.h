@@ -71,6 +71,7 @@ typedef ARRAY(struct dataset *) dataset_list;
 /* A block that should get another copy. */
 struct mend {
     struct block_id block;
+    uint32_t term;   /* of its node; it lapses when that changes */
     uint32_t cursor; /* where the search for a target begins */
     uint32_t refusals;
     uint32_t tries; /* bounded too, since a target may evict each copy at once */

@@ -81,7 +81,7 @@ static bool copy_block(struct block_service *service, const struct repair *repai
     struct fetch fetch = {
         .calls = &service->calls, .source = repair->source, .block = repair->block};
     struct error error = {0};
-    bool kept = true;
+    bool kept = known_term(service, repair->block.node) == repair->term;
     for (rdd_bytes frames; kept && fetch_next(&fetch, &frames);)
         kept = block_append(block, frames, &error);
     struct publication publication = {

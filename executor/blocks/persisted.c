@@ -153,15 +153,6 @@ static void publish(struct recorder *recorder, const struct tallies *tallies) {
     store_publish(recorder->block, &publication);
 }
 
-/* A task keeps the node it started with. Ask after block_new: any later unpersist drops the block.
- */
-static bool is_still_persisted(const struct step *step) {
-    const struct node *now = executor_node(step->task->executor, step->node->id);
-    bool same = now && now->level == step->node->level;
-    if (now) node_release(now);
-    return same;
-}
-
 static void compute(struct delivery *delivery) {
     const struct step *step = delivery->step;
     rdd_level level = step->node->level;
@@ -170,8 +161,9 @@ static void compute(struct delivery *delivery) {
                                 .delivery = delivery,
                                 .chunker.encoder.compress = level_is_serialized(level),
                                 .block = block_new(delivery->service->store, plan)};
-    recorder.keeping = is_still_persisted(step);
-    replication_init(&recorder.replication, step->task, recorder.block,
+    /* A task keeps the node it started with. */
+    recorder.keeping = known_term(delivery->service, step->node->id) == step->node->term;
+    replication_init(&recorder.replication, step, recorder.block,
                      recorder.keeping ? rdd_level_copies(level) : 0);
 
     struct tallies tallies = {0};

@@ -119,6 +119,14 @@ void block_service_drop_node(struct block_service *service, uint32_t node) {
     if (living) node_release(living);
 }
 
+uint32_t known_term(struct block_service *service, uint32_t node) {
+    const struct node *known = executor_node(service->executor, node);
+    if (!known) return 0;
+    uint32_t term = known->term;
+    node_release(known);
+    return term;
+}
+
 void block_service_wake(struct block_service *service) { calls_wake(&service->calls); }
 
 void server_reply(struct server *server, struct peer to, const struct message *request,

@@ -159,6 +159,7 @@ struct died {
 
 struct repair {
     struct block_id block;
+    uint32_t term;
     struct peer source;
     uint32_t succeeded;
 };
@@ -169,6 +170,7 @@ struct request {
     uint32_t index;
     uint32_t flags;
     uint64_t token;
+    uint32_t term; /* MSG_PUT_BLOCK: of the block's node */
 };
 
 enum reply_status { REPLY_OK, REPLY_MISSING, REPLY_REFUSED };

@@ -81,6 +81,7 @@ struct node {
     uint32_t parent_count;
     struct schema schema;
     rdd_level level;
+    uint32_t term; /* rises with each change of level; a copy belongs to one term */
     struct function functions[NODE_FUNCTIONS];
     rdd_bytes parameters; /* the operator's own, 16-aligned; see parameters.h */
     bool has_effects;     /* its function acts on the world, so what it read has reached the user */

@@ -76,6 +76,7 @@ static void walk_node(struct codec *codec, struct node *node) {
     PLAIN(codec, node->dependency);
     PLAIN(codec, node->partitions);
     PLAIN(codec, node->level);
+    PLAIN(codec, node->term);
     walk_flag(codec, &node->has_effects);
     text(codec, &node->label);
     text(codec, &node->name);

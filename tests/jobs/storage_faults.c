@@ -321,6 +321,55 @@ static void slow_disk(rdd_context *context, char **arguments) {
     for (size_t i = 0; i < 2; i++) pthread_join(threads[i], NULL);
 }
 
+/* A lease holds up the first repair, and with it the second, until the level has changed. */
+static void late_repair(rdd_context *context, char **arguments) {
+    (void)arguments;
+    struct data data = data_new(context, (struct shape){2, 64 * KIB, 0}, RDD_DISK_ONLY_2);
+    CHECK_EQUAL(rdd_count(data.values), 16 * KIB);
+    signal(SIGIO, SIG_IGN);
+    int files[4];
+    CHECK_EQUAL(scratch_files("block-*")->gl_pathc, COUNT_OF(files));
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        files[i] = open(scratch_files("block-*")->gl_pathv[i], O_RDONLY);
+        CHECK(fcntl(files[i], F_SETLEASE, F_WRLCK) == 0);
+    }
+    kill_executor(&data, 2);
+    for (size_t i = 0; fcntl(files[i], F_GETLEASE) == F_WRLCK; i = (i + 1) % COUNT_OF(files))
+        usleep(500);
+    CHECK_EQUAL(rdd_count(rdd_cache(rdd_unpersist(data.values))), 16 * KIB);
+    for (size_t i = 0; i < COUNT_OF(files); i++) close(files[i]);
+    CHECK(getchar() == '\n'); /* both repairs have ended */
+    check_copies(data.values, 1);
+}
+
+RDD_MAP(wait_for_go, (u64, value), (u64)) {
+    close(creat("started", 0600));
+    AWAIT(access("go", F_OK) == 0);
+    rdd_emit(value);
+}
+
+static void *count_one(void *source) {
+    CHECK_EQUAL(rdd_count(source), 1);
+    return NULL;
+}
+
+/* Another thread's task is under way while the level changes. */
+static void late_replica(rdd_context *context, char **arguments) {
+    rdd *one = data_new(context, (struct shape){1, 8, 0}, RDD_NONE).values;
+    rdd *slow = rdd_persist(rdd_map(one, wait_for_go), RDD_MEMORY_ONLY_2);
+    rdd_level level = level_named(arguments[0]);
+    pthread_t thread;
+    pthread_create(&thread, NULL, count_one, slow);
+    AWAIT(access("started", F_OK) == 0);
+    rdd_persist(rdd_unpersist(slow), level);
+    count_one(one); /* every executor has heard by now */
+    close(creat("go", 0600));
+    pthread_join(thread, NULL);
+    count_one(slow);
+    check_copies(slow, rdd_level_copies(level));
+    CHECK_EQUAL(status_of(slow)->disk_bytes > 0, level == RDD_DISK_ONLY);
+}
+
 /* SPARK-3151 */
 static void huge_partition(rdd_context *context, char **arguments) {
     (void)arguments;
@@ -339,5 +388,6 @@ int main(int argc, char **argv) {
                         SCENARIO(source_dies_and_differs), SCENARIO(damaged_blocks),
                         SCENARIO(damaged_replicas), SCENARIO(damaged_shuffle), SCENARIO(full_disk),
                         SCENARIO(one_full_disk), SCENARIO(full_peers), SCENARIO(full_at_home_too),
-                        SCENARIO(slow_disk), SCENARIO(huge_partition));
+                        SCENARIO(slow_disk), SCENARIO(late_repair), SCENARIO(late_replica),
+                        SCENARIO(huge_partition));
 }

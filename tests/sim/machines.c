@@ -94,8 +94,8 @@ const struct value *machine_read(struct world *world, struct machine *machine,
 }
 
 bool machine_take_copy(struct world *world, struct machine *machine, struct block_id block,
-                       const struct value *value) {
-    if (machine->full) return false;
+                       uint32_t term, const struct value *value) {
+    if (machine->full || machine->process.nodes[block.node].term > term) return false;
     struct held_block *copy = held(machine, block);
     *copy = (struct held_block){.present = true, .drops = copy->drops, .value = *value};
     machine_report(world, machine, (struct block_report){block, .event = BLOCK_COPIED}, value);
@@ -105,7 +105,7 @@ bool machine_take_copy(struct world *world, struct machine *machine, struct bloc
 void machine_repair(struct world *world, struct machine *machine, struct repair repair) {
     struct machine *source = machine_reach(world, machine, repair.source);
     const struct value *value = source ? machine_read(world, source, repair.block) : NULL;
-    repair.succeeded = value && machine_take_copy(world, machine, repair.block, value);
+    repair.succeeded = value && machine_take_copy(world, machine, repair.block, repair.term, value);
     world_tell_driver(world, machine->peer,
                       &(struct message){.kind = MSG_REPAIR_END, .repair = repair});
 }
@@ -132,10 +132,11 @@ static void define(struct world *world, struct machine *machine, rdd_bytes encod
     for (uint32_t i = 0; i < node->parent_count; i++)
         REQUIRE(world, process->nodes[node->parents[i].id].defined,
                 "a child came before its parent");
-    if (process->nodes[node->id].level && process->nodes[node->id].level != node->level)
-        drop(world, machine, (struct block_id){node->id, ALL_PARTITIONS}, false);
+    if (process->nodes[node->id].level && process->nodes[node->id].term != node->term)
+        drop(world, machine, (struct block_id){node->id, ALL_PARTITIONS}, true);
     process->nodes[node->id].defined = true;
     process->nodes[node->id].level = node->level;
+    process->nodes[node->id].term = node->term;
     process->nodes[node->id].generation = read_u64(&(struct reader){.rest = node->parameters});
     node_release(node);
 }
@@ -180,6 +181,8 @@ void machine_receive(struct world *world, struct machine *machine, const struct 
         break;
     case MSG_REPLY: accept_reply(world, machine, message); break;
     case MSG_REPAIR:
+        REQUIRE(world, message->repair.term == process->nodes[message->repair.block.node].term,
+                "a repair was ordered for an earlier level");
         world_schedule(world, some_time(world, 2 * MILLISECOND),
                        (struct happening){.kind = REPAIR_FINISHES,
                                           .peer = machine->peer,

@@ -154,6 +154,7 @@ static void change_level(struct world *world, struct plan_entry *entry) {
         return;
     struct node sketch = *entry->node;
     sketch.level = sketch.level && one_in(world, 2) ? RDD_NONE : some_level(world);
+    sketch.term++;
     entry->resets++;
     world->replanned = true;
     define(world, sketch);

@@ -225,9 +225,8 @@ static void check_directory(struct world *world, uint32_t id) {
         }
         for (uint32_t i = 0; i < entry->copy_count; i++)
             listed |= 1U << entry->copies[i].at.executor;
-        REQUIRE(world, (listed & ~real) == 0 && (real == listed || world->plan[id].resets),
-                "block (%u, %u) is on executors %#x, and listed on %#x", id, block.partition, real,
-                listed);
+        REQUIRE(world, real == listed, "block (%u, %u) is on executors %#x, and listed on %#x", id,
+                block.partition, real, listed);
     }
 }
 
@@ -267,7 +266,7 @@ void rules_check_rest(struct world *world) {
     for (uint32_t id = 1; id <= world->rdd_count; id++) {
         check_directory(world, id);
         const struct dataset *dataset = lineage_find(world->core, id);
-        if (world->copies_were_denied || world->plan[id].resets || !dataset->blocks) continue;
+        if (world->copies_were_denied || !dataset->blocks) continue;
         for (uint32_t i = 0; i < dataset->node->partitions; i++)
             if (dataset->blocks[i].copy_count) check_copies(world, dataset, i);
     }

@@ -186,6 +186,7 @@ Test(scale, each_round_of_a_long_loop_costs_the_same) {
             count(&cluster, next, PARTITIONS, RDD_MEMORY_ONLY);
             struct node unpersisted = *core_node(cluster.core, current);
             unpersisted.level = RDD_NONE;
+            unpersisted.term++;
             define(&cluster, unpersisted);
             current = next;
         }

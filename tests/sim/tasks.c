@@ -117,7 +117,7 @@ static uint32_t replicate(struct running *running, struct block_id block) {
          i++) {
         struct machine *peer =
             machine_reach(running->world, running->machine, running->task->peers[i]);
-        made += peer && machine_take_copy(running->world, peer, block, &step->value);
+        made += peer && machine_take_copy(running->world, peer, block, step->term, &step->value);
     }
     return made;
 }
@@ -144,6 +144,7 @@ static bool begin(struct running *running, struct block_id block) {
     }
     *step = (struct model_step){.phase = PHASE_LOCATED,
                                 .level = process->nodes[block.node].level,
+                                .term = process->nodes[block.node].term,
                                 .drops = process->blocks[block.node][block.partition].drops};
     if (step->level)
         return read_copy(running, block, running->machine->peer) ||

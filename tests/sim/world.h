@@ -59,6 +59,7 @@ enum phase { PHASE_FRESH, PHASE_LOCATED, PHASE_COMPUTING, PHASE_COMPUTED, PHASE_
 struct model_step {
     enum phase phase;
     rdd_level level;
+    uint32_t term;
     uint32_t drops;
     struct value value;
 };
@@ -84,6 +85,7 @@ struct process {
     struct {
         bool defined;
         rdd_level level;
+        uint32_t term;
         uint64_t generation;
     } nodes[MOST_NODES];
     struct held_block blocks[MOST_NODES][MOST_PARTITIONS];
@@ -250,7 +252,7 @@ void machine_report(struct world *world, struct machine *machine, struct block_r
 const struct value *machine_read(struct world *world, struct machine *machine,
                                  struct block_id block);
 bool machine_take_copy(struct world *world, struct machine *machine, struct block_id block,
-                       const struct value *value);
+                       uint32_t term, const struct value *value);
 void machine_clear(struct machine *machine);
 
 /* ---- tasks.c ---- */

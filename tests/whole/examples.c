@@ -152,9 +152,12 @@ TestInSupervisedModes(examples, failover_recomputes_only_what_had_no_replica) {
     cr_assert_eq(job_event_count(job, "executor_lost"), 2);
     cr_assert_eq(count_occurrences(output, "\"sum_after\": 1860,"), 2, "%s", output);
     cr_assert(field(output, "MEMORY_ONLY_2", "recomputed") == 0 &&
-              field(output, "MEMORY_ONLY_2", "from_replica") >= 8);
+                  field(output, "MEMORY_ONLY_2", "from_replica") >= 8,
+              "%s", output);
     cr_assert(field(output, "MEMORY_ONLY", "recomputed") >= 4 &&
-              field(output, "MEMORY_ONLY", "from_replica") == 0);
+                  field(output, "MEMORY_ONLY", "from_replica") == 0,
+              "%s", output);
+    cr_assert_geq(job_event_count(job, "repair"), 8);
 }
 
 Test(examples, failover_tells_the_story_of_each_partition) {

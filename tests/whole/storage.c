@@ -72,6 +72,22 @@ Test(storage, repair_on_disk_outlasts_the_loss_of_every_executor_in_turn) {
     FAULTS(.arguments = LIST("repairs", "DISK_ONLY_2"), .executors = 4);
 }
 
+Test(storage, a_repair_ordered_before_unpersist_adds_no_copy_to_the_next_level) {
+    struct job *job = JOB_START(.program = "storage_faults", .arguments = LIST("late_repair"),
+                                .interactive = true);
+    job_await_event(job, "repair", 2);
+    job_write(job, "\n");
+    job_succeeds(job);
+}
+
+TestOnBothTransports(storage, a_replica_begun_before_unpersist_is_not_kept_at_the_next_level) {
+    FAULTS(.arguments = LIST("late_replica", "DISK_ONLY"), .mode = mode);
+}
+
+Test(storage, a_replica_begun_before_unpersist_does_not_stand_in_for_two_at_the_same_level) {
+    FAULTS(.arguments = LIST("late_replica", "MEMORY_ONLY_2"));
+}
+
 static size_t tasks_that(struct job *job, const char *outcome) {
     json_t *tasks = job_events(job, "task_end");
     size_t count = 0;
