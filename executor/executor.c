@@ -74,10 +74,7 @@ static void replace_node(struct shell *shell, uint32_t id, const struct node *no
     struct definition *old = node ? map_put(&shell->definitions, id, xmemdup(&fresh, sizeof fresh))
                                   : map_remove(&shell->definitions, id);
     pthread_mutex_unlock(&shell->lock);
-    if (!old) return;
-    bool has_blocks = old->node->level != RDD_NONE || old->node->op == OP_SHUFFLE_WRITE;
-    if (has_blocks && (!node || node->term != old->node->term))
-        block_service_drop_node(shell->executor.blocks, id);
+    block_service_node_changed(shell->executor.blocks, id, node);
     definition_free(old);
 }
 

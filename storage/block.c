@@ -2,7 +2,7 @@
 #include "level.h"
 #include "shelves.h"
 
-static bool is_dropped(struct block *block) {
+bool block_is_dropped(struct block *block) {
     pthread_mutex_lock(&block->store->lock);
     bool dropped = block->dropped || (block->shelf && block->shelf->dropped);
     pthread_mutex_unlock(&block->store->lock);
@@ -10,7 +10,7 @@ static bool is_dropped(struct block *block) {
 }
 
 static bool extend(struct block *block, size_t page_size, struct error *error) {
-    if (block->plan.kind == BLOCK_CACHED && is_dropped(block)) return false;
+    if (block->plan.kind == BLOCK_CACHED && block_is_dropped(block)) return false;
     return evict_for_block(block, page_size, error);
 }
 
@@ -77,6 +77,7 @@ void block_scan_init(struct block_scan *scan, struct block *block) {
     if (!room_can_be_made(block, size < CHUNK_BYTES ? size : round_up(size, page_size))) return;
     struct block_plan plan = {.kind = BLOCK_CACHED,
                               .id = block->plan.id,
+                              .term = block->plan.term,
                               .level = block->plan.level & ~(rdd_level)RDD_USE_DISK};
     scan->returning = block_new(block->store, plan);
 }

@@ -20,7 +20,8 @@ enum block_kind {
 struct block_plan {
     enum block_kind kind;
     struct block_id id;
-    rdd_level level; /* of a cached block */
+    rdd_level level; /* these two are a cached block's */
+    uint32_t term;
     bool free_room_only;
 };
 
@@ -62,6 +63,8 @@ static inline size_t segment_size(const struct segment *segment) {
 
 /* An empty block, which nobody else sees until store_publish. */
 struct block *block_new(struct store *store, struct block_plan plan);
+/* Whether it can no longer be published. One of a term that has passed is so from the start. */
+bool block_is_dropped(struct block *block);
 void block_release(struct block *block);
 
 /* Adds whole frames as a chunk, evicting as the level allows. After false the block can only be

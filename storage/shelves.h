@@ -9,11 +9,12 @@
 /* A file takes one writer at a time, so a shuffle has several. */
 enum { FILES_PER_SHUFFLE = 8 };
 
-/* The blocks of one node. It outlives a drop for as long as any of them does. */
+/* The blocks of one term of one node. It outlives a drop for as long as any of them does. */
 struct shelf {
     struct map blocks; /* the published ones, by partition */
     struct shuffle_index index;
     struct disk_file *files[FILES_PER_SHUFFLE];
+    uint32_t term;
     uint32_t references;
     bool dropped;
 };

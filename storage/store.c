@@ -19,15 +19,19 @@ struct store *store_new(const struct store_settings *settings) {
     return store;
 }
 
-static struct shelf *shelf_retain(struct store *store, uint32_t node) {
-    struct shelf *shelf = map_get(&store->shelves, node);
-    if (!shelf) {
-        shelf = xcalloc(1, sizeof *shelf);
-        shelf->references = 1;
-        map_put(&store->shelves, node, shelf);
-    }
-    shelf->references++;
+static void drop_shelf(struct store *store, struct shelf *shelf, bool report);
+
+static struct shelf *replace_shelf(struct store *store, uint32_t node, uint32_t term, bool report) {
+    struct shelf *shelf = xmalloc(sizeof *shelf);
+    *shelf = (struct shelf){.term = term, .references = 1};
+    drop_shelf(store, map_put(&store->shelves, node, shelf), report);
     return shelf;
+}
+
+/* Of `term` or a later one. The driver has already forgotten the blocks of earlier ones. */
+static struct shelf *latest_shelf(struct store *store, uint32_t node, uint32_t term) {
+    struct shelf *shelf = map_get(&store->shelves, node);
+    return shelf && shelf->term >= term ? shelf : replace_shelf(store, node, term, false);
 }
 
 void shelf_release(struct shelf *shelf, struct store *store) {
@@ -65,7 +69,11 @@ struct block *block_new(struct store *store, struct block_plan plan) {
     *block =
         (struct block){.store = store, .plan = plan, .queue = queue_for(store, plan), .users = 1};
     pthread_mutex_lock(&store->lock);
-    if (plan.kind != BLOCK_SPOOL) block->shelf = shelf_retain(store, plan.id.node);
+    if (plan.kind != BLOCK_SPOOL) {
+        block->shelf = latest_shelf(store, plan.id.node, plan.term);
+        block->shelf->references++;
+        block->dropped = plan.term < block->shelf->term;
+    }
     tape_init(&block->tape, file_for(store, block->shelf, plan), block->queue != NULL);
     if (block->queue) TAILQ_INSERT_TAIL(block->queue, block, link);
     pthread_mutex_unlock(&store->lock);
@@ -109,6 +117,7 @@ void block_release(struct block *block) {
 /* Completes `report` with where the block is; nowhere, unless it is published. */
 static void send_report(const struct block *block, struct block_report report, rdd_bytes tallies) {
     report.block = block->plan.id;
+    report.term = block->plan.term;
     if (block->published) {
         *(pool_of(block)->off_heap ? &report.off_heap_bytes : &report.memory_bytes) =
             block->tape.memory_bytes;
@@ -169,6 +178,7 @@ bool store_publish(struct block *block, const struct publication *publication) {
     if (kept || computed) {
         /* Two tasks may compute one partition at once, with room for only one copy. */
         struct block *older = find_block(store, block->plan.id);
+        if (older && older->plan.term != block->plan.term) older = NULL;
         bool older_serves = older && !kept && older->digest == publication->digest;
         if (!older_serves) drop_block(older, false);
         if (kept) shelve(block, publication->digest, publication->tallies);
@@ -216,12 +226,25 @@ static void drop_shelf(struct store *store, struct shelf *shelf, bool report) {
     shelf_release(shelf, store);
 }
 
-void store_drop(struct store *store, struct block_id id, bool report) {
+void store_drop(struct store *store, struct block_id id) {
     pthread_mutex_lock(&store->lock);
-    if (id.partition == ALL_PARTITIONS)
-        drop_shelf(store, map_remove(&store->shelves, id.node), report);
+    const struct shelf *shelf = map_get(&store->shelves, id.node);
+    if (shelf && id.partition == ALL_PARTITIONS)
+        replace_shelf(store, id.node, shelf->term, true);
     else
-        drop_block(find_block(store, id), report);
+        drop_block(find_block(store, id), true);
+    pthread_mutex_unlock(&store->lock);
+}
+
+void store_begin_term(struct store *store, uint32_t node, uint32_t term) {
+    pthread_mutex_lock(&store->lock);
+    latest_shelf(store, node, term);
+    pthread_mutex_unlock(&store->lock);
+}
+
+void store_forget(struct store *store, uint32_t node) {
+    pthread_mutex_lock(&store->lock);
+    drop_shelf(store, map_remove(&store->shelves, node), false);
     pthread_mutex_unlock(&store->lock);
 }
 

@@ -42,8 +42,14 @@ bool store_publish(struct block *block, const struct publication *publication);
 /* A visible block, to release with block_release; NULL if there is none. It counts as used now. */
 struct block *store_find(struct store *store, struct block_id id);
 
-/* Readers finish undisturbed. With ALL_PARTITIONS, blocks being written are dropped too. */
-void store_drop(struct store *store, struct block_id id, bool report);
+/* Reports what it drops. Readers finish undisturbed. With ALL_PARTITIONS, blocks being written are
+ * dropped too. */
+void store_drop(struct store *store, struct block_id id);
+/* Drops the node's blocks of earlier terms, unreported, and refuses any more. block_new does the
+ * same, since a peer's replica may overtake the driver's news. */
+void store_begin_term(struct store *store, uint32_t node, uint32_t term);
+/* Drops all of a released node, unreported. */
+void store_forget(struct store *store, uint32_t node);
 
 /* ---- Map outputs ---- */
 

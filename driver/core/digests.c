@@ -55,7 +55,7 @@ static void purge_affected(struct core *core, struct dataset *dataset, enum old_
     for (uint32_t i = 0; dataset->blocks && i < dataset->node->partitions; i++) {
         if (!dataset->affected[i]) continue;
         struct block_entry *entry = &dataset->blocks[i];
-        purge_block(core, dataset, i, true);
+        purge_block(core, dataset, i);
         if (old == VERSIONS_WITHDRAWN)
             accumulators_add(core, (struct tally_list){entry->tallies, entry->tally_count}, -1);
         if (old != VERSIONS_KEPT) digests_forget(entry);
@@ -171,9 +171,22 @@ bool digests_admit(struct core *core, struct dataset *dataset, const struct memb
         entry->tally_count = tallies.count;
         entry->digest = report->block.digest;
         entry->born = core_moment(core);
+        if (dataset->counted_terms)
+            dataset->counted_terms[report->block.block.partition] = report->block.term;
     }
     if (entry->digest == report->block.digest) return true;
     LOG_NOTE(core, .kind = NOTE_MISMATCH, .block = report->block.block, .peer = sender->peer);
     resolve_mismatch(core, dataset, report->block.block.partition);
     return false;
+}
+
+void digests_count_late(struct core *core, struct dataset *dataset, const struct message *report) {
+    uint32_t partition = report->block.block.partition;
+    if (!dataset->counted_terms || partition >= dataset->node->partitions ||
+        dataset->counted_terms[partition] >= report->block.term)
+        return;
+    dataset->counted_terms[partition] = report->block.term;
+    struct tally_list tallies = accumulators_parse(report->payload);
+    accumulators_add(core, tallies, 1);
+    free(tallies.items);
 }

@@ -9,6 +9,8 @@ struct block_entry *directory_entry(const struct core *core, struct block_id blo
 
 void directory_open(struct dataset *dataset) {
     dataset->blocks = xcalloc(dataset->node->partitions, sizeof *dataset->blocks);
+    if (dataset->node->term && !dataset->counted_terms)
+        dataset->counted_terms = xcalloc(dataset->node->partitions, sizeof *dataset->counted_terms);
 }
 
 void directory_close(struct dataset *dataset) {
@@ -203,12 +205,11 @@ void directory_report(struct core *core, struct member *sender, const struct mes
     const struct block_report *report = &message->block;
     struct dataset *dataset = lineage_find(core, report->block.node);
     struct block_entry *entry = directory_entry(core, report->block);
-    if (entry && entry->purging) {
-        /* A running task may have stored it just after the drop, so that is sent again. */
-        if (brings_version(report) && is_held(report))
-            purge_block(core, dataset, report->block.partition, false);
+    if (dataset && report->term != dataset->node->term) {
+        if (report->event == BLOCK_COMPUTED) digests_count_late(core, dataset, message);
         return;
     }
+    if (entry && entry->purging) return;
     if (entry && brings_version(report) && !digests_admit(core, dataset, sender, message)) return;
     if (!entry || sender->benched) {
         if (is_held(report)) outbox_send_drop(core, sender->peer, report->block);

@@ -32,16 +32,13 @@ static void unlink_from_parents(struct core *core, struct dataset *dataset) {
 static void open_blocks(struct core *core, struct dataset *dataset) {
     if (dataset->node->level == RDD_NONE && !dataset_is_shuffle(dataset)) return;
     directory_open(dataset);
-    /* Reports about the blocks of an earlier level may still be on their way, and a task that is
-     * being drained may store records that are out of date. */
-    bool suspect = dataset->was_persisted || core->purge.draining;
-    for (uint32_t i = 0; suspect && i < dataset->node->partitions; i++)
-        purge_block(core, dataset, i, false);
-    dataset->was_persisted = true;
+    /* A task that is being drained may store records that are out of date. */
+    for (uint32_t i = 0; core->purge.draining && i < dataset->node->partitions; i++)
+        purge_block(core, dataset, i);
 }
 
 static void replace(struct core *core, struct dataset *dataset, const struct node *node) {
-    bool relevelled = node->term != dataset->node->term && !dataset_is_shuffle(dataset);
+    bool relevelled = node->term != dataset->node->term;
     if (relevelled && dataset->blocks) {
         directory_close(dataset);
         outbox_flush_notices(core);
@@ -70,6 +67,7 @@ void lineage_define(struct core *core, const struct node *node, struct buffer en
 
 static void dataset_free(struct dataset *dataset) {
     directory_close(dataset);
+    free(dataset->counted_terms);
     array_fini(&dataset->children);
     node_release(dataset->node);
     free(dataset);

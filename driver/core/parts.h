@@ -108,14 +108,17 @@ void repair_advance(struct core *core);
 /* Records or checks the version in a report. False if the sender's copy must not be used. */
 bool digests_admit(struct core *core, struct dataset *dataset, const struct member *sender,
                    const struct message *report);
+/* For a block that was computed while its RDD was being unpersisted. It gets no version, but the
+ * action that wanted it is owed its tallies. */
+void digests_count_late(struct core *core, struct dataset *dataset, const struct message *report);
 void digests_forget(struct block_entry *entry);
 /* A task of the stage may have acted on the world by now. */
 void digests_note_effects(struct core *core, const struct stage *stage);
 void digests_invalidate(struct core *core, uint32_t id);
 
-/* Removes a block from every executor, whether or not the directory knows of the copy. With
- * `drain`, only after every task and repair that could still write it has ended. */
-void purge_block(struct core *core, struct dataset *dataset, uint32_t partition, bool drain);
+/* Removes a block from every executor, whether or not the directory knows of the copy, once every
+ * task and repair that could still write it has ended. */
+void purge_block(struct core *core, struct dataset *dataset, uint32_t partition);
 static inline bool purge_is_active(const struct core *core) { return core->purge.nodes.count > 0; }
 void purge_advance(struct core *core);
 

@@ -5,12 +5,12 @@
  * barrier flushes out the reports that were on their way. */
 #include "core/parts.h"
 
-void purge_block(struct core *core, struct dataset *dataset, uint32_t partition, bool drain) {
+void purge_block(struct core *core, struct dataset *dataset, uint32_t partition) {
     directory_forget_copies(core, dataset, partition);
     dataset->blocks[partition].purging = true;
     if (!dataset->purging) array_push(&core->purge.nodes, dataset->node->id);
     dataset->purging = true;
-    core->purge.draining |= drain;
+    core->purge.draining = true;
     core->purge.barrier = 0;
 }
 

@@ -61,8 +61,8 @@ struct dataset {
     moment visited;             /* by the walk that began then */
     uint64_t last_job;          /* that ran or skipped its stage */
     bool *affected;             /* per partition, while a change is traced */
-    bool was_persisted;
-    bool warned; /* of a shortfall */
+    uint32_t *counted_terms;    /* per partition, the last in which its tallies were added */
+    bool warned;                /* of a shortfall */
     bool purging;
 };
 

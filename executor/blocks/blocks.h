@@ -20,8 +20,9 @@ void block_service_receive(struct block_service *service, struct peer from,
                            struct message *message);
 /* `for_good` if the driver gave the peer up; otherwise only the link broke. */
 void block_service_peer_lost(struct block_service *service, struct peer peer, bool for_good);
-/* Drops a node's blocks or map outputs, those being written included. */
-void block_service_drop_node(struct block_service *service, uint32_t node);
+/* Drops the blocks of its earlier terms, those being written included; all, if `node` is NULL. */
+void block_service_node_changed(struct block_service *service, uint32_t id,
+                                const struct node *node);
 /* A task's `cancelled` was set, so calls it waits on should end. */
 void block_service_wake(struct block_service *service);
 

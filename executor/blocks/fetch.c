@@ -76,12 +76,13 @@ static bool copy_block(struct block_service *service, const struct repair *repai
                                                         .kind = BLOCK_CACHED,
                                                         .id = repair->block,
                                                         .level = summary->reply.count,
+                                                        .term = repair->term,
                                                         .free_room_only = true,
                                                     });
     struct fetch fetch = {
         .calls = &service->calls, .source = repair->source, .block = repair->block};
     struct error error = {0};
-    bool kept = known_term(service, repair->block.node) == repair->term;
+    bool kept = true;
     for (rdd_bytes frames; kept && fetch_next(&fetch, &frames);)
         kept = block_append(block, frames, &error);
     struct publication publication = {

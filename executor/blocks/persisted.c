@@ -156,14 +156,15 @@ static void publish(struct recorder *recorder, const struct tallies *tallies) {
 static void compute(struct delivery *delivery) {
     const struct step *step = delivery->step;
     rdd_level level = step->node->level;
-    struct block_plan plan = {.kind = BLOCK_CACHED, .id = delivery->block, .level = level};
+    struct block_plan plan = {
+        .kind = BLOCK_CACHED, .id = delivery->block, .level = level, .term = step->node->term};
     struct recorder recorder = {.sink.push = record_batch,
                                 .delivery = delivery,
                                 .chunker.encoder.compress = level_is_serialized(level),
                                 .block = block_new(delivery->service->store, plan)};
-    /* A task keeps the node it started with. */
-    recorder.keeping = known_term(delivery->service, step->node->id) == step->node->term;
-    replication_init(&recorder.replication, step, recorder.block,
+    /* A task keeps the node it started with, which may have been unpersisted since. */
+    recorder.keeping = !block_is_dropped(recorder.block);
+    replication_init(&recorder.replication, step->task, recorder.block,
                      recorder.keeping ? rdd_level_copies(level) : 0);
 
     struct tallies tallies = {0};

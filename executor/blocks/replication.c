@@ -21,7 +21,7 @@ static struct message put_message(const struct replication *replication,
                                         .index = replica->chunks_sent,
                                         .flags = replication->local->plan.level | flags,
                                         .token = replica->stream,
-                                        .term = replication->term}};
+                                        .term = replication->local->plan.term}};
 }
 
 static bool has_peer_to_try(const struct replication *replication) {
@@ -81,13 +81,12 @@ static void send_chunk(struct replication *replication, struct replica *replica,
         transport_send(replication->task->executor->transport, replica->peer, &message);
 }
 
-void replication_init(struct replication *replication, const struct step *step, struct block *local,
+void replication_init(struct replication *replication, struct task *task, struct block *local,
                       uint32_t copies) {
-    *replication = (struct replication){
-        .task = step->task, .local = local, .term = step->node->term, .copies = copies};
+    *replication = (struct replication){.task = task, .local = local, .copies = copies};
     if (copies < 2) return;
     replication->placement = call_driver(
-        step->task, (struct message){.kind = MSG_PLACE_BLOCK, .request.block = local->plan.id});
+        task, (struct message){.kind = MSG_PLACE_BLOCK, .request.block = local->plan.id});
     replication_replace_lost(replication);
 }
 
@@ -186,16 +185,12 @@ static void arrival_free(struct arrival *arrival) {
     free(arrival);
 }
 
-/* NULL if the replica was begun before an unpersist. One from a later term has only overtaken the
- * driver's news. */
 static struct arrival *arrival_new(struct server *server, struct peer from,
                                    const struct request *request) {
-    struct block_plan plan = {.kind = BLOCK_CACHED, .id = request->block, .level = request->flags};
+    struct block_plan plan = {
+        .kind = BLOCK_CACHED, .id = request->block, .level = request->flags, .term = request->term};
     struct arrival arrival = {from, block_new(server->service->store, plan)};
-    if (known_term(server->service, plan.id.node) <= request->term)
-        return xmemdup(&arrival, sizeof arrival);
-    block_release(arrival.block);
-    return NULL;
+    return xmemdup(&arrival, sizeof arrival);
 }
 
 static bool take_part(struct block *block, const struct message *message) {
@@ -215,9 +210,8 @@ static bool take_part(struct block *block, const struct message *message) {
 void serve_put_block(struct server *server, struct peer from, const struct message *message) {
     const struct request *request = &message->request;
     uint64_t key = arrival_key(from, request->token);
-    bool begins = request->index == 0 && !(request->flags & (PUT_END | PUT_DISCARD));
-    struct arrival *begun = begins ? arrival_new(server, from, request) : NULL;
-    if (begun) arrival_free(map_put(&server->arrivals, key, begun));
+    if (request->index == 0 && !(request->flags & (PUT_END | PUT_DISCARD)))
+        arrival_free(map_put(&server->arrivals, key, arrival_new(server, from, request)));
     struct arrival *arrival = map_get(&server->arrivals, key);
     bool taken = arrival && peer_equal(arrival->from, from) && take_part(arrival->block, message);
     if (!taken || request->flags & PUT_END) arrival_free(map_remove(&server->arrivals, key));

@@ -21,7 +21,6 @@ struct replica {
 struct replication {
     struct task *task;
     struct block *local;
-    uint32_t term;
     uint32_t copies; /* wanted, here or elsewhere */
     struct message *placement;
     size_t peers_tried;
@@ -30,7 +29,7 @@ struct replication {
 
 /* Asks the driver where the copies of the empty block `local` should go, if more than one is
  * wanted. */
-void replication_init(struct replication *replication, const struct step *step, struct block *local,
+void replication_init(struct replication *replication, struct task *task, struct block *local,
                       uint32_t copies);
 void replication_send(struct replication *replication, rdd_bytes chunk);
 /* For each copy that has been refused or lost, the local one included, sends the next peer what

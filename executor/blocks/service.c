@@ -98,7 +98,7 @@ void block_service_receive(struct block_service *service, struct peer from,
     case MSG_REPAIR: hand_over(&service->repairer, serve_repair, from, message); break;
     case MSG_DROP:
         /* Reported, because the report of a newer copy may have crossed the request. */
-        store_drop(service->store, message->request.block, true);
+        store_drop(service->store, message->request.block);
         message_free(message);
         break;
     default: message_free(message);
@@ -111,20 +111,12 @@ void block_service_peer_lost(struct block_service *service, struct peer peer, bo
         hand_over(&service->servers[i], discard_arrivals, peer, NULL);
 }
 
-void block_service_drop_node(struct block_service *service, uint32_t node) {
-    /* If the node lives on, it may have been persisted again, and a new replica may have overtaken
-     * this news. The driver has to hear that it is gone. */
-    const struct node *living = executor_node(service->executor, node);
-    store_drop(service->store, (struct block_id){node, ALL_PARTITIONS}, living != NULL);
-    if (living) node_release(living);
-}
-
-uint32_t known_term(struct block_service *service, uint32_t node) {
-    const struct node *known = executor_node(service->executor, node);
-    if (!known) return 0;
-    uint32_t term = known->term;
-    node_release(known);
-    return term;
+void block_service_node_changed(struct block_service *service, uint32_t id,
+                                const struct node *node) {
+    if (!node)
+        store_forget(service->store, id);
+    else if (node->term)
+        store_begin_term(service->store, id, node->term);
 }
 
 void block_service_wake(struct block_service *service) { calls_wake(&service->calls); }

@@ -40,10 +40,6 @@ message_server discard_arrivals;
 /* Discards all, once the server's thread has ended. */
 void arrivals_fini(struct server *server);
 
-/* The node's term as this executor last heard it, or 0 if it knows no such node. Ask after
- * block_new: any later change of term drops the block. */
-uint32_t known_term(struct block_service *service, uint32_t node);
-
 /* Does nothing for a request that is not a call. */
 void server_reply(struct server *server, struct peer to, const struct message *request,
                   struct reply reply, rdd_bytes payload);

@@ -143,6 +143,7 @@ enum block_event {
 struct block_report {
     struct block_id block;
     enum block_event event;
+    uint32_t term;
     uint32_t copy_count; /* BLOCK_COMPUTED: replicas made, each of which its holder reports */
     uint64_t digest;
     uint64_t memory_bytes;

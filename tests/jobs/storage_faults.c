@@ -342,10 +342,13 @@ static void late_repair(rdd_context *context, char **arguments) {
     check_copies(data.values, 1);
 }
 
-RDD_MAP(wait_for_go, (u64, value), (u64)) {
+/* The first run waits, and gives another record than later ones. */
+RDD_GENERATE(slow_at_first, (u64)) {
+    bool first = access("started", F_OK) != 0;
     close(creat("started", 0600));
-    AWAIT(access("go", F_OK) == 0);
-    rdd_emit(value);
+    AWAIT(!first || access("go", F_OK) == 0);
+    rdd_add_i64(task, *(const rdd_accumulator *)rdd_env(task), 1);
+    rdd_emit(first);
 }
 
 static void *count_one(void *source) {
@@ -353,21 +356,26 @@ static void *count_one(void *source) {
     return NULL;
 }
 
-/* Another thread's task is under way while the level changes. */
-static void late_replica(rdd_context *context, char **arguments) {
-    rdd *one = data_new(context, (struct shape){1, 8, 0}, RDD_NONE).values;
-    rdd *slow = rdd_persist(rdd_map(one, wait_for_go), RDD_MEMORY_ONLY_2);
+/* Another thread's task is under way while the level changes. It ends before or after the block of
+ * the new level has been computed. */
+static void late_task(rdd_context *context, char **arguments) {
     rdd_level level = level_named(arguments[0]);
+    bool overtaken = strcmp(arguments[1], "after") == 0;
+    rdd_accumulator runs = rdd_accumulator_new(context);
+    rdd *slow = rdd_generate(context, RDD_WITH(slow_at_first, runs), 1);
     pthread_t thread;
-    pthread_create(&thread, NULL, count_one, slow);
+    pthread_create(&thread, NULL, count_one, rdd_persist(slow, RDD_MEMORY_ONLY_2));
     AWAIT(access("started", F_OK) == 0);
     rdd_persist(rdd_unpersist(slow), level);
-    count_one(one); /* every executor has heard by now */
+    count_one(overtaken ? slow : rdd_range(context, 0, 1, 1, 1));
     close(creat("go", 0600));
     pthread_join(thread, NULL);
+    CHECK_EQUAL(rdd_accumulator_i64(context, runs), 1);
     count_one(slow);
     check_copies(slow, rdd_level_copies(level));
+    CHECK_EQUAL(status_of(slow)->times_computed, level != RDD_NONE);
     CHECK_EQUAL(status_of(slow)->disk_bytes > 0, level == RDD_DISK_ONLY);
+    CHECK(unlink("started") == 0 && unlink("go") == 0);
 }
 
 /* SPARK-3151 */
@@ -388,6 +396,6 @@ int main(int argc, char **argv) {
                         SCENARIO(source_dies_and_differs), SCENARIO(damaged_blocks),
                         SCENARIO(damaged_replicas), SCENARIO(damaged_shuffle), SCENARIO(full_disk),
                         SCENARIO(one_full_disk), SCENARIO(full_peers), SCENARIO(full_at_home_too),
-                        SCENARIO(slow_disk), SCENARIO(late_repair), SCENARIO(late_replica),
+                        SCENARIO(slow_disk), SCENARIO(late_repair), SCENARIO(late_task),
                         SCENARIO(huge_partition));
 }

@@ -72,6 +72,8 @@ void machine_report(struct world *world, struct machine *machine, struct block_r
                     const struct value *value) {
     struct tally tally = {block_accumulator(report.block), .integer = 1};
     struct message message = {.kind = MSG_BLOCK, .block = report};
+    if (report.event != BLOCK_COMPUTED)
+        message.block.term = machine->process.terms[report.block.node];
     message.block.memory_bytes = held(machine, report.block)->present;
     if (value) {
         message.block.digest = value->hash;
@@ -93,9 +95,30 @@ const struct value *machine_read(struct world *world, struct machine *machine,
     return copy->present ? &copy->value : NULL;
 }
 
+static void drop(struct world *world, struct machine *machine, struct block_id which, bool report) {
+    for (struct block_id block = {which.node, 0}; block.partition < MOST_PARTITIONS;
+         block.partition++) {
+        if (which.partition != ALL_PARTITIONS && which.partition != block.partition) continue;
+        struct held_block *copy = held(machine, block);
+        bool was_present = copy->present;
+        *copy = (struct held_block){.drops = copy->drops + 1};
+        if (was_present && report)
+            machine_report(world, machine, (struct block_report){block, .event = BLOCK_MOVED},
+                           NULL);
+    }
+}
+
+/* False if the term has passed. */
+static bool begin_term(struct world *world, struct machine *machine, uint32_t node, uint32_t term) {
+    uint32_t *latest = &machine->process.terms[node];
+    if (term > *latest) drop(world, machine, (struct block_id){node, ALL_PARTITIONS}, false);
+    *latest = MAX(*latest, term);
+    return term == *latest;
+}
+
 bool machine_take_copy(struct world *world, struct machine *machine, struct block_id block,
                        uint32_t term, const struct value *value) {
-    if (machine->full || machine->process.nodes[block.node].term > term) return false;
+    if (!begin_term(world, machine, block.node, term) || machine->full) return false;
     struct held_block *copy = held(machine, block);
     *copy = (struct held_block){.present = true, .drops = copy->drops, .value = *value};
     machine_report(world, machine, (struct block_report){block, .event = BLOCK_COPIED}, value);
@@ -110,19 +133,6 @@ void machine_repair(struct world *world, struct machine *machine, struct repair 
                       &(struct message){.kind = MSG_REPAIR_END, .repair = repair});
 }
 
-static void drop(struct world *world, struct machine *machine, struct block_id which, bool report) {
-    for (struct block_id block = {which.node, 0}; block.partition < MOST_PARTITIONS;
-         block.partition++) {
-        if (which.partition != ALL_PARTITIONS && which.partition != block.partition) continue;
-        struct held_block *copy = held(machine, block);
-        bool was_present = copy->present;
-        *copy = (struct held_block){.drops = copy->drops + 1};
-        if (was_present && report)
-            machine_report(world, machine, (struct block_report){block, .event = BLOCK_MOVED},
-                           NULL);
-    }
-}
-
 /* ---- Messages from the driver ---- */
 
 static void define(struct world *world, struct machine *machine, rdd_bytes encoded) {
@@ -132,8 +142,7 @@ static void define(struct world *world, struct machine *machine, rdd_bytes encod
     for (uint32_t i = 0; i < node->parent_count; i++)
         REQUIRE(world, process->nodes[node->parents[i].id].defined,
                 "a child came before its parent");
-    if (process->nodes[node->id].level && process->nodes[node->id].term != node->term)
-        drop(world, machine, (struct block_id){node->id, ALL_PARTITIONS}, true);
+    begin_term(world, machine, node->id, node->term);
     process->nodes[node->id].defined = true;
     process->nodes[node->id].level = node->level;
     process->nodes[node->id].term = node->term;

@@ -20,6 +20,7 @@ static void define(struct world *world, struct node sketch) {
 
 static struct parent add(struct world *world, struct node sketch) {
     sketch.id = ++world->node_count;
+    sketch.term = sketch.level != RDD_NONE;
     define(world, sketch);
     return (struct parent){sketch.id, sketch.partitions};
 }

@@ -127,8 +127,10 @@ static bool publish(struct running *running, struct block_id block, bool is_map_
     const struct model_step *step = step_of(running, block);
     struct held_block *copy = &machine->process.blocks[block.node][block.partition];
     if (is_map_output && machine->bad_disk) return stop(running, TASK_NO_STORAGE);
-    struct block_report report = {block, BLOCK_COMPUTED, .copy_count = replicate(running, block)};
-    if (copy->drops == step->drops && (is_map_output || !machine->full))
+    struct block_report report = {block, BLOCK_COMPUTED, step->term,
+                                  .copy_count = replicate(running, block)};
+    if (copy->drops == step->drops && step->term == machine->process.terms[block.node] &&
+        (is_map_output || !machine->full))
         *copy = (struct held_block){.present = true, .drops = copy->drops, .value = step->value};
     machine_report(running->world, machine, report, &step->value);
     return true;

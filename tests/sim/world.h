@@ -89,6 +89,7 @@ struct process {
         uint64_t generation;
     } nodes[MOST_NODES];
     struct held_block blocks[MOST_NODES][MOST_PARTITIONS];
+    uint32_t terms[MOST_NODES]; /* of the blocks; a replica may bring one before the driver does */
     uint32_t known[MOST_EXECUTORS + 1];    /* each peer's latest incarnation */
     uint32_t given_up[MOST_EXECUTORS + 1]; /* and the latest that is down */
     ARRAY(struct model_task *) tasks;

@@ -165,9 +165,7 @@ static uint32_t pass(uint32_t node, uint32_t partitions, rdd_level level) {
     return computed;
 }
 
-static void drop(uint32_t node) {
-    store_drop(store, (struct block_id){node, ALL_PARTITIONS}, true);
-}
+static void drop(uint32_t node) { store_drop(store, (struct block_id){node, ALL_PARTITIONS}); }
 
 static void need_working_memory(size_t bytes) {
     void *pieces[64];
@@ -341,6 +339,34 @@ static const char *read_reducer(uint32_t reducer, uint64_t maps) {
     return seen;
 }
 
+static struct block_plan in_term(uint32_t partition, uint32_t term) {
+    return (struct block_plan){.id = {1, partition}, .level = RDD_MEMORY_ONLY, .term = term};
+}
+
+static uint32_t term_held(uint32_t partition) {
+    struct block *block = store_find(store, (struct block_id){1, partition});
+    uint32_t term = block ? block->plan.term : 0;
+    block_release(block);
+    return term;
+}
+
+TestInSmallStore(only_the_latest_term_is_kept_whoever_brings_the_news) {
+    cr_assert(put(in_term(0, 1), 1));
+    struct writer slow = writer_for(in_term(1, 1));
+    write_batches(&slow, 1);
+    cr_assert(put(in_term(1, 3), 1));
+    store_begin_term(store, 1, 2);
+    store_begin_term(store, 1, 3);
+    cr_assert_not(finish(&slow));
+    cr_assert_eq(reports[1][1].term, 1);
+    cr_assert(term_held(0) == 0 && term_held(1) == 3);
+    store_drop(store, (struct block_id){1, ALL_PARTITIONS});
+    cr_assert_not(put(in_term(0, 1), 1));
+    cr_assert(put(in_term(0, 3), 1));
+    store_begin_term(store, 1, 4);
+    cr_assert_eq(term_held(0), 0);
+}
+
 TestInSmallStore(a_reducer_reads_the_maps_it_names_in_order_and_learns_of_one_that_is_gone) {
     put(map_output(1, 2), 3);
     put(map_output(1, 0), 4);
@@ -348,7 +374,7 @@ TestInSmallStore(a_reducer_reads_the_maps_it_names_in_order_and_learns_of_one_th
     cr_assert_str_eq(read_reducer(0, 7), "0.0 0.2 1.0 2.0 2.2 ");
     cr_assert_str_eq(read_reducer(1, 7), "0.1 0.3 2.1 ");
     cr_assert_str_eq(read_reducer(2, 7), "");
-    store_drop(store, (struct block_id){1, 0}, true);
+    store_drop(store, (struct block_id){1, 0});
     cr_assert_str_eq(read_reducer(0, 7), "lacks 0");
     cr_assert_str_eq(read_reducer(0, 6), "1.0 2.0 2.2 ");
     put(map_output(1, 0), 1);

@@ -80,12 +80,15 @@ Test(storage, a_repair_ordered_before_unpersist_adds_no_copy_to_the_next_level) 
     job_succeeds(job);
 }
 
-TestOnBothTransports(storage, a_replica_begun_before_unpersist_is_not_kept_at_the_next_level) {
-    FAULTS(.arguments = LIST("late_replica", "DISK_ONLY"), .mode = mode);
+TestOnBothTransports(storage, a_task_begun_before_unpersist_leaves_nothing_to_the_next_level) {
+    for (const char *const *level = LIST("DISK_ONLY", "MEMORY_ONLY_2", "NONE"); *level; level++) {
+        struct job *job = FAULTS(.arguments = LIST("late_task", *level, "before"), .mode = mode);
+        cr_assert_str_empty(job_errors(job));
+    }
 }
 
-Test(storage, a_replica_begun_before_unpersist_does_not_stand_in_for_two_at_the_same_level) {
-    FAULTS(.arguments = LIST("late_replica", "MEMORY_ONLY_2"));
+Test(storage, a_task_begun_before_unpersist_spares_the_block_of_the_next_level) {
+    FAULTS(.arguments = LIST("late_task", "MEMORY_ONLY_2", "after"));
 }
 
 static size_t tasks_that(struct job *job, const char *outcome) {
