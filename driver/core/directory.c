@@ -204,7 +204,7 @@ static void record(struct core *core, struct dataset *dataset, uint32_t executor
 void directory_report(struct core *core, struct member *sender, const struct message *message) {
     const struct block_report *report = &message->block;
     struct dataset *dataset = lineage_find(core, report->block.node);
-    struct block_entry *entry = directory_entry(core, report->block);
+    struct block_entry *entry = dataset ? directory_entry(core, report->block) : NULL;
     if (dataset && report->term != dataset->node->term) {
         if (report->event == BLOCK_COMPUTED) digests_count_late(core, dataset, message);
         return;

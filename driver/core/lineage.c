@@ -29,12 +29,8 @@ static void unlink_from_parents(struct core *core, struct dataset *dataset) {
     }
 }
 
-static void open_blocks(struct core *core, struct dataset *dataset) {
-    if (dataset->node->level == RDD_NONE && !dataset_is_shuffle(dataset)) return;
-    directory_open(dataset);
-    /* A task that is being drained may store records that are out of date. */
-    for (uint32_t i = 0; core->purge.draining && i < dataset->node->partitions; i++)
-        purge_block(core, dataset, i);
+static void open_blocks(struct dataset *dataset) {
+    if (dataset->node->level != RDD_NONE || dataset_is_shuffle(dataset)) directory_open(dataset);
 }
 
 static void replace(struct core *core, struct dataset *dataset, const struct node *node) {
@@ -47,7 +43,7 @@ static void replace(struct core *core, struct dataset *dataset, const struct nod
     unlink_from_parents(core, dataset);
     node_release(dataset->node);
     dataset->node = node;
-    if (relevelled) open_blocks(core, dataset);
+    if (relevelled) open_blocks(dataset);
 }
 
 void lineage_define(struct core *core, const struct node *node, struct buffer encoded) {
@@ -59,7 +55,7 @@ void lineage_define(struct core *core, const struct node *node, struct buffer en
         dataset = xcalloc(1, sizeof *dataset);
         dataset->node = node_retain(node);
         map_put(&core->datasets, node->id, dataset);
-        open_blocks(core, dataset);
+        open_blocks(dataset);
     }
     link_to_parents(core, dataset);
     if (node->op != OP_BROADCAST) LOG_NOTE(core, .kind = NOTE_RDD, .node = node);

@@ -173,6 +173,7 @@ static void compute(struct delivery *delivery) {
     own.sketching = false;
     *step->access = RDD_COMPUTED;
     delivery->source = (struct progress){0};
+    /* A cancelled task's input may be out of date, and a level set since then is not purged. */
     if (!task_stopped(step->task) && step_compute(&own, &recorder.sink))
         publish(&recorder, &tallies);
 

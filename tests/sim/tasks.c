@@ -148,6 +148,7 @@ static bool begin(struct running *running, struct block_id block) {
                                 .level = process->nodes[block.node].level,
                                 .term = process->nodes[block.node].term,
                                 .drops = process->blocks[block.node][block.partition].drops};
+    if (step->level && running->task->cancelled) return stop(running, TASK_CANCELLED);
     if (step->level)
         return read_copy(running, block, running->machine->peer) ||
                ask_driver(running, MSG_LOCATE_BLOCK, block);
