@@ -86,8 +86,10 @@ rdd *handle_error(rdd_context *context, const char *format, ...)
 /* The current version, retained. */
 const struct node *handle_node(rdd *handle);
 /* Makes `handle` a source with this operator and these parameters, and lets go of its parents. Its
- * level and blocks stay. */
-void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters);
+ * level stays. With NEW_RECORDS its and its descendants' blocks, outputs and digests go. */
+enum source_records { SAME_RECORDS, NEW_RECORDS };
+void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters,
+                          enum source_records records);
 /* The folder, an absolute path, is removed once the handle is released. rdd_stop leaves it. */
 void handle_own_folder(rdd *handle, const char *folder);
 /* Under the lock: makes a copy of `changed` the current version. */

@@ -176,7 +176,7 @@ static bool list_again(rdd *handle, const struct node *node, struct error *error
                             .partitions = node->partitions,
                             .keeps_partitions = true};
     bool ok = plan_source(&source, error);
-    if (ok) handle_become_source(handle, OP_FILES, buffer_bytes(&source.parameters));
+    if (ok) handle_become_source(handle, OP_FILES, buffer_bytes(&source.parameters), NEW_RECORDS);
     buffer_fini(&source.parameters);
     return ok;
 }
@@ -189,7 +189,7 @@ static bool open_again(rdd *handle, const struct node *node, struct error *error
               (dataset.partitions == node->partitions ||
                fail(error, "refresh: %s now has %u parts, not %u; call rdd_load again", folder,
                     dataset.partitions, node->partitions));
-    if (ok) handle_become_source(handle, OP_LOAD, buffer_bytes(&dataset.parameters));
+    if (ok) handle_become_source(handle, OP_LOAD, buffer_bytes(&dataset.parameters), NEW_RECORDS);
     buffer_fini(&dataset.parameters);
     return ok;
 }
@@ -198,11 +198,8 @@ static bool refresh(rdd *source, const struct node *node, struct error *error) {
     if (node->op != OP_FILES && node->op != OP_LOAD)
         return fail(error, "refresh: %s reads no files; pass the RDD that does",
                     node_describe(node).text);
-    if (!(node->op == OP_FILES ? list_again : open_again)(source, node, error) ||
-        !context_sync(source->context, error))
-        return false;
-    engine_invalidate(source->context->engine, source->id);
-    return true;
+    return (node->op == OP_FILES ? list_again : open_again)(source, node, error) &&
+           context_sync(source->context, error);
 }
 
 bool rdd_refresh(rdd *source) {

@@ -122,7 +122,7 @@ rdd *rdd_checkpoint(rdd *source, const char *folder) {
     bool ok = save_dataset(source, own, "checkpoint", &error) &&
               dataset_open(&dataset, own, source->schema, &error);
     if (ok) {
-        handle_become_source(source, OP_LOAD, buffer_bytes(&dataset.parameters));
+        handle_become_source(source, OP_LOAD, buffer_bytes(&dataset.parameters), SAME_RECORDS);
         handle_own_folder(source, own);
     }
     buffer_fini(&dataset.parameters);

@@ -226,7 +226,8 @@ const struct node *handle_node(rdd *handle) {
     return node;
 }
 
-void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters) {
+void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters,
+                          enum source_records records) {
     rdd_context *context = handle->context;
     pthread_mutex_lock(&context->lock);
     struct node node = *handle->node;
@@ -234,6 +235,7 @@ void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters) {
     node.dependency = DEPENDS_ONE_TO_ONE;
     node.parent_count = 0;
     node.parameters = parameters;
+    node.refreshes += records == NEW_RECORDS;
     memset(node.functions, 0, sizeof node.functions);
     handle_update(handle, &node);
     /* The engine must stop needing the parents before they go. A failure is the next action's. */

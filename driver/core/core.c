@@ -82,7 +82,6 @@ static void handle(struct core *core, const struct event *event) {
     case EVENT_TICK: tick(core); break;
     case EVENT_DEFINE: lineage_define(core, event->node, event->encoded); break;
     case EVENT_RELEASE: lineage_release(core, event->id); break;
-    case EVENT_INVALIDATE: digests_invalidate(core, event->id); break;
     case EVENT_SUBMIT: jobs_submit(core, event->submission); break;
     case EVENT_CANCEL: jobs_fail_all(core, "it was cancelled"); break;
     case EVENT_AWAIT_COPIES:

@@ -26,14 +26,13 @@ struct submission {
 };
 
 enum event_kind {
-    EVENT_MESSAGE,    /* peer, message */
-    EVENT_PROGRESS,   /* peer: part of a message arrived */
-    EVENT_CLOSED,     /* peer, reason */
-    EVENT_TICK,       /* every core_tick_interval, from the thread that delivers messages */
-    EVENT_DEFINE,     /* node, and `encoded`, which the core takes over */
-    EVENT_RELEASE,    /* id */
-    EVENT_INVALIDATE, /* id */
-    EVENT_SUBMIT,     /* submission */
+    EVENT_MESSAGE,  /* peer, message */
+    EVENT_PROGRESS, /* peer: part of a message arrived */
+    EVENT_CLOSED,   /* peer, reason */
+    EVENT_TICK,     /* every core_tick_interval, from the thread that delivers messages */
+    EVENT_DEFINE,   /* node, and `encoded`, which the core takes over */
+    EVENT_RELEASE,  /* id */
+    EVENT_SUBMIT,   /* submission */
     EVENT_CANCEL,
     EVENT_AWAIT_COPIES, /* see core_has_heard_all */
     EVENT_STOP

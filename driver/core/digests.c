@@ -83,9 +83,7 @@ static void undo(struct core *core, dataset_list *family, enum old_versions old,
     stages_review_all(core);
 }
 
-void digests_invalidate(struct core *core, uint32_t id) {
-    struct dataset *source = lineage_find(core, id);
-    if (!source) return;
+void digests_invalidate(struct core *core, struct dataset *source) {
     dataset_list family = lineage_descendants(core, source);
     source->affected = xcalloc(source->node->partitions, sizeof(bool));
     memset(source->affected, true, source->node->partitions);

@@ -274,10 +274,6 @@ void engine_release(struct engine *engine, uint32_t node) {
     unlock(engine);
 }
 
-void engine_invalidate(struct engine *engine, uint32_t node) {
-    lock_and_step(engine, (struct event){.kind = EVENT_INVALIDATE, .id = node});
-}
-
 bool engine_run(struct engine *engine, const struct job_request *request, struct buffer *results,
                 struct error *error) {
     struct submission submission = {.request = *request, .results = results, .error = error};

@@ -31,8 +31,6 @@ bool engine_define(struct engine *engine, const struct node *node, struct error 
 void engine_hold_input(struct engine *engine, uint32_t node, struct buffer *partitions);
 /* No defined node has it as a parent any more. */
 void engine_release(struct engine *engine, uint32_t node);
-/* The node's records may now differ: drops its and its descendants' blocks, outputs and digests. */
-void engine_invalidate(struct engine *engine, uint32_t node);
 
 struct job_request {
     const char *action; /* "count" */

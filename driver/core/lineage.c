@@ -49,6 +49,7 @@ static void replace(struct core *core, struct dataset *dataset, const struct nod
 void lineage_define(struct core *core, const struct node *node, struct buffer encoded) {
     outbox_notice(core, (struct message){.kind = MSG_DEFINE}, encoded);
     struct dataset *dataset = lineage_find(core, node->id);
+    bool refreshed = dataset && dataset->node->refreshes != node->refreshes;
     if (dataset) {
         replace(core, dataset, node_retain(node));
     } else {
@@ -59,6 +60,8 @@ void lineage_define(struct core *core, const struct node *node, struct buffer en
     }
     link_to_parents(core, dataset);
     if (node->op != OP_BROADCAST) LOG_NOTE(core, .kind = NOTE_RDD, .node = node);
+    /* In the same step, or a job could end with records of both the old files and the new. */
+    if (refreshed) digests_invalidate(core, dataset);
 }
 
 static void dataset_free(struct dataset *dataset) {

@@ -114,7 +114,8 @@ void digests_count_late(struct core *core, struct dataset *dataset, const struct
 void digests_forget(struct block_entry *entry);
 /* A task of the stage may have acted on the world by now. */
 void digests_note_effects(struct core *core, const struct stage *stage);
-void digests_invalidate(struct core *core, uint32_t id);
+/* Its records may now differ: drops its and its descendants' blocks, outputs and versions. */
+void digests_invalidate(struct core *core, struct dataset *source);
 
 /* Removes a block from every executor, whether or not the directory knows of the copy, once every
  * task and repair that could still write it has ended. */

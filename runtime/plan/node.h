@@ -85,6 +85,7 @@ struct node {
     struct function functions[NODE_FUNCTIONS];
     rdd_bytes parameters; /* the operator's own, 16-aligned; see parameters.h */
     bool has_effects;     /* its function acts on the world, so what it read has reached the user */
+    uint32_t refreshes;   /* of a source, whose records may then differ; only the driver knows */
     bool returned;        /* a call gave it to the program; only the driver knows */
     const char *label;    /* the call that made it: "reduce_by_key". These three may be empty */
     const char *name;     /* the user's */

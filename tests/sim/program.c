@@ -169,8 +169,9 @@ static void refresh(struct world *world, struct plan_entry *entry) {
     world->seen = (struct value){0};
     world->replanned = true;
     entry->generation++;
-    define(world, *entry->node);
-    world_step(world, (struct event){.kind = EVENT_INVALIDATE, .id = id});
+    struct node sketch = *entry->node;
+    sketch.refreshes++;
+    define(world, sketch);
 }
 
 /* As a user would, once a job that may never end has taken long. */
