@@ -238,15 +238,17 @@ void directory_note_access(struct core *core, uint32_t executor,
 /* ---- Questions ---- */
 
 void directory_locate_block(struct core *core, struct peer caller, const struct message *call) {
-    struct candidates holders = placement_holders(core, directory_entry(core, call->request.block));
+    const struct block_entry *entry = directory_entry(core, call->request.block);
+    struct candidates holders = placement_holders(core, entry);
     const void *peers = arena_copy(&core->out.arena, holders.peers, sizeof holders.peers);
-    outbox_reply(core, caller, call, REPLY_OK, peers, holders.count);
+    outbox_reply(core, caller, call,
+                 (struct reply){.count = holders.count, .token = entry ? entry->digest : 0}, peers);
 }
 
 void directory_locate_maps(struct core *core, struct peer caller, const struct message *call) {
     struct dataset *shuffle = lineage_find(core, call->request.block.node);
     if (!shuffle || !dataset_is_whole(shuffle)) {
-        outbox_reply(core, caller, call, REPLY_MISSING, NULL, 0);
+        outbox_reply(core, caller, call, (struct reply){.status = REPLY_MISSING}, NULL);
         return;
     }
     uint32_t maps = shuffle->node->partitions;
@@ -255,7 +257,7 @@ void directory_locate_maps(struct core *core, struct peer caller, const struct m
         for (uint32_t i = 0; i < maps; i++)
             shuffle->map_holders[i] = core->members[shuffle->blocks[i].copies[0].at.executor].peer;
     }
-    outbox_reply(core, caller, call, REPLY_OK, shuffle->map_holders, maps);
+    outbox_reply(core, caller, call, (struct reply){.count = maps}, shuffle->map_holders);
 }
 
 bool core_has_all_copies(const struct core *core, uint32_t node) {

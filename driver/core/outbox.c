@@ -23,14 +23,11 @@ void outbox_send(struct core *core, struct peer to, struct message message) {
     outbox_command(core, (struct command){.kind = COMMAND_SEND, .peer = to, .message = message});
 }
 
-void outbox_reply(struct core *core, struct peer to, const struct message *call,
-                  enum reply_status status, const struct peer *peers, uint32_t count) {
-    struct message reply = {
-        .kind = MSG_REPLY,
-        .reply = {.call = call->request.call, .status = status, .count = count},
-        .payload = {(const char *)peers, count * sizeof *peers},
-    };
-    outbox_send(core, to, reply);
+void outbox_reply(struct core *core, struct peer to, const struct message *call, struct reply reply,
+                  const struct peer *peers) {
+    reply.call = call->request.call;
+    rdd_bytes payload = {(const char *)peers, reply.count * sizeof *peers};
+    outbox_send(core, to, (struct message){.kind = MSG_REPLY, .reply = reply, .payload = payload});
 }
 
 void outbox_send_drop(struct core *core, struct peer to, struct block_id block) {

@@ -13,8 +13,8 @@
 void outbox_reset(struct core *core);
 void outbox_command(struct core *core, struct command command);
 void outbox_send(struct core *core, struct peer to, struct message message);
-void outbox_reply(struct core *core, struct peer to, const struct message *call,
-                  enum reply_status status, const struct peer *peers, uint32_t count);
+void outbox_reply(struct core *core, struct peer to, const struct message *call, struct reply reply,
+                  const struct peer *peers);
 void outbox_send_drop(struct core *core, struct peer to, struct block_id block);
 void outbox_tell_supervisor(struct core *core, const struct member *member, struct message message);
 /* For every executor, at the next outbox_flush_notices. Takes over the payload. */

@@ -78,5 +78,5 @@ void placement_answer(struct core *core, struct member *caller, const struct mes
         uint32_t wanted = dataset_wanted_copies(lineage_find(core, call->request.block.node));
         *chosen = placement_choose(core, &holders, wanted, &caller->replica_cursor);
     }
-    outbox_reply(core, caller->peer, call, REPLY_OK, chosen->peers, chosen->count);
+    outbox_reply(core, caller->peer, call, (struct reply){.count = chosen->count}, chosen->peers);
 }

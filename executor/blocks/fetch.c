@@ -40,13 +40,10 @@ static void ask_ahead(struct fetch *fetch) {
                                     .request = {.block = fetch->block, .index = fetch->asked}});
 }
 
-/* The copy may have been evicted, or replaced by another, since the last chunk. */
+/* The copy may have been evicted, or replaced by another that the driver has yet to judge. */
 static bool continues(struct fetch *fetch, const struct message *message) {
     if (!message || message->reply.status != REPLY_OK) return false;
-    if (fetch->received == 0) {
-        fetch->chunk_count = message->reply.count;
-        fetch->digest = message->reply.token;
-    }
+    if (fetch->received == 0) fetch->chunk_count = message->reply.count;
     struct error error;
     return message->reply.count == fetch->chunk_count && message->reply.token == fetch->digest &&
            frames_verify(message->payload, &error);
@@ -79,16 +76,17 @@ static bool copy_block(struct block_service *service, const struct repair *repai
                                                         .term = repair->term,
                                                         .free_room_only = true,
                                                     });
-    struct fetch fetch = {
-        .calls = &service->calls, .source = repair->source, .block = repair->block};
+    struct fetch fetch = {.calls = &service->calls,
+                          .source = repair->source,
+                          .block = repair->block,
+                          .digest = summary->reply.token};
     struct error error = {0};
     bool kept = true;
     for (rdd_bytes frames; kept && fetch_next(&fetch, &frames);)
         kept = block_append(block, frames, &error);
     struct publication publication = {
         .event = BLOCK_COPIED, .digest = summary->reply.token, .tallies = summary->payload};
-    kept = kept && !fetch.failed && fetch.digest == publication.digest && block_seal(block) &&
-           store_publish(block, &publication);
+    kept = kept && !fetch.failed && block_seal(block) && store_publish(block, &publication);
     fetch_fini(&fetch);
     block_release(block);
     return kept;

@@ -6,18 +6,18 @@
 
 enum { FETCH_WINDOW = 6 };
 
-/* Set the first four, and zero the rest. */
+/* Set the first five, and zero the rest. */
 struct fetch {
     struct calls *calls;
     struct peer source;
     struct block_id block;
+    uint64_t digest; /* a copy with another is not read */
     const atomic_bool *cancelled;
 
     struct call window[FETCH_WINDOW];
     uint32_t asked;
     uint32_t received;
-    uint32_t chunk_count; /* these two are known from the first chunk on */
-    uint64_t digest;
+    uint32_t chunk_count; /* known from the first chunk on */
     struct message *current;
     bool failed;
 };

@@ -78,10 +78,11 @@ static bool read_local(struct delivery *delivery) {
     return over;
 }
 
-static bool read_from_peer(struct delivery *delivery, struct peer peer) {
+static bool read_from_peer(struct delivery *delivery, struct peer peer, uint64_t digest) {
     struct fetch fetch = {.calls = &delivery->service->calls,
                           .source = peer,
                           .block = delivery->block,
+                          .digest = digest,
                           .cancelled = &delivery->step->task->cancelled};
     *delivery->step->access = RDD_FROM_PEER;
     delivery->source = (struct progress){0};
@@ -101,7 +102,7 @@ static bool read_from_peers(struct delivery *delivery) {
     bool over = false;
     for (size_t i = 0; !over && i < peers.count; i++) {
         if (!peer_equal(peers.items[i], task->executor->self)) {
-            over = read_from_peer(delivery, peers.items[i]);
+            over = read_from_peer(delivery, peers.items[i], holders->reply.token);
             continue;
         }
         /* Another task here may have stored it since this one looked. */

@@ -38,7 +38,7 @@ enum message_kind {
     MSG_WARNING,    /* payload: text for the user and the event log */
     MSG_REPAIR_END, /* repair */
     /* Calls to the driver, each answered by one MSG_REPLY. */
-    MSG_LOCATE_BLOCK, /* request.block; reply: the peers that hold a copy */
+    MSG_LOCATE_BLOCK, /* request.block; reply: the holders, and its digest in `token` */
     MSG_LOCATE_MAPS,  /* request.block.node; reply: a peer per map output, or REPLY_MISSING */
     MSG_PLACE_BLOCK,  /* request.block; reply: peers that could take a copy, best first; the first
                        * copies - 1 are on other hosts than the caller and each other, if possible */

@@ -68,6 +68,13 @@ static struct held_block *held(struct machine *machine, struct block_id block) {
     return &machine->process.blocks[block.node][block.partition];
 }
 
+uint64_t value_digest(const struct value *value) {
+    uint64_t digest = value->hash;
+    for (size_t i = 0; i < MOST_ERRATIC; i++)
+        for (size_t j = 0; j < MOST_PARTITIONS; j++) digest = mix64(digest + value->runs[i][j]);
+    return digest;
+}
+
 void machine_report(struct world *world, struct machine *machine, struct block_report report,
                     const struct value *value) {
     struct tally tally = {block_accumulator(report.block), .integer = 1};
@@ -76,10 +83,7 @@ void machine_report(struct world *world, struct machine *machine, struct block_r
         message.block.term = machine->process.terms[report.block.node];
     message.block.memory_bytes = held(machine, report.block)->present;
     if (value) {
-        message.block.digest = value->hash;
-        for (size_t i = 0; i < MOST_ERRATIC; i++)
-            for (size_t j = 0; j < MOST_PARTITIONS; j++)
-                message.block.digest = mix64(message.block.digest + value->runs[i][j]);
+        message.block.digest = value_digest(value);
         message.payload = (rdd_bytes){(const char *)&tally, sizeof tally};
     }
     world_tell_driver(world, machine->peer, &message);
@@ -161,6 +165,7 @@ static void accept_reply(struct world *world, struct machine *machine,
                          const struct message *message) {
     struct model_task *task = tasks_find(machine, message->reply.call);
     task->status = message->reply.status;
+    task->digest = message->reply.token;
     task->peer_count = (uint32_t)(message->payload.size / sizeof(struct peer));
     memcpy(task->peers, message->payload.data, message->payload.size);
     tasks_resume(world, machine, task->head.id);

@@ -27,6 +27,19 @@ Test(simulation, every_rule_holds_in_every_world) {
     }
 }
 
+Test(simulation, every_rule_holds_in_rare_worlds) {
+    const uint64_t seeds[] = {
+        143480, /* an RDD is persisted during a purge */
+        316910, /* a job is about to end when its source is refreshed */
+        440483, /* a peer's copy is replaced, and read before the driver hears of it */
+    };
+    for (size_t i = 0; i < COUNT_OF(seeds); i++) {
+        struct error violation = world_run(seeds[i], false).violation;
+        cr_expect_not(error_is_set(&violation), "LIBRDD_TEST_SEED=%" PRIu64 ": %s", seeds[i],
+                      violation.message);
+    }
+}
+
 Test(simulation, a_seed_replays_exactly) {
     uint64_t previous = 0;
     for (uint64_t seed = 1; seed <= 50; seed++) {

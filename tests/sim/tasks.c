@@ -105,7 +105,8 @@ static bool compute(struct running *running, struct block_id block) {
 static bool read_copy(struct running *running, struct block_id block, struct peer peer) {
     struct machine *holder = machine_reach(running->world, running->machine, peer);
     const struct value *value = holder ? machine_read(running->world, holder, block) : NULL;
-    if (!value) return false;
+    if (!value || (holder != running->machine && value_digest(value) != running->task->digest))
+        return false;
     *step_of(running, block) = (struct model_step){.phase = PHASE_DONE, .value = *value};
     return true;
 }

@@ -71,6 +71,7 @@ struct model_task {
     bool hung;
     struct task_end end;
     enum reply_status status; /* the driver's latest reply */
+    uint64_t digest;
     struct peer peers[RDD_MAX_COPIES];
     uint32_t peer_count;
     struct model_step steps[MOST_NODES][MOST_PARTITIONS];
@@ -246,6 +247,7 @@ void machine_supervise(struct world *world, struct machine *machine, const struc
 void machine_repair(struct world *world, struct machine *machine, struct repair repair);
 /* The peer's machine, if that incarnation would answer `from` now. */
 struct machine *machine_reach(struct world *world, const struct machine *from, struct peer peer);
+uint64_t value_digest(const struct value *value);
 /* Reports the block as it is now. `value` is for events that carry a digest. */
 void machine_report(struct world *world, struct machine *machine, struct block_report report,
                     const struct value *value);
