@@ -78,15 +78,22 @@ static struct choice at_least_one(struct lowering *lowering, const struct plan *
     return (struct choice){choice.columns, 1};
 }
 
-/* With a condition, keeps only the rows in which that is true. */
-static rdd *evaluated(struct lowering *lowering, struct lowered input, expression condition,
+/* The rows in which `condition` is true, or all if there is none. */
+struct filter {
+    expression condition;
+    uint32_t never_null; /* the first so many outputs, in those rows */
+};
+
+static rdd *evaluated(struct lowering *lowering, struct lowered input, struct filter filter,
                       const expression *outputs, uint32_t count) {
+    expression condition = filter.condition;
     expression *all = ARENA_ARRAY(&lowering->arena, expression, count + 2);
     rdd_type *types = ARENA_ARRAY(&lowering->arena, rdd_type, count + 1);
     all[0] = condition;
     for (uint32_t i = 0; i < MAX(count, 1); i++) {
         all[i + 1] = count ? outputs[i] : expression_constant(&lowering->arena, rdd_bool(true));
         types[i] = *column_type(all[i + 1]->type);
+        types[i].optional &= i >= filter.never_null;
     }
     count = MAX(count, 1);
     struct buffer program = {0};
@@ -189,7 +196,7 @@ static struct lowered lower_project(struct lowering *lowering, const struct plan
     struct lowered input = lower(lowering, plan->input, used);
     if (computes)
         return holding(lowering, plan, choice,
-                       evaluated(lowering, input, NULL, outputs, choice.count));
+                       evaluated(lowering, input, (struct filter){0}, outputs, choice.count));
     struct lowered result = holding(lowering, plan, choice, input.rdd);
     for (uint32_t i = 0; i < choice.count; i++)
         result.slots[choice.columns[i]] = input.slots[outputs[i]->first_column];
@@ -203,8 +210,8 @@ static struct lowered lower_filter(struct lowering *lowering, const struct plan 
     expression_mark_columns(plan->condition, used);
     struct lowered input = lower(lowering, plan->input, used);
     return holding(lowering, plan, choice,
-                   evaluated(lowering, input, plan->condition, references(lowering, plan, choice),
-                             choice.count));
+                   evaluated(lowering, input, (struct filter){.condition = plan->condition},
+                             references(lowering, plan, choice), choice.count));
 }
 
 /* Takes the subtotals, whose columns are `totals`. */
@@ -259,14 +266,18 @@ static struct lowered lower_aggregate(struct lowering *lowering, const struct pl
                                     merged(lowering, subtotals, totals, schema, plan->key_count));
     /* The totals become optional, like every other column. */
     if (choice.count > plan->key_count)
-        result.rdd =
-            evaluated(lowering, result, NULL, references(lowering, plan, choice), choice.count);
+        result.rdd = evaluated(lowering, result, (struct filter){0},
+                               references(lowering, plan, choice), choice.count);
     return result;
 }
 
-/* The keys, then the values. Rows with a NULL key are dropped unless they are to be `kept`. */
+/* What becomes of rows with a NULL key. If both sides drop them, keys need no mark for it, and are
+ * hashed as they are. */
+enum null_keys { KEPT, DROPPED, DROPPED_BY_BOTH };
+
+/* The keys, then the values. */
 static rdd *join_side(struct lowering *lowering, const struct plan *side, const expression *keys,
-                      uint32_t key_count, struct choice values, bool kept) {
+                      uint32_t key_count, struct choice values, enum null_keys nulls) {
     struct arena *arena = &lowering->arena;
     uint32_t count = key_count + values.count;
     expression *outputs = ARENA_ARRAY(arena, expression, count),
@@ -277,8 +288,9 @@ static rdd *join_side(struct lowering *lowering, const struct plan *side, const 
     bool *used = no_columns(lowering, side);
     for (uint32_t i = 0; i < count; i++) expression_mark_columns(outputs[i], used);
     for (uint32_t i = 0; i < key_count; i++) absent[i] = CALL(arena, "isnull", keys[i]);
-    expression present =
-        kept ? NULL : CALL(arena, "not", expression_chain(arena, "or", absent, key_count));
+    struct filter present = {.never_null = nulls == DROPPED_BY_BOTH ? key_count : 0};
+    if (nulls != KEPT)
+        present.condition = CALL(arena, "not", expression_chain(arena, "or", absent, key_count));
     return evaluated(lowering, lower(lowering, side, used), present, outputs, count);
 }
 
@@ -302,8 +314,10 @@ static struct lowered lower_join(struct lowering *lowering, const struct plan *p
     bool outer = plan->join.type == RDD_LEFT_JOIN;
     struct choice left_values = chosen(lowering, plan->input, needed),
                   right_values = chosen(lowering, plan->right, needed + boundary);
-    rdd *left = join_side(lowering, plan->input, plan->join.left_keys, keys, left_values, outer);
-    rdd *right = join_side(lowering, plan->right, plan->join.right_keys, keys, right_values, false);
+    rdd *left = join_side(lowering, plan->input, plan->join.left_keys, keys, left_values,
+                          outer ? KEPT : DROPPED_BY_BOTH);
+    rdd *right = join_side(lowering, plan->right, plan->join.right_keys, keys, right_values,
+                           outer ? DROPPED : DROPPED_BY_BOTH);
 
     /* The second side is held in memory, so it should be the smaller. */
     bool swap = left->estimated_bytes < right->estimated_bytes;

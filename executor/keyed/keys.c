@@ -221,6 +221,31 @@ const rdd_batch *key_attach(struct key_encoder *encoder, const rdd_batch *batch)
     return batch_view_join(&encoder->attached, &record, &encoded);
 }
 
+static inline __attribute__((always_inline)) bool any_at_most(rdd_kind kind, size_t size,
+                                                              struct strided at, uint64_t most) {
+    for (size_t row = 0; row < at.count; row++)
+        if ((ordered_bits(kind, size, at.from + row * size) ^ at.invert) <= most) return true;
+    return false;
+}
+
+bool key_may_precede(const struct key_encoder *encoder, const rdd_batch *batch, rdd_bytes bound) {
+    const rdd_type *type = encoder->key.types;
+    const rdd_column *column = batch->columns;
+    if (!type_is_number(type)) return true;
+    if (type->optional && (bound.data[0] != presence_byte(false, 0) ||
+                           (column->nulls && memchr(column->nulls, 1, batch->count))))
+        return true;
+    /* The bits below a narrow number's own may be anything. */
+    uint64_t most = load_prefix(bound.data + type->optional, type->size) |
+                    ~(UINT64_MAX << (64 - 8 * type->size));
+    struct strided at = {.from = column->data,
+                         .count = batch->count,
+                         .invert = encoder->flags[0] & KEY_DESCENDING ? UINT64_MAX : 0};
+    if (type->kind == RDD_KIND_I64) return any_at_most(RDD_KIND_I64, 8, at, most);
+    if (type->kind == RDD_KIND_F64) return any_at_most(RDD_KIND_F64, 8, at, most);
+    return any_at_most(type->kind, type->size, at, most);
+}
+
 struct survey {
     size_t bytes;
     bool has_reals;

@@ -29,6 +29,10 @@ const rdd_column *key_encode(struct key_encoder *encoder, const rdd_batch *batch
 /* The record's columns, then the encoded key unless it is direct. */
 const rdd_batch *key_attach(struct key_encoder *encoder, const rdd_batch *batch);
 
+/* For an ordered encoding: false if a look at the first column shows that every key of the batch
+ * comes after the encoded `bound`. It costs far less than encoding them. */
+bool key_may_precede(const struct key_encoder *encoder, const rdd_batch *batch, rdd_bytes bound);
+
 /* Up to eight bytes from `data`, which has PADDING, as a number that orders as they do. */
 static inline uint64_t load_prefix(const char *data, size_t size) {
     uint64_t word;

@@ -68,6 +68,9 @@ static bool hold_contenders(struct sort *sort, const rdd_batch *batch) {
 
 static bool sort_push(struct sink *sink, const rdd_batch *batch) {
     struct sort *sort = (struct sort *)sink;
+    if (sort->has_cutoff && !sort->order.custom &&
+        !key_may_precede(&sort->order.encoder, batch, rdd_cell(held_keys(sort), sort->limit - 1)))
+        return true;
     batch = key_attach(&sort->order.encoder, batch);
     if (!(sort->has_cutoff ? hold_contenders(sort, batch) : builder_add_batch(&sort->held, batch)))
         return false;

@@ -79,6 +79,8 @@ static uint32_t true_rows(const uint8_t *flags, uint32_t count, uint32_t *kept) 
 static bool emit_kept(struct evaluation *evaluation, uint32_t count, struct builder *out) {
     const rdd_column *condition = evaluation->machine.outputs;
     uint32_t kept = true_rows((const uint8_t *)condition->data, count, evaluation->kept);
+    for (uint32_t i = 0; i < out->schema.count; i++)
+        if (!out->schema.types[i].optional) evaluation->machine.outputs[i + 1].nulls = NULL;
     rdd_batch all = {count, out->schema.count, .columns = condition + 1};
     if (kept == 0 || kept == count) return !kept || pass_on(out, &all);
     return pass_on(out,

@@ -10,7 +10,8 @@
 
 /* Emits a program's outputs. */
 extern const rdd_fn project_step;
-/* Emits a program's other outputs in the rows where its first is true. */
+/* Emits a program's other outputs in the rows where its first is true. Those whose type is not
+ * optional must not be NULL in these rows. */
 extern const rdd_fn filter_step;
 /* Widens an RDD's numbers to BIGINT and DOUBLE. The environment is each column's rdd_kind. */
 extern const rdd_fn widen_step;

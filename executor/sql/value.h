@@ -62,7 +62,17 @@ struct civil {
     int64_t year, month, day;
 };
 
-struct civil civil_of(int32_t date);
+/* Counts from 1 March of the year 0, so that a leap day ends its year. A century and a year are
+ * then a whole number of quarter days on average, and five months are 153 days. */
+static inline struct civil civil_of(int32_t date) {
+    enum { MARCH_TO_JANUARY = 306 };
+    uint32_t quarters = 4 * (uint32_t)(date - FIRST_DATE + MARCH_TO_JANUARY) + 3;
+    uint32_t in_century = quarters % 146097 | 3, day = in_century % 1461 / 4;
+    uint32_t year = quarters / 146097 * 100 + in_century / 1461, month = (5 * day + 2) / 153;
+    uint32_t wraps = day >= MARCH_TO_JANUARY;
+    return (struct civil){year + wraps, month + 3 - 12 * wraps, day - (153 * month + 2) / 5 + 1};
+}
+
 /* False if there is no such day. */
 bool date_of(struct civil civil, int32_t *date);
 int64_t days_in_month(int64_t year, int64_t month);

@@ -123,6 +123,38 @@ Test(keys, sort_and_hash_as_their_values_compare) {
     }
 }
 
+/* Returns how many records it ruled out, each against the one before it. */
+static uint32_t check_bounds(struct sample *sample, uint64_t seed) {
+    struct schema schema = sample->records.schema;
+    const rdd_batch *batch = builder_batch(&sample->records);
+    struct key_encoder encoder;
+    key_encoder_init(&encoder, schema, schema.count, sample->flags);
+    const rdd_column *keys = key_encode(&encoder, batch);
+    struct batch_view one = {0};
+    uint32_t ruled_out = 0;
+    for (uint32_t row = 1; row < batch->count; row++) {
+        if (key_may_precede(&encoder, batch_view_slice(&one, batch, row, 1),
+                            rdd_cell(keys, row - 1)))
+            continue;
+        cr_assert_gt(compare_records(sample, row, row - 1), 0, "seed %lu", seed);
+        ruled_out++;
+    }
+    batch_view_fini(&one);
+    key_encoder_fini(&encoder);
+    return ruled_out;
+}
+
+Test(keys, are_ruled_out_by_their_first_column_only_if_they_come_after_the_bound) {
+    uint32_t ruled_out = 0;
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        struct sample sample;
+        sample_init(&sample, seed);
+        ruled_out += check_bounds(&sample, seed);
+        builder_fini(&sample.records);
+    }
+    cr_assert_gt(ruled_out, 10000);
+}
+
 Test(keys, keep_their_ids_as_the_table_moves_between_dense_and_hashed) {
     static const int64_t STARTS[] = {0, 3000, -5000, INT64_MAX - BATCH_ROWS, INT64_MIN, 9000};
     struct key_table table;
