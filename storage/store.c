@@ -175,10 +175,14 @@ bool store_publish(struct block *block, const struct publication *publication) {
     pthread_mutex_lock(&store->lock);
     bool kept = block->tape.sealed && !block->dropped && !block->shelf->dropped;
     bool computed = publication->event == BLOCK_COMPUTED && block->plan.kind == BLOCK_CACHED;
-    if (kept || computed) {
+    struct block *older = find_block(store, block->plan.id);
+    if (older && older->plan.term != block->plan.term) older = NULL;
+    if (kept && older && publication->segments && older->digest != publication->digest) {
+        /* Reducers would read other records before the driver knew of them. */
+        send_report(older, (struct block_report){.event = BLOCK_COMPUTED, .digest = older->digest},
+                    older->tallies);
+    } else if (kept || computed) {
         /* Two tasks may compute one partition at once, with room for only one copy. */
-        struct block *older = find_block(store, block->plan.id);
-        if (older && older->plan.term != block->plan.term) older = NULL;
         bool older_serves = older && !kept && older->digest == publication->digest;
         if (!older_serves) drop_block(older, false);
         if (kept) shelve(block, publication->digest, publication->tallies);

@@ -29,7 +29,8 @@ void store_free(struct store *store);
 
 /* Makes a sealed block visible in place of any older copy, and reports it. If it was lost on the
  * way or is not sealed, returns false, and a computed partition is reported as not kept. `segments`
- * lists a map output's frames, and is otherwise NULL. */
+ * lists a map output's frames, and is otherwise NULL. An older map output with other records stays,
+ * and is reported in its place. */
 struct publication {
     enum block_event event;
     uint64_t digest;

@@ -29,9 +29,10 @@ Test(simulation, every_rule_holds_in_every_world) {
 
 Test(simulation, every_rule_holds_in_rare_worlds) {
     const uint64_t seeds[] = {
-        143480, /* an RDD is persisted during a purge */
-        316910, /* a job is about to end when its source is refreshed */
-        440483, /* a peer's copy is replaced, and read before the driver hears of it */
+        143480,  /* an RDD is persisted during a purge */
+        316910,  /* a job is about to end when its source is refreshed */
+        440483,  /* a peer's copy is replaced, and read before the driver hears of it */
+        1172020, /* a cancelled task makes a map output again while reducers read the first */
     };
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {
         struct error violation = world_run(seeds[i], false).violation;

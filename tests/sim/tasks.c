@@ -128,6 +128,12 @@ static bool publish(struct running *running, struct block_id block, bool is_map_
     const struct model_step *step = step_of(running, block);
     struct held_block *copy = &machine->process.blocks[block.node][block.partition];
     if (is_map_output && machine->bad_disk) return stop(running, TASK_NO_STORAGE);
+    if (is_map_output && copy->present &&
+        value_digest(&copy->value) != value_digest(&step->value)) {
+        machine_report(running->world, machine,
+                       (struct block_report){block, .event = BLOCK_COMPUTED}, &copy->value);
+        return true;
+    }
     struct block_report report = {block, BLOCK_COMPUTED, step->term,
                                   .copy_count = replicate(running, block)};
     if (copy->drops == step->drops && step->term == machine->process.terms[block.node] &&

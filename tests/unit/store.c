@@ -378,10 +378,21 @@ TestInSmallStore(a_reducer_reads_the_maps_it_names_in_order_and_learns_of_one_th
     cr_assert_str_eq(read_reducer(0, 7), "lacks 0");
     cr_assert_str_eq(read_reducer(0, 6), "1.0 2.0 2.2 ");
     put(map_output(1, 0), 1);
+    store_drop(store, (struct block_id){1, 2});
     put(map_output(1, 2), 5);
     need_nearly_everything();
     cr_assert_str_eq(places(1, 3), "DDM");
     cr_assert_str_eq(read_reducer(0, 7), "0.0 1.0 2.0 2.2 2.4 ");
+}
+
+TestInSmallStore(a_map_output_is_not_replaced_by_other_records) {
+    put(map_output(1, 0), 3);
+    uint64_t digest = reports[1][0].digest;
+    reports[1][0].digest = 0;
+    cr_assert(put(map_output(1, 0), 1));
+    cr_assert_eq(reports[1][0].digest, digest);
+    cr_assert(put(map_output(1, 0), 3));
+    cr_assert_str_eq(read_reducer(0, 1), "0.0 0.2 ");
 }
 
 TestInSmallStore(map_outputs_written_side_by_side_share_a_file) {
@@ -442,7 +453,10 @@ static int read_wide_reducer(uint32_t reducer) {
 
 TestInSmallStore(a_large_shuffle_index_goes_to_disk) {
     for (uint32_t i = 0; i < MANY_MAPS; i++) put_wide_output(i * 7 % MANY_MAPS, 0);
-    for (uint32_t map = 0; map < MANY_MAPS; map += 50) put_wide_output(map, 1);
+    for (uint32_t map = 0; map < MANY_MAPS; map += 50) {
+        store_drop(store, (struct block_id){1, map});
+        put_wide_output(map, 1);
+    }
     need_nearly_everything();
     cr_assert_eq(read_wide_reducer(0), MANY_MAPS);
     cr_assert_eq(read_wide_reducer(7), 0);
