@@ -58,7 +58,9 @@ static void purge_affected(struct core *core, struct dataset *dataset, enum old_
         purge_block(core, dataset, i);
         if (old == VERSIONS_WITHDRAWN)
             accumulators_add(core, (struct tally_list){entry->tallies, entry->tally_count}, -1);
-        if (old != VERSIONS_KEPT) digests_forget(entry);
+        if (old == VERSIONS_KEPT) continue;
+        digests_forget(entry);
+        if (dataset->counted_terms) dataset->counted_terms[i] = 0;
     }
 }
 

@@ -343,7 +343,7 @@ static void late_repair(rdd_context *context, char **arguments) {
 }
 
 /* The first run waits, and gives another record than later ones. */
-RDD_GENERATE(slow_at_first, (u64)) {
+RDD_MAP(slow_at_first, (bytes, line), (u64)) {
     bool first = access("started", F_OK) != 0;
     close(creat("started", 0600));
     AWAIT(!first || access("go", F_OK) == 0);
@@ -357,20 +357,27 @@ static void *count_one(void *source) {
 }
 
 /* Another thread's task is under way while the level changes. It ends before or after the block of
- * the new level has been computed. */
+ * the new level has been computed, or it is the first after a refresh. */
 static void late_task(rdd_context *context, char **arguments) {
     rdd_level level = level_named(arguments[0]);
     bool overtaken = strcmp(arguments[1], "after") == 0;
+    bool refreshed = strcmp(arguments[1], "refreshed") == 0;
     rdd_accumulator runs = rdd_accumulator_new(context);
-    rdd *slow = rdd_generate(context, RDD_WITH(slow_at_first, runs), 1);
+    rdd *line = rdd_text_file(context, "line", 1);
+    rdd *slow = rdd_persist(rdd_map(line, RDD_WITH(slow_at_first, runs)), RDD_MEMORY_ONLY_2);
+    if (refreshed) {
+        close(creat("started", 0600));
+        count_one(slow);
+        CHECK(unlink("started") == 0 && rdd_refresh(line));
+    }
     pthread_t thread;
-    pthread_create(&thread, NULL, count_one, rdd_persist(slow, RDD_MEMORY_ONLY_2));
+    pthread_create(&thread, NULL, count_one, slow);
     AWAIT(access("started", F_OK) == 0);
     rdd_persist(rdd_unpersist(slow), level);
     count_one(overtaken ? slow : rdd_range(context, 0, 1, 1, 1));
     close(creat("go", 0600));
     pthread_join(thread, NULL);
-    CHECK_EQUAL(rdd_accumulator_i64(context, runs), 1);
+    CHECK_EQUAL(rdd_accumulator_i64(context, runs), 1 + refreshed);
     count_one(slow);
     check_copies(slow, rdd_level_copies(level));
     CHECK_EQUAL(status_of(slow)->times_computed, level != RDD_NONE);

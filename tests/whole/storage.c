@@ -81,6 +81,7 @@ Test(storage, a_repair_ordered_before_unpersist_adds_no_copy_to_the_next_level) 
 }
 
 TestOnBothTransports(storage, a_task_begun_before_unpersist_leaves_nothing_to_the_next_level) {
+    test_write("line", "one\n");
     for (const char *const *level = LIST("DISK_ONLY", "MEMORY_ONLY_2", "NONE"); *level; level++) {
         struct job *job = FAULTS(.arguments = LIST("late_task", *level, "before"), .mode = mode);
         cr_assert_str_empty(job_errors(job));
@@ -88,7 +89,13 @@ TestOnBothTransports(storage, a_task_begun_before_unpersist_leaves_nothing_to_th
 }
 
 Test(storage, a_task_begun_before_unpersist_spares_the_block_of_the_next_level) {
+    test_write("line", "one\n");
     FAULTS(.arguments = LIST("late_task", "MEMORY_ONLY_2", "after"));
+}
+
+Test(storage, a_task_begun_before_unpersist_and_after_a_refresh_adds_to_accumulators) {
+    test_write("line", "one\n");
+    FAULTS(.arguments = LIST("late_task", "NONE", "refreshed"));
 }
 
 static size_t tasks_that(struct job *job, const char *outcome) {
