@@ -23,6 +23,12 @@ static expression over_right(const struct joining *joining, expression value) {
 }
 
 static bool take_keys(struct joining *joining, expression left, expression right) {
+    /* A column of NULLs has become a constant by now. As both keys, it matches nothing. */
+    if (left->kind == EXPRESSION_CONSTANT && left->value.type == RDD_VOID) {
+        array_push(&joining->left_keys, left);
+        array_push(&joining->right_keys, left);
+        return true;
+    }
     if (!left->end_column || !reads_only_left(joining, left) || !reads_only_right(joining, right))
         return false;
     array_push(&joining->left_keys, left);
@@ -32,6 +38,7 @@ static bool take_keys(struct joining *joining, expression left, expression right
 
 static void sort_conjunct(struct joining *joining, expression part) {
     const expression *sides = part->arguments;
+    if (part->kind == EXPRESSION_CONSTANT && take_keys(joining, part, part)) return;
     if (is_call_of(part, "=") &&
         (take_keys(joining, sides[0], sides[1]) || take_keys(joining, sides[1], sides[0])))
         return;

@@ -429,9 +429,18 @@ static void joins(rdd_context *started, RDD__UNUSED char **arguments) {
     CHECK_ROWS(SQL("SELECT count(*) FROM facts JOIN range(5000) USING (id)"), "5000;");
 }
 
+static void null_keys(rdd_context *started, RDD__UNUSED char **arguments) {
+    begin(started);
+    RUN("CREATE TEMP VIEW blanks AS SELECT NULL AS n FROM range(3)");
+    CHECK_ROWS(SQL("SELECT count(*) FROM blanks JOIN range(5) ON n = id"), "0;");
+    CHECK_ROWS(SQL("SELECT count(*), count(id) FROM blanks LEFT JOIN range(5) ON id = n"), "3,0;");
+    CHECK_ROWS(SQL("SELECT count(*) FROM blanks a LEFT JOIN blanks b ON a.n = b.n"), "3;");
+}
+
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(lazy), SCENARIO(cached_view), SCENARIO(global_view),
                         SCENARIO(replicated), SCENARIO(cache_statements), SCENARIO(frames),
                         SCENARIO(queries), SCENARIO(threads), SCENARIO(csv_forms),
-                        SCENARIO(csv_splits), SCENARIO(csv_round_trip), SCENARIO(joins));
+                        SCENARIO(csv_splits), SCENARIO(csv_round_trip), SCENARIO(joins),
+                        SCENARIO(null_keys));
 }

@@ -39,6 +39,8 @@ TestInSupervisedModes(tables, a_replicated_table_outlives_a_kill_and_its_file) {
 Test(tables, cache_statements_act_as_in_spark) { SCENARIO("cache_statements", .mode = JOB_LOCAL); }
 Test(tables, queries_handle_their_edge_cases) { SCENARIO("queries", .mode = JOB_LOCAL); }
 
+Test(tables, a_join_on_a_column_of_nulls_matches_nothing) { SCENARIO("null_keys"); }
+
 TestOnBothTransports(tables, a_small_side_of_a_join_is_broadcast_unless_its_rows_must_all_stay) {
     json_t *made = job_events(SCENARIO("joins", .mode = mode), "rdd");
     size_t broadcasts = 0;
