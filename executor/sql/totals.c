@@ -66,10 +66,10 @@ static void fold_numbers(struct folding *folding, enum total_kind kind, void *da
     folding->overflowed |= overflowed;
 }
 
-/* `padded` if both have PADDING after them, which allows a quicker comparison. */
-static inline bool improves(enum total_kind kind, rdd_bytes value, rdd_bytes total, bool padded) {
+/* Cells and stored totals alike have PADDING after them, as key_compare needs. */
+static inline bool improves(enum total_kind kind, rdd_bytes value, rdd_bytes total) {
     if (!value.size || !total.size) return value.size;
-    int order = padded ? key_compare(value, total) : compare_text(value, total);
+    int order = key_compare(value, total);
     return kind == TOTAL_MIN_STRING ? order < 0 : order > 0;
 }
 
@@ -91,7 +91,7 @@ static void run_merge(rdd_states *const *states, const uint32_t *ids, const rdd_
             uint32_t id = ids ? ids[row] : 0;
             rdd_bytes value = rdd_cell(folding.column, row);
             const rdd_bytes *held = (const void *)states[i]->data;
-            if (id != RDD__SKIP && improves(totals[i].kind, value, held[id], false))
+            if (id != RDD__SKIP && improves(totals[i].kind, value, held[id]))
                 rdd__set_state(states[i], id, value);
         }
     }
@@ -282,7 +282,7 @@ static rdd_column best_texts(const struct folding *folding, enum total_kind kind
     for (uint32_t row = 0; row < folding->count; row++) {
         uint32_t id = folding->ids ? folding->ids[row] : 0;
         rdd_bytes value = rdd_cell(folding->column, row);
-        if (!improves(kind, value, rdd_cell(&best, id), true)) continue;
+        if (!improves(kind, value, rdd_cell(&best, id))) continue;
         starts[id] = (uint32_t)(value.data - best.data);
         ends[id] = starts[id] + (uint32_t)value.size;
     }
