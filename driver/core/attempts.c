@@ -229,7 +229,7 @@ static bool is_obstructed(const struct core *core, const struct member *member) 
         wanted += attempt->slot != NULL;
         stuck += !attempt->slot && core->watched - attempt->abandoned_at >= CANCEL_GRACE;
     }
-    if (stuck && core->purge.draining) return true;
+    if (stuck && purge_is_draining(core)) return true;
     bool has_work = wanted || member->queue.count || core->scheduler.anywhere.count;
     return has_work && stuck >= member->hello.threads;
 }

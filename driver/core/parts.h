@@ -121,6 +121,10 @@ void digests_invalidate(struct core *core, struct dataset *source);
  * task and repair that could still write it has ended. */
 void purge_block(struct core *core, struct dataset *dataset, uint32_t partition);
 static inline bool purge_is_active(const struct core *core) { return core->purge.nodes.count > 0; }
+/* Waiting for abandoned attempts and repairs to end, before it sends the drops. */
+static inline bool purge_is_draining(const struct core *core) {
+    return purge_is_active(core) && !core->purge.barrier;
+}
 void purge_advance(struct core *core);
 
 /* ---- accumulators.c ---- */

@@ -10,7 +10,6 @@ void purge_block(struct core *core, struct dataset *dataset, uint32_t partition)
     dataset->blocks[partition].purging = true;
     if (!dataset->purging) array_push(&core->purge.nodes, dataset->node->id);
     dataset->purging = true;
-    core->purge.draining = true;
     core->purge.barrier = 0;
 }
 
@@ -43,9 +42,8 @@ static void finish(struct core *core) {
 
 void purge_advance(struct core *core) {
     if (!purge_is_active(core)) return;
-    if (core->purge.draining && (core->abandoned || core->repair.active.count)) return;
-    core->purge.draining = false;
-    if (!core->purge.barrier) {
+    if (purge_is_draining(core)) {
+        if (core->abandoned || core->repair.active.count) return;
         array_each (id, &core->purge.nodes) {
             const struct dataset *dataset = lineage_find(core, *id);
             if (dataset && dataset->blocks) send_drops(core, dataset);

@@ -321,7 +321,6 @@ struct core {
 
     struct {
         ARRAY(uint32_t) nodes; /* while there are any, no task or repair starts */
-        bool draining;         /* waiting for abandoned attempts and repairs to end */
         uint64_t barrier;      /* that follows the drops, or 0 if they are yet to be sent */
     } purge;
 };
