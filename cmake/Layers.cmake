@@ -1,5 +1,5 @@
-# One target per layer. A layer sees only the folders of the layers it links to, so an include in
-# the wrong direction does not build.
+# One target per top folder. Includes are written from the top of the tree, and CheckIncludes.cmake
+# fails the build on one in the wrong direction.
 
 function(rdd_layer name)
   cmake_parse_arguments(LAYER "" "" "SOURCES;USES" ${ARGN})
@@ -23,7 +23,7 @@ function(rdd_generate_parsers result folder)
       COMMAND ${RDD_LEMON} -q -d${folder} ${grammar}
       DEPENDS ${grammar} VERBATIM)
     set_source_files_properties(${folder}/${name}.c PROPERTIES
-      COMPILE_OPTIONS -w INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/driver/sql)
+      COMPILE_OPTIONS -w)
     list(APPEND written ${folder}/${name}.c ${folder}/${name}.h)
   endforeach()
   set(${result} ${written} PARENT_SCOPE)
@@ -40,18 +40,21 @@ file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS driver/command/*.c driver/re
 list(REMOVE_ITEM driver_sources ${command_sources})
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
-file(GLOB grammars CONFIGURE_DEPENDS driver/sql/*.y)
-rdd_generate_parsers(parsers ${generated}/sql ${grammars})
+file(GLOB grammars CONFIGURE_DEPENDS driver/sql/parser/*.y)
+rdd_generate_parsers(parsers ${generated} ${grammars})
 
 set(below ${RDD_SYSTEM_LIBRARIES})
 list(APPEND driver_sources ${parsers})
 foreach(layer ${RDD_LAYERS})
   rdd_layer(${layer} SOURCES ${${layer}_sources} USES ${below})
-  target_include_directories(rdd_${layer} PUBLIC ${layer})
   set(below rdd_${layer})
 endforeach()
-target_include_directories(rdd_runtime PUBLIC ${RDD_PUBLIC_HEADERS})
-target_include_directories(rdd_driver PUBLIC ${generated} ${generated}/sql)
+target_include_directories(rdd_runtime PUBLIC ${PROJECT_SOURCE_DIR} ${RDD_PUBLIC_HEADERS})
+target_include_directories(rdd_driver PUBLIC ${PROJECT_BINARY_DIR})
+
+add_custom_target(rdd_check_includes ALL
+  COMMAND ${CMAKE_COMMAND} -P cmake/CheckIncludes.cmake
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMENT "Checking the direction of includes" VERBATIM)
 
 # The command's parts are a layer of their own, outside the library, so that tests can link them.
 if(RDD_BUILD_COMMAND)

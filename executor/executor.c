@@ -1,12 +1,12 @@
 /* The executor's shell: starts its parts, and hands each message to the one it is for. */
-#include "executor.h"
+#include "executor/executor.h"
 
-#include "base/clock.h"
-#include "base/map.h"
-#include "blocks/blocks.h"
-#include "launch/output.h"
-#include "task/invocation.h"
-#include "task/pool.h"
+#include "executor/blocks/blocks.h"
+#include "executor/task/invocation.h"
+#include "executor/task/threads.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/map.h"
+#include "runtime/launch/output.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -23,7 +23,7 @@ struct definition {
 struct shell {
     struct executor executor;
     struct receiver receiver;
-    struct pool *pool;
+    struct task_threads *pool;
     pthread_mutex_t lock;
     pthread_cond_t stopped;
     struct map definitions;
@@ -101,7 +101,7 @@ static void request_stop(struct shell *shell, int status) {
 static bool obey(struct shell *shell, const struct message *message) {
     struct executor *executor = &shell->executor;
     switch (message->kind) {
-    case MSG_WELCOME: executor->grant = message->welcome.grant; break;
+    case MSG_WELCOME: executor->working_memory = message->welcome.working_memory; break;
     case MSG_PEER_UP:
         transport_add_peer(executor->transport, message->peer, (const void *)message->payload.data);
         break;
@@ -111,9 +111,9 @@ static bool obey(struct shell *shell, const struct message *message) {
         break;
     case MSG_DEFINE: define(shell, message->payload); break;
     case MSG_RELEASE: replace_node(shell, message->request.block.node, NULL); break;
-    case MSG_TASK: pool_submit(shell->pool, message->task); break;
+    case MSG_TASK: task_threads_submit(shell->pool, message->task); break;
     case MSG_CANCEL:
-        pool_cancel(shell->pool, message->task.id);
+        task_threads_cancel(shell->pool, message->task.id);
         block_service_wake(executor->blocks);
         break;
     case MSG_BARRIER: transport_send(executor->transport, DRIVER, message); break;
@@ -167,7 +167,7 @@ static int await_stop(struct shell *shell) {
 }
 
 static void shell_free(struct shell *shell) {
-    pool_free(shell->pool);
+    task_threads_free(shell->pool);
     block_service_free(shell->executor.blocks);
     map_each (entry, &shell->definitions) definition_free(entry->value);
     map_fini(&shell->definitions);
@@ -186,7 +186,7 @@ int executor_serve(const struct executor_start *start) {
         .status = -1,
     };
     shell->executor.blocks = block_service_new(&shell->executor, start->scratch);
-    shell->pool = pool_new(&shell->executor, start->settings->threads);
+    shell->pool = task_threads_new(&shell->executor, start->settings->threads);
     transport_start(start->transport, &shell->receiver,
                     start->settings->heartbeat_timeout / HEARTBEATS_PER_TIMEOUT);
     /* Output is captured before the driver can send a task that prints. */
@@ -194,9 +194,9 @@ int executor_serve(const struct executor_start *start) {
     greet(start);
 
     int status = await_stop(shell);
-    pool_close(shell->pool);
+    task_threads_close(shell->pool);
     block_service_stop(shell->executor.blocks);
-    bool idle = pool_join(shell->pool, STOP_PATIENCE);
+    bool idle = task_threads_join(shell->pool, STOP_PATIENCE);
     if (idle) executor_states_free();
     output_stop();
     transport_stop(start->transport);

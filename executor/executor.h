@@ -1,14 +1,14 @@
 /* An executor process: its task threads, its copy of the plan and its blocks. */
-#ifndef EXECUTOR_H
-#define EXECUTOR_H
+#ifndef EXECUTOR_EXECUTOR_H
+#define EXECUTOR_EXECUTOR_H
 
-#include "launch/launch.h"
+#include "runtime/launch/launch.h"
 
 struct executor {
     const struct settings *settings;
     struct peer self;
     struct transport *transport;
-    uint64_t grant; /* see struct welcome */
+    uint64_t working_memory; /* see struct welcome */
     struct block_service *blocks;
 };
 

@@ -1,6 +1,6 @@
 /* Actions. Each adds a step or two to its RDD, and collects what those yield. */
-#include "api/functions.h"
-#include "api/primitives.h"
+#include "driver/api/functions.h"
+#include "driver/api/primitives.h"
 
 /* Each round of `take` reads this many times the partitions read so far. */
 enum { TAKE_GROWTH = 4 };

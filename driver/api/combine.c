@@ -1,6 +1,6 @@
 /* Transformations that bring each key's values together: reducing, aggregating and grouping. */
-#include "api/functions.h"
-#include "api/shuffle.h"
+#include "driver/api/functions.h"
+#include "driver/api/shuffle.h"
 
 static rdd *combine_here(rdd *source, const char *label, const struct combiner *combiner,
                          bool partial) {

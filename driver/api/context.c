@@ -1,8 +1,8 @@
 /* The job as a whole: starting, stopping, errors, executors and accumulators. */
-#include "api/context.h"
+#include "driver/api/context.h"
 
-#include "base/pages.h"
-#include "executor.h"
+#include "executor/executor.h"
+#include "runtime/base/pages.h"
 
 #include <stdio.h>
 
@@ -137,9 +137,9 @@ rdd_accumulator rdd_accumulator_new(rdd_context *context) {
 }
 
 int64_t rdd_accumulator_i64(rdd_context *context, rdd_accumulator accumulator) {
-    return engine_tally(context->engine, accumulator.id).integer;
+    return engine_accumulator_total(context->engine, accumulator.id).integer;
 }
 
 double rdd_accumulator_f64(rdd_context *context, rdd_accumulator accumulator) {
-    return engine_tally(context->engine, accumulator.id).real;
+    return engine_accumulator_total(context->engine, accumulator.id).real;
 }

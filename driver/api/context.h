@@ -1,10 +1,10 @@
 /* The context and its RDD handles: what every file of the API builds on. Any thread. */
-#ifndef API_CONTEXT_H
-#define API_CONTEXT_H
+#ifndef DRIVER_API_CONTEXT_H
+#define DRIVER_API_CONTEXT_H
 
-#include "base/array.h"
-#include "core/engine.h"
-#include "data/builder.h"
+#include "driver/engine/engine.h"
+#include "runtime/base/array.h"
+#include "runtime/data/builder.h"
 
 #include <pthread.h>
 #include <rdd.h>

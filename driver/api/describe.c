@@ -1,6 +1,6 @@
 /* What an RDD says of itself: its size, its name and its lineage. */
-#include "api/context.h"
-#include "base/map.h"
+#include "driver/api/context.h"
+#include "runtime/base/map.h"
 
 /* Deeper branches line up with this one, so that a long lineage prints in linear space. */
 enum { MAX_INDENT = 32 };

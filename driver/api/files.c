@@ -1,6 +1,6 @@
 /* Sources that read files, refreshing them, and pipes. */
-#include "api/files_load.h"
-#include "files/parameters.h"
+#include "driver/api/files_load.h"
+#include "storage/formats/parameters.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 /* What the SQL layer shares with the public file calls. Any thread. */
-#ifndef API_FILES_H
-#define API_FILES_H
+#ifndef DRIVER_API_FILES_H
+#define DRIVER_API_FILES_H
 
-#include "api/context.h"
+#include "driver/api/context.h"
 
 struct text_output {
     const char *action; /* the user's call, for messages */

@@ -1,9 +1,9 @@
-#include "api/files_commit.h"
+#include "driver/api/files_commit.h"
 
-#include "base/clock.h"
-#include "files/parameters.h"
-#include "files/writer.h"
-#include "launch/scratch.h"
+#include "runtime/base/clock.h"
+#include "runtime/launch/scratch.h"
+#include "storage/formats/parameters.h"
+#include "storage/formats/writer.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* Makes a saved folder appear whole or not at all. Parts gather in a hidden folder beside it, and
  * one rename publishes them. The thread that runs the save. */
-#ifndef API_FILES_COMMIT_H
-#define API_FILES_COMMIT_H
+#ifndef DRIVER_API_FILES_COMMIT_H
+#define DRIVER_API_FILES_COMMIT_H
 
-#include "base/error.h"
+#include "runtime/base/error.h"
 
 #include <rdd/records.h>
 

@@ -1,8 +1,8 @@
-#include "api/files_load.h"
+#include "driver/api/files_load.h"
 
-#include "files/manifest.h"
-#include "files/parameters.h"
-#include "files/reader.h"
+#include "storage/formats/manifest.h"
+#include "storage/formats/parameters.h"
+#include "storage/formats/reader.h"
 
 #include <errno.h>
 

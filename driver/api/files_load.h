@@ -1,8 +1,8 @@
 /* Opens a saved dataset on the driver, for loading, checkpoints and refreshing. Any thread. */
-#ifndef API_FILES_LOAD_H
-#define API_FILES_LOAD_H
+#ifndef DRIVER_API_FILES_LOAD_H
+#define DRIVER_API_FILES_LOAD_H
 
-#include "api/context.h"
+#include "driver/api/context.h"
 
 struct dataset {
     struct buffer parameters; /* OP_LOAD's; the caller finishes it whatever the result */

@@ -1,9 +1,9 @@
 /* Saving text and datasets, and checkpoints. */
-#include "api/files.h"
-#include "api/files_commit.h"
-#include "api/files_load.h"
-#include "files/manifest.h"
-#include "files/parameters.h"
+#include "driver/api/files.h"
+#include "driver/api/files_commit.h"
+#include "driver/api/files_load.h"
+#include "storage/formats/manifest.h"
+#include "storage/formats/parameters.h"
 
 struct save {
     rdd *source;

@@ -1,4 +1,4 @@
-#include "api/functions.h"
+#include "driver/api/functions.h"
 
 rdd_fn rdd_with(rdd_fn fn, const void *env, size_t size) {
     fn.env = env;

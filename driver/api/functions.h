@@ -1,8 +1,8 @@
 /* Checking a user's function against the records it will get, when the plan is built. */
-#ifndef API_FUNCTIONS_H
-#define API_FUNCTIONS_H
+#ifndef DRIVER_API_FUNCTIONS_H
+#define DRIVER_API_FUNCTIONS_H
 
-#include "api/context.h"
+#include "driver/api/context.h"
 
 /* A schema being put together. A zeroed one is empty. */
 struct columns {

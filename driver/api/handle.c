@@ -1,7 +1,7 @@
 /* RDD handles: making them, counting references, and keeping the engine's plan in step with them.
  */
-#include "api/context.h"
-#include "launch/scratch.h"
+#include "driver/api/context.h"
+#include "runtime/launch/scratch.h"
 
 #include <stdio.h>
 

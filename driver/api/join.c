@@ -1,6 +1,6 @@
 /* Transformations that match two RDDs by key: joins, cogroup and the set operations. */
-#include "api/functions.h"
-#include "api/shuffle.h"
+#include "driver/api/functions.h"
+#include "driver/api/shuffle.h"
 
 /* Keys encode alike only if they are optional alike. */
 static rdd *with_keys_like(rdd *side, const rdd *other, const char *label, uint32_t key_columns) {

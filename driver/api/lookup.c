@@ -1,9 +1,9 @@
 /* Finding one key's values, in the one partition that can hold them if that is known. */
-#include "api/functions.h"
-#include "api/shuffle.h"
-#include "keyed/keys.h"
-#include "keyed/tags.h"
-#include "task/invocation.h"
+#include "driver/api/functions.h"
+#include "driver/api/shuffle.h"
+#include "executor/shuffle/keys.h"
+#include "executor/shuffle/tags.h"
+#include "executor/task/invocation.h"
 
 /* The environment is the encoded key. */
 static uint32_t keep_key(const rdd_batch *batch, uint32_t *kept, rdd_task *task) {

@@ -1,6 +1,6 @@
 /* Transformations of one RDD that move no records between partitions. */
-#include "api/functions.h"
-#include "api/primitives.h"
+#include "driver/api/functions.h"
+#include "driver/api/primitives.h"
 
 #include <math.h>
 

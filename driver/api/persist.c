@@ -1,7 +1,7 @@
 /* Storage levels on RDDs, and the status of their blocks. */
-#include "api/context.h"
-#include "base/clock.h"
-#include "level.h"
+#include "driver/api/context.h"
+#include "runtime/base/clock.h"
+#include "storage/blocks/level.h"
 
 /* Longer than any job, and still a number of nanoseconds. */
 #define LONGEST_WAIT 1e9
@@ -19,7 +19,7 @@ static rdd_level offer_level(rdd *source, rdd_level level) {
     struct node node = *source->node;
     rdd_level old = node.level;
     node.level = level;
-    node.term++;
+    node.epoch++;
     if (old != level && (old == RDD_NONE || level == RDD_NONE)) handle_update(source, &node);
     pthread_mutex_unlock(&source->context->lock);
     return old;

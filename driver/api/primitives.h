@@ -1,11 +1,11 @@
 /* The few operations that the public transformations and the SQL layer are built from. Unlike the
  * public calls, they take keys of several columns and schemas known only at run time. Each returns
  * a new handle, and passes errors on. `label` names the user's call in messages. */
-#ifndef API_PRIMITIVES_H
-#define API_PRIMITIVES_H
+#ifndef DRIVER_API_PRIMITIVES_H
+#define DRIVER_API_PRIMITIVES_H
 
-#include "api/context.h"
-#include "plan/parameters.h"
+#include "driver/api/context.h"
+#include "runtime/plan/parameters.h"
 
 static inline uint32_t partitions_or_default(const rdd_context *context, uint32_t partitions) {
     return partitions ? partitions : context->capacity.threads;

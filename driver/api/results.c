@@ -1,6 +1,6 @@
 /* Running a job, and handing its records to the program. */
-#include "api/context.h"
-#include "text/render.h"
+#include "driver/api/context.h"
+#include "runtime/text/render.h"
 
 struct result {
     rdd_batch batch;

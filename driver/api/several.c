@@ -1,6 +1,6 @@
 /* Transformations of several RDDs that need no keys: union, zip and cartesian. */
-#include "api/functions.h"
-#include "api/primitives.h"
+#include "driver/api/functions.h"
+#include "driver/api/primitives.h"
 
 static uint32_t partitions_or_too_many(uint64_t count) {
     return (uint32_t)MIN(count, (uint64_t)MAX_PARTITIONS + 1);

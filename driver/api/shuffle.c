@@ -1,6 +1,6 @@
-#include "api/shuffle.h"
+#include "driver/api/shuffle.h"
 
-#include "api/functions.h"
+#include "driver/api/functions.h"
 
 /* More than this per reducer no longer sorts or hashes near the processor's caches. */
 #define REDUCER_BYTES (32 * MIB)
@@ -20,7 +20,7 @@ uint32_t partitioned_columns(const rdd *source) {
 static uint32_t reducers_of_share(const rdd_context *context, uint64_t estimated_bytes,
                                   uint64_t share) {
     uint32_t threads = context->capacity.threads;
-    share = MIN(share, context->capacity.grant / 3);
+    share = MIN(share, context->capacity.working_memory / 3);
     uint64_t rounds = divide_up(estimated_bytes, share * threads);
     return threads * (uint32_t)MIN(MAX(rounds, 1), MOST_REDUCERS_PER_THREAD);
 }

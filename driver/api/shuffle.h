@@ -1,8 +1,8 @@
 /* Planning shuffles: how many reducers, by what rule, and when none is needed. */
-#ifndef API_SHUFFLE_H
-#define API_SHUFFLE_H
+#ifndef DRIVER_API_SHUFFLE_H
+#define DRIVER_API_SHUFFLE_H
 
-#include "api/primitives.h"
+#include "driver/api/primitives.h"
 
 /* Where records go. */
 struct rule {

@@ -1,7 +1,7 @@
 /* Sorting: samples the keys, cuts their range into even shares, and sorts each share where it
  * lands. */
-#include "api/functions.h"
-#include "api/shuffle.h"
+#include "driver/api/functions.h"
+#include "driver/api/shuffle.h"
 
 /* Enough that shares differ by about a tenth. */
 enum { SAMPLES_PER_REDUCER = 128, FEWEST_SAMPLES_PER_PARTITION = 8, MOST_SAMPLES = 1 << 20 };

@@ -1,6 +1,6 @@
 /* RDDs from the driver's own records, from ranges and from generators. */
-#include "api/functions.h"
-#include "api/primitives.h"
+#include "driver/api/functions.h"
+#include "driver/api/primitives.h"
 
 /* What a generator's partition is guessed to hold, for choosing the number of reducers. */
 #define GENERATED_BYTES (8 * MIB)

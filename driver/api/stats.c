@@ -1,6 +1,6 @@
 /* Count, mean and spread of a column of numbers, merged so that large values lose no precision. */
-#include "api/functions.h"
-#include "api/primitives.h"
+#include "driver/api/functions.h"
+#include "driver/api/primitives.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* The subcommands of `rdd`. Each gets the command line from its own name on, so argv[0] is "run",
  * "sql" or "report", answers --help itself, and returns the exit status. Main thread. */
-#ifndef COMMAND_COMMAND_H
-#define COMMAND_COMMAND_H
+#ifndef DRIVER_COMMAND_COMMAND_H
+#define DRIVER_COMMAND_COMMAND_H
 
 enum { EXIT_USAGE = 2 };
 

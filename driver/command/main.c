@@ -1,6 +1,6 @@
 /* The `rdd` command: picks a subcommand. */
-#include "base/alloc.h"
-#include "command/command.h"
+#include "driver/command/command.h"
+#include "runtime/base/alloc.h"
 
 #include <rdd.h>
 

@@ -1,6 +1,6 @@
 /* `rdd report`: its options and files. */
-#include "report/report.h"
-#include "command/command.h"
+#include "driver/report/report.h"
+#include "driver/command/command.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -1,11 +1,11 @@
 /* `rdd run`: works out the mpirun command, and then becomes the program, whose rdd_start runs that
  * command (runtime/launch/remote.c). */
-#include "command/command.h"
+#include "driver/command/command.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "launch/process.h"
-#include "launch/remote.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
+#include "runtime/launch/process.h"
+#include "runtime/launch/remote.h"
 
 #include <errno.h>
 #include <stdio.h>

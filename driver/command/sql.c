@@ -1,9 +1,9 @@
 /* `rdd sql`: its options, scripts, and how results are printed. */
-#include "command/sql.h"
+#include "driver/command/sql.h"
 
-#include "base/clock.h"
-#include "command/command.h"
-#include "sql/box.h"
+#include "driver/command/command.h"
+#include "driver/sql/box.h"
+#include "runtime/base/clock.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -1,6 +1,6 @@
 /* `rdd sql`: what its command line and its prompt share. Main thread. */
-#ifndef COMMAND_SQL_H
-#define COMMAND_SQL_H
+#ifndef DRIVER_COMMAND_SQL_H
+#define DRIVER_COMMAND_SQL_H
 
 #include <rdd.h>
 

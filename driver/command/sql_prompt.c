@@ -1,9 +1,9 @@
 /* `rdd sql` on standard input: line editing, history, and Ctrl-C. */
-#include "base/alloc.h"
-#include "base/system.h"
-#include "base/wire.h"
-#include "command/sql.h"
-#include "sql/syntax.h"
+#include "driver/command/sql.h"
+#include "driver/sql/parser/syntax.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/system.h"
+#include "runtime/base/wire.h"
 
 #include <editline/readline.h>
 #include <locale.h>

@@ -1,9 +1,9 @@
 /* `rdd sql` under mpirun, which reads the user's terminal itself and gives the shell a pipe. As a
  * remote login does, the shell has that terminal pass on each key, and feeds the keys to a
  * pseudo-terminal of its own. */
-#include "base/alloc.h"
-#include "base/system.h"
-#include "command/sql.h"
+#include "driver/command/sql.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/system.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* Tasks that are on executors: sending them, and what each way of ending means for the stage. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 /* How long a cancelled task may stand in others' way before its executor is restarted. */
 #define CANCEL_GRACE (3 * SECOND)
@@ -96,7 +96,7 @@ struct ending {
     const struct task_end *end;
     const struct node_metrics *metrics;
     uint32_t metric_count;
-    rdd_bytes tallies;
+    rdd_bytes updates;
     const char *message; /* NULL after success */
 };
 
@@ -108,7 +108,7 @@ static struct ending parse_ending(struct core *core, const struct message *messa
                             .metrics = (const void *)metrics.data,
                             .metric_count = (uint32_t)(metrics.size / each)};
     if (ending.end->outcome == TASK_SUCCEEDED)
-        ending.tallies = reader.rest;
+        ending.updates = reader.rest;
     else
         ending.message = outbox_payload_text(core, reader.rest);
     return ending;
@@ -192,7 +192,7 @@ void attempts_receive_end(struct core *core, const struct member *sender,
     if (attempt->slot && ending.end->outcome == TASK_SUCCEEDED) {
         attempt->member->has_worked = true;
         if (attempt->slot->stage->job)
-            jobs_keep_result(attempt->slot, &attempt->rows, ending.tallies);
+            jobs_keep_result(attempt->slot, &attempt->rows, ending.updates);
     }
     struct slot *slot = retire(core, attempt);
     if (slot) conclude(core, slot, attempt, &ending);

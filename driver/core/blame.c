@@ -1,6 +1,6 @@
 /* Whose fault a failure or a death is. The link to a dead executor closes before its supervisor
  * can say why, so its tasks start again at once and an inquest settles the blame afterwards. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 /* The least time a supervisor gets to explain a loss. */
 #define LEAST_INQUEST (2 * SECOND)
@@ -102,6 +102,6 @@ void blame_expire(struct core *core) {
         const struct inquest *inquest = &core->inquests.items[i];
         const struct member *member = &core->members[inquest->peer.executor];
         if (!member->supervised || core->watched >= inquest->deadline)
-            close_inquest(core, i, NULL, outbox_text(core, "%s", member->last_words));
+            close_inquest(core, i, NULL, outbox_text(core, "%s", member->exit_reason));
     }
 }

@@ -1,5 +1,5 @@
 /* The step: hands an event to the part it concerns, then lets every part act on the new state. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 struct core *core_new(const struct core_config *config) {
     struct core *core = xcalloc(1, sizeof *core);

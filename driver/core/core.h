@@ -1,11 +1,12 @@
 /* The driver's decisions, as a state machine with no I/O, clock or lock: an event goes in, and
  * commands come out. The engine runs it for real, and the simulator in virtual time. One thread at
  * a time. */
-#ifndef CORE_CORE_H
-#define CORE_CORE_H
+#ifndef DRIVER_CORE_CORE_H
+#define DRIVER_CORE_CORE_H
 
-#include "core/engine.h"
-#include "core/note.h"
+#include "driver/core/note.h"
+
+#include <rdd.h>
 
 struct core_config {
     uint32_t executor_count;
@@ -14,6 +15,25 @@ struct core_config {
     bool logging;
     uint64_t heartbeat_timeout;
     uint64_t max_result_size;
+};
+
+/* The cluster as it was at start, so that defaults do not change with faults. */
+struct capacity {
+    uint32_t threads;        /* of all executors */
+    uint64_t memory;         /* of the smallest executor */
+    uint64_t working_memory; /* the smallest default_working_memory */
+};
+
+struct job_request {
+    const char *action; /* "count" */
+    uint32_t node;
+    uint32_t first_partition;
+    uint32_t partition_count;
+    /* Its records stay inside the library, as a sort's samples do: accumulators ignore its result
+     * tasks, and what it read has not reached the user. */
+    bool internal;
+    /* Accumulators ignore its result tasks, although the user will see what it read. */
+    bool untallied;
 };
 
 /* A job as its caller sees it. The caller keeps it in place until COMMAND_END_JOB. */
@@ -94,7 +114,7 @@ rdd_storage *core_storage(const struct core *core, uint32_t node);
 bool core_has_all_copies(const struct core *core, uint32_t node);
 /* Whether each executor has answered, or been lost, since EVENT_AWAIT_COPIES. */
 bool core_has_heard_all(const struct core *core);
-struct tally core_tally(const struct core *core, uint32_t accumulator);
+struct accumulator_update core_accumulator_total(const struct core *core, uint32_t accumulator);
 
 struct stage_progress {
     uint64_t stage;

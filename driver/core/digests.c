@@ -1,12 +1,12 @@
 /* Keeps two runs of a function from being mixed. A block's first report fixes its version. If
  * computing it again gives other records, all that derives from the old ones is made again, unless
  * some of that has reached the user: then the action fails. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 void digests_forget(struct block_entry *entry) {
-    free(entry->tallies);
-    entry->tallies = NULL;
-    entry->tally_count = 0;
+    free(entry->updates);
+    entry->updates = NULL;
+    entry->update_count = 0;
     entry->born = 0;
 }
 
@@ -47,7 +47,7 @@ static void trace(const struct core *core, const dataset_list *family) {
 
 enum old_versions {
     VERSIONS_KEPT,      /* a later computation is still held to them */
-    VERSIONS_WITHDRAWN, /* as if never computed, so their tallies are taken back */
+    VERSIONS_WITHDRAWN, /* as if never computed, so their updates are taken back */
     VERSIONS_OUTDATED
 };
 
@@ -57,10 +57,10 @@ static void purge_affected(struct core *core, struct dataset *dataset, enum old_
         struct block_entry *entry = &dataset->blocks[i];
         purge_block(core, dataset, i);
         if (old == VERSIONS_WITHDRAWN)
-            accumulators_add(core, (struct tally_list){entry->tallies, entry->tally_count}, -1);
+            accumulators_add(core, (struct update_list){entry->updates, entry->update_count}, -1);
         if (old == VERSIONS_KEPT) continue;
         digests_forget(entry);
-        if (dataset->counted_terms) dataset->counted_terms[i] = 0;
+        if (dataset->counted_epochs) dataset->counted_epochs[i] = 0;
     }
 }
 
@@ -165,14 +165,14 @@ bool digests_admit(struct core *core, struct dataset *dataset, const struct memb
                    const struct message *report) {
     struct block_entry *entry = &dataset->blocks[report->block.block.partition];
     if (!entry->born) {
-        struct tally_list tallies = accumulators_parse(report->payload);
-        accumulators_add(core, tallies, 1);
-        entry->tallies = tallies.items;
-        entry->tally_count = tallies.count;
+        struct update_list updates = accumulators_parse(report->payload);
+        accumulators_add(core, updates, 1);
+        entry->updates = updates.items;
+        entry->update_count = updates.count;
         entry->digest = report->block.digest;
         entry->born = core_moment(core);
-        if (dataset->counted_terms)
-            dataset->counted_terms[report->block.block.partition] = report->block.term;
+        if (dataset->counted_epochs)
+            dataset->counted_epochs[report->block.block.partition] = report->block.epoch;
     }
     if (entry->digest == report->block.digest) return true;
     LOG_NOTE(core, .kind = NOTE_MISMATCH, .block = report->block.block, .peer = sender->peer);
@@ -182,11 +182,11 @@ bool digests_admit(struct core *core, struct dataset *dataset, const struct memb
 
 void digests_count_late(struct core *core, struct dataset *dataset, const struct message *report) {
     uint32_t partition = report->block.block.partition;
-    if (!dataset->counted_terms || partition >= dataset->node->partitions ||
-        dataset->counted_terms[partition] >= report->block.term)
+    if (!dataset->counted_epochs || partition >= dataset->node->partitions ||
+        dataset->counted_epochs[partition] >= report->block.epoch)
         return;
-    dataset->counted_terms[partition] = report->block.term;
-    struct tally_list tallies = accumulators_parse(report->payload);
-    accumulators_add(core, tallies, 1);
-    free(tallies.items);
+    dataset->counted_epochs[partition] = report->block.epoch;
+    struct update_list updates = accumulators_parse(report->payload);
+    accumulators_add(core, updates, 1);
+    free(updates.items);
 }

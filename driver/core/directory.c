@@ -1,5 +1,5 @@
 /* The block directory: which executors hold each persisted partition and each map output. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 struct block_entry *directory_entry(const struct core *core, struct block_id block) {
     struct dataset *dataset = lineage_find(core, block.node);
@@ -9,8 +9,9 @@ struct block_entry *directory_entry(const struct core *core, struct block_id blo
 
 void directory_open(struct dataset *dataset) {
     dataset->blocks = xcalloc(dataset->node->partitions, sizeof *dataset->blocks);
-    if (dataset->node->term && !dataset->counted_terms)
-        dataset->counted_terms = xcalloc(dataset->node->partitions, sizeof *dataset->counted_terms);
+    if (dataset->node->epoch && !dataset->counted_epochs)
+        dataset->counted_epochs =
+            xcalloc(dataset->node->partitions, sizeof *dataset->counted_epochs);
 }
 
 void directory_close(struct dataset *dataset) {
@@ -205,7 +206,7 @@ void directory_report(struct core *core, struct member *sender, const struct mes
     const struct block_report *report = &message->block;
     struct dataset *dataset = lineage_find(core, report->block.node);
     struct block_entry *entry = dataset ? directory_entry(core, report->block) : NULL;
-    if (dataset && report->term != dataset->node->term) {
+    if (dataset && report->epoch != dataset->node->epoch) {
         if (report->event == BLOCK_COMPUTED) digests_count_late(core, dataset, message);
         return;
     }

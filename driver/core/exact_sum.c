@@ -1,4 +1,4 @@
-#include "core/exact_sum.h"
+#include "driver/core/exact_sum.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A sum of doubles with no rounding until it is read, so that neither the order of its terms nor
  * taking one back can change a bit of it. A zeroed one is 0. */
-#ifndef CORE_EXACT_SUM_H
-#define CORE_EXACT_SUM_H
+#ifndef DRIVER_CORE_EXACT_SUM_H
+#define DRIVER_CORE_EXACT_SUM_H
 
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
 /* Jobs: each collects the rows of some partitions of one node, through its result stage. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 #include <inttypes.h>
 
@@ -8,7 +8,7 @@ void jobs_submit(struct core *core, struct submission *submission) {
     struct job *job = xcalloc(1, sizeof *job);
     job->id = ++core->last_job;
     job->submission = submission;
-    job->tallies = xcalloc(request->partition_count, sizeof *job->tallies);
+    job->updates = xcalloc(request->partition_count, sizeof *job->updates);
     array_push(&core->jobs, job);
     LOG_NOTE(core, .kind = NOTE_JOB_START, .job = job->id, .text = request->action,
              .block.node = request->node, .count = request->partition_count,
@@ -30,11 +30,11 @@ void jobs_count_rows(struct core *core, struct job *job, size_t bytes) {
                 core->config.max_result_size);
 }
 
-void jobs_keep_result(const struct slot *slot, struct buffer *rows, rdd_bytes tallies) {
+void jobs_keep_result(const struct slot *slot, struct buffer *rows, rdd_bytes updates) {
     struct job *job = slot->stage->job;
     job->submission->results[slot_index(slot)] = *rows;
     *rows = (struct buffer){0};
-    job->tallies[slot_index(slot)] = accumulators_parse(tallies);
+    job->updates[slot_index(slot)] = accumulators_parse(updates);
 }
 
 void jobs_discard_result(const struct slot *slot) {
@@ -42,8 +42,8 @@ void jobs_discard_result(const struct slot *slot) {
     struct buffer *rows = &job->submission->results[slot_index(slot)];
     job->result_bytes -= rows->size;
     buffer_fini(rows);
-    free(job->tallies[slot_index(slot)].items);
-    job->tallies[slot_index(slot)] = (struct tally_list){0};
+    free(job->updates[slot_index(slot)].items);
+    job->updates[slot_index(slot)] = (struct update_list){0};
     job->barrier = 0;
 }
 
@@ -70,8 +70,8 @@ void jobs_end(struct core *core, struct job *job, const char *failure) {
     const struct job_request *request = &submission->request;
     bool delivered = !failure && !request->internal;
     for (uint32_t i = 0; i < request->partition_count; i++) {
-        if (delivered && !request->untallied) accumulators_add(core, job->tallies[i], 1);
-        free(job->tallies[i].items);
+        if (delivered && !request->untallied) accumulators_add(core, job->updates[i], 1);
+        free(job->updates[i].items);
     }
     if (delivered) job->stage->dataset->delivered = core_moment(core);
     if (failure)
@@ -86,7 +86,7 @@ void jobs_end(struct core *core, struct job *job, const char *failure) {
     size_t at = 0;
     while (core->jobs.items[at] != job) at++;
     array_swap_remove(&core->jobs, at);
-    free(job->tallies);
+    free(job->updates);
     free(job);
 }
 

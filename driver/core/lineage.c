@@ -1,6 +1,6 @@
 /* The graph of defined nodes, and walks over it. No walk recurses, since lineage may be any depth.
  */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 /* A released node with less data than this may stay on the executors until the next message. */
 #define SMALL_NODE_BYTES (64 * KIB)
@@ -34,7 +34,7 @@ static void open_blocks(struct dataset *dataset) {
 }
 
 static void replace(struct core *core, struct dataset *dataset, const struct node *node) {
-    bool relevelled = node->term != dataset->node->term;
+    bool relevelled = node->epoch != dataset->node->epoch;
     if (relevelled && dataset->blocks) {
         directory_close(dataset);
         outbox_flush_notices(core);
@@ -66,7 +66,7 @@ void lineage_define(struct core *core, const struct node *node, struct buffer en
 
 static void dataset_free(struct dataset *dataset) {
     directory_close(dataset);
-    free(dataset->counted_terms);
+    free(dataset->counted_epochs);
     array_fini(&dataset->children);
     node_release(dataset->node);
     free(dataset);

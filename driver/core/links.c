@@ -1,7 +1,7 @@
 /* Two executors that cannot reach each other, though both reach the driver. Mostly a peer is
  * unreachable because it has died, so it is first asked whether it lives. If it does, and a second
  * try fails too, one of the two is benched: it gives up its blocks and gets no work for a while. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 /* After this long without a complaint, and between jobs, everybody gets another chance. */
 #define BENCH_TIME (60 * SECOND)

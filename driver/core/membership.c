@@ -1,5 +1,6 @@
 /* Which executors are up: arrivals, losses, restarts, silence and retirement. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
+#include "runtime/launch/settings.h"
 
 #include <stdio.h>
 
@@ -19,8 +20,8 @@ static void expect(struct core *core, struct member *member, uint64_t least) {
 
 static void remember(struct member *member, const char *reason) {
     char *copy = xstrdup(reason);
-    free(member->last_words);
-    member->last_words = copy;
+    free(member->exit_reason);
+    member->exit_reason = copy;
 }
 
 void membership_init(struct core *core) {
@@ -36,7 +37,7 @@ void membership_init(struct core *core) {
 }
 
 void membership_fini(struct core *core) {
-    members_each (member, core) free(member->last_words);
+    members_each (member, core) free(member->exit_reason);
     array_each (inquest, &core->inquests) array_fini(&inquest->casualties);
     array_fini(&core->inquests);
     array_fini(&core->complaints);
@@ -73,25 +74,26 @@ static void introduce(struct core *core, const struct member *to, const struct m
 
 static void welcome(struct core *core, struct member *member) {
     outbox_send(core, member->peer,
-                (struct message){.kind = MSG_WELCOME, .welcome.grant = core->capacity.grant});
+                (struct message){.kind = MSG_WELCOME,
+                                 .welcome.working_memory = core->capacity.working_memory});
     members_each (other, core)
         if (other != member && other->state == MEMBER_UP) introduce(core, member, other);
     lineage_send_all(core, member->peer);
     membership_heard(core, member);
 }
 
-/* The grant depends on every executor, so none is welcomed before all have arrived. */
+/* The working_memory depends on every executor, so none is welcomed before all have arrived. */
 static void start_if_complete(struct core *core) {
     if (core->started || count_in_state(core, MEMBER_EXPECTED)) return;
     core->started = true;
-    core->capacity = (struct capacity){.memory = UINT64_MAX, .grant = UINT64_MAX};
+    core->capacity = (struct capacity){.memory = UINT64_MAX, .working_memory = UINT64_MAX};
     members_each (member, core) {
         if (member->state != MEMBER_UP) continue;
         const struct hello *hello = &member->hello;
         core->capacity.threads += hello->threads;
         core->capacity.memory = MIN(core->capacity.memory, hello->memory);
-        core->capacity.grant =
-            MIN(core->capacity.grant, memory_grant(hello->memory, hello->threads));
+        core->capacity.working_memory = MIN(core->capacity.working_memory,
+                                            default_working_memory(hello->memory, hello->threads));
     }
     members_each (member, core)
         if (member->state == MEMBER_UP) welcome(core, member);
@@ -272,7 +274,7 @@ bool membership_is_hopeless(const struct core *core, struct error *error) {
     members_each (member, core)
         if (member->deadline > latest->deadline) latest = member;
     error_set(error, "no executor is left; the last was executor %u: %s", latest->peer.executor,
-              latest->last_words);
+              latest->exit_reason);
     return true;
 }
 

@@ -1,9 +1,9 @@
 /* What the core has to tell, for the event log (docs/events.md) and the user's terminal. A note and
  * what it points to last until the core's next step. */
-#ifndef CORE_NOTE_H
-#define CORE_NOTE_H
+#ifndef DRIVER_CORE_NOTE_H
+#define DRIVER_CORE_NOTE_H
 
-#include "net/message.h"
+#include "runtime/net/message.h"
 
 enum note_kind {
     NOTE_EXECUTOR_UP,

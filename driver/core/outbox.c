@@ -1,5 +1,5 @@
 /* The commands of the current step, and the memory they point to. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 void outbox_reset(struct core *core) {
     core->out.commands.count = 0;

@@ -1,10 +1,10 @@
 /* What the parts of the core ask of each other, file by file. Handlers only record what happened;
  * each step then ends with the `_advance` functions, which act on it. So nothing recurses, and no
  * stage or job is freed under a caller's feet. */
-#ifndef CORE_PARTS_H
-#define CORE_PARTS_H
+#ifndef DRIVER_CORE_PARTS_H
+#define DRIVER_CORE_PARTS_H
 
-#include "core/state.h"
+#include "driver/core/state.h"
 
 #define FORMATS(index) __attribute__((format(printf, index, (index) + 1)))
 
@@ -109,7 +109,7 @@ void repair_advance(struct core *core);
 bool digests_admit(struct core *core, struct dataset *dataset, const struct member *sender,
                    const struct message *report);
 /* For a block that was computed while its RDD was being unpersisted. It gets no version, but the
- * action that wanted it is owed its tallies. */
+ * action that wanted it is owed its updates. */
 void digests_count_late(struct core *core, struct dataset *dataset, const struct message *report);
 void digests_forget(struct block_entry *entry);
 /* A task of the stage may have acted on the world by now. */
@@ -129,10 +129,10 @@ void purge_advance(struct core *core);
 
 /* ---- accumulators.c ---- */
 
-/* A malloc'd copy of the tallies in a payload. */
-struct tally_list accumulators_parse(rdd_bytes payload);
+/* A malloc'd copy of the updates in a payload. */
+struct update_list accumulators_parse(rdd_bytes payload);
 /* `sign` is 1, or -1 to take them back. */
-void accumulators_add(struct core *core, struct tally_list tallies, int sign);
+void accumulators_add(struct core *core, struct update_list updates, int sign);
 void accumulators_fini(struct core *core);
 
 /* ---- jobs.c ---- */
@@ -142,7 +142,7 @@ void jobs_fail_all(struct core *core, const char *reason);
 /* Counts rows that arrived for the job against its limit. */
 void jobs_count_rows(struct core *core, struct job *job, size_t bytes);
 /* Takes over `rows`. */
-void jobs_keep_result(const struct slot *slot, struct buffer *rows, rdd_bytes tallies);
+void jobs_keep_result(const struct slot *slot, struct buffer *rows, rdd_bytes updates);
 void jobs_discard_result(const struct slot *slot);
 /* For a job whose tasks are all done: whether it may return. */
 bool jobs_may_end(struct core *core, struct job *job);

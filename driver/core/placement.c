@@ -1,5 +1,5 @@
 /* Which executors get a block's replicas: those on other hosts, each in turn. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 bool placement_includes(const struct candidates *list, struct peer peer) {
     for (uint32_t i = 0; i < list->count; i++)

@@ -3,7 +3,7 @@
  * An executor reads its own copy without asking the driver, and a cancelled task may still store
  * one. So nothing new starts while those tasks drain, then every executor drops the blocks, and a
  * barrier flushes out the reports that were on their way. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 void purge_block(struct core *core, struct dataset *dataset, uint32_t partition) {
     directory_forget_copies(core, dataset, partition);

@@ -2,7 +2,7 @@
  *
  * Copying competes with the tasks that a user is waiting for, most of all just after a loss. So it
  * waits for a pause between jobs, and a program that never pauses gets a trickle. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 #define PAUSE (20 * MILLISECOND)
 #define PATIENCE SECOND
@@ -10,7 +10,7 @@
 /* NULL once the RDD has been released or unpersisted. */
 static struct block_entry *entry_of(const struct core *core, const struct mend *mend) {
     struct block_entry *entry = directory_entry(core, mend->block);
-    return entry && core_node(core, mend->block.node)->term == mend->term ? entry : NULL;
+    return entry && core_node(core, mend->block.node)->epoch == mend->epoch ? entry : NULL;
 }
 
 static bool is_short(const struct core *core, const struct mend *mend) {
@@ -30,7 +30,7 @@ void repair_request(struct core *core, struct block_id block) {
     if (!core->repair.due.count && !core->repair.active.count)
         core->repair.due_since = core->repair.busy_at = core->watched;
     array_push(&core->repair.due,
-               (struct mend){.block = block, .term = core_node(core, block.node)->term});
+               (struct mend){.block = block, .epoch = core_node(core, block.node)->epoch});
 }
 
 static void conclude(struct core *core, size_t index, bool succeeded) {
@@ -52,7 +52,7 @@ void repair_ended(struct core *core, const struct member *target, const struct r
     for (size_t i = 0; i < core->repair.active.count; i++) {
         const struct mend *mend = &core->repair.active.items[i];
         if (!peer_equal(mend->target, target->peer) || mend->block.node != repair->block.node ||
-            mend->block.partition != repair->block.partition || mend->term != repair->term)
+            mend->block.partition != repair->block.partition || mend->epoch != repair->epoch)
             continue;
         conclude(core, i, repair->succeeded);
         return;
@@ -98,7 +98,7 @@ static void start(struct core *core, struct mend mend) {
     outbox_send(core, mend.target,
                 (struct message){
                     .kind = MSG_REPAIR,
-                    .repair = {.block = mend.block, .term = mend.term, .source = mend.source}});
+                    .repair = {.block = mend.block, .epoch = mend.epoch, .source = mend.source}});
 }
 
 static size_t allowed_at_once(const struct core *core) {

@@ -1,7 +1,7 @@
 /* Which task runs where, and when. A task that reads a cached block is queued for a holder, one
  * that fills the cache for the next executor in a fixed ring, and any other for whichever is free.
  * The work per task does not depend on how many tasks or executors there are. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 /* Tasks sent beyond an executor's threads, so that no thread waits for a round trip. */
 enum { LEAST_AHEAD = 4 };

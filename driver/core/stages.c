@@ -1,6 +1,6 @@
 /* Stages, and who waits for whom. A stage is ready when every shuffle it reads is whole. A
  * shuffle's stage is shared by all that wait for it, and lasts only while some do. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 
 void stages_touch(struct core *core, struct stage *stage) {
     if (!stage->touched) array_push(&core->touched_stages, stage->id);

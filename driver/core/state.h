@@ -1,12 +1,12 @@
 /* The core's state, shared by its parts (parts.h) and seen by nothing else. */
-#ifndef CORE_STATE_H
-#define CORE_STATE_H
+#ifndef DRIVER_CORE_STATE_H
+#define DRIVER_CORE_STATE_H
 
-#include "base/arena.h"
-#include "base/array.h"
-#include "base/clock.h"
-#include "base/map.h"
-#include "core/core.h"
+#include "driver/core/core.h"
+#include "runtime/base/arena.h"
+#include "runtime/base/array.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/map.h"
 
 #include <sys/queue.h>
 
@@ -29,13 +29,13 @@ struct copy {
     moment since;
 };
 
-/* A persisted partition or a map output. Its version is the digest and tallies of the records that
+/* A persisted partition or a map output. Its version is the digest and updates of the records that
  * were first reported, and outlives the copies. */
 struct block_entry {
     struct copy *copies;
     uint32_t copy_count;
-    uint32_t tally_count;
-    struct tally *tallies;
+    uint32_t update_count;
+    struct accumulator_update *updates;
     uint64_t digest;
     moment born; /* 0 if it has no version */
     uint32_t times_computed;
@@ -61,7 +61,7 @@ struct dataset {
     moment visited;             /* by the walk that began then */
     uint64_t last_job;          /* that ran or skipped its stage */
     bool *affected;             /* per partition, while a change is traced */
-    uint32_t *counted_terms;    /* per partition, the last in which its tallies were added */
+    uint32_t *counted_epochs;   /* per partition, the last in which its updates were added */
     bool warned;                /* of a shortfall */
     bool purging;
 };
@@ -71,7 +71,7 @@ typedef ARRAY(struct dataset *) dataset_list;
 /* A block that should get another copy. */
 struct mend {
     struct block_id block;
-    uint32_t term;   /* of its node; it lapses when that changes */
+    uint32_t epoch;  /* of its node; it lapses when that changes */
     uint32_t cursor; /* where the search for a target begins */
     uint32_t refusals;
     uint32_t tries; /* bounded too, since a target may evict each copy at once */
@@ -157,8 +157,8 @@ struct stage {
     bool touched;
 };
 
-struct tally_list {
-    struct tally *items;
+struct update_list {
+    struct accumulator_update *items;
     uint32_t count;
 };
 
@@ -166,7 +166,7 @@ struct job {
     uint64_t id;
     struct submission *submission;
     struct stage *stage;
-    struct tally_list *tallies; /* per slot */
+    struct update_list *updates; /* per slot */
     uint64_t result_bytes;
     uint32_t mismatches;
     uint64_t barrier; /* that will confirm the replicas made for it, or 0 */
@@ -201,7 +201,7 @@ struct member {
     struct hello hello;
     uint32_t host; /* from 1; equal for equal host names */
     bool supervised;
-    char *last_words;  /* why it was last lost */
+    char *exit_reason; /* why it was last lost */
     uint64_t deadline; /* in watched time: to be heard from, or to arrive */
     uint64_t up_since;
     uint64_t synced; /* the latest barrier it has answered */

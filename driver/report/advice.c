@@ -1,6 +1,6 @@
-#include "report/advice.h"
+#include "driver/report/advice.h"
 
-#include "report/wording.h"
+#include "driver/report/wording.h"
 
 #include <math.h>
 

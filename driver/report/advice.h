@@ -1,8 +1,8 @@
 /* What to persist, or stop persisting, judged from a history's measured times and sizes. */
-#ifndef REPORT_ADVICE_H
-#define REPORT_ADVICE_H
+#ifndef DRIVER_REPORT_ADVICE_H
+#define DRIVER_REPORT_ADVICE_H
 
-#include "report/history.h"
+#include "driver/report/history.h"
 
 struct advice {
     const char *heading; /* the kind, such as "Persist" */

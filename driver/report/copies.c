@@ -1,7 +1,7 @@
 /* The page's maps of copies: for each persisted RDD, a row per executor and a column per partition,
  * or per run of partitions if there are too many. */
-#include "report/page.h"
-#include "report/wording.h"
+#include "driver/report/page.h"
+#include "driver/report/wording.h"
 
 #include <math.h>
 

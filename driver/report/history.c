@@ -1,6 +1,6 @@
-#include "report/history.h"
+#include "driver/report/history.h"
 
-#include "report/wording.h"
+#include "driver/report/wording.h"
 
 #include <errno.h>
 #include <jansson.h>

@@ -1,12 +1,12 @@
 /* What an event log says happened, as far as the log goes. The report's other parts only read it.
  * Its strings are free of control characters, and never NULL. Main thread. */
-#ifndef REPORT_HISTORY_H
-#define REPORT_HISTORY_H
+#ifndef DRIVER_REPORT_HISTORY_H
+#define DRIVER_REPORT_HISTORY_H
 
-#include "base/arena.h"
-#include "base/array.h"
-#include "base/error.h"
-#include "base/map.h"
+#include "runtime/base/arena.h"
+#include "runtime/base/array.h"
+#include "runtime/base/error.h"
+#include "runtime/base/map.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* The page's lineage graph: sources on the left, and each RDD one column right of its last parent.
  * RDDs that the library made for itself are folded into the edges. */
-#include "report/page.h"
-#include "report/wording.h"
+#include "driver/report/page.h"
+#include "driver/report/wording.h"
 
 enum { MOST_NODES = 150, MOST_EDGES = 32, LABEL_CHARACTERS = 25, BOLD_CHARACTERS = 20 };
 enum { NODE_WIDTH = 176, NODE_HEIGHT = 54, COLUMN_STEP = 212, ROW_STEP = 68, INSET = 2 };

@@ -1,10 +1,10 @@
 /* The report as a page: its frame, style, advice and tables. */
-#include "report/page.h"
+#include "driver/report/page.h"
 
-#include "report/advice.h"
-#include "report/report.h"
-#include "report/sheets.h"
-#include "report/wording.h"
+#include "driver/report/advice.h"
+#include "driver/report/report.h"
+#include "driver/report/sheets.h"
+#include "driver/report/wording.h"
 
 enum { MOST_ROWS = 200 };
 

@@ -1,8 +1,8 @@
 /* What the parts of the HTML page share. Text from the log reaches the page only by page_escape. */
-#ifndef REPORT_PAGE_H
-#define REPORT_PAGE_H
+#ifndef DRIVER_REPORT_PAGE_H
+#define DRIVER_REPORT_PAGE_H
 
-#include "report/history.h"
+#include "driver/report/history.h"
 
 struct page {
     FILE *stream;

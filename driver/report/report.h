@@ -1,8 +1,8 @@
 /* The two forms of the report. The caller checks the stream for write errors. */
-#ifndef REPORT_REPORT_H
-#define REPORT_REPORT_H
+#ifndef DRIVER_REPORT_REPORT_H
+#define DRIVER_REPORT_REPORT_H
 
-#include "report/history.h"
+#include "driver/report/history.h"
 
 void report_write_summary(FILE *stream, const struct history *history);
 /* One HTML file with no script and no outside reference. */

@@ -1,6 +1,6 @@
-#include "report/sheets.h"
+#include "driver/report/sheets.h"
 
-#include "report/wording.h"
+#include "driver/report/wording.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* The report's tables, as cells of text that the summary and the page both lay out. */
-#ifndef REPORT_SHEETS_H
-#define REPORT_SHEETS_H
+#ifndef DRIVER_REPORT_SHEETS_H
+#define DRIVER_REPORT_SHEETS_H
 
-#include "report/history.h"
+#include "driver/report/history.h"
 
 enum sheet_kind { SHEET_STORAGE, SHEET_JOBS, SHEET_STAGES, SHEET_EXECUTORS, SHEET_INCIDENTS };
 

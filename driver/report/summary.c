@@ -1,8 +1,8 @@
 /* The report as text. */
-#include "report/advice.h"
-#include "report/report.h"
-#include "report/sheets.h"
-#include "report/wording.h"
+#include "driver/report/advice.h"
+#include "driver/report/report.h"
+#include "driver/report/sheets.h"
+#include "driver/report/wording.h"
 
 enum { MOST_ROWS = 12 };
 

@@ -1,7 +1,7 @@
 /* The page's task timeline: a band per executor, with a lane per thread. Tasks too short to see are
  * drawn together, so the drawing's size does not grow with their number. */
-#include "report/page.h"
-#include "report/wording.h"
+#include "driver/report/page.h"
+#include "driver/report/wording.h"
 
 #include <math.h>
 

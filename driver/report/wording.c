@@ -1,4 +1,4 @@
-#include "report/wording.h"
+#include "driver/report/wording.h"
 
 #include <inttypes.h>
 

@@ -1,9 +1,9 @@
 /* How the report words sizes, times and RDDs. Results live in the arena. */
-#ifndef REPORT_WORDING_H
-#define REPORT_WORDING_H
+#ifndef DRIVER_REPORT_WORDING_H
+#define DRIVER_REPORT_WORDING_H
 
-#include "base/arena.h"
-#include "report/history.h"
+#include "driver/report/history.h"
+#include "runtime/base/arena.h"
 
 const char *wording_bytes(struct arena *arena, uint64_t bytes);
 const char *wording_seconds(struct arena *arena, double seconds);

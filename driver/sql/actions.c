@@ -1,8 +1,8 @@
 /* The public calls that run, describe and cache DataFrames. */
-#include "level.h"
-#include "sql/box.h"
-#include "sql/csv_source.h"
-#include "sql/lower.h"
+#include "driver/sql/box.h"
+#include "driver/sql/csv_source.h"
+#include "driver/sql/physical/lower.h"
+#include "storage/blocks/level.h"
 
 /* Records the table's error, if it has one. */
 static bool is_sound(const rdd_table *table) {

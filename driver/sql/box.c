@@ -1,6 +1,6 @@
-#include "sql/box.h"
+#include "driver/sql/box.h"
 
-#include "sql/csv.h"
+#include "storage/formats/csv.h"
 
 /* Terminal columns: two for East Asian characters and pictures, none for combining marks. */
 static size_t display_width(rdd_bytes text) {

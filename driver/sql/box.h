@@ -1,8 +1,8 @@
 /* Prints collected rows: in Spark's box, or as CSV. Any thread. */
-#ifndef SQL_BOX_H
-#define SQL_BOX_H
+#ifndef DRIVER_SQL_BOX_H
+#define DRIVER_SQL_BOX_H
 
-#include "sql/catalog.h"
+#include "driver/sql/catalog.h"
 
 /* The first `count` rows. With a `width`, values are cut to it and stand at the right. */
 void print_box(FILE *stream, const struct relation *relation, const rdd_batch *rows, size_t count,

@@ -1,7 +1,7 @@
 /* Cached plans. Each is one persisted RDD, made when a query first needs it. */
-#include "sql/catalog.h"
-#include "sql/csv_source.h"
-#include "sql/lower.h"
+#include "driver/sql/catalog.h"
+#include "driver/sql/csv_source.h"
+#include "driver/sql/physical/lower.h"
 
 struct cache *cache_find(struct catalog *catalog, const struct plan *plan) {
     array_each (cache, &catalog->caches)

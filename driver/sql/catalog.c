@@ -1,4 +1,4 @@
-#include "sql/catalog.h"
+#include "driver/sql/catalog.h"
 
 static void release_attachment(struct attachment *attachment) {
     catalog_free(CONTAINER_OF(attachment, struct catalog, attachment));

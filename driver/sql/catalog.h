@@ -1,11 +1,11 @@
 /* What a context knows of SQL: its sessions, their views, the caches, and the program's tables. One
  * lock guards it all, and no job runs under it. */
-#ifndef SQL_CATALOG_H
-#define SQL_CATALOG_H
+#ifndef DRIVER_SQL_CATALOG_H
+#define DRIVER_SQL_CATALOG_H
 
-#include "api/context.h"
-#include "base/map.h"
-#include "sql/analysis.h"
+#include "driver/api/context.h"
+#include "driver/sql/binder/analysis.h"
+#include "runtime/base/map.h"
 
 #define GLOBAL_DATABASE "global_temp"
 

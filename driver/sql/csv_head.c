@@ -1,5 +1,5 @@
 /* What the first rows of CSV files tell: the separator, and the columns' names. */
-#include "sql/csv_source.h"
+#include "driver/sql/csv_source.h"
 
 #include <inttypes.h>
 #include <rdd/text.h>

@@ -1,5 +1,5 @@
 /* The options for reading and writing CSV, under Spark's names. */
-#include "sql/csv_source.h"
+#include "driver/sql/csv_source.h"
 
 #include <rdd/text.h>
 

@@ -1,7 +1,7 @@
-#include "sql/csv_source.h"
+#include "driver/sql/csv_source.h"
 
-#include "api/files.h"
-#include "api/primitives.h"
+#include "driver/api/files.h"
+#include "driver/api/primitives.h"
 
 #include <inttypes.h>
 

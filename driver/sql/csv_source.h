@@ -1,11 +1,11 @@
 /* CSV files as a table: their options, their survey, and the RDD that reads them. Any thread that
  * does not hold the catalog's lock. */
-#ifndef SQL_CSV_SOURCE_H
-#define SQL_CSV_SOURCE_H
+#ifndef DRIVER_SQL_CSV_SOURCE_H
+#define DRIVER_SQL_CSV_SOURCE_H
 
-#include "api/context.h"
-#include "sql/analysis.h"
-#include "sql/csv_steps.h"
+#include "driver/api/context.h"
+#include "driver/sql/binder/analysis.h"
+#include "executor/operators/csv_steps.h"
 
 struct csv_options {
     struct csv_format format; /* a separator of 0 is to be found from the files */

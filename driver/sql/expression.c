@@ -1,4 +1,4 @@
-#include "sql/expression.h"
+#include "driver/sql/expression.h"
 
 /* Longer text is left for executors to make. */
 #define FOLDED_TEXT_LIMIT (4 * KIB)

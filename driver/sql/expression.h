@@ -1,10 +1,10 @@
 /* Typed expressions over numbered columns: building them with SQL's implicit casts, folding their
  * constants, and compiling them for the machine. They are immutable and live in an arena. */
-#ifndef SQL_EXPRESSION_H
-#define SQL_EXPRESSION_H
+#ifndef DRIVER_SQL_EXPRESSION_H
+#define DRIVER_SQL_EXPRESSION_H
 
-#include "base/arena.h"
-#include "sql/machine.h"
+#include "executor/expressions/evaluator.h"
+#include "runtime/base/arena.h"
 
 #include <xxhash.h>
 

@@ -1,4 +1,4 @@
-#include "sql/plan.h"
+#include "driver/sql/plan.h"
 
 /* Adds the kind, the inputs and the column types to the sketch's digest. */
 static const struct plan *plan_new(struct arena *arena, struct plan sketch) {

@@ -1,12 +1,12 @@
 /* Query plans: immutable trees that live in an arena. Columns go by number, and names are only for
  * EXPLAIN, so two plans that compute the same have the same digest. That is how caches are found.
  */
-#ifndef SQL_PLAN_H
-#define SQL_PLAN_H
+#ifndef DRIVER_SQL_PLAN_H
+#define DRIVER_SQL_PLAN_H
 
-#include "sql/expression.h"
-#include "sql/steps.h"
-#include "sql/workspace.h"
+#include "driver/sql/expression.h"
+#include "driver/sql/workspace.h"
+#include "executor/expressions/steps.h"
 
 /* A view counts each time it is used. */
 enum { MAX_PLAN_DEPTH = 1000, MAX_PLAN_SIZE = 10000 };

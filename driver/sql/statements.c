@@ -1,7 +1,7 @@
 /* Runs one SQL statement. */
-#include "api/primitives.h"
-#include "sql/csv_source.h"
-#include "sql/lower.h"
+#include "driver/api/primitives.h"
+#include "driver/sql/csv_source.h"
+#include "driver/sql/physical/lower.h"
 
 #include <rdd/text.h>
 

@@ -1,4 +1,4 @@
-#include "sql/workspace.h"
+#include "driver/sql/workspace.h"
 
 struct workspace *workspace_new(void) {
     struct workspace *workspace = xcalloc(1, sizeof *workspace);

@@ -1,11 +1,11 @@
 /* A workspace is the memory of one statement or DataFrame call, with all that its plans borrow:
  * other workspaces, RDDs and files. One thread fills it; then any thread may read, retain and
  * release it. */
-#ifndef SQL_WORKSPACE_H
-#define SQL_WORKSPACE_H
+#ifndef DRIVER_SQL_WORKSPACE_H
+#define DRIVER_SQL_WORKSPACE_H
 
-#include "base/arena.h"
-#include "base/array.h"
+#include "runtime/base/arena.h"
+#include "runtime/base/array.h"
 
 #include <stdatomic.h>
 

@@ -1,9 +1,9 @@
 /* The executor's blocks as tasks and peers see them: persisted partitions, map outputs and spills,
  * wherever they are. */
-#ifndef BLOCKS_BLOCKS_H
-#define BLOCKS_BLOCKS_H
+#ifndef EXECUTOR_BLOCKS_BLOCKS_H
+#define EXECUTOR_BLOCKS_BLOCKS_H
 
-#include "task/task.h"
+#include "executor/task/task.h"
 
 /* ---- For the executor's shell ---- */
 
@@ -20,7 +20,7 @@ void block_service_receive(struct block_service *service, struct peer from,
                            struct message *message);
 /* `for_good` if the driver gave the peer up; otherwise only the link broke. */
 void block_service_peer_lost(struct block_service *service, struct peer peer, bool for_good);
-/* Drops the blocks of its earlier terms, those being written included; all, if `node` is NULL. */
+/* Drops the blocks of its earlier epochs, those being written included; all, if `node` is NULL. */
 void block_service_node_changed(struct block_service *service, uint32_t id,
                                 const struct node *node);
 /* A task's `cancelled` was set, so calls it waits on should end. */
@@ -32,27 +32,27 @@ void block_service_wake(struct block_service *service);
 struct message *call_driver(struct task *task, struct message request);
 
 /* A persisted node's partition: from local memory, local disk, a peer's copy, then step_compute,
- * which gets its own tallies and no `sketching`. A computed partition is stored whole, replicated
+ * which gets its own updates and no `sketching`. A computed partition is stored whole, replicated
  * and reported, even if the sink stops early. */
 operator_function persisted_read;
 
 /* One map task's output. Batches of each reduce partition keep their order. */
 struct map_output *map_output_new(const struct step *step);
 bool map_output_add(struct map_output *output, uint32_t reducer, const rdd_batch *batch);
-/* Makes it visible, and reports it with the step's tallies. */
+/* Makes it visible, and reports it with the step's updates. */
 bool map_output_commit(struct map_output *output);
 void map_output_free(struct map_output *output);
 /* run_shuffle_read pushes a reduce partition's batches in map order, as they were added. */
 
-/* Batches an operator sets aside: in memory if there is room, else on disk. Each belongs to a lane,
- * and lanes are read back separately, any number of times, once adding is over. */
-struct spool *spool_new(struct task *task);
-bool spool_add(struct spool *spool, uint32_t lane, const rdd_batch *batch);
-void spool_free(struct spool *spool);
+/* Batches an operator sets aside: in memory if there is room, else on disk. Each belongs to a
+ * bucket, and buckets are read back separately, any number of times, once adding is over. */
+struct spill_file *spill_file_new(struct task *task);
+bool spill_file_add(struct spill_file *spill_file, uint32_t bucket, const rdd_batch *batch);
+void spill_file_free(struct spill_file *spill_file);
 
-struct spool_reader *spool_reader_new(struct spool *spool, uint32_t lane);
+struct spill_file_reader *spill_file_reader_new(struct spill_file *spill_file, uint32_t bucket);
 /* Valid until the next call. NULL at the end, or if the task failed. */
-const rdd_batch *spool_reader_next(struct spool_reader *reader);
-void spool_reader_free(struct spool_reader *reader);
+const rdd_batch *spill_file_reader_next(struct spill_file_reader *reader);
+void spill_file_reader_free(struct spill_file_reader *reader);
 
 #endif

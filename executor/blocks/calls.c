@@ -1,10 +1,10 @@
 /* A reply may be late because the peer's disk is slow, or because the link is silently broken,
  * which the driver cannot see. To tell which, a waiting call sends probes, and the peer's network
  * thread answers them at once. */
-#include "blocks/calls.h"
+#include "executor/blocks/calls.h"
 
-#include "base/alloc.h"
-#include "base/clock.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>

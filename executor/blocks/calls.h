@@ -1,10 +1,10 @@
 /* Requests that wait for one reply, from the driver or another executor. A call belongs to the
  * thread that starts it; the network thread completes it. */
-#ifndef BLOCKS_CALLS_H
-#define BLOCKS_CALLS_H
+#ifndef EXECUTOR_BLOCKS_CALLS_H
+#define EXECUTOR_BLOCKS_CALLS_H
 
-#include "base/map.h"
-#include "net/transport.h"
+#include "runtime/base/map.h"
+#include "runtime/net/transport.h"
 
 #include <pthread.h>
 

@@ -1,8 +1,8 @@
 /* MSG_READ_BLOCK asks for chunk `index` of a block. The reply has its frames, with the block's
  * chunk count in `count` and its digest in `token`. The source keeps no state between requests.
  *
- * With READ_SUMMARY the reply has the block's tallies instead, and its level in `count`. */
-#include "blocks/fetch.h"
+ * With READ_SUMMARY the reply has the block's updates instead, and its level in `count`. */
+#include "executor/blocks/fetch.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
@@ -14,12 +14,12 @@ void serve_read_block(struct server *server, struct peer from, const struct mess
     const struct request *request = &message->request;
     struct block *block = store_find(server->service->store, request->block);
     struct reply reply = {.status = REPLY_MISSING};
-    struct tape_reader reader = {0};
+    struct spillable_reader reader = {0};
     struct error error;
     rdd_bytes payload = {0};
     if (block && request->flags & READ_SUMMARY) {
         reply = (struct reply){.count = block->plan.level, .token = block->digest};
-        payload = block->tallies;
+        payload = block->updates;
     } else if (block && request->index < block->chunk_ends.count) {
         if (block_read_chunk(block, request->index, &reader, &payload, &error))
             reply =
@@ -28,7 +28,7 @@ void serve_read_block(struct server *server, struct peer from, const struct mess
             payload = (rdd_bytes){0};
     }
     server_reply(server, from, message, reply, payload);
-    tape_reader_fini(&reader);
+    spillable_reader_fini(&reader);
     block_release(block);
 }
 
@@ -73,7 +73,7 @@ static bool copy_block(struct block_service *service, const struct repair *repai
                                                         .kind = BLOCK_CACHED,
                                                         .id = repair->block,
                                                         .level = summary->reply.count,
-                                                        .term = repair->term,
+                                                        .epoch = repair->epoch,
                                                         .free_room_only = true,
                                                     });
     struct fetch fetch = {.calls = &service->calls,
@@ -85,7 +85,7 @@ static bool copy_block(struct block_service *service, const struct repair *repai
     for (rdd_bytes frames; kept && fetch_next(&fetch, &frames);)
         kept = block_append(block, frames, &error);
     struct publication publication = {
-        .event = BLOCK_COPIED, .digest = summary->reply.token, .tallies = summary->payload};
+        .event = BLOCK_COPIED, .digest = summary->reply.token, .updates = summary->payload};
     kept = kept && !fetch.failed && block_seal(block) && store_publish(block, &publication);
     fetch_fini(&fetch);
     block_release(block);

@@ -1,8 +1,8 @@
 /* Reading another executor's copy of a cached block, a few chunks ahead. One thread. */
-#ifndef BLOCKS_FETCH_H
-#define BLOCKS_FETCH_H
+#ifndef EXECUTOR_BLOCKS_FETCH_H
+#define EXECUTOR_BLOCKS_FETCH_H
 
-#include "blocks/service.h"
+#include "executor/blocks/service.h"
 
 enum { FETCH_WINDOW = 6 };
 

@@ -1,10 +1,10 @@
 /* Reading a persisted partition. A source may fail part of the way through. The next one starts
  * from the beginning and passes over the batches that the sink has had, once their digest shows
  * that they are the same. */
-#include "blocks/fetch.h"
-#include "blocks/replication.h"
-#include "chunker.h"
-#include "level.h"
+#include "executor/blocks/fetch.h"
+#include "executor/blocks/replication.h"
+#include "storage/blocks/chunker.h"
+#include "storage/blocks/level.h"
 
 struct progress {
     uint64_t batches;
@@ -66,7 +66,7 @@ static void deliver_frames(struct delivery *delivery, rdd_bytes frames) {
 static bool read_local(struct delivery *delivery) {
     struct block *block = store_find(delivery->service->store, delivery->block);
     if (!block) return false;
-    *delivery->step->access = block->tape.in_memory ? RDD_FROM_MEMORY : RDD_FROM_DISK;
+    *delivery->step->access = block->spillable.in_memory ? RDD_FROM_MEMORY : RDD_FROM_DISK;
     struct block_scan scan;
     block_scan_init(&scan, block);
     for (rdd_bytes frames; !delivery->stopped && block_scan_next(&scan, &frames);)
@@ -143,12 +143,12 @@ static bool record_batch(struct sink *sink, const rdd_batch *batch) {
     return !task_stopped(delivery->step->task);
 }
 
-static void publish(struct recorder *recorder, const struct tallies *tallies) {
+static void publish(struct recorder *recorder, const struct accumulator_updates *updates) {
     store_chunk(recorder, true);
     if (recorder->keeping) block_seal(recorder->block);
     struct publication publication = {.event = BLOCK_COMPUTED,
                                       .digest = recorder->chunker.digest,
-                                      .tallies = tallies_bytes(tallies)};
+                                      .updates = updates_bytes(updates)};
     replication_finish(&recorder->replication, &publication);
     publication.replicas = replication_count(&recorder->replication);
     store_publish(recorder->block, &publication);
@@ -158,7 +158,7 @@ static void compute(struct delivery *delivery) {
     const struct step *step = delivery->step;
     rdd_level level = step->node->level;
     struct block_plan plan = {
-        .kind = BLOCK_CACHED, .id = delivery->block, .level = level, .term = step->node->term};
+        .kind = BLOCK_CACHED, .id = delivery->block, .level = level, .epoch = step->node->epoch};
     struct recorder recorder = {.sink.push = record_batch,
                                 .delivery = delivery,
                                 .chunker.encoder.compress = level_is_serialized(level),
@@ -168,17 +168,17 @@ static void compute(struct delivery *delivery) {
     replication_init(&recorder.replication, step->task, recorder.block,
                      recorder.keeping ? rdd_level_copies(level) : 0);
 
-    struct tallies tallies = {0};
+    struct accumulator_updates updates = {0};
     struct step own = *step;
-    own.tallies = &tallies;
+    own.updates = &updates;
     own.sketching = false;
     *step->access = RDD_COMPUTED;
     delivery->source = (struct progress){0};
     /* A cancelled task's input may be out of date, and a level set since then is not purged. */
     if (!task_stopped(step->task) && step_compute(&own, &recorder.sink))
-        publish(&recorder, &tallies);
+        publish(&recorder, &updates);
 
-    array_fini(&tallies.list);
+    array_fini(&updates.list);
     replication_fini(&recorder.replication);
     chunker_fini(&recorder.chunker);
     block_release(recorder.block);

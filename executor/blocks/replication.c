@@ -1,10 +1,10 @@
 /* MSG_PUT_BLOCK carries chunk `index` of the sender's stream number `token`, with the level in
- * `flags`. PUT_END follows the last chunk, and carries the digest and then the tallies. Only some
+ * `flags`. PUT_END follows the last chunk, and carries the digest and then the updates. Only some
  * of the messages are calls. A peer that has no room forgets the stream, and refuses the next call.
  */
-#include "blocks/replication.h"
+#include "executor/blocks/replication.h"
 
-#include "base/wire.h"
+#include "runtime/base/wire.h"
 
 #define BYTES_PER_CALL (384 * KIB)
 
@@ -21,7 +21,7 @@ static struct message put_message(const struct replication *replication,
                                         .index = replica->chunks_sent,
                                         .flags = replication->local->plan.level | flags,
                                         .token = replica->stream,
-                                        .term = replication->local->plan.term}};
+                                        .epoch = replication->local->plan.epoch}};
 }
 
 static bool has_peer_to_try(const struct replication *replication) {
@@ -104,7 +104,7 @@ uint32_t replication_count(const struct replication *replication) {
 /* False if the local copy cannot be read. */
 static bool send_stored(struct replication *replication, struct replica *replica) {
     struct block *local = replication->local;
-    struct tape_reader reader = {0};
+    struct spillable_reader reader = {0};
     struct error error;
     bool readable = true;
     for (size_t i = 0; readable && replica->open && i < local->chunk_ends.count; i++) {
@@ -112,7 +112,7 @@ static bool send_stored(struct replication *replication, struct replica *replica
         readable = block_read_chunk(local, i, &reader, &chunk, &error);
         if (readable) send_chunk(replication, replica, chunk);
     }
-    tape_reader_fini(&reader);
+    spillable_reader_fini(&reader);
     if (!readable) close_replica(replication, replica, true);
     return readable;
 }
@@ -150,8 +150,8 @@ void replication_finish(struct replication *replication, const struct publicatio
     if (!replication->placement) return;
     struct buffer ending = {0};
     write_u64(&ending, publication->digest);
-    buffer_append(&ending, publication->tallies.data, publication->tallies.size);
-    bool readable = replication->local->tape.sealed;
+    buffer_append(&ending, publication->updates.data, publication->updates.size);
+    bool readable = replication->local->spillable.sealed;
     while (end_replicas(replication, buffer_bytes(&ending)))
         readable = readable && replication_replace_lost(replication);
     buffer_fini(&ending);
@@ -187,8 +187,10 @@ static void arrival_free(struct arrival *arrival) {
 
 static struct arrival *arrival_new(struct server *server, struct peer from,
                                    const struct request *request) {
-    struct block_plan plan = {
-        .kind = BLOCK_CACHED, .id = request->block, .level = request->flags, .term = request->term};
+    struct block_plan plan = {.kind = BLOCK_CACHED,
+                              .id = request->block,
+                              .level = request->flags,
+                              .epoch = request->epoch};
     struct arrival arrival = {from, block_new(server->service->store, plan)};
     return xmemdup(&arrival, sizeof arrival);
 }
@@ -203,7 +205,7 @@ static bool take_part(struct block *block, const struct message *message) {
                block_append(block, message->payload, &error);
     struct reader ending = {.rest = message->payload};
     struct publication publication = {.event = BLOCK_COPIED, .digest = read_u64(&ending)};
-    publication.tallies = ending.rest;
+    publication.updates = ending.rest;
     return block_seal(block) && store_publish(block, &publication);
 }
 

@@ -1,8 +1,8 @@
 /* Copying a partition to other executors while a task computes it. The task's thread. */
-#ifndef BLOCKS_REPLICATION_H
-#define BLOCKS_REPLICATION_H
+#ifndef EXECUTOR_BLOCKS_REPLICATION_H
+#define EXECUTOR_BLOCKS_REPLICATION_H
 
-#include "blocks/service.h"
+#include "executor/blocks/service.h"
 
 /* Acknowledgements that a sender may be waiting for; with that many, it waits. */
 enum { REPLICA_WINDOW = 2 };

@@ -1,9 +1,9 @@
-#include "blocks/service.h"
+#include "executor/blocks/service.h"
 
 #include <signal.h>
 
 struct request_errand {
-    struct errand errand;
+    struct work_item item;
     struct server *server;
     message_server *serve;
     struct peer from;
@@ -11,10 +11,10 @@ struct request_errand {
 };
 
 static void report_to_driver(struct store_listener *listener, const struct block_report *report,
-                             rdd_bytes tallies) {
+                             rdd_bytes updates) {
     struct block_service *service = CONTAINER_OF(listener, struct block_service, listener);
     transport_send(service->executor->transport, DRIVER,
-                   &(struct message){.kind = MSG_BLOCK, .block = *report, .payload = tallies});
+                   &(struct message){.kind = MSG_BLOCK, .block = *report, .payload = updates});
 }
 
 static void warn_driver(struct store_listener *listener, const char *text) {
@@ -23,7 +23,7 @@ static void warn_driver(struct store_listener *listener, const char *text) {
 
 static void server_init(struct server *server, struct block_service *service, const char *name) {
     server->service = service;
-    worker_init(&server->worker, name);
+    work_queue_init(&server->worker, name);
 }
 
 struct block_service *block_service_new(struct executor *executor, const char *scratch) {
@@ -52,9 +52,9 @@ void block_service_stop(struct block_service *service) { calls_stop(&service->ca
 
 void block_service_free(struct block_service *service) {
     calls_stop(&service->calls);
-    worker_fini(&service->repairer.worker);
+    work_queue_fini(&service->repairer.worker);
     for (uint32_t i = 0; i < service->server_count; i++) {
-        worker_fini(&service->servers[i].worker);
+        work_queue_fini(&service->servers[i].worker);
         arrivals_fini(&service->servers[i]);
     }
     store_free(service->store);
@@ -62,8 +62,8 @@ void block_service_free(struct block_service *service) {
     free(service);
 }
 
-static void run_request(struct errand *errand) {
-    struct request_errand *request = CONTAINER_OF(errand, struct request_errand, errand);
+static void run_request(struct work_item *item) {
+    struct request_errand *request = CONTAINER_OF(item, struct request_errand, item);
     request->serve(request->server, request->from, request->message);
     if (request->message) message_free(request->message);
     free(request);
@@ -72,7 +72,7 @@ static void run_request(struct errand *errand) {
 static void hand_over(struct server *server, message_server *serve, struct peer from,
                       struct message *message) {
     struct request_errand request = {{.run = run_request}, server, serve, from, message};
-    worker_submit(&server->worker, xmemdup(&request, sizeof request));
+    work_queue_submit(&server->worker, xmemdup(&request, sizeof request));
 }
 
 /* Equal numbers give the same server, which keeps their messages in order. */
@@ -115,8 +115,8 @@ void block_service_node_changed(struct block_service *service, uint32_t id,
                                 const struct node *node) {
     if (!node)
         store_forget(service->store, id);
-    else if (node->term)
-        store_begin_term(service->store, id, node->term);
+    else if (node->epoch)
+        store_begin_epoch(service->store, id, node->epoch);
 }
 
 void block_service_wake(struct block_service *service) { calls_wake(&service->calls); }

@@ -1,17 +1,17 @@
 /* The block service's state, shared by the files of this folder and nobody else. */
-#ifndef BLOCKS_SERVICE_H
-#define BLOCKS_SERVICE_H
+#ifndef EXECUTOR_BLOCKS_SERVICE_H
+#define EXECUTOR_BLOCKS_SERVICE_H
 
-#include "blocks/blocks.h"
-#include "blocks/calls.h"
-#include "store.h"
+#include "executor/blocks/blocks.h"
+#include "executor/blocks/calls.h"
+#include "storage/blocks/store.h"
 
 enum { MAX_SERVERS = 8 };
 
 /* A thread that answers other executors. */
 struct server {
     struct block_service *service;
-    struct worker worker;
+    struct work_queue worker;
     struct map arrivals; /* replicas on their way in */
 };
 
@@ -48,9 +48,9 @@ void server_reply(struct server *server, struct peer to, const struct message *r
 const rdd_batch *task_decode(struct task *task, struct frame_decoder *decoder,
                              const struct frame_head *frame, const bool *wanted);
 
-static inline rdd_bytes tallies_bytes(const struct tallies *tallies) {
-    return (rdd_bytes){(const char *)tallies->list.items,
-                       tallies->list.count * sizeof(struct tally)};
+static inline rdd_bytes updates_bytes(const struct accumulator_updates *updates) {
+    return (rdd_bytes){(const char *)updates->list.items,
+                       updates->list.count * sizeof(struct accumulator_update)};
 }
 
 /* The peers that the driver's reply lists. */

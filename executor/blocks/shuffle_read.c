@@ -7,8 +7,8 @@
  *
  * Every holder is asked ahead for its share of a window. A frame larger than that is fetched when
  * it is next in order, so the window holds however many holders there are. */
-#include "base/wire.h"
-#include "blocks/service.h"
+#include "executor/blocks/service.h"
+#include "runtime/base/wire.h"
 
 #define LARGEST_SHARE (512 * KIB)
 #define LEAST_WINDOW (512 * KIB)
@@ -19,7 +19,7 @@ static bool gather(const struct shuffle_answer *answer, struct buffer *to, struc
     size_t size = 0;
     array_each (piece, &answer->pieces) size += piece->size + sizeof(uint32_t);
     buffer_reserve(to, size);
-    struct tape_reader reader = {0};
+    struct spillable_reader reader = {0};
     struct error error;
     bool readable = true;
     array_each (piece, &answer->pieces) {
@@ -32,7 +32,7 @@ static bool gather(const struct shuffle_answer *answer, struct buffer *to, struc
         buffer_append(to, frame.data, frame.size);
     }
     array_each (piece, &answer->pieces) write_u32(to, piece_map(piece));
-    tape_reader_fini(&reader);
+    spillable_reader_fini(&reader);
     return readable;
 }
 
@@ -85,7 +85,7 @@ struct shuffle_reader {
     uint32_t share;
     struct shuffle_answer local;
     ARRAY(uint32_t) local_maps;
-    struct tape_reader tape;
+    struct spillable_reader spillable;
     struct frame_decoder decoder;
 };
 
@@ -175,7 +175,7 @@ static bool push_next(struct shuffle_reader *reader, struct holder *holder, uint
     const struct shuffle_piece *piece = &holder->pieces[index];
     struct error error;
     rdd_bytes frame;
-    if (block_read(piece->block, piece->offset, piece->size, &reader->tape, &frame, &error))
+    if (block_read(piece->block, piece->offset, piece->size, &reader->spillable, &frame, &error))
         return push_frame(reader, frames_next(&frame));
     return fail_for_want_of(reader, map, holder->peer, TASK_MISSING_INPUT, "is damaged");
 }
@@ -235,7 +235,7 @@ static void ask_holders(struct shuffle_reader *reader, struct peers owners) {
     }
     size_t remote_count = 0;
     array_each (holder, &reader->holders) remote_count += holder->maps && !holder->local;
-    size_t window = MAX(reader->task->executor->grant / 16, LEAST_WINDOW);
+    size_t window = MAX(reader->task->executor->working_memory / 16, LEAST_WINDOW);
     reader->share = (uint32_t)MIN(window / MAX(remote_count, 1), LARGEST_SHARE);
     array_each (holder, &reader->holders)
         if (holder->maps && !holder->local) ask(reader, holder, 0);
@@ -250,7 +250,7 @@ static void shuffle_reader_fini(struct shuffle_reader *reader) {
     array_fini(&reader->holders);
     shuffle_answer_fini(&reader->local);
     array_fini(&reader->local_maps);
-    tape_reader_fini(&reader->tape);
+    spillable_reader_fini(&reader->spillable);
     frame_decoder_fini(&reader->decoder);
 }
 

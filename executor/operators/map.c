@@ -1,7 +1,7 @@
 /* Operators that push each batch through a function: map in its shapes, and filter. */
-#include "operators/subset.h"
-#include "plan/parameters.h"
-#include "task/invocation.h"
+#include "executor/operators/subset.h"
+#include "executor/task/invocation.h"
+#include "runtime/plan/parameters.h"
 
 struct mapper {
     struct sink sink;

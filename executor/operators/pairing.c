@@ -1,7 +1,7 @@
 /* Operators that put two RDDs' records side by side, with no key: zip and cartesian. */
-#include "blocks/blocks.h"
-#include "task/cursor.h"
-#include "task/lane.h"
+#include "executor/blocks/blocks.h"
+#include "executor/task/bucket.h"
+#include "executor/task/cursor.h"
 
 struct zipper {
     struct sink sink;
@@ -54,7 +54,7 @@ bool run_zip(const struct step *step, struct sink *sink) {
 /* The right partition is computed once, set aside, and replayed for each batch of the left. */
 struct product {
     struct sink left_sink, right_sink;
-    struct lane_sink right;
+    struct bucket_sink right;
     const rdd_batch *left;
     struct builder output;
 };
@@ -83,18 +83,19 @@ static bool cross(struct sink *sink, const rdd_batch *right) {
 static bool product_push(struct sink *sink, const rdd_batch *left) {
     struct product *product = (struct product *)sink;
     product->left = left;
-    return lane_replay(product->right.lane, &product->right_sink);
+    return bucket_replay(product->right.bucket, &product->right_sink);
 }
 
 bool run_cartesian(const struct step *step, struct sink *sink) {
     struct product product = {
         .left_sink = {.push = product_push},
         .right_sink = {.push = cross},
-        .right = lane_sink((struct lane){.step = step, .spool = spool_new(step->task)}),
+        .right =
+            bucket_sink((struct bucket){.step = step, .spill_file = spill_file_new(step->task)}),
     };
     builder_init(&product.output, step->node->schema, sink);
     bool complete =
         step_read(step, 1, &product.right.sink) && step_read(step, 0, &product.left_sink);
-    spool_free(product.right.lane.spool);
+    spill_file_free(product.right.bucket.spill_file);
     return step_finish(step, &product.output, complete);
 }

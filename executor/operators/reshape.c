@@ -1,6 +1,6 @@
 /* Operators that rearrange, number or count batches without looking at their values. */
-#include "plan/parameters.h"
-#include "task/task.h"
+#include "executor/task/task.h"
+#include "runtime/plan/parameters.h"
 
 struct reshaper {
     struct sink sink;

@@ -1,7 +1,7 @@
 /* Random samples: the user's, and the sketch of keys that a sort chooses its bounds from. */
-#include "base/random.h"
-#include "plan/parameters.h"
-#include "task/task.h"
+#include "executor/task/task.h"
+#include "runtime/base/random.h"
+#include "runtime/plan/parameters.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Sources that need no files: the driver's own records, and ranges of numbers. */
-#include "blocks/blocks.h"
-#include "plan/parameters.h"
+#include "executor/blocks/blocks.h"
+#include "runtime/plan/parameters.h"
 
 bool run_parallelize(const struct step *step, struct sink *sink) {
     struct batch_view view = {0};

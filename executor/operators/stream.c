@@ -1,7 +1,7 @@
 /* Operators that run a function once per partition: generate, map_partitions and zip_partitions. */
-#include "operators/stream.h"
+#include "executor/operators/stream.h"
 
-#include "task/cursor.h"
+#include "executor/task/cursor.h"
 
 struct parent_puller {
     struct puller puller;

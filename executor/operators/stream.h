@@ -1,8 +1,8 @@
 /* What stands behind the rdd_input of a function that pulls its records. */
-#ifndef OPERATORS_STREAM_H
-#define OPERATORS_STREAM_H
+#ifndef EXECUTOR_OPERATORS_STREAM_H
+#define EXECUTOR_OPERATORS_STREAM_H
 
-#include "task/invocation.h"
+#include "executor/task/invocation.h"
 
 struct puller {
     rdd_input input;

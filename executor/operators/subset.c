@@ -1,4 +1,4 @@
-#include "operators/subset.h"
+#include "executor/operators/subset.h"
 
 static size_t values_size(const rdd_column *column, size_t count) {
     return round_up(count * (column->starts ? 2 * sizeof(uint32_t) : column->width), 16);

@@ -1,8 +1,8 @@
 /* Some of a batch's records as a batch. Variable-length values are borrowed, not copied. */
-#ifndef OPERATORS_SUBSET_H
-#define OPERATORS_SUBSET_H
+#ifndef EXECUTOR_OPERATORS_SUBSET_H
+#define EXECUTOR_OPERATORS_SUBSET_H
 
-#include "data/batch.h"
+#include "runtime/data/batch.h"
 
 /* A zeroed one is ready. */
 struct subset {

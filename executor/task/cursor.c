@@ -1,7 +1,7 @@
-#include "task/cursor.h"
+#include "executor/task/cursor.h"
 
-#include "launch/crash.h"
-#include "task/fiber.h"
+#include "executor/task/fiber.h"
+#include "runtime/launch/crash.h"
 
 struct cursor {
     struct sink sink;

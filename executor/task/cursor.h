@@ -1,8 +1,8 @@
 /* Pulls a step's input a batch at a time, for operators that cannot be pushed to. */
-#ifndef TASK_CURSOR_H
-#define TASK_CURSOR_H
+#ifndef EXECUTOR_TASK_CURSOR_H
+#define EXECUTOR_TASK_CURSOR_H
 
-#include "task/task.h"
+#include "executor/task/task.h"
 
 struct cursor *cursor_new(const struct step *step, uint32_t index);
 /* Valid until the next call. NULL at the end, or if the task stopped. */

@@ -1,4 +1,4 @@
-#include "task/fiber.h"
+#include "executor/task/fiber.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>

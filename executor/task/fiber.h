@@ -1,8 +1,8 @@
 /* A second stack on the same thread, entered and left explicitly. */
-#ifndef TASK_FIBER_H
-#define TASK_FIBER_H
+#ifndef EXECUTOR_TASK_FIBER_H
+#define EXECUTOR_TASK_FIBER_H
 
-#include "base/alloc.h"
+#include "runtime/base/alloc.h"
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
-#include "task/invocation.h"
+#include "executor/task/invocation.h"
 
-#include "base/random.h"
+#include "runtime/base/random.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -139,21 +139,21 @@ void rdd_fail(rdd_task *task, const char *format, ...) {
     task_fail(invocation->step->task, TASK_FAILED, "%s", error.message);
 }
 
-static struct tally *tally_of(rdd_task *task, rdd_accumulator accumulator) {
-    struct tallies *tallies = behind(task)->step->tallies;
+static struct accumulator_update *tally_of(rdd_task *task, rdd_accumulator accumulator) {
+    struct accumulator_updates *updates = behind(task)->step->updates;
     size_t at = 0;
-    while (at < tallies->list.count && tallies->list.items[at].accumulator < accumulator.id) at++;
-    if (at == tallies->list.count || tallies->list.items[at].accumulator != accumulator.id) {
-        array_reserve(&tallies->list, tallies->list.count + 1);
-        struct tally *gap = tallies->list.items + at;
-        memmove(gap + 1, gap, (tallies->list.count++ - at) * sizeof *gap);
-        *gap = (struct tally){.accumulator = accumulator.id};
+    while (at < updates->list.count && updates->list.items[at].accumulator < accumulator.id) at++;
+    if (at == updates->list.count || updates->list.items[at].accumulator != accumulator.id) {
+        array_reserve(&updates->list, updates->list.count + 1);
+        struct accumulator_update *gap = updates->list.items + at;
+        memmove(gap + 1, gap, (updates->list.count++ - at) * sizeof *gap);
+        *gap = (struct accumulator_update){.accumulator = accumulator.id};
     }
-    return &tallies->list.items[at];
+    return &updates->list.items[at];
 }
 
 void rdd_add_i64(rdd_task *task, rdd_accumulator accumulator, int64_t amount) {
-    struct tally *tally = tally_of(task, accumulator);
+    struct accumulator_update *tally = tally_of(task, accumulator);
     tally->integer = (int64_t)((uint64_t)tally->integer + (uint64_t)amount);
 }
 

@@ -1,8 +1,8 @@
 /* One of a node's functions at work on one partition: what stands behind its rdd_task. */
-#ifndef TASK_INVOCATION_H
-#define TASK_INVOCATION_H
+#ifndef EXECUTOR_TASK_INVOCATION_H
+#define EXECUTOR_TASK_INVOCATION_H
 
-#include "task/task.h"
+#include "executor/task/task.h"
 
 struct invocation {
     rdd_task handle;

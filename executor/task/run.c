@@ -1,8 +1,8 @@
 /* A task from start to end: its result's rows, and its report to the driver. */
-#include "base/clock.h"
-#include "launch/crash.h"
-#include "launch/output.h"
-#include "task/task.h"
+#include "executor/task/task.h"
+#include "runtime/base/clock.h"
+#include "runtime/launch/crash.h"
+#include "runtime/launch/output.h"
 
 #define ROWS_PER_MESSAGE (256 * KIB)
 #define MAX_BACKLOG MIB
@@ -31,12 +31,14 @@ static bool result_push(struct sink *sink, const rdd_batch *batch) {
     return !task_stopped(result->task);
 }
 
-static void report(struct task *task, const struct result *result, const struct tallies *tallies) {
+static void report(struct task *task, const struct result *result,
+                   const struct accumulator_updates *updates) {
     bool succeeded = task->end.outcome == TASK_SUCCEEDED;
     struct buffer payload = {0};
     buffer_append(&payload, task->metrics.items, task->metrics.count * sizeof(struct node_metrics));
     if (succeeded)
-        buffer_append(&payload, tallies->list.items, tallies->list.count * sizeof(struct tally));
+        buffer_append(&payload, updates->list.items,
+                      updates->list.count * sizeof(struct accumulator_update));
     else
         buffer_append(&payload, task->error.message, strlen(task->error.message));
     task->end.id = task->head.id;
@@ -52,16 +54,16 @@ static void report(struct task *task, const struct result *result, const struct 
 
 void task_run(struct task *task) {
     uint64_t start = clock_now();
-    struct tallies tallies = {0};
+    struct accumulator_updates updates = {0};
     struct result result = {.sink = {.push = result_push}, .task = task};
-    struct step root = {.task = task, .tallies = &tallies};
+    struct step root = {.task = task, .updates = &updates};
     crash_note.task = task->head.id;
     if (task_stopped(task) || !step_produce(&root, task->head.block, &result.sink))
         task_fail(task, TASK_FAILED, "the task stopped before its end");
     crash_note.task = 0;
     task->end.nanoseconds = clock_now() - start;
-    report(task, &result, &tallies);
+    report(task, &result, &updates);
     buffer_fini(&result.rows);
-    array_fini(&tallies.list);
+    array_fini(&updates.list);
     array_fini(&task->metrics);
 }

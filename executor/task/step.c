@@ -1,8 +1,8 @@
 /* Walking a task's lineage: each step reads its inputs from blocks or from their operators. */
-#include "base/clock.h"
-#include "blocks/blocks.h"
-#include "launch/crash.h"
-#include "task/cursor.h"
+#include "executor/blocks/blocks.h"
+#include "executor/task/cursor.h"
+#include "runtime/base/clock.h"
+#include "runtime/launch/crash.h"
 
 /* Past this depth a lineage continues on a fresh stack, so its length has no limit. */
 enum { STEPS_PER_STACK = 48 };
@@ -71,7 +71,7 @@ bool step_produce(const struct step *consumer, struct block_id block, struct sin
     struct step step = {.task = task,
                         .node = node,
                         .partition = block.partition,
-                        .tallies = consumer->tallies,
+                        .updates = consumer->updates,
                         .access = &meter.metrics.access,
                         .depth = consumer->depth + 1,
                         .sketching = consumer->sketching};

@@ -1,14 +1,14 @@
 /* One attempt at one partition, and the steps it is made of. A task belongs to one thread. */
-#ifndef TASK_TASK_H
-#define TASK_TASK_H
+#ifndef EXECUTOR_TASK_TASK_H
+#define EXECUTOR_TASK_TASK_H
 
-#include "base/array.h"
-#include "data/builder.h"
-#include "executor.h"
+#include "executor/executor.h"
+#include "runtime/base/array.h"
+#include "runtime/data/builder.h"
 
 /* What functions added to accumulators, in order of accumulator id. */
-struct tallies {
-    ARRAY(struct tally) list;
+struct accumulator_updates {
+    ARRAY(struct accumulator_update) list;
 };
 
 struct task {
@@ -26,10 +26,11 @@ struct step {
     struct task *task;
     const struct node *node;
     uint32_t partition;
-    struct tallies *tallies; /* of the nearest persisted block, map output or result downstream */
-    rdd_access *access;      /* RDD_COMPUTED, unless the block layer says otherwise */
-    uint32_t depth;          /* steps below it on this stack */
-    bool sketching;          /* a scattered few of the records will do, so a source may skip most */
+    struct accumulator_updates
+        *updates;       /* of the nearest persisted block, map output or result downstream */
+    rdd_access *access; /* RDD_COMPUTED, unless the block layer says otherwise */
+    uint32_t depth;     /* steps below it on this stack */
+    bool sketching;     /* a scattered few of the records will do, so a source may skip most */
 };
 
 /* Pushes the step's records to `sink`. True if all were pushed; false if the task failed or the

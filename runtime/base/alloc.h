@@ -1,7 +1,7 @@
 /* Heap allocation for bookkeeping. Running out ends the process with a message, which for an
  * executor is one more death to recover from. Bulk data belongs in pages.h. Any thread. */
-#ifndef BASE_ALLOC_H
-#define BASE_ALLOC_H
+#ifndef RUNTIME_BASE_ALLOC_H
+#define RUNTIME_BASE_ALLOC_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,8 +1,8 @@
-#include "base/arena.h"
+#include "runtime/base/arena.h"
 
-#include "base/alloc.h"
-#include "base/buffer.h"
-#include "base/pages.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/buffer.h"
+#include "runtime/base/pages.h"
 
 #include <stdarg.h>
 #include <stdio.h>

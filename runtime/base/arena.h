@@ -1,7 +1,7 @@
 /* The arena: many small allocations that never move and are freed together. A zeroed one is empty.
  */
-#ifndef BASE_ARENA_H
-#define BASE_ARENA_H
+#ifndef RUNTIME_BASE_ARENA_H
+#define RUNTIME_BASE_ARENA_H
 
 #include <stddef.h>
 

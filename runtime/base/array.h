@@ -1,8 +1,8 @@
 /* The growable array. A zeroed one is empty. Macros evaluate the array more than once. */
-#ifndef BASE_ARRAY_H
-#define BASE_ARRAY_H
+#ifndef RUNTIME_BASE_ARRAY_H
+#define RUNTIME_BASE_ARRAY_H
 
-#include "base/alloc.h"
+#include "runtime/base/alloc.h"
 
 #include <stdlib.h>
 #include <string.h>

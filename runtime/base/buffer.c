@@ -1,7 +1,7 @@
-#include "base/buffer.h"
+#include "runtime/base/buffer.h"
 
-#include "base/alloc.h"
-#include "base/pages.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/pages.h"
 
 #include <stdarg.h>
 #include <stdio.h>

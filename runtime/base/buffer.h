@@ -1,6 +1,6 @@
 /* Growable bytes in working memory (pages.h). A zeroed buffer is empty. */
-#ifndef BASE_BUFFER_H
-#define BASE_BUFFER_H
+#ifndef RUNTIME_BASE_BUFFER_H
+#define RUNTIME_BASE_BUFFER_H
 
 #include <stddef.h>
 

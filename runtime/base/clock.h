@@ -1,6 +1,6 @@
 /* Monotonic time, in nanoseconds. */
-#ifndef BASE_CLOCK_H
-#define BASE_CLOCK_H
+#ifndef RUNTIME_BASE_CLOCK_H
+#define RUNTIME_BASE_CLOCK_H
 
 #include <stdint.h>
 #include <time.h>

@@ -1,4 +1,4 @@
-#include "base/error.h"
+#include "runtime/base/error.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* The error type. A function that can fail returns false or NULL and fills its `struct error`. */
-#ifndef BASE_ERROR_H
-#define BASE_ERROR_H
+#ifndef RUNTIME_BASE_ERROR_H
+#define RUNTIME_BASE_ERROR_H
 
 #include <stdarg.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* Bytes as hexadecimal text, for channels that carry only strings. */
-#ifndef BASE_HEX_H
-#define BASE_HEX_H
+#ifndef RUNTIME_BASE_HEX_H
+#define RUNTIME_BASE_HEX_H
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
-#include "base/map.h"
+#include "runtime/base/map.h"
 
-#include "base/alloc.h"
-#include "base/random.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/random.h"
 
 #include <stdlib.h>
 

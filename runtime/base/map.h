@@ -1,7 +1,7 @@
 /* The hash map for bookkeeping: 64-bit keys to non-NULL pointers. A zeroed one is empty. No
  * locking. */
-#ifndef BASE_MAP_H
-#define BASE_MAP_H
+#ifndef RUNTIME_BASE_MAP_H
+#define RUNTIME_BASE_MAP_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
-#include "base/pages.h"
+#include "runtime/base/pages.h"
 
-#include "base/alloc.h"
+#include "runtime/base/alloc.h"
 
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>

@@ -1,7 +1,7 @@
 /* Memory for bulk data, counted against the process's one budget. Freed pages are kept for reuse,
  * because faulting in fresh ones costs more than filling them. Any thread. */
-#ifndef BASE_PAGES_H
-#define BASE_PAGES_H
+#ifndef RUNTIME_BASE_PAGES_H
+#define RUNTIME_BASE_PAGES_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* Bit mixing, and the seeded generator built on it (SplitMix64). */
-#ifndef BASE_RANDOM_H
-#define BASE_RANDOM_H
+#ifndef RUNTIME_BASE_RANDOM_H
+#define RUNTIME_BASE_RANDOM_H
 
 #include <stdint.h>
 

@@ -1,7 +1,7 @@
-#include "base/system.h"
+#include "runtime/base/system.h"
 
-#include "base/alloc.h"
-#include "base/clock.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/clock.h"
 
 #include <errno.h>
 #include <signal.h>

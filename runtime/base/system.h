@@ -1,6 +1,6 @@
 /* System calls with their retries and rituals done. Any thread. */
-#ifndef BASE_SYSTEM_H
-#define BASE_SYSTEM_H
+#ifndef RUNTIME_BASE_SYSTEM_H
+#define RUNTIME_BASE_SYSTEM_H
 
 #include <poll.h>
 #include <pthread.h>

@@ -1,9 +1,9 @@
 /* Writing and reading flat little-endian encodings. A reader never leaves its input: after a short
  * read it yields zeros and stays failed, so callers check once, at the end. */
-#ifndef BASE_WIRE_H
-#define BASE_WIRE_H
+#ifndef RUNTIME_BASE_WIRE_H
+#define RUNTIME_BASE_WIRE_H
 
-#include "base/buffer.h"
+#include "runtime/base/buffer.h"
 
 #include <rdd/records.h>
 

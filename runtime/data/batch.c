@@ -1,4 +1,4 @@
-#include "data/batch.h"
+#include "runtime/data/batch.h"
 
 size_t column_bytes(const rdd_column *column, uint32_t count) {
     if (!column->starts) return (size_t)count * column->width;

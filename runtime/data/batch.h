@@ -3,12 +3,12 @@
  *
  * A batch that flows has 1 to BATCH_ROWS records, and PADDING readable bytes after each column's
  * last value. Values are aligned for their type, and a fixed-width type never has `starts`. */
-#ifndef DATA_BATCH_H
-#define DATA_BATCH_H
+#ifndef RUNTIME_DATA_BATCH_H
+#define RUNTIME_DATA_BATCH_H
 
-#include "base/alloc.h"
-#include "base/array.h"
-#include "base/buffer.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/array.h"
+#include "runtime/base/buffer.h"
 
 #include <rdd/records.h>
 

@@ -1,4 +1,4 @@
-#include "data/builder_column.h"
+#include "runtime/data/builder_column.h"
 
 #define MAX_COLUMN_BYTES ((size_t)UINT32_MAX - PADDING)
 /* After an outsize record, memory past this is given back. */

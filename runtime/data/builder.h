@@ -1,11 +1,11 @@
 /* Builds batches from copied records. With a sink it pushes each batch as it fills; without one it
  * grows, up to 4 GiB a column. Where batches end depends only on the records given. */
-#ifndef DATA_BUILDER_H
-#define DATA_BUILDER_H
+#ifndef RUNTIME_DATA_BUILDER_H
+#define RUNTIME_DATA_BUILDER_H
 
-#include "base/error.h"
-#include "data/batch.h"
-#include "data/schema.h"
+#include "runtime/base/error.h"
+#include "runtime/data/batch.h"
+#include "runtime/data/schema.h"
 
 #include <rdd/functions.h>
 

@@ -1,8 +1,8 @@
 /* What builder.c and gather.c share: the memory behind a builder's columns. */
-#ifndef DATA_BUILDER_COLUMN_H
-#define DATA_BUILDER_COLUMN_H
+#ifndef RUNTIME_DATA_BUILDER_COLUMN_H
+#define RUNTIME_DATA_BUILDER_COLUMN_H
 
-#include "data/builder.h"
+#include "runtime/data/builder.h"
 
 struct builder_column {
     struct buffer data;

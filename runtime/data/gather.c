@@ -1,6 +1,6 @@
 /* Copying rows of existing columns into a builder, a column at a time. */
-#include "base/wire.h"
-#include "data/builder_column.h"
+#include "runtime/base/wire.h"
+#include "runtime/data/builder_column.h"
 
 enum { PREFETCH_DISTANCE = 12 };
 

@@ -1,7 +1,7 @@
 /* The packed form of a batch, as batch.h describes it. */
-#include "base/wire.h"
-#include "data/batch.h"
-#include "data/schema.h"
+#include "runtime/base/wire.h"
+#include "runtime/data/batch.h"
+#include "runtime/data/schema.h"
 
 static size_t aligned(size_t size) { return round_up(size, 16); }
 

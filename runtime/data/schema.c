@@ -1,4 +1,4 @@
-#include "data/schema.h"
+#include "runtime/data/schema.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 /* The types of a record's columns: comparing them, describing them and deriving one from another.
  */
-#ifndef DATA_SCHEMA_H
-#define DATA_SCHEMA_H
+#ifndef RUNTIME_DATA_SCHEMA_H
+#define RUNTIME_DATA_SCHEMA_H
 
-#include "base/buffer.h"
+#include "runtime/base/buffer.h"
 
 #include <rdd/records.h>
 

@@ -1,6 +1,6 @@
-#include "launch/crash.h"
+#include "runtime/launch/crash.h"
 
-#include "base/alloc.h"
+#include "runtime/base/alloc.h"
 
 #include <signal.h>
 #include <stdbool.h>
@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #define SIGNAL_STACK_SIZE (128 * KIB)
-/* A process that has crashed may hold any lock, so its last words get only this many seconds. */
-enum { LAST_WORDS_LIMIT = 2 };
+/* A process that has crashed may hold any lock, so its exit reason get only this many seconds. */
+enum { EXIT_REASON_LIMIT = 2 };
 
 _Thread_local volatile struct crash_note crash_note;
 
@@ -17,7 +17,7 @@ static _Thread_local stack_t own_stack, former_stack;
 
 static struct {
     struct crash_report *report;
-    void (*last_words)(void);
+    void (*exit_reason)(void);
     pid_t pid;
 } watch;
 
@@ -34,12 +34,12 @@ void crash_thread_fini(void) {
 /* Only the first thread to crash returns. */
 static void record(int cause, int exit_status, bool own_fault) {
     int none = 0;
-    alarm(LAST_WORDS_LIMIT);
+    alarm(EXIT_REASON_LIMIT);
     if (!atomic_compare_exchange_strong(&watch.report->signal, &none, cause))
         for (;;) pause();
     watch.report->exit_status = exit_status;
     if (own_fault) watch.report->note = crash_note;
-    watch.last_words();
+    watch.exit_reason();
 }
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context) {
@@ -57,10 +57,10 @@ static void on_exit_call(int status, void *unused) {
     _exit(getpid() == watch.pid ? 1 : status);
 }
 
-void crash_watch(struct crash_report *report, void (*last_words)(void)) {
+void crash_watch(struct crash_report *report, void (*exit_reason)(void)) {
     static const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
     watch.report = report;
-    watch.last_words = last_words;
+    watch.exit_reason = exit_reason;
     watch.pid = getpid();
     struct sigaction action = {.sa_sigaction = on_fatal_signal,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK};

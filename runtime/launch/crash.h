@@ -1,7 +1,7 @@
 /* Blame for a crash. A task thread keeps a note of what it runs; if the thread takes a fatal signal
  * or calls exit, the note reaches the driver in MSG_DIED. */
-#ifndef LAUNCH_CRASH_H
-#define LAUNCH_CRASH_H
+#ifndef RUNTIME_LAUNCH_CRASH_H
+#define RUNTIME_LAUNCH_CRASH_H
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -26,7 +26,7 @@ struct crash_report {
 
 enum { CRASH_BY_EXIT = -1 };
 
-/* From now on a crash fills in `report`, and calls `last_words`, perhaps in a signal handler. */
-void crash_watch(struct crash_report *report, void (*last_words)(void));
+/* From now on a crash fills in `report`, and calls `exit_reason`, perhaps in a signal handler. */
+void crash_watch(struct crash_report *report, void (*exit_reason)(void));
 
 #endif

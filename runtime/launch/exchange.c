@@ -1,9 +1,9 @@
-#include "launch/exchange.h"
+#include "runtime/launch/exchange.h"
 
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/hex.h"
-#include "base/system.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/hex.h"
+#include "runtime/base/system.h"
 
 #include <lz4.h>
 #include <mpi.h>

@@ -1,7 +1,7 @@
 /* How ranks share the handshake's few values. Every rank makes the same calls in the same order,
  * between MPI_Init and MPI_Finalize. Main thread. */
-#ifndef LAUNCH_EXCHANGE_H
-#define LAUNCH_EXCHANGE_H
+#ifndef RUNTIME_LAUNCH_EXCHANGE_H
+#define RUNTIME_LAUNCH_EXCHANGE_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,8 +1,8 @@
-#include "launch/host.h"
+#include "runtime/launch/host.h"
 
-#include "base/alloc.h"
-#include "base/random.h"
-#include "plan/address.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/random.h"
+#include "runtime/plan/address.h"
 
 #include <fcntl.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 /* Where a process runs, and each executor's share of that host. Main thread. */
-#ifndef LAUNCH_HOST_H
-#define LAUNCH_HOST_H
+#ifndef RUNTIME_LAUNCH_HOST_H
+#define RUNTIME_LAUNCH_HOST_H
 
-#include "launch/settings.h"
+#include "runtime/launch/settings.h"
 
 #include <sched.h>
 

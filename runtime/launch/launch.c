@@ -1,6 +1,6 @@
-#include "launch/modes.h"
+#include "runtime/launch/modes.h"
 
-#include "launch/process.h"
+#include "runtime/launch/process.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* Start-up and shut-down of a job's processes, in every launch mode. The driver's API calls it
  * once, and passes in what an executor runs, since that lives in a higher layer. */
-#ifndef LAUNCH_LAUNCH_H
-#define LAUNCH_LAUNCH_H
+#ifndef RUNTIME_LAUNCH_LAUNCH_H
+#define RUNTIME_LAUNCH_LAUNCH_H
 
-#include "launch/settings.h"
-#include "net/transport.h"
+#include "runtime/launch/settings.h"
+#include "runtime/net/transport.h"
 
 #include <stdio.h>
 #include <sys/types.h>

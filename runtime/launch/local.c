@@ -1,11 +1,11 @@
 /* A job on one host, with no launcher. Each supervisor is the program run again, so that its
  * addresses differ from the driver's as they would on a cluster. */
-#include "launch/modes.h"
+#include "runtime/launch/modes.h"
 
-#include "base/array.h"
-#include "base/clock.h"
-#include "base/system.h"
-#include "launch/process.h"
+#include "runtime/base/array.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/system.h"
+#include "runtime/launch/process.h"
 
 #include <signal.h>
 #include <stdio.h>

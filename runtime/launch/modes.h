@@ -1,9 +1,9 @@
 /* The three ways a job starts. Each returns only in the driver, with `launch` filled in or
  * with an error. Main thread. */
-#ifndef LAUNCH_MODES_H
-#define LAUNCH_MODES_H
+#ifndef RUNTIME_LAUNCH_MODES_H
+#define RUNTIME_LAUNCH_MODES_H
 
-#include "launch/worker.h"
+#include "runtime/launch/worker.h"
 
 struct startup {
     struct launch launch;

@@ -1,8 +1,8 @@
-#include "launch/output.h"
+#include "runtime/launch/output.h"
 
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/system.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/system.h"
 
 #include <fcntl.h>
 #include <stdio.h>

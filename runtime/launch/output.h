@@ -1,8 +1,8 @@
 /* What an executor prints, forwarded to the driver as whole lines in MSG_OUTPUT. */
-#ifndef LAUNCH_OUTPUT_H
-#define LAUNCH_OUTPUT_H
+#ifndef RUNTIME_LAUNCH_OUTPUT_H
+#define RUNTIME_LAUNCH_OUTPUT_H
 
-#include "net/transport.h"
+#include "runtime/net/transport.h"
 
 #include <stdatomic.h>
 

@@ -1,6 +1,6 @@
-#include "launch/process.h"
+#include "runtime/launch/process.h"
 
-#include "base/array.h"
+#include "runtime/base/array.h"
 
 #include <errno.h>
 #include <fcntl.h>

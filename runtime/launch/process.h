@@ -1,8 +1,8 @@
 /* Chores of the processes that start-up makes, and how this one was started. Main thread. */
-#ifndef LAUNCH_PROCESS_H
-#define LAUNCH_PROCESS_H
+#ifndef RUNTIME_LAUNCH_PROCESS_H
+#define RUNTIME_LAUNCH_PROCESS_H
 
-#include "base/error.h"
+#include "runtime/base/error.h"
 
 #include <stdint.h>
 #include <sys/types.h>

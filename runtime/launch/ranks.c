@@ -1,13 +1,13 @@
 /* A job that mpirun or srun placed. MPI carries the handshake; then, unless it is also the
  * transport, it is finalised before anything forks. */
-#include "launch/modes.h"
+#include "runtime/launch/modes.h"
 
-#include "base/alloc.h"
-#include "base/system.h"
-#include "launch/exchange.h"
-#include "launch/process.h"
-#include "launch/reception.h"
-#include "net/mpi_transport.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/system.h"
+#include "runtime/launch/exchange.h"
+#include "runtime/launch/process.h"
+#include "runtime/launch/reception.h"
+#include "runtime/net/mpi_transport.h"
 
 #include <fcntl.h>
 #include <mpi.h>

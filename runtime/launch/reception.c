@@ -1,8 +1,8 @@
-#include "launch/reception.h"
+#include "runtime/launch/reception.h"
 
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/system.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/system.h"
 
 #include <sys/eventfd.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 /* The driver's end of the trial calls by which start-up learns that every host can reach it. It has
  * a port and a transport of its own, for the length of the handshake. Main thread. */
-#ifndef LAUNCH_RECEPTION_H
-#define LAUNCH_RECEPTION_H
+#ifndef RUNTIME_LAUNCH_RECEPTION_H
+#define RUNTIME_LAUNCH_RECEPTION_H
 
-#include "launch/worker.h"
+#include "runtime/launch/worker.h"
 
 struct reception {
     struct receiver receiver;

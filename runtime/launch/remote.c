@@ -1,15 +1,15 @@
 /* The driver under rdd run. It is the user's own foreground process, so its streams, signals and
  * exit status need no forwarding, and it depends on none of the hosts that mpirun uses. */
-#include "launch/remote.h"
+#include "runtime/launch/remote.h"
 
-#include "base/array.h"
-#include "base/buffer.h"
-#include "base/clock.h"
-#include "base/hex.h"
-#include "base/system.h"
-#include "launch/modes.h"
-#include "launch/process.h"
-#include "launch/reception.h"
+#include "runtime/base/array.h"
+#include "runtime/base/buffer.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/hex.h"
+#include "runtime/base/system.h"
+#include "runtime/launch/modes.h"
+#include "runtime/launch/process.h"
+#include "runtime/launch/reception.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* How rdd run hands a program the mpirun command that will start its executors. */
-#ifndef LAUNCH_REMOTE_H
-#define LAUNCH_REMOTE_H
+#ifndef RUNTIME_LAUNCH_REMOTE_H
+#define RUNTIME_LAUNCH_REMOTE_H
 
 #include <stdbool.h>
 

@@ -1,8 +1,8 @@
-#include "launch/scratch.h"
+#include "runtime/launch/scratch.h"
 
-#include "base/alloc.h"
-#include "base/system.h"
-#include "launch/process.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/system.h"
+#include "runtime/launch/process.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,10 +1,10 @@
 /* A process's private scratch folder, and the janitor: a child that outlives even SIGKILL of its
  * parent, to remove the folder. It also sweeps away folders whose owners lost their janitors too.
  * Main thread. */
-#ifndef LAUNCH_SCRATCH_H
-#define LAUNCH_SCRATCH_H
+#ifndef RUNTIME_LAUNCH_SCRATCH_H
+#define RUNTIME_LAUNCH_SCRATCH_H
 
-#include "launch/settings.h"
+#include "runtime/launch/settings.h"
 
 #include <sys/types.h>
 

@@ -1,8 +1,8 @@
-#include "launch/settings.h"
+#include "runtime/launch/settings.h"
 
-#include "base/array.h"
-#include "base/clock.h"
-#include "net/sockets.h"
+#include "runtime/base/array.h"
+#include "runtime/base/clock.h"
+#include "runtime/net/sockets.h"
 
 #include <ctype.h>
 #include <rdd.h>

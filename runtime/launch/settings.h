@@ -1,8 +1,8 @@
 /* The RDD_* settings. The driver reads them once, and start-up carries them to every process. */
-#ifndef LAUNCH_SETTINGS_H
-#define LAUNCH_SETTINGS_H
+#ifndef RUNTIME_LAUNCH_SETTINGS_H
+#define RUNTIME_LAUNCH_SETTINGS_H
 
-#include "base/error.h"
+#include "runtime/base/error.h"
 
 #include <limits.h>
 #include <stdint.h>
@@ -35,9 +35,9 @@ bool settings_load(struct settings *settings, struct error *error);
 bool settings_check_budget(const struct settings *settings, struct error *error);
 
 /* Each operator's working memory. Three may be at work in one task. */
-static inline uint64_t memory_grant(uint64_t memory, uint32_t threads) {
-    uint64_t grant = (memory - MEMORY_FOR_NETWORK) / threads * 3 / 10;
-    return grant < (uint64_t)1 << 30 ? grant : (uint64_t)1 << 30;
+static inline uint64_t default_working_memory(uint64_t memory, uint32_t threads) {
+    uint64_t working_memory = (memory - MEMORY_FOR_NETWORK) / threads * 3 / 10;
+    return working_memory < (uint64_t)1 << 30 ? working_memory : (uint64_t)1 << 30;
 }
 
 #endif

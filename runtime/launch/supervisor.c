@@ -1,11 +1,11 @@
 /* The supervisor: one thread, and no task. Every executor is a fork of it, and so starts from the
  * globals that main left at rdd_start. */
-#include "launch/worker.h"
+#include "runtime/launch/worker.h"
 
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/system.h"
-#include "launch/process.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/system.h"
+#include "runtime/launch/process.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,9 +1,9 @@
-#include "launch/worker.h"
+#include "runtime/launch/worker.h"
 
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/system.h"
-#include "launch/process.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/system.h"
+#include "runtime/launch/process.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -116,7 +116,7 @@ int worker_serve(const struct worker *worker, const struct incarnation *incarnat
     reset_signals();
     redirect_to_null(STDIN_FILENO);
     output_capture(incarnation->remains->streams);
-    crash_watch(&incarnation->remains->crash, incarnation->last_words);
+    crash_watch(&incarnation->remains->crash, incarnation->exit_reason);
     /* If this fails, so does each write there, and that is reported with its path. */
     char *folder = worker_folder(worker, incarnation->number);
     mkdir(folder, S_IRWXU);

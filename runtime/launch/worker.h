@@ -1,14 +1,14 @@
 /* A process that is not the driver: from its briefing, to serving as an executor or supervising
  * one. Main thread. */
-#ifndef LAUNCH_WORKER_H
-#define LAUNCH_WORKER_H
+#ifndef RUNTIME_LAUNCH_WORKER_H
+#define RUNTIME_LAUNCH_WORKER_H
 
-#include "launch/crash.h"
-#include "launch/host.h"
-#include "launch/launch.h"
-#include "launch/output.h"
-#include "launch/scratch.h"
-#include "net/tcp.h"
+#include "runtime/launch/crash.h"
+#include "runtime/launch/host.h"
+#include "runtime/launch/launch.h"
+#include "runtime/launch/output.h"
+#include "runtime/launch/scratch.h"
+#include "runtime/net/tcp.h"
 
 /* Where the driver listens. */
 struct entrance {
@@ -70,7 +70,7 @@ struct incarnation {
     uint32_t number;
     struct transport *transport;
     struct remains *remains;
-    void (*last_words)(void); /* see crash_watch */
+    void (*exit_reason)(void); /* see crash_watch */
 };
 
 /* Turns this process into the executor, and returns its exit status. */

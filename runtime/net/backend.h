@@ -1,10 +1,10 @@
 /* What a kind of transport provides: an ordered stream of bytes to each peer. transport.c frames
  * the messages, and transport.h says on which thread each operation runs. */
-#ifndef NET_BACKEND_H
-#define NET_BACKEND_H
+#ifndef RUNTIME_NET_BACKEND_H
+#define RUNTIME_NET_BACKEND_H
 
-#include "base/clock.h"
-#include "net/transport.h"
+#include "runtime/base/clock.h"
+#include "runtime/net/transport.h"
 
 #include <pthread.h>
 

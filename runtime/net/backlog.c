@@ -1,7 +1,7 @@
-#include "net/backlog.h"
+#include "runtime/net/backlog.h"
 
-#include "base/alloc.h"
-#include "base/pages.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/pages.h"
 
 #include <string.h>
 

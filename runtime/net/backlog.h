@@ -1,6 +1,6 @@
 /* Copies of the bytes that wait for a link, in order. A zeroed one is empty. No locking. */
-#ifndef NET_BACKLOG_H
-#define NET_BACKLOG_H
+#ifndef RUNTIME_NET_BACKLOG_H
+#define RUNTIME_NET_BACKLOG_H
 
 #include <stddef.h>
 #include <sys/uio.h>

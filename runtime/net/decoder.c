@@ -1,7 +1,7 @@
-#include "net/decoder.h"
+#include "runtime/net/decoder.h"
 
-#include "base/alloc.h"
-#include "base/wire.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/wire.h"
 
 static size_t take(rdd_bytes *input, void *to, size_t wanted) {
     struct reader reader = {.rest = *input};

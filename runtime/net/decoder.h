@@ -1,9 +1,9 @@
 /* Turns a link's bytes back into messages. On the wire a message is its struct, with no payload
  * pointer, and then its payload. One thread uses a decoder; a zeroed one is ready. */
-#ifndef NET_DECODER_H
-#define NET_DECODER_H
+#ifndef RUNTIME_NET_DECODER_H
+#define RUNTIME_NET_DECODER_H
 
-#include "net/message.h"
+#include "runtime/net/message.h"
 
 #include <sys/uio.h>
 

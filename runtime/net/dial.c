@@ -1,10 +1,10 @@
-#include "net/dial.h"
+#include "runtime/net/dial.h"
 
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/system.h"
-#include "net/decoder.h"
-#include "net/sockets.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/system.h"
+#include "runtime/net/decoder.h"
+#include "runtime/net/sockets.h"
 
 #include <errno.h>
 #include <fcntl.h>

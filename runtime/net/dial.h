@@ -1,10 +1,10 @@
 /* The caller's side of a connection, and plain blocking messages on one, for processes with no
  * network thread. These wait, so they never run on that thread. */
-#ifndef NET_DIAL_H
-#define NET_DIAL_H
+#ifndef RUNTIME_NET_DIAL_H
+#define RUNTIME_NET_DIAL_H
 
-#include "base/error.h"
-#include "net/secret.h"
+#include "runtime/base/error.h"
+#include "runtime/net/secret.h"
 
 /* Who a process is in its job. */
 struct credentials {

@@ -1,9 +1,9 @@
-#include "net/gate.h"
+#include "runtime/net/gate.h"
 
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/system.h"
-#include "net/sockets.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/system.h"
+#include "runtime/net/sockets.h"
 
 #include <errno.h>
 #include <unistd.h>

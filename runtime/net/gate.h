@@ -1,10 +1,10 @@
 /* The listener's side of a connection. A caller stays here, in one of a fixed number of slots,
  * until it has proved the job secret. Network thread only. */
-#ifndef NET_GATE_H
-#define NET_GATE_H
+#ifndef RUNTIME_NET_GATE_H
+#define RUNTIME_NET_GATE_H
 
-#include "base/alloc.h"
-#include "net/dial.h"
+#include "runtime/base/alloc.h"
+#include "runtime/net/dial.h"
 
 #include <uv.h>
 

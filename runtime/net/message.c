@@ -1,8 +1,8 @@
-#include "net/message.h"
+#include "runtime/net/message.h"
 
-#include "base/alloc.h"
-#include "base/buffer.h"
-#include "base/pages.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/buffer.h"
+#include "runtime/base/pages.h"
 
 #include <stdalign.h>
 

@@ -1,9 +1,9 @@
 /* Every message of a job: a fixed head, then a payload. All processes run the same build, so heads
  * travel as they lie in memory. */
-#ifndef NET_MESSAGE_H
-#define NET_MESSAGE_H
+#ifndef RUNTIME_NET_MESSAGE_H
+#define RUNTIME_NET_MESSAGE_H
 
-#include "plan/node.h"
+#include "runtime/plan/node.h"
 
 /* The driver is {0, 0}. Executors count from 1, and so do their incarnations; incarnation 0 is that
  * executor's supervisor. */
@@ -32,8 +32,8 @@ enum message_kind {
     MSG_HELLO,      /* payload: struct hello */
     MSG_HEARTBEAT,  /**/
     MSG_TASK_ROWS,  /* task; payload: packed batches of a result, in order */
-    MSG_TASK_END,   /* task_end; payload: metric_count node_metrics, then tallies or a message */
-    MSG_BLOCK,      /* block; payload: tallies */
+    MSG_TASK_END,   /* task_end; payload: metric_count node_metrics, then updates or a message */
+    MSG_BLOCK,      /* block; payload: updates */
     MSG_OUTPUT,     /* output; payload: whole lines. Supervisors send it too */
     MSG_WARNING,    /* payload: text for the user and the event log */
     MSG_REPAIR_END, /* repair */
@@ -85,7 +85,8 @@ struct hello {
 };
 
 struct welcome {
-    uint64_t grant; /* working memory for each operator of a task, the same across the job */
+    uint64_t
+        working_memory; /* working memory for each operator of a task, the same across the job */
 };
 
 struct task_head {
@@ -125,7 +126,7 @@ struct node_metrics {
 };
 
 /* What was added to one accumulator. */
-struct tally {
+struct accumulator_update {
     uint64_t accumulator;
     int64_t integer;
     double real;
@@ -139,11 +140,11 @@ enum block_event {
 };
 
 /* The sender's copy of a block or map output as it is now. A held copy has a size above 0, even if
- * it has no records. Digest and tallies come with BLOCK_COMPUTED and BLOCK_COPIED. */
+ * it has no records. Digest and updates come with BLOCK_COMPUTED and BLOCK_COPIED. */
 struct block_report {
     struct block_id block;
     enum block_event event;
-    uint32_t term;
+    uint32_t epoch;
     uint32_t copy_count; /* BLOCK_COMPUTED: replicas made, each of which its holder reports */
     uint64_t digest;
     uint64_t memory_bytes;
@@ -160,7 +161,7 @@ struct died {
 
 struct repair {
     struct block_id block;
-    uint32_t term;
+    uint32_t epoch;
     struct peer source;
     uint32_t succeeded;
 };
@@ -171,7 +172,7 @@ struct request {
     uint32_t index;
     uint32_t flags;
     uint64_t token;
-    uint32_t term; /* MSG_PUT_BLOCK: of the block's node */
+    uint32_t epoch; /* MSG_PUT_BLOCK: of the block's node */
 };
 
 enum reply_status { REPLY_OK, REPLY_MISSING, REPLY_REFUSED };

@@ -1,13 +1,13 @@
 /* Each pair of ranks has a stream of packets, with one receive posted for the next. A packet is
  * short enough for the receiver's inbox, unless it lies wholly within the payload that the receiver
  * is then filling, in which case it lands in place. An empty packet ends the stream. */
-#include "net/mpi_transport.h"
+#include "runtime/net/mpi_transport.h"
 
-#include "base/array.h"
-#include "base/system.h"
-#include "net/backend.h"
-#include "net/backlog.h"
-#include "net/decoder.h"
+#include "runtime/base/array.h"
+#include "runtime/base/system.h"
+#include "runtime/net/backend.h"
+#include "runtime/net/backlog.h"
+#include "runtime/net/decoder.h"
 
 #include <mpi.h>
 #include <sched.h>

@@ -1,7 +1,7 @@
-#include "net/secret.h"
+#include "runtime/net/secret.h"
 
-#include "base/alloc.h"
-#include "base/system.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/system.h"
 
 #include <unistd.h>
 

@@ -7,10 +7,10 @@
  *
  * The listener proves itself first, so a caller can try all of a host's addresses at once and
  * introduce itself on only one. */
-#ifndef NET_SECRET_H
-#define NET_SECRET_H
+#ifndef RUNTIME_NET_SECRET_H
+#define RUNTIME_NET_SECRET_H
 
-#include "net/message.h"
+#include "runtime/net/message.h"
 
 struct secret {
     uint64_t words[2];

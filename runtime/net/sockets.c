@@ -1,7 +1,7 @@
-#include "net/sockets.h"
+#include "runtime/net/sockets.h"
 
-#include "base/alloc.h"
-#include "base/clock.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/clock.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

@@ -1,10 +1,10 @@
 /* TCP sockets: where a process listens, what its address holds, and when a link counts as silent.
  * Any thread. */
-#ifndef NET_SOCKETS_H
-#define NET_SOCKETS_H
+#ifndef RUNTIME_NET_SOCKETS_H
+#define RUNTIME_NET_SOCKETS_H
 
-#include "base/error.h"
-#include "net/message.h"
+#include "runtime/base/error.h"
+#include "runtime/net/message.h"
 
 #include <netinet/in.h>
 

@@ -1,14 +1,14 @@
 /* A sender writes to the socket itself, and involves the network thread only when the socket is
  * full or missing. That thread does all reading, and all opening and closing. */
-#include "net/tcp.h"
+#include "runtime/net/tcp.h"
 
-#include "base/array.h"
-#include "base/map.h"
-#include "base/system.h"
-#include "net/backend.h"
-#include "net/backlog.h"
-#include "net/decoder.h"
-#include "net/gate.h"
+#include "runtime/base/array.h"
+#include "runtime/base/map.h"
+#include "runtime/base/system.h"
+#include "runtime/net/backend.h"
+#include "runtime/net/backlog.h"
+#include "runtime/net/decoder.h"
+#include "runtime/net/gate.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
-#include "net/backend.h"
+#include "runtime/net/backend.h"
 
-#include "base/alloc.h"
-#include "base/system.h"
-#include "net/decoder.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/system.h"
+#include "runtime/net/decoder.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* How messages move between processes: TCP, MPI, or in memory. Messages from one peer to another
  * arrive in order, until the link closes; after that none arrives. */
-#ifndef NET_TRANSPORT_H
-#define NET_TRANSPORT_H
+#ifndef RUNTIME_NET_TRANSPORT_H
+#define RUNTIME_NET_TRANSPORT_H
 
-#include "net/message.h"
+#include "runtime/net/message.h"
 
 #include <sys/uio.h>
 

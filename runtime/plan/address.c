@@ -1,6 +1,6 @@
-#include "plan/address.h"
+#include "runtime/plan/address.h"
 
-#include "base/alloc.h"
+#include "runtime/base/alloc.h"
 
 #include <link.h>
 #include <string.h>

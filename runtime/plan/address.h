@@ -1,6 +1,6 @@
 /* Addresses of code and static data, in a form that means the same in every process of a job. */
-#ifndef PLAN_ADDRESS_H
-#define PLAN_ADDRESS_H
+#ifndef RUNTIME_PLAN_ADDRESS_H
+#define RUNTIME_PLAN_ADDRESS_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
-#include "plan/node.h"
+#include "runtime/plan/node.h"
 
-#include "base/alloc.h"
+#include "runtime/base/alloc.h"
 
 #include <stdio.h>
 #include <stdlib.h>

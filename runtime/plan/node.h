@@ -1,11 +1,11 @@
 /* One RDD as the driver and executors both know it. A node does not change once it is shared: to
  * give an RDD a level, a name or a checkpoint, the driver defines a new node under the same id. */
-#ifndef PLAN_NODE_H
-#define PLAN_NODE_H
+#ifndef RUNTIME_PLAN_NODE_H
+#define RUNTIME_PLAN_NODE_H
 
-#include "base/error.h"
-#include "base/wire.h"
-#include "data/schema.h"
+#include "runtime/base/error.h"
+#include "runtime/base/wire.h"
+#include "runtime/data/schema.h"
 
 #include <rdd/functions.h>
 #include <rdd/storage.h>
@@ -81,7 +81,7 @@ struct node {
     uint32_t parent_count;
     struct schema schema;
     rdd_level level;
-    uint32_t term; /* rises with each change of level; a copy belongs to one term */
+    uint32_t epoch; /* rises with each change of level; a copy belongs to one epoch */
     struct function functions[NODE_FUNCTIONS];
     rdd_bytes parameters; /* the operator's own, 16-aligned; see parameters.h */
     bool has_effects;     /* its function acts on the world, so what it read has reached the user */

@@ -1,7 +1,7 @@
 /* A node on the wire. One walk lists its fields, and serves both directions. */
-#include "base/arena.h"
-#include "plan/address.h"
-#include "plan/node.h"
+#include "runtime/base/arena.h"
+#include "runtime/plan/address.h"
+#include "runtime/plan/node.h"
 
 struct codec {
     struct buffer *to; /* NULL when decoding */
@@ -76,7 +76,7 @@ static void walk_node(struct codec *codec, struct node *node) {
     PLAIN(codec, node->dependency);
     PLAIN(codec, node->partitions);
     PLAIN(codec, node->level);
-    PLAIN(codec, node->term);
+    PLAIN(codec, node->epoch);
     walk_flag(codec, &node->has_effects);
     text(codec, &node->label);
     text(codec, &node->name);

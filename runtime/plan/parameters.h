@@ -1,9 +1,9 @@
 /* What the driver tells each operator in node->parameters. File operators keep theirs in files/. */
-#ifndef PLAN_PARAMETERS_H
-#define PLAN_PARAMETERS_H
+#ifndef RUNTIME_PLAN_PARAMETERS_H
+#define RUNTIME_PLAN_PARAMETERS_H
 
-#include "data/batch.h"
-#include "plan/node.h"
+#include "runtime/data/batch.h"
+#include "runtime/plan/node.h"
 
 /* The struct at the start of a node's parameters. */
 #define PARAMETERS(node, type) ((const type *)(const void *)(node)->parameters.data)

@@ -1,9 +1,9 @@
 /* What the number parsers share: eight digits as the bytes of one integer, and a line's fields as
  * the bits of one. */
-#ifndef TEXT_DIGITS_H
-#define TEXT_DIGITS_H
+#ifndef RUNTIME_TEXT_DIGITS_H
+#define RUNTIME_TEXT_DIGITS_H
 
-#include "text/masks.h"
+#include "runtime/text/masks.h"
 
 #include <rdd/records.h>
 

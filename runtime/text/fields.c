@@ -1,7 +1,7 @@
 /* Many fields from one line. A mask of separators gives every field's place at once, so the
  * processor can work on several numbers at a time. */
-#include "text/digits.h"
-#include "text/fours.h"
+#include "runtime/text/digits.h"
+#include "runtime/text/fours.h"
 
 #include <rdd/text.h>
 

@@ -1,5 +1,5 @@
 /* Numbers as text. Fractions use Giulietti's Schubfach method. */
-#include "text/powers.h"
+#include "runtime/text/powers.h"
 
 #include <math.h>
 #include <rdd/text.h>

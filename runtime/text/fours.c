@@ -1,8 +1,8 @@
 /* Each 64-bit lane does what quick_f64 in fields.c does with one integer. */
-#include "text/fours.h"
+#include "runtime/text/fours.h"
 
 #ifdef __x86_64__
-#include "text/digits.h"
+#include "runtime/text/digits.h"
 
 #include <immintrin.h>
 

@@ -1,6 +1,6 @@
 /* A head start for rdd_parse_f64s on processors with AVX2. Any thread. */
-#ifndef TEXT_FOURS_H
-#define TEXT_FOURS_H
+#ifndef RUNTIME_TEXT_FOURS_H
+#define RUNTIME_TEXT_FOURS_H
 
 #include <rdd/records.h>
 

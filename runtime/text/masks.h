@@ -1,6 +1,6 @@
 /* Finds bytes 64 at a time, with the vector instructions that every processor of its family has. */
-#ifndef TEXT_MASKS_H
-#define TEXT_MASKS_H
+#ifndef RUNTIME_TEXT_MASKS_H
+#define RUNTIME_TEXT_MASKS_H
 
 #include <stdint.h>
 

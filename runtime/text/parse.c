@@ -1,7 +1,7 @@
 /* One number from one field. */
-#include "base/alloc.h"
-#include "text/digits.h"
-#include "text/powers.h"
+#include "runtime/base/alloc.h"
+#include "runtime/text/digits.h"
+#include "runtime/text/powers.h"
 
 #include <locale.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "text/powers.h"
+#include "runtime/text/powers.h"
 
 #include <pthread.h>
 

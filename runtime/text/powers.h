@@ -1,6 +1,6 @@
 /* The powers of ten that exact parsing and shortest formatting both multiply by. Any thread. */
-#ifndef TEXT_POWERS_H
-#define TEXT_POWERS_H
+#ifndef RUNTIME_TEXT_POWERS_H
+#define RUNTIME_TEXT_POWERS_H
 
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-#include "text/records.h"
+#include "runtime/text/records.h"
 
 /* Lists each LF and CR from text->at on, until there are `capacity` or one is past `stop`. Most
  * blocks hold two or fewer, which take no branch. */

@@ -1,9 +1,9 @@
 /* Finds where records start and end in a buffer of text, without copying them. Any thread. */
-#ifndef TEXT_RECORDS_H
-#define TEXT_RECORDS_H
+#ifndef RUNTIME_TEXT_RECORDS_H
+#define RUNTIME_TEXT_RECORDS_H
 
-#include "data/batch.h"
-#include "text/masks.h"
+#include "runtime/data/batch.h"
+#include "runtime/text/masks.h"
 
 /* Part of a text, under 4 GiB, with PADDING after it. */
 struct text_window {

@@ -1,4 +1,4 @@
-#include "text/render.h"
+#include "runtime/text/render.h"
 
 #include <rdd/text.h>
 

@@ -1,9 +1,9 @@
 /* Records as lines of text, for saving and for pipes. Any thread. */
-#ifndef TEXT_RENDER_H
-#define TEXT_RENDER_H
+#ifndef RUNTIME_TEXT_RENDER_H
+#define RUNTIME_TEXT_RENDER_H
 
-#include "data/batch.h"
-#include "data/schema.h"
+#include "runtime/data/batch.h"
+#include "runtime/data/schema.h"
 
 /* Appends a line per record. Tabs separate columns; commas the items of a list; and spaces the
  * elements of an array or the fields of a struct. An absent value is empty. */

@@ -1,6 +1,6 @@
 /* Reads any bytes as CSV. What is read must not depend on the size of the reads or of the pieces,
  * and must come back the same after it is written. */
-#include "sql/csv_steps.h"
+#include "executor/operators/csv_steps.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* Any bytes must be safe to load as a manifest or a part, and whatever loads must be safe to read.
  */
-#include "files/load.h"
-#include "files/manifest.h"
-#include "text/render.h"
+#include "executor/operators/load.h"
+#include "runtime/text/render.h"
+#include "storage/formats/manifest.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* Any bytes must be safe to verify and to decode, and any records must survive a round trip. */
-#include "frame.h"
+#include "storage/codec/frame.h"
 
-#include "base/wire.h"
+#include "runtime/base/wire.h"
 
 static volatile char touched;
 

@@ -1,5 +1,5 @@
 /* Parses, analyses and compiles any script, and runs each step's expressions over a small table. */
-#include "sql/lower.h"
+#include "driver/sql/physical/lower.h"
 
 static const char set_up[] =
     "CREATE TEMP VIEW t (i, x, s, d, b) AS VALUES (1, 1.5, 'añb', DATE '2024-02-29', true), "

@@ -1,9 +1,9 @@
 /* Feeds a link's decoder arbitrary bytes, cut at arbitrary places. Whatever it accepts must encode
  * back to the very same bytes, and nothing may stay allocated. */
-#include "base/wire.h"
-#include "base/alloc.h"
-#include "base/pages.h"
-#include "net/decoder.h"
+#include "runtime/base/wire.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/pages.h"
+#include "runtime/net/decoder.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Scenarios for reading files. They run in an empty folder. */
 #include "files.h"
 
-#include "base/random.h"
+#include "runtime/base/random.h"
 
 #include <zlib.h>
 

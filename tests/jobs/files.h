@@ -2,8 +2,8 @@
 #ifndef JOBS_FILES_H
 #define JOBS_FILES_H
 
-#include "base/alloc.h"
-#include "base/wire.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/wire.h"
 #include "support/check.h"
 
 #include <sys/stat.h>

@@ -58,7 +58,7 @@ static int descend(volatile const char *caller, int64_t depth) {
 
 RDD_FOREACH(crash_now, (i64, index)) {
     const char *how = rdd_env(task);
-    printf("last words, unfinished");
+    printf("exit reason, unfinished");
     if (strcmp(how, "exit") == 0) exit(0);
     if (strcmp(how, "abort") == 0) abort();
     descend(how, INT64_MAX - index);

@@ -2,8 +2,8 @@
 #ifndef JOBS_STORAGE_H
 #define JOBS_STORAGE_H
 
-#include "base/alloc.h"
-#include "base/random.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/random.h"
 #include "support/check.h"
 
 #include <fcntl.h>

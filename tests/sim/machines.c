@@ -77,10 +77,10 @@ uint64_t value_digest(const struct value *value) {
 
 void machine_report(struct world *world, struct machine *machine, struct block_report report,
                     const struct value *value) {
-    struct tally tally = {block_accumulator(report.block), .integer = 1};
+    struct accumulator_update tally = {block_accumulator(report.block), .integer = 1};
     struct message message = {.kind = MSG_BLOCK, .block = report};
     if (report.event != BLOCK_COMPUTED)
-        message.block.term = machine->process.terms[report.block.node];
+        message.block.epoch = machine->process.epochs[report.block.node];
     message.block.memory_bytes = held(machine, report.block)->present;
     if (value) {
         message.block.digest = value_digest(value);
@@ -112,17 +112,18 @@ static void drop(struct world *world, struct machine *machine, struct block_id w
     }
 }
 
-/* False if the term has passed. */
-static bool begin_term(struct world *world, struct machine *machine, uint32_t node, uint32_t term) {
-    uint32_t *latest = &machine->process.terms[node];
-    if (term > *latest) drop(world, machine, (struct block_id){node, ALL_PARTITIONS}, false);
-    *latest = MAX(*latest, term);
-    return term == *latest;
+/* False if the epoch has passed. */
+static bool begin_epoch(struct world *world, struct machine *machine, uint32_t node,
+                        uint32_t epoch) {
+    uint32_t *latest = &machine->process.epochs[node];
+    if (epoch > *latest) drop(world, machine, (struct block_id){node, ALL_PARTITIONS}, false);
+    *latest = MAX(*latest, epoch);
+    return epoch == *latest;
 }
 
 bool machine_take_copy(struct world *world, struct machine *machine, struct block_id block,
-                       uint32_t term, const struct value *value) {
-    if (!begin_term(world, machine, block.node, term) || machine->full) return false;
+                       uint32_t epoch, const struct value *value) {
+    if (!begin_epoch(world, machine, block.node, epoch) || machine->full) return false;
     struct held_block *copy = held(machine, block);
     *copy = (struct held_block){.present = true, .drops = copy->drops, .value = *value};
     machine_report(world, machine, (struct block_report){block, .event = BLOCK_COPIED}, value);
@@ -132,7 +133,8 @@ bool machine_take_copy(struct world *world, struct machine *machine, struct bloc
 void machine_repair(struct world *world, struct machine *machine, struct repair repair) {
     struct machine *source = machine_reach(world, machine, repair.source);
     const struct value *value = source ? machine_read(world, source, repair.block) : NULL;
-    repair.succeeded = value && machine_take_copy(world, machine, repair.block, repair.term, value);
+    repair.succeeded =
+        value && machine_take_copy(world, machine, repair.block, repair.epoch, value);
     world_tell_driver(world, machine->peer,
                       &(struct message){.kind = MSG_REPAIR_END, .repair = repair});
 }
@@ -146,10 +148,10 @@ static void define(struct world *world, struct machine *machine, rdd_bytes encod
     for (uint32_t i = 0; i < node->parent_count; i++)
         REQUIRE(world, process->nodes[node->parents[i].id].defined,
                 "a child came before its parent");
-    begin_term(world, machine, node->id, node->term);
+    begin_epoch(world, machine, node->id, node->epoch);
     process->nodes[node->id].defined = true;
     process->nodes[node->id].level = node->level;
-    process->nodes[node->id].term = node->term;
+    process->nodes[node->id].epoch = node->epoch;
     process->nodes[node->id].generation = read_u64(&(struct reader){.rest = node->parameters});
     node_release(node);
 }
@@ -195,7 +197,7 @@ void machine_receive(struct world *world, struct machine *machine, const struct 
         break;
     case MSG_REPLY: accept_reply(world, machine, message); break;
     case MSG_REPAIR:
-        REQUIRE(world, message->repair.term == process->nodes[message->repair.block.node].term,
+        REQUIRE(world, message->repair.epoch == process->nodes[message->repair.block.node].epoch,
                 "a repair was ordered for an earlier level");
         world_schedule(world, some_time(world, 2 * MILLISECOND),
                        (struct happening){.kind = REPAIR_FINISHES,

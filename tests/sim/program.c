@@ -20,7 +20,7 @@ static void define(struct world *world, struct node sketch) {
 
 static struct parent add(struct world *world, struct node sketch) {
     sketch.id = ++world->node_count;
-    sketch.term = sketch.level != RDD_NONE;
+    sketch.epoch = sketch.level != RDD_NONE;
     define(world, sketch);
     return (struct parent){sketch.id, sketch.partitions};
 }
@@ -155,7 +155,7 @@ static void change_level(struct world *world, struct plan_entry *entry) {
         return;
     struct node sketch = *entry->node;
     sketch.level = sketch.level && one_in(world, 2) ? RDD_NONE : some_level(world);
-    sketch.term++;
+    sketch.epoch++;
     entry->resets++;
     world->replanned = true;
     define(world, sketch);

@@ -1,5 +1,5 @@
 /* What must hold: after every step, when a job ends, and when all is quiet. */
-#include "core/parts.h"
+#include "driver/core/parts.h"
 #include "sim/world.h"
 
 #include <inttypes.h>
@@ -192,13 +192,13 @@ static bool is_excused(struct world *world, const struct caller *caller) {
 static void check_accumulators(struct world *world, const struct caller *caller) {
     const struct job_request *request = &caller->submission.request;
     bool counts = caller->submission.succeeded && !request->internal;
-    int64_t tasks = core_tally(world->core, result_accumulator(request->node)).integer;
+    int64_t tasks = core_accumulator_total(world->core, result_accumulator(request->node)).integer;
     REQUIRE(world, tasks == (counts ? request->partition_count : 0),
             "the result tasks of RDD %u counted %" PRId64, request->node, tasks);
     for (struct block_id block = {1, 0}; block.node <= world->rdd_count; block.node++) {
         for (block.partition = 0; block.partition < MOST_PARTITIONS; block.partition++) {
             const struct block_entry *entry = directory_entry(world->core, block);
-            int64_t times = core_tally(world->core, block_accumulator(block)).integer;
+            int64_t times = core_accumulator_total(world->core, block_accumulator(block)).integer;
             REQUIRE(world,
                     times >= (entry && entry->copy_count) &&
                         times <= 1 + world->plan[block.node].resets,

@@ -1,8 +1,8 @@
 /* The core alone on large clusters and long programs, with executors that answer at once. The tests
  * count commands and bytes; `--verbose` also shows the core's processor time. */
-#include "base/array.h"
-#include "base/clock.h"
-#include "core/core.h"
+#include "driver/core/core.h"
+#include "runtime/base/array.h"
+#include "runtime/base/clock.h"
 
 #include <criterion/criterion.h>
 #include <malloc.h>
@@ -186,7 +186,7 @@ Test(scale, each_round_of_a_long_loop_costs_the_same) {
             count(&cluster, next, PARTITIONS, RDD_MEMORY_ONLY);
             struct node unpersisted = *core_node(cluster.core, current);
             unpersisted.level = RDD_NONE;
-            unpersisted.term++;
+            unpersisted.epoch++;
             define(&cluster, unpersisted);
             current = next;
         }

@@ -118,7 +118,7 @@ static uint32_t replicate(struct running *running, struct block_id block) {
          i++) {
         struct machine *peer =
             machine_reach(running->world, running->machine, running->task->peers[i]);
-        made += peer && machine_take_copy(running->world, peer, block, step->term, &step->value);
+        made += peer && machine_take_copy(running->world, peer, block, step->epoch, &step->value);
     }
     return made;
 }
@@ -134,9 +134,9 @@ static bool publish(struct running *running, struct block_id block, bool is_map_
                        (struct block_report){block, .event = BLOCK_COMPUTED}, &copy->value);
         return true;
     }
-    struct block_report report = {block, BLOCK_COMPUTED, step->term,
+    struct block_report report = {block, BLOCK_COMPUTED, step->epoch,
                                   .copy_count = replicate(running, block)};
-    if (copy->drops == step->drops && step->term == machine->process.terms[block.node] &&
+    if (copy->drops == step->drops && step->epoch == machine->process.epochs[block.node] &&
         (is_map_output || !machine->full))
         *copy = (struct held_block){.present = true, .drops = copy->drops, .value = step->value};
     machine_report(running->world, machine, report, &step->value);
@@ -153,7 +153,7 @@ static bool begin(struct running *running, struct block_id block) {
     }
     *step = (struct model_step){.phase = PHASE_LOCATED,
                                 .level = process->nodes[block.node].level,
-                                .term = process->nodes[block.node].term,
+                                .epoch = process->nodes[block.node].epoch,
                                 .drops = process->blocks[block.node][block.partition].drops};
     if (step->level && running->task->cancelled) return stop(running, TASK_CANCELLED);
     if (step->level)
@@ -186,7 +186,7 @@ static bool produce(struct running *running, struct block_id block) {
 
 static void finish(struct world *world, struct machine *machine, struct model_task *task) {
     struct block_id block = task->head.block;
-    struct tally tally = {result_accumulator(block.node), .integer = 1};
+    struct accumulator_update tally = {result_accumulator(block.node), .integer = 1};
     struct message end = {
         .kind = MSG_TASK_END, .task_end = task->end, .payload = rdd_text("bad luck")};
     end.task_end.id = task->head.id;

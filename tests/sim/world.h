@@ -4,10 +4,10 @@
 #ifndef SIM_WORLD_H
 #define SIM_WORLD_H
 
-#include "base/array.h"
-#include "base/clock.h"
-#include "base/random.h"
-#include "core/core.h"
+#include "driver/core/core.h"
+#include "runtime/base/array.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/random.h"
 
 enum {
     MOST_EXECUTORS = 6,
@@ -59,7 +59,7 @@ enum phase { PHASE_FRESH, PHASE_LOCATED, PHASE_COMPUTING, PHASE_COMPUTED, PHASE_
 struct model_step {
     enum phase phase;
     rdd_level level;
-    uint32_t term;
+    uint32_t epoch;
     uint32_t drops;
     struct value value;
 };
@@ -86,11 +86,11 @@ struct process {
     struct {
         bool defined;
         rdd_level level;
-        uint32_t term;
+        uint32_t epoch;
         uint64_t generation;
     } nodes[MOST_NODES];
     struct held_block blocks[MOST_NODES][MOST_PARTITIONS];
-    uint32_t terms[MOST_NODES]; /* of the blocks; a replica may bring one before the driver does */
+    uint32_t epochs[MOST_NODES]; /* of the blocks; a replica may bring one before the driver does */
     uint32_t known[MOST_EXECUTORS + 1];    /* each peer's latest incarnation */
     uint32_t given_up[MOST_EXECUTORS + 1]; /* and the latest that is down */
     ARRAY(struct model_task *) tasks;
@@ -255,7 +255,7 @@ void machine_report(struct world *world, struct machine *machine, struct block_r
 const struct value *machine_read(struct world *world, struct machine *machine,
                                  struct block_id block);
 bool machine_take_copy(struct world *world, struct machine *machine, struct block_id block,
-                       uint32_t term, const struct value *value);
+                       uint32_t epoch, const struct value *value);
 void machine_clear(struct machine *machine);
 
 /* ---- tasks.c ---- */

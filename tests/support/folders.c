@@ -1,7 +1,7 @@
 #include "support/folders.h"
 
-#include "base/arena.h"
-#include "base/buffer.h"
+#include "runtime/base/arena.h"
+#include "runtime/base/buffer.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

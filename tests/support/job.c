@@ -1,7 +1,7 @@
 #include "support/job.h"
 
-#include "base/buffer.h"
-#include "base/clock.h"
+#include "runtime/base/buffer.h"
+#include "runtime/base/clock.h"
 #include "support/job_command.h"
 #include "support/keeper.h"
 

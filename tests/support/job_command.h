@@ -2,7 +2,7 @@
 #ifndef SUPPORT_JOB_COMMAND_H
 #define SUPPORT_JOB_COMMAND_H
 
-#include "base/array.h"
+#include "runtime/base/array.h"
 #include "support/job.h"
 
 /* Ends with NULL. */

@@ -1,9 +1,9 @@
 /* The containers, builders and the packed form. */
-#include "base/map.h"
-#include "base/pages.h"
-#include "base/random.h"
-#include "data/builder.h"
-#include "plan/node.h"
+#include "runtime/base/map.h"
+#include "runtime/base/pages.h"
+#include "runtime/base/random.h"
+#include "runtime/data/builder.h"
+#include "runtime/plan/node.h"
 
 #include <criterion/criterion.h>
 

@@ -1,6 +1,6 @@
-#include "core/exact_sum.h"
+#include "driver/core/exact_sum.h"
 
-#include "base/random.h"
+#include "runtime/base/random.h"
 
 #include <criterion/criterion.h>
 #include <float.h>

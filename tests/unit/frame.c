@@ -1,6 +1,6 @@
-#include "frame.h"
+#include "storage/codec/frame.h"
 
-#include "base/wire.h"
+#include "runtime/base/wire.h"
 
 #include <criterion/criterion.h>
 #include <fenv.h>

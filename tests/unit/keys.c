@@ -1,8 +1,8 @@
 /* Key encoding, the radix sort and the key table, each against a plain model. */
-#include "base/random.h"
-#include "keyed/radix.h"
-#include "keyed/table.h"
-#include "plan/parameters.h"
+#include "executor/aggregate/table.h"
+#include "executor/sort/radix.h"
+#include "runtime/base/random.h"
+#include "runtime/plan/parameters.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "level.h"
+#include "storage/blocks/level.h"
 
 #include <criterion/criterion.h>
 

@@ -1,8 +1,8 @@
-#include "files/listing.h"
-#include "base/alloc.h"
-#include "base/random.h"
-#include "files/manifest.h"
-#include "files/reader.h"
+#include "storage/formats/listing.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/random.h"
+#include "storage/formats/manifest.h"
+#include "storage/formats/reader.h"
 #include "support/job.h"
 
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "launch/worker.h"
+#include "runtime/launch/worker.h"
 
 #include <criterion/criterion.h>
 #include <signal.h>

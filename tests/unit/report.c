@@ -1,7 +1,7 @@
 /* The report's rules, each on a log written to show it. */
-#include "report/report.h"
-#include "base/buffer.h"
-#include "base/random.h"
+#include "driver/report/report.h"
+#include "runtime/base/buffer.h"
+#include "runtime/base/random.h"
 #include "support/job.h"
 
 static struct buffer log_text;

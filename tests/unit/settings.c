@@ -1,6 +1,6 @@
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "launch/host.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/clock.h"
+#include "runtime/launch/host.h"
 #include "support/job.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* SQL without a job: constant expressions, which run the same kernels, and what is refused. */
-#include "base/random.h"
-#include "sql/catalog.h"
+#include "driver/sql/catalog.h"
+#include "runtime/base/random.h"
 #include "support/job.h"
 
 #include <fnmatch.h>

@@ -1,10 +1,10 @@
-#include "store.h"
+#include "storage/blocks/store.h"
 
-#include "base/map.h"
-#include "base/pages.h"
-#include "chunker.h"
-#include "level.h"
-#include "shuffle_index.h"
+#include "runtime/base/map.h"
+#include "runtime/base/pages.h"
+#include "storage/blocks/chunker.h"
+#include "storage/blocks/level.h"
+#include "storage/shuffle/shuffle_index.h"
 #include "support/folders.h"
 
 #include <criterion/criterion.h>
@@ -21,8 +21,8 @@ static struct block_report reports[NODES][PARTITIONS];
 static atomic_uint warnings;
 
 static void keep_report(struct store_listener *listener, const struct block_report *report,
-                        rdd_bytes tallies) {
-    (void)listener, (void)tallies;
+                        rdd_bytes updates) {
+    (void)listener, (void)updates;
     if (report->block.partition < PARTITIONS)
         reports[report->block.node][report->block.partition] = *report;
 }
@@ -280,12 +280,12 @@ TestInSmallStore(a_dropped_block_stays_readable_and_one_being_written_never_appe
     drop(1);
     cr_assert_not(finish(&writer));
     cr_assert_str_eq(places(1, 2), "--");
-    struct tape_reader reader = {0};
+    struct spillable_reader reader = {0};
     struct error error;
     rdd_bytes frames;
     cr_assert(block_read_chunk(reading, 3, &reader, &frames, &error));
     check_frame(frames, reading->plan.id, 3);
-    tape_reader_fini(&reader);
+    spillable_reader_fini(&reader);
     block_release(reading);
 }
 
@@ -317,7 +317,7 @@ static const char *read_reducer(uint32_t reducer, uint64_t maps) {
                                   .map_words = 1,
                                   .byte_limit = 3 * ROWS * WIDTH};
     struct shuffle_answer answer = {0};
-    struct tape_reader reader = {0};
+    struct spillable_reader reader = {0};
     const char *seen = "";
     for (; query.from.map != SHUFFLE_END; query.from = answer.next) {
         if (!store_query_shuffle(store, &query, &answer)) {
@@ -334,37 +334,37 @@ static const char *read_reducer(uint32_t reducer, uint64_t maps) {
             seen = test_format("%s%u.%u ", seen, piece_map(piece), batch);
         }
     }
-    tape_reader_fini(&reader);
+    spillable_reader_fini(&reader);
     shuffle_answer_fini(&answer);
     return seen;
 }
 
-static struct block_plan in_term(uint32_t partition, uint32_t term) {
-    return (struct block_plan){.id = {1, partition}, .level = RDD_MEMORY_ONLY, .term = term};
+static struct block_plan in_epoch(uint32_t partition, uint32_t epoch) {
+    return (struct block_plan){.id = {1, partition}, .level = RDD_MEMORY_ONLY, .epoch = epoch};
 }
 
-static uint32_t term_held(uint32_t partition) {
+static uint32_t epoch_held(uint32_t partition) {
     struct block *block = store_find(store, (struct block_id){1, partition});
-    uint32_t term = block ? block->plan.term : 0;
+    uint32_t epoch = block ? block->plan.epoch : 0;
     block_release(block);
-    return term;
+    return epoch;
 }
 
-TestInSmallStore(only_the_latest_term_is_kept_whoever_brings_the_news) {
-    cr_assert(put(in_term(0, 1), 1));
-    struct writer slow = writer_for(in_term(1, 1));
+TestInSmallStore(only_the_latest_epoch_is_kept_whoever_brings_the_news) {
+    cr_assert(put(in_epoch(0, 1), 1));
+    struct writer slow = writer_for(in_epoch(1, 1));
     write_batches(&slow, 1);
-    cr_assert(put(in_term(1, 3), 1));
-    store_begin_term(store, 1, 2);
-    store_begin_term(store, 1, 3);
+    cr_assert(put(in_epoch(1, 3), 1));
+    store_begin_epoch(store, 1, 2);
+    store_begin_epoch(store, 1, 3);
     cr_assert_not(finish(&slow));
-    cr_assert_eq(reports[1][1].term, 1);
-    cr_assert(term_held(0) == 0 && term_held(1) == 3);
+    cr_assert_eq(reports[1][1].epoch, 1);
+    cr_assert(epoch_held(0) == 0 && epoch_held(1) == 3);
     store_drop(store, (struct block_id){1, ALL_PARTITIONS});
-    cr_assert_not(put(in_term(0, 1), 1));
-    cr_assert(put(in_term(0, 3), 1));
-    store_begin_term(store, 1, 4);
-    cr_assert_eq(term_held(0), 0);
+    cr_assert_not(put(in_epoch(0, 1), 1));
+    cr_assert(put(in_epoch(0, 3), 1));
+    store_begin_epoch(store, 1, 4);
+    cr_assert_eq(epoch_held(0), 0);
 }
 
 TestInSmallStore(a_reducer_reads_the_maps_it_names_in_order_and_learns_of_one_that_is_gone) {
@@ -431,7 +431,7 @@ static int read_wide_reducer(uint32_t reducer) {
     for (uint32_t map = 0; map < MANY_MAPS; map++) maps[map / 64] |= (uint64_t)1 << map % 64;
     struct shuffle_query query = {1, reducer, maps, COUNT_OF(maps), {0}, 1000, true};
     struct shuffle_answer answer = {0};
-    struct tape_reader reader = {0};
+    struct spillable_reader reader = {0};
     struct error error;
     uint32_t next = 0;
     bool held = true;
@@ -446,7 +446,7 @@ static int read_wide_reducer(uint32_t reducer) {
                             : MANY_MAPS + 1;
         }
     }
-    tape_reader_fini(&reader);
+    spillable_reader_fini(&reader);
     shuffle_answer_fini(&answer);
     return held ? (int)next : -1;
 }

@@ -1,5 +1,5 @@
-#include "base/random.h"
-#include "text/records.h"
+#include "runtime/base/random.h"
+#include "runtime/text/records.h"
 
 #include <criterion/criterion.h>
 #include <errno.h>

@@ -1,12 +1,12 @@
 /* The TCP transport over loopback, with every end in this process. */
-#include "base/alloc.h"
-#include "base/clock.h"
-#include "base/pages.h"
-#include "base/random.h"
-#include "base/system.h"
-#include "net/decoder.h"
-#include "net/gate.h"
-#include "net/tcp.h"
+#include "runtime/base/alloc.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/pages.h"
+#include "runtime/base/random.h"
+#include "runtime/base/system.h"
+#include "runtime/net/decoder.h"
+#include "runtime/net/gate.h"
+#include "runtime/net/tcp.h"
 
 #include <criterion/criterion.h>
 #include <semaphore.h>

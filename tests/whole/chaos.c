@@ -1,8 +1,8 @@
 /* The five workloads while real signals hit random executors at random moments. Every run must give
  * the calm run's output, bit for bit, and leave nothing behind. LIBRDD_TEST_CHAOS_RUNS sets the
  * number of runs over all five, and LIBRDD_TEST_SEED the first seed. */
-#include "base/clock.h"
-#include "base/random.h"
+#include "runtime/base/clock.h"
+#include "runtime/base/random.h"
 #include "support/job.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* Compiles the C in README.md and docs/. CONTRIBUTING.md has the rules for fragments. */
-#include "base/buffer.h"
+#include "runtime/base/buffer.h"
 #include "support/job.h"
 
 static const char headers[] = "#include <rdd.h>\n#include <inttypes.h>\n#include <math.h>\n"

@@ -90,7 +90,7 @@ static void crash(const char *how, const char *reason) {
     const char *failure = job_await_line(job, "failed: ");
     assert_contains(failure, reason);
     assert_contains(failure, "crash_now");
-    cr_assert_eq(count_occurrences(job_output(job), "last words, unfinished\n"), 4);
+    cr_assert_eq(count_occurrences(job_output(job), "exit reason, unfinished\n"), 4);
 }
 
 Test(launch, blames_a_task_that_overflows_its_stack) { crash("overflow", "SIGSEGV"); }
@@ -100,7 +100,7 @@ Test(launch, blames_a_task_that_calls_exit) { crash("exit", "called exit(0)"); }
 Test(launch, a_crash_on_the_mpi_transport_ends_the_job_and_says_why) {
     struct job *job = START(.arguments = LIST("crash", "exit"), .mode = JOB_MPIRUN_MPI);
     job_fails(job, "called exit(0)");
-    assert_contains(job_output(job), "last words, unfinished\n");
+    assert_contains(job_output(job), "exit reason, unfinished\n");
 }
 
 TestInEveryMode(launch, passes_on_the_exit_status) {

@@ -1,7 +1,7 @@
 /* Seeded random queries, run by `rdd sql` on CSV files and by SQLite on the same rows. */
-#include "base/array.h"
-#include "base/buffer.h"
-#include "base/random.h"
+#include "runtime/base/array.h"
+#include "runtime/base/buffer.h"
+#include "runtime/base/random.h"
 #include "support/job.h"
 
 #include <sqlite3.h>

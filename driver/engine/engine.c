@@ -1,0 +1,318 @@
+/* Whichever thread has an event steps the core under the lock and carries out its commands, so a
+ * job reaches the executors with no hand-over between threads. */
+#include "driver/engine/engine.h"
+
+#include "driver/engine/console.h"
+#include "driver/engine/event_log.h"
+#include "driver/engine/inputs.h"
+#include "runtime/base/array.h"
+#include "runtime/base/clock.h"
+
+#include <pthread.h>
+
+/* How long executors get for their tear-down hooks and last output. */
+#define STOP_TIME (5 * SECOND)
+
+/* A step's messages to one peer, which leave in one write. */
+struct parcel {
+    struct peer to;
+    ARRAY(struct message) messages;
+};
+
+struct engine {
+    struct receiver receiver;
+    struct launch *launch;
+    struct console *console;
+    pthread_mutex_t lock; /* over the rest */
+    pthread_cond_t changed;
+    unsigned watchers; /* threads that wait for something other than a job's end */
+    bool should_wake;
+    struct core *core;
+    struct event_log *log; /* NULL if there is none */
+    struct inputs inputs;
+    struct parcel *parcels; /* by executor */
+    ARRAY(struct parcel *) filled;
+};
+
+static void lock(struct engine *engine) { pthread_mutex_lock(&engine->lock); }
+
+/* Waking after unlocking spares the woken thread a second wait, for the lock. */
+static void unlock(struct engine *engine) {
+    bool wake = engine->should_wake;
+    engine->should_wake = false;
+    pthread_mutex_unlock(&engine->lock);
+    if (wake) pthread_cond_broadcast(&engine->changed);
+}
+
+/* False once the deadline has passed. UINT64_MAX is none. */
+static bool wait_until(struct engine *engine, uint64_t deadline) {
+    if (engine->should_wake) pthread_cond_broadcast(&engine->changed);
+    engine->should_wake = false;
+    if (deadline == UINT64_MAX) return pthread_cond_wait(&engine->changed, &engine->lock) == 0;
+    struct timespec until = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)};
+    return pthread_cond_timedwait(&engine->changed, &engine->lock, &until) == 0;
+}
+
+/* The same, but woken by every step. */
+static bool watch_until(struct engine *engine, uint64_t deadline) {
+    engine->watchers++;
+    bool in_time = wait_until(engine, deadline);
+    engine->watchers--;
+    return in_time;
+}
+
+/* ---- Carrying out commands ---- */
+
+static void post(struct engine *engine, struct parcel *parcel) {
+    if (parcel->messages.count)
+        transport_send_all(engine->launch->transport, parcel->to, parcel->messages.items,
+                           parcel->messages.count);
+    parcel->messages.count = 0;
+}
+
+static void pack(struct engine *engine, struct peer to, const struct message *message) {
+    struct parcel *parcel = &engine->parcels[to.executor];
+    if (!peer_equal(parcel->to, to)) post(engine, parcel);
+    if (!parcel->messages.count) array_push(&engine->filled, parcel);
+    parcel->to = to;
+    array_push(&parcel->messages, *message);
+}
+
+static void show_progress(struct engine *engine, uint64_t now) {
+    if (!engine->launch->terminal.screen) return;
+    struct stage_progress stages[PROGRESS_LINES];
+    size_t count = core_progress(engine->core, stages, COUNT_OF(stages));
+    console_show_progress(engine->console, stages, count, now);
+}
+
+static void flush_log(struct engine *engine) {
+    struct error error;
+    if (!engine->log || event_log_flush(engine->log, &error)) return;
+    console_tell(engine->console, &(struct note){.kind = NOTE_WARNING, .text = error.message});
+}
+
+/* Everything but sending. */
+static void carry_out(struct engine *engine, const struct command *command, uint64_t now) {
+    switch (command->kind) {
+    case COMMAND_SEND: break;
+    case COMMAND_DROP_PEER: transport_drop_peer(engine->launch->transport, command->peer); break;
+    case COMMAND_END_JOB:
+        command->submission->ended = engine->should_wake = true;
+        console_show_progress(engine->console, NULL, 0, now);
+        break;
+    case COMMAND_NOTE:
+        if (engine->log) event_log_add(engine->log, &command->note, now);
+        console_tell(engine->console, &command->note);
+        break;
+    case COMMAND_ABORT:
+        flush_log(engine);
+        console_show_progress(engine->console, NULL, 0, now);
+        launch_abort(engine->launch, command->reason);
+    }
+}
+
+static void step(struct engine *engine, struct event event) {
+    uint64_t now = clock_now();
+    struct commands commands = core_step(engine->core, &event, now);
+    for (size_t i = 0; i < commands.count; i++)
+        if (commands.items[i].kind == COMMAND_SEND)
+            pack(engine, commands.items[i].peer, &commands.items[i].message);
+    array_each (parcel, &engine->filled) post(engine, *parcel);
+    engine->filled.count = 0;
+    for (size_t i = 0; i < commands.count; i++) carry_out(engine, &commands.items[i], now);
+    flush_log(engine);
+    engine->should_wake |= engine->watchers > 0;
+}
+
+static void lock_and_step(struct engine *engine, struct event event) {
+    lock(engine);
+    step(engine, event);
+    unlock(engine);
+}
+
+/* ---- The network thread ---- */
+
+static struct engine *engine_of(struct receiver *receiver) {
+    return CONTAINER_OF(receiver, struct engine, receiver);
+}
+
+static void on_message(struct receiver *receiver, struct peer from, struct message *message) {
+    struct engine *engine = engine_of(receiver);
+    if (message->kind == MSG_OUTPUT)
+        console_print(engine->console, message->output.stream, message->payload);
+    lock(engine);
+    if (message->kind == MSG_READ_INPUT) {
+        struct message reply = inputs_read(&engine->inputs, &message->request);
+        transport_send(engine->launch->transport, from, &reply);
+    }
+    step(engine, (struct event){.kind = EVENT_MESSAGE, .peer = from, .message = message});
+    unlock(engine);
+    message_free(message);
+}
+
+static void on_closed(struct receiver *receiver, struct peer peer, const char *reason) {
+    lock_and_step(engine_of(receiver),
+                  (struct event){.kind = EVENT_CLOSED, .peer = peer, .reason = reason});
+}
+
+static void on_progress(struct receiver *receiver, struct peer from) {
+    lock_and_step(engine_of(receiver), (struct event){.kind = EVENT_PROGRESS, .peer = from});
+}
+
+static void on_tick(struct receiver *receiver) {
+    struct engine *engine = engine_of(receiver);
+    launch_watch(engine->launch);
+    lock(engine);
+    step(engine, (struct event){.kind = EVENT_TICK});
+    show_progress(engine, clock_now());
+    unlock(engine);
+}
+
+/* ---- Start and stop ---- */
+
+static struct core *core_for(const struct launch *launch) {
+    return core_new(&(struct core_config){.executor_count = launch->executor_count,
+                                          .supervised = launch->supervised,
+                                          .survives_loss = launch->survives_loss,
+                                          .logging = launch->settings.event_log[0] != 0,
+                                          .heartbeat_timeout = launch->settings.heartbeat_timeout,
+                                          .max_result_size = launch->settings.max_result_size});
+}
+
+struct engine *engine_new(struct launch *launch, struct error *error) {
+    struct engine *engine = xmalloc(sizeof *engine);
+    *engine =
+        (struct engine){.receiver = {.on_message = on_message,
+                                     .on_closed = on_closed,
+                                     .on_progress = on_progress,
+                                     .on_tick = on_tick},
+                        .launch = launch,
+                        .console = console_new(launch->terminal),
+                        .core = core_for(launch),
+                        .parcels = xcalloc(launch->executor_count + 1, sizeof(struct parcel))};
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&engine->changed, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    pthread_mutex_init(&engine->lock, NULL);
+
+    /* Even if the log cannot be written the executors are met, so that they stop in good order. */
+    struct error trouble = {0};
+    if (launch->settings.event_log[0]) engine->log = event_log_new(launch, clock_now(), &trouble);
+    transport_start(launch->transport, &engine->receiver, core_tick_interval(engine->core));
+    lock(engine);
+    while (!core_has_started(engine->core, &trouble)) watch_until(engine, UINT64_MAX);
+    unlock(engine);
+    if (!error_is_set(&trouble)) return engine;
+    *error = trouble;
+    engine_free(engine);
+    return NULL;
+}
+
+void engine_free(struct engine *engine) {
+    lock(engine);
+    step(engine, (struct event){.kind = EVENT_STOP});
+    uint64_t deadline = clock_now() + STOP_TIME;
+    while (!core_has_stopped(engine->core) && watch_until(engine, deadline)) continue;
+    unlock(engine);
+    transport_stop(engine->launch->transport);
+    if (engine->log) event_log_free(engine->log, clock_now());
+    core_free(engine->core);
+    console_free(engine->console);
+    inputs_fini(&engine->inputs);
+    for (uint32_t i = 0; i <= engine->launch->executor_count; i++)
+        array_fini(&engine->parcels[i].messages);
+    free(engine->parcels);
+    array_fini(&engine->filled);
+    pthread_cond_destroy(&engine->changed);
+    pthread_mutex_destroy(&engine->lock);
+    free(engine);
+}
+
+/* ---- The API's calls ---- */
+
+struct capacity engine_capacity(struct engine *engine) {
+    return core_capacity(engine->core); /* fixed since the start, so it needs no lock */
+}
+
+uint32_t engine_executors(struct engine *engine, rdd_executor *executors, uint32_t capacity) {
+    lock(engine);
+    for (uint32_t i = 0; i < MIN(capacity, engine->launch->executor_count); i++)
+        executors[i] = core_executor(engine->core, i + 1);
+    unlock(engine);
+    return engine->launch->executor_count;
+}
+
+bool engine_define(struct engine *engine, const struct node *node, struct error *error) {
+    struct buffer encoded = {0};
+    bool fits = node_encode(node, &encoded, error);
+    if (fits && encoded.size > MAX_PAYLOAD)
+        fits = fail(error, "%s carries more than the 4 GiB that a broadcast or an environment may",
+                    node_describe(node).text);
+    if (!fits) {
+        buffer_fini(&encoded);
+        return false;
+    }
+    lock(engine);
+    step(engine, (struct event){.kind = EVENT_DEFINE, .node = node, .encoded = encoded});
+    if (node->op != OP_PARALLELIZE) inputs_release(&engine->inputs, node->id);
+    unlock(engine);
+    return true;
+}
+
+void engine_hold_input(struct engine *engine, uint32_t node, struct buffer *partitions) {
+    lock(engine);
+    inputs_hold(&engine->inputs, node, partitions, core_node(engine->core, node)->partitions);
+    unlock(engine);
+}
+
+void engine_release(struct engine *engine, uint32_t node) {
+    lock(engine);
+    step(engine, (struct event){.kind = EVENT_RELEASE, .id = node});
+    inputs_release(&engine->inputs, node);
+    unlock(engine);
+}
+
+bool engine_run(struct engine *engine, const struct job_request *request, struct buffer *results,
+                struct error *error) {
+    struct submission submission = {.request = *request, .results = results, .error = error};
+    lock(engine);
+    step(engine, (struct event){.kind = EVENT_SUBMIT, .submission = &submission});
+    while (!submission.ended) wait_until(engine, UINT64_MAX);
+    unlock(engine);
+    return submission.succeeded;
+}
+
+void engine_cancel(struct engine *engine) {
+    lock_and_step(engine, (struct event){.kind = EVENT_CANCEL});
+}
+
+rdd_storage *engine_storage(struct engine *engine, uint32_t node) {
+    lock(engine);
+    rdd_storage *storage = core_storage(engine->core, node);
+    unlock(engine);
+    return storage;
+}
+
+bool engine_await_copies(struct engine *engine, uint32_t node, uint64_t nanoseconds) {
+    uint64_t now = clock_now();
+    uint64_t deadline = now + MIN(nanoseconds, UINT64_MAX - now);
+    struct core *core = engine->core;
+    lock(engine);
+    /* Hearing from every executor first shows up one that was killed a moment ago. */
+    step(engine, (struct event){.kind = EVENT_AWAIT_COPIES});
+    while (!(core_has_heard_all(core) && core_has_all_copies(core, node)) &&
+           watch_until(engine, deadline))
+        continue;
+    bool complete = core_has_all_copies(core, node);
+    unlock(engine);
+    return complete;
+}
+
+struct accumulator_update engine_accumulator_total(struct engine *engine, uint32_t accumulator) {
+    lock(engine);
+    struct accumulator_update tally = core_accumulator_total(engine->core, accumulator);
+    unlock(engine);
+    return tally;
+}

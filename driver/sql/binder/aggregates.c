@@ -1,0 +1,214 @@
+/* count, sum, avg, min and max, as expressions over the few totals that executors keep. */
+#include "driver/sql/binder/analysis.h"
+
+enum aggregate { COUNT, SUM, AVG, MEAN, LEAST, GREATEST, NO_AGGREGATE };
+
+static enum aggregate aggregate_named(const char *name) {
+    static const char *const names[] = {"count", "sum", "avg", "mean", "min", "max"};
+    enum aggregate found = COUNT;
+    while (found < NO_AGGREGATE && !same_name(name, names[found])) found++;
+    return found;
+}
+
+bool is_aggregate(const char *name) { return aggregate_named(name) != NO_AGGREGATE; }
+
+static bool same_argument(const struct wanted_total *a, const struct wanted_total *b) {
+    if (a->distinct != b->distinct) return false;
+    return a->argument && b->argument ? expression_equal(a->argument, b->argument)
+                                      : a->argument == b->argument;
+}
+
+/* The column that will hold this total. Equal totals share one. */
+static expression total_of(const struct scope *scope, struct wanted_total wanted,
+                           enum total_kind kind) {
+    struct aggregation *aggregation = scope->aggregation;
+    wanted.kind = kind;
+    uint32_t index = 0;
+    for (; index < aggregation->totals.count; index++) {
+        const struct wanted_total *known = &aggregation->totals.items[index];
+        if (known->kind == kind && same_argument(known, &wanted)) break;
+    }
+    if (index == aggregation->totals.count) array_push(&aggregation->totals, wanted);
+    return expression_column(scope->analysis->text.arena, aggregation->input_count + index,
+                             total_identity(kind).type);
+}
+
+/* `result`, or NULL in a group that has no values. */
+static expression unless_empty(const struct scope *scope, struct wanted_total wanted,
+                               expression result) {
+    struct arena *arena = scope->analysis->text.arena;
+    expression any = CALL(arena, ">", total_of(scope, wanted, TOTAL_COUNT),
+                          expression_constant(arena, rdd_bigint(0)));
+    return CALL(arena, "if", any, result, expression_null(arena, result->type));
+}
+
+/* Dates and booleans go as numbers, and text behind a dot so that it is never empty. */
+static expression extreme(const struct scope *scope, struct wanted_total wanted, bool least) {
+    struct arena *arena = scope->analysis->text.arena;
+    rdd_sql_type type = wanted.argument->type;
+    wanted.distinct = false;
+    expression result;
+    if (type == RDD_DOUBLE) {
+        result = total_of(scope, wanted, least ? TOTAL_MIN_DOUBLE : TOTAL_MAX_DOUBLE);
+    } else if (type == RDD_STRING) {
+        wanted.argument =
+            CALL(arena, "concat", expression_constant(arena, rdd_string(".")), wanted.argument);
+        result = total_of(scope, wanted, least ? TOTAL_MIN_STRING : TOTAL_MAX_STRING);
+        result = CALL(arena, "without first byte", result);
+    } else {
+        wanted.argument = type == RDD_DATE
+                              ? CALL(arena, "unix_date", wanted.argument)
+                              : expression_cast(arena, wanted.argument, RDD_BIGINT, false);
+        result = total_of(scope, wanted, least ? TOTAL_MIN_BIGINT : TOTAL_MAX_BIGINT);
+        if (type == RDD_DATE) result = CALL(arena, "date_from_unix_date", result);
+        if (type == RDD_BOOLEAN) result = expression_cast(arena, result, type, false);
+    }
+    return unless_empty(scope, wanted, result);
+}
+
+static expression sum_or_mean(const struct scope *scope, struct wanted_total wanted, bool mean) {
+    struct arena *arena = scope->analysis->text.arena;
+    bool whole = wanted.argument->type == RDD_BIGINT && !mean;
+    if (!whole) wanted.argument = expression_cast(arena, wanted.argument, RDD_DOUBLE, false);
+    expression sum = total_of(scope, wanted, whole ? TOTAL_SUM_BIGINT : TOTAL_SUM_DOUBLE);
+    return unless_empty(scope, wanted,
+                        mean ? CALL(arena, "/", sum, total_of(scope, wanted, TOTAL_COUNT)) : sum);
+}
+
+expression bind_aggregate(const struct scope *scope, const struct syntax *call) {
+    const struct sql_text *text = &scope->analysis->text;
+    const struct syntax *argument = call->children.first;
+    enum aggregate aggregate = aggregate_named(call->name);
+    if (!scope->aggregation)
+        return refuse(text, call->span, "an aggregate cannot be used in %s", scope->clause);
+    if (call->children.count != 1)
+        return refuse(text, call->span, "%s takes one argument", call->name);
+    if (scope->aggregation->totals.count > MAX_COLUMNS)
+        return refuse(text, call->span, "a query may keep at most %d totals", MAX_COLUMNS);
+
+    struct wanted_total wanted = {.name = syntax_title(text->arena, argument),
+                                  .distinct = call->flags & SYNTAX_DISTINCT};
+    if (aggregate == COUNT && argument->kind == SYNTAX_STAR)
+        return total_of(scope, wanted, TOTAL_COUNT);
+    struct scope inside = *scope;
+    inside.aggregation = NULL;
+    inside.clause = "another aggregate";
+    inside.priority = COLUMNS_FIRST;
+    if (!(wanted.argument = bind_expression(&inside, argument))) return NULL;
+
+    if (aggregate == COUNT && wanted.argument->value.type && !wanted.distinct)
+        wanted.argument = NULL;
+    if (aggregate == COUNT) return total_of(scope, wanted, TOTAL_COUNT);
+    if (aggregate == LEAST || aggregate == GREATEST)
+        return extreme(scope, wanted, aggregate == LEAST);
+    if (wanted.argument->type == RDD_DATE || wanted.argument->type == RDD_BOOLEAN)
+        return refuse_arguments(scope->analysis, call, &wanted.argument);
+    return sum_or_mean(scope, wanted, aggregate != SUM);
+}
+
+/* ---- The plan ---- */
+
+/* The columns that the totals read: the keys, then each different argument. */
+struct feed {
+    struct term *terms;
+    bool *distinct;
+    uint32_t key_count, count;
+};
+
+/* One row for each different (keys, argument number `column`), with NULL for the other arguments.
+ */
+static const struct plan *distinct_branch(struct arena *arena, const struct feed *feed,
+                                          const struct plan *input, uint32_t column) {
+    struct term *terms = ARENA_ARRAY(arena, struct term, feed->count);
+    memcpy(terms, feed->terms, feed->key_count * sizeof *terms);
+    terms[feed->key_count] = feed->terms[column];
+    const struct plan *pairs =
+        plan_distinct(arena, plan_project(arena, input, terms, feed->key_count + 1));
+    for (uint32_t i = 0; i < feed->count; i++) {
+        terms[i] = feed->terms[i];
+        terms[i].value = i < feed->key_count || i == column
+                             ? plan_term(arena, pairs, MIN(i, feed->key_count)).value
+                             : expression_null(arena, terms[i].value->type);
+    }
+    return plan_project(arena, pairs, terms, feed->count);
+}
+
+/* Totals pass over NULLs. So each DISTINCT argument gets rows of its own, in which it alone is set,
+ * beside the input's rows for the other arguments. */
+static const struct plan *feed_plan(struct arena *arena, const struct feed *feed,
+                                    const struct plan *input) {
+    struct term *plain = ARENA_ARRAY(arena, struct term, feed->count);
+    const struct plan *all = NULL;
+    bool any_plain = false;
+    for (uint32_t i = 0; i < feed->count; i++) {
+        plain[i] = feed->terms[i];
+        any_plain |= i >= feed->key_count && !feed->distinct[i];
+        if (!feed->distinct[i]) continue;
+        plain[i].value = expression_null(arena, plain[i].value->type);
+        const struct plan *branch = distinct_branch(arena, feed, input, i);
+        all = all ? plan_union(arena, all, branch) : branch;
+        if (all->size > MAX_PLAN_SIZE) return all; /* which the caller refuses */
+    }
+    if (all && !any_plain) return all;
+    const struct plan *rows = feed->count ? plan_project(arena, input, plain, feed->count) : input;
+    return all ? plan_union(arena, rows, all) : rows;
+}
+
+const struct plan *aggregation_plan(struct arena *arena, const struct aggregation *aggregation,
+                                    const struct plan *input) {
+    uint32_t keys = aggregation->key_count, count = keys + (uint32_t)aggregation->totals.count;
+    struct feed feed = {ARENA_ARRAY(arena, struct term, count), ARENA_ARRAY(arena, bool, count),
+                        keys, keys};
+    struct total *totals = ARENA_ARRAY(arena, struct total, count + 1);
+    bool any_distinct = false;
+    array_each (wanted, &aggregation->totals) any_distinct |= wanted->distinct;
+    for (uint32_t i = 0; i < keys; i++) {
+        feed.terms[i] = aggregation->keys[i];
+        totals[i] = (struct total){TOTAL_KEY, i};
+    }
+    for (uint32_t i = keys; i < count; i++) {
+        struct wanted_total wanted = aggregation->totals.items[i - keys];
+        if (!wanted.argument && any_distinct)
+            wanted.argument = expression_constant(arena, rdd_bool(true));
+        uint32_t column = wanted.argument ? keys : EVERY_ROW;
+        while (column < feed.count &&
+               (feed.distinct[column] != wanted.distinct ||
+                !expression_equal(feed.terms[column].value, wanted.argument)))
+            column++;
+        if (column == feed.count) {
+            feed.terms[column] = (struct term){wanted.argument, wanted.name, NULL};
+            feed.distinct[feed.count++] = wanted.distinct;
+        }
+        totals[i] = (struct total){wanted.kind, column};
+    }
+    if (!count) totals[count++] = (struct total){TOTAL_COUNT, EVERY_ROW};
+    return plan_aggregate(arena, feed_plan(arena, &feed, input), totals, count);
+}
+
+struct regrouping {
+    struct arena *arena;
+    const struct aggregation *aggregation;
+    uint32_t stray;
+};
+
+static expression regroup_part(expression part, void *state) {
+    struct regrouping *regrouping = state;
+    const struct aggregation *aggregation = regrouping->aggregation;
+    for (uint32_t i = 0; i < aggregation->key_count; i++)
+        if (expression_equal(aggregation->keys[i].value, part))
+            return expression_column(regrouping->arena, i, part->type);
+    if (part->kind != EXPRESSION_COLUMN) return part;
+    regrouping->stray = MIN(regrouping->stray, part->first_column);
+    if (part->first_column < aggregation->input_count) return NULL;
+    return expression_column(regrouping->arena,
+                             part->first_column - aggregation->input_count + aggregation->key_count,
+                             part->type);
+}
+
+expression regroup(struct arena *arena, const struct aggregation *aggregation, expression value,
+                   uint32_t *stray) {
+    struct regrouping regrouping = {arena, aggregation, UINT32_MAX};
+    value = expression_rewrite(arena, value, regroup_part, &regrouping);
+    *stray = regrouping.stray;
+    return value;
+}

@@ -1,0 +1,128 @@
+/* Analysis: from syntax to a plan, by resolving names and checking types. It runs no job. An
+ * analysis belongs to one thread, which holds the catalog's lock if the text may name views. */
+#ifndef DRIVER_SQL_BINDER_ANALYSIS_H
+#define DRIVER_SQL_BINDER_ANALYSIS_H
+
+#include "driver/sql/parser/syntax.h"
+#include "driver/sql/plan.h"
+
+/* Of subqueries, joins and views together. */
+enum { MAX_QUERY_NESTING = 200 };
+
+struct field {
+    const char *name;
+    const char *qualifier;
+    bool hidden; /* only its qualified name finds it, as with the right key of JOIN ... USING */
+};
+
+/* A plan, with the names that a query knows its columns by. */
+struct relation {
+    const struct plan *plan;
+    const struct field *fields;
+};
+
+struct analysis {
+    struct sql_text text; /* its arena is the workspace's */
+    struct workspace *workspace;
+    rdd_session *session;
+    const struct view *defining; /* about to be replaced, so it may not be used */
+    uint32_t depth;
+};
+
+static inline struct analysis analysis_of(struct workspace *workspace, rdd_session *session,
+                                          rdd_bytes text, struct error *error) {
+    return (struct analysis){{text, &workspace->arena, error}, workspace, .session = session};
+}
+
+/* Functions here return NULL after an error. */
+
+/* ---- query.c ---- */
+
+/* `fields` may be NULL for the plan's own names. Refuses a plan past the limits. */
+const struct relation *relation_new(struct analysis *analysis, const struct plan *plan,
+                                    const struct field *fields);
+const struct relation *relation_project(struct analysis *analysis, const struct plan *input,
+                                        const struct term *terms, uint32_t count);
+/* Each column as it is, with room for `spare` more terms. */
+struct term *relation_terms(struct arena *arena, const struct relation *relation, uint32_t spare);
+const struct relation *analyse_query(struct analysis *analysis, const struct query *query);
+/* The query's clauses but FROM, applied to `input`. */
+const struct relation *analyse_select(struct analysis *analysis, const struct query *query,
+                                      const struct relation *input);
+
+/* ---- from.c ---- */
+
+/* `from` is NULL for a SELECT without one. */
+const struct relation *analyse_from(struct analysis *analysis, const struct from *from);
+/* Under a new qualifier, which may be NULL. If there are `columns`, it takes their names and types.
+ */
+const struct relation *relation_renamed(struct analysis *analysis, const struct relation *relation,
+                                        const char *qualifier, struct syntax_list columns);
+
+/* ---- join.c ---- */
+
+const struct relation *analyse_join(struct analysis *analysis, const struct from *join,
+                                    const struct relation *left, const struct relation *right);
+
+/* ---- bind.c ---- */
+
+/* What the names in an expression may mean. */
+struct scope {
+    struct analysis *analysis;
+    const struct relation *input;    /* NULL if there are no columns */
+    struct aggregation *aggregation; /* NULL where aggregates are not allowed */
+    const char *clause;              /* for the message that says so */
+    const struct term *aliases;      /* the select list */
+    uint32_t alias_count;
+    enum { COLUMNS_FIRST, GROUP_KEYS_FIRST, ALIASES_FIRST } priority;
+};
+
+expression bind_expression(const struct scope *scope, const struct syntax *syntax);
+expression bind_condition(const struct scope *scope, const struct syntax *syntax);
+/* These compute an expression that names no column. */
+bool compute_constant(struct analysis *analysis, expression value, struct span span,
+                      rdd_value *result);
+bool bind_integer(struct analysis *analysis, const struct syntax *syntax, const char *clause,
+                  int64_t *integer);
+
+/* ---- functions.c ---- */
+
+/* An operator or a function that is no aggregate. */
+expression bind_function(struct analysis *analysis, const struct syntax *call,
+                         const expression *arguments);
+/* Casts the values to one type. False if there is none. */
+bool unify(struct arena *arena, expression *values, uint32_t count);
+/* Says that the call does not take these arguments, and returns NULL. */
+expression refuse_arguments(struct analysis *analysis, const struct syntax *call,
+                            const expression *arguments);
+
+/* ---- aggregates.c ---- */
+
+struct wanted_total {
+    enum total_kind kind;
+    expression argument; /* NULL for count(*) */
+    const char *name;    /* of the argument */
+    bool distinct;
+};
+
+/* The keys and totals of one SELECT. Until `regroup`, an expression names total number i as column
+ * `input_count` + i. */
+struct aggregation {
+    uint32_t input_count;
+    const struct term *keys;
+    uint32_t key_count;
+    ARRAY(struct wanted_total) totals;
+};
+
+bool is_aggregate(const char *name);
+expression bind_aggregate(const struct scope *scope, const struct syntax *call);
+/* The plan that computes the keys, then the totals. */
+const struct plan *aggregation_plan(struct arena *arena, const struct aggregation *aggregation,
+                                    const struct plan *input);
+/* `value` over that plan's columns. NULL, with the column in `stray`, if it reads one that is no
+ * key.
+ */
+expression regroup(struct arena *arena, const struct aggregation *aggregation, expression value,
+                   uint32_t *stray);
+
+#endif

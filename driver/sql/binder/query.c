@@ -1,0 +1,267 @@
+/* The clauses of a SELECT, in the order they act. */
+#include "driver/sql/binder/analysis.h"
+#include "runtime/plan/parameters.h"
+
+static bool is_too_wide(const struct plan *plan) {
+    return plan->column_count > MAX_COLUMNS || plan->key_count > MAX_KEY_COLUMNS;
+}
+
+const struct relation *relation_new(struct analysis *analysis, const struct plan *plan,
+                                    const struct field *fields) {
+    const struct sql_text *text = &analysis->text;
+    if (!plan) return NULL;
+    if (plan->depth > MAX_PLAN_DEPTH || plan->size > MAX_PLAN_SIZE)
+        return refuse(text, (struct span){0},
+                      "the plan is too large; the limits are %d steps in a "
+                      "chain and %d in all. Save a part of it and read that back",
+                      MAX_PLAN_DEPTH, MAX_PLAN_SIZE);
+    if (is_too_wide(plan))
+        return refuse(text, (struct span){0},
+                      "a table may have at most %d columns, and be grouped, "
+                      "joined, sorted or made distinct by at most %d",
+                      MAX_COLUMNS, MAX_KEY_COLUMNS);
+    if (!fields) {
+        struct field *own = ARENA_ARRAY(text->arena, struct field, plan->column_count);
+        for (uint32_t i = 0; i < plan->column_count; i++) own[i].name = plan->columns[i].name;
+        fields = own;
+    }
+    struct relation *relation = ARENA_ARRAY(text->arena, struct relation, 1);
+    *relation = (struct relation){plan, fields};
+    return relation;
+}
+
+const struct relation *relation_project(struct analysis *analysis, const struct plan *input,
+                                        const struct term *terms, uint32_t count) {
+    struct field *fields = ARENA_ARRAY(analysis->text.arena, struct field, count);
+    for (uint32_t i = 0; i < count; i++)
+        fields[i] = (struct field){terms[i].name, terms[i].qualifier, false};
+    return relation_new(analysis, plan_project(analysis->text.arena, input, terms, count), fields);
+}
+
+static struct term field_term(struct arena *arena, const struct relation *relation,
+                              uint32_t column) {
+    const struct field *field = &relation->fields[column];
+    return (struct term){plan_term(arena, relation->plan, column).value, field->name,
+                         field->qualifier};
+}
+
+struct term *relation_terms(struct arena *arena, const struct relation *relation, uint32_t spare) {
+    struct term *terms = ARENA_ARRAY(arena, struct term, relation->plan->column_count + spare);
+    for (uint32_t i = 0; i < relation->plan->column_count; i++)
+        terms[i] = field_term(arena, relation, i);
+    return terms;
+}
+
+/* One SELECT while it is analysed. */
+struct select {
+    struct analysis *analysis;
+    const struct query *query;
+    const struct relation *input;
+    struct aggregation aggregation;
+    ARRAY(struct term) terms; /* the select list, then the sort keys that are not in it */
+    ARRAY(struct span) spans; /* of each term */
+    uint32_t visible;
+    expression having;
+    struct sort_key *sort_keys;
+};
+
+static void add_term(struct select *select, struct term term, struct span span) {
+    array_push(&select->terms, term);
+    array_push(&select->spans, span);
+}
+
+static struct scope scope_of(struct select *select, const char *clause) {
+    return (struct scope){select->analysis,    select->input,   &select->aggregation, clause,
+                          select->terms.items, select->visible, COLUMNS_FIRST};
+}
+
+static bool expand_star(struct select *select, const struct syntax *star) {
+    const struct sql_text *text = &select->analysis->text;
+    size_t before = select->terms.count;
+    for (uint32_t i = 0; i < select->input->plan->column_count; i++) {
+        const struct field *field = &select->input->fields[i];
+        if (star->qualifier ? field->qualifier && same_name(field->qualifier, star->qualifier)
+                            : !field->hidden)
+            add_term(select, field_term(text->arena, select->input, i), star->span);
+    }
+    if (select->terms.count > before) return true;
+    complain(text, star->span, "%s names no table in FROM",
+             star->qualifier ? star->qualifier : "*");
+    return false;
+}
+
+static bool bind_items(struct select *select) {
+    const struct sql_text *text = &select->analysis->text;
+    struct scope scope = scope_of(select, "a select list");
+    if (!select->query->items.count) expand_star(select, &(struct syntax){0});
+    syntax_each (item, select->query->items) {
+        if (select->terms.count > MAX_COLUMNS) break; /* relation_new refuses it */
+        if (item->kind == SYNTAX_STAR) {
+            if (!expand_star(select, item)) return false;
+            continue;
+        }
+        expression value = bind_expression(&scope, item);
+        if (!value) return false;
+        struct term term = {value, item->alias ? item->alias : syntax_title(text->arena, item),
+                            NULL};
+        if (item->kind == SYNTAX_NAME && !item->alias)
+            term.qualifier = select->input->fields[value->first_column].qualifier;
+        add_term(select, term, item->span);
+    }
+    select->visible = (uint32_t)select->terms.count;
+    return true;
+}
+
+/* A key of GROUP BY or ORDER BY, where a whole number is a place in the select list. */
+static struct term bind_key(const struct select *select, const struct scope *scope,
+                            const struct syntax *key) {
+    expression value = bind_expression(scope, key);
+    if (!value || key->kind != SYNTAX_NUMBER || value->type != RDD_BIGINT)
+        return (struct term){value, syntax_title(scope->analysis->text.arena, key), NULL};
+    int64_t place = value->value.bigint;
+    if (place >= 1 && place <= select->visible) return select->terms.items[place - 1];
+    complain(&scope->analysis->text, key->span,
+             "%s %s is outside the select list, which has places 1 to %u", scope->clause, key->name,
+             select->visible);
+    return (struct term){0};
+}
+
+static bool bind_groups(struct select *select) {
+    const struct sql_text *text = &select->analysis->text;
+    struct aggregation *aggregation = &select->aggregation;
+    struct term *keys = ARENA_ARRAY(text->arena, struct term, select->query->group_by.count);
+    struct scope scope = scope_of(select, "GROUP BY");
+    scope.aggregation = NULL;
+    aggregation->keys = keys;
+    syntax_each (key, select->query->group_by) {
+        struct term term = keys[aggregation->key_count++] = bind_key(select, &scope, key);
+        if (term.value && term.value->end_column > aggregation->input_count)
+            complain(text, key->span, "an aggregate cannot be used in GROUP BY");
+        if (aggregation->key_count > MAX_KEY_COLUMNS)
+            complain(text, key->span, "GROUP BY takes at most %d keys", MAX_KEY_COLUMNS);
+        if (error_is_set(text->error)) return false;
+    }
+    if (!select->query->having) return true;
+    scope = scope_of(select, "HAVING");
+    scope.priority = GROUP_KEYS_FIRST;
+    return (select->having = bind_condition(&scope, select->query->having));
+}
+
+static uint32_t sort_flags(unsigned syntax_flags) {
+    bool descending = syntax_flags & SYNTAX_DESCENDING;
+    bool nulls_last =
+        descending ? !(syntax_flags & SYNTAX_NULLS_FIRST) : syntax_flags & SYNTAX_NULLS_LAST;
+    return (descending ? KEY_DESCENDING : 0U) | (nulls_last ? KEY_NULLS_LAST : 0U);
+}
+
+static bool bind_order(struct select *select) {
+    const struct sql_text *text = &select->analysis->text;
+    struct sort_key *next = select->sort_keys =
+        ARENA_ARRAY(text->arena, struct sort_key, select->query->order_by.count);
+    syntax_each (key, select->query->order_by) {
+        struct scope scope = scope_of(select, "ORDER BY");
+        scope.priority = ALIASES_FIRST;
+        struct term term = bind_key(select, &scope, key);
+        if (next == select->sort_keys + MAX_KEY_COLUMNS)
+            complain(text, key->span, "ORDER BY takes at most %d keys", MAX_KEY_COLUMNS);
+        if (!term.value || error_is_set(text->error)) return false;
+        uint32_t column = 0;
+        while (column < select->terms.count &&
+               !expression_equal(select->terms.items[column].value, term.value))
+            column++;
+        if (column == select->terms.count) add_term(select, term, key->span);
+        *next++ = (struct sort_key){column, sort_flags(key->flags)};
+    }
+    return true;
+}
+
+static bool regroup_in_place(struct select *select, expression *value, struct span span) {
+    uint32_t stray;
+    if ((*value = regroup(select->analysis->text.arena, &select->aggregation, *value, &stray)))
+        return true;
+    complain(&select->analysis->text, span,
+             "the column %s must be in GROUP BY or inside an aggregate",
+             select->input->fields[stray].name);
+    return false;
+}
+
+static const struct plan *apply_groups(struct select *select, const struct plan *plan) {
+    struct arena *arena = select->analysis->text.arena;
+    if (!select->aggregation.key_count && !select->aggregation.totals.count && !select->having)
+        return plan;
+    for (size_t i = 0; i < select->terms.count; i++)
+        if (!regroup_in_place(select, &select->terms.items[i].value, select->spans.items[i]))
+            return NULL;
+    if (select->having && !regroup_in_place(select, &select->having, select->query->having->span))
+        return NULL;
+    plan = aggregation_plan(arena, &select->aggregation, plan);
+    if (!relation_new(select->analysis, plan, NULL)) return NULL;
+    return select->having ? plan_filter(arena, plan, select->having) : plan;
+}
+
+/* Afterwards the terms are over the distinct rows, from which any sort key must be computable. */
+static const struct plan *apply_distinct(struct select *select, const struct plan *plan) {
+    const struct sql_text *text = &select->analysis->text;
+    struct term *terms = select->terms.items;
+    struct aggregation listed = {UINT32_MAX, terms, .key_count = select->visible};
+    plan = plan_distinct(text->arena, plan_project(text->arena, plan, terms, select->visible));
+    for (uint32_t i = select->visible, stray; i < select->terms.count; i++)
+        if (!(terms[i].value = regroup(text->arena, &listed, terms[i].value, &stray)))
+            return refuse(text, select->spans.items[i],
+                          "with DISTINCT, ORDER BY can use only the select list");
+    for (uint32_t i = 0; i < select->visible; i++)
+        terms[i].value = plan_term(text->arena, plan, i).value;
+    return relation_new(select->analysis, plan, NULL) ? plan : NULL;
+}
+
+static const struct plan *apply_where(struct select *select) {
+    if (!select->query->where) return select->input->plan;
+    struct scope scope = {select->analysis, select->input, .clause = "WHERE"};
+    expression condition = bind_condition(&scope, select->query->where);
+    return condition ? plan_filter(select->analysis->text.arena, select->input->plan, condition)
+                     : NULL;
+}
+
+static const struct plan *apply_limit(struct select *select, const struct plan *plan) {
+    const struct syntax *limit = select->query->limit;
+    int64_t count;
+    if (!bind_integer(select->analysis, limit, "LIMIT", &count)) return NULL;
+    if (count < 0) return refuse(&select->analysis->text, limit->span, "LIMIT cannot be negative");
+    return plan_limit(select->analysis->text.arena, plan, (uint64_t)count);
+}
+
+static const struct relation *build(struct select *select) {
+    struct arena *arena = select->analysis->text.arena;
+    const struct query *query = select->query;
+    const struct plan *plan = apply_where(select);
+    if (!plan || !bind_items(select) || !bind_groups(select) || !bind_order(select)) return NULL;
+    plan = apply_groups(select, plan);
+    if (plan && query->distinct) plan = apply_distinct(select, plan);
+    if (!plan) return NULL;
+
+    struct term *terms = select->terms.items;
+    plan = plan_project(arena, plan, terms, (uint32_t)select->terms.count);
+    if (query->order_by.count)
+        plan = plan_sort(arena, plan, select->sort_keys, query->order_by.count);
+    for (uint32_t i = 0; i < select->visible; i++) terms[i].value = plan_term(arena, plan, i).value;
+    const struct relation *result =
+        relation_project(select->analysis, plan, terms, select->visible);
+    if (!result || !query->limit) return result;
+    return relation_new(select->analysis, apply_limit(select, result->plan), result->fields);
+}
+
+const struct relation *analyse_select(struct analysis *analysis, const struct query *query,
+                                      const struct relation *input) {
+    if (!input) return NULL;
+    struct select select = {analysis, query, input,
+                            .aggregation = {.input_count = input->plan->column_count}};
+    const struct relation *result = build(&select);
+    array_fini(&select.aggregation.totals);
+    array_fini(&select.terms);
+    array_fini(&select.spans);
+    return result;
+}
+
+const struct relation *analyse_query(struct analysis *analysis, const struct query *query) {
+    return analyse_select(analysis, query, analyse_from(analysis, query->from));
+}

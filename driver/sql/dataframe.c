@@ -1,0 +1,293 @@
+/* The public calls that make DataFrames. Each is a clause of a query, applied to a table. */
+#include "driver/sql/catalog.h"
+#include "driver/sql/csv_source.h"
+
+/* One call at work. After an error every later step gives NULL. */
+struct making {
+    struct catalog *catalog;
+    struct analysis analysis;
+    struct error error;
+};
+
+static struct analysis *begin(struct making *making, struct catalog *catalog) {
+    *making = (struct making){.catalog = catalog};
+    making->analysis = analysis_of(workspace_new(), NULL, rdd_text(""), &making->error);
+    return &making->analysis;
+}
+
+static const struct relation *use(struct making *making, const rdd_table *table) {
+    if (table->error) return refuse(&making->analysis.text, (struct span){0}, "%s", table->error);
+    workspace_borrow(making->analysis.workspace, table->workspace);
+    return table->relation;
+}
+
+static const struct relation *begin_from(struct making *making, const rdd_table *table) {
+    begin(making, table->catalog);
+    return use(making, table);
+}
+
+static bool parse(struct making *making, const char *text, enum fragment fragment,
+                  struct syntax_list *list) {
+    making->analysis.text.text = rdd_text(text ? text : "");
+    return !error_is_set(&making->error) && parse_fragment(&making->analysis.text, fragment, list);
+}
+
+/* NULL after an error. */
+static const struct syntax *parse_expression(struct making *making, const char *text) {
+    struct syntax_list list;
+    if (!parse(making, text, FRAGMENT_ITEMS, &list)) return NULL;
+    if (list.count == 1 && !list.first->alias) return list.first;
+    return refuse(&making->analysis.text, list.last->span,
+                  "this takes one expression, with no name after it");
+}
+
+static rdd_table *finish(struct making *making, const struct relation *relation) {
+    return table_new(making->catalog, making->analysis.workspace, relation, &making->error);
+}
+
+static rdd_table *finish_query(struct making *making, const struct query *query,
+                               const struct relation *input) {
+    return finish(making, error_is_set(&making->error)
+                              ? NULL
+                              : analyse_select(&making->analysis, query, input));
+}
+
+/* ---- Sources ---- */
+
+/* Besides its own type, a column takes a BIGINT for a DOUBLE, and a STRING for a DATE. */
+static bool conform(rdd_value *value, rdd_sql_type type) {
+    rdd_value given = *value;
+    if (given.type == RDD_BIGINT && type == RDD_DOUBLE) *value = rdd_double((double)given.bigint);
+    if (given.type == RDD_STRING && type == RDD_DATE && parse_date(given.string, &value->date))
+        value->type = type;
+    if (value->type == RDD_DATE && (value->date < FIRST_DATE || value->date > LAST_DATE))
+        return false;
+    return value->type == type || value->type == RDD_VOID;
+}
+
+static const struct relation *rows_relation(struct analysis *analysis, struct syntax_list list,
+                                            const rdd_value *given, size_t rows) {
+    const struct sql_text *text = &analysis->text;
+    if (rows > INT32_MAX || (rows && !given))
+        return refuse(text, (struct span){0}, "from_rows needs values for at most %d rows",
+                      INT32_MAX);
+    rdd_table_column *columns = ARENA_ARRAY(text->arena, rdd_table_column, list.count);
+    rdd_value *values = xmemdup(given, rows * list.count * sizeof *values);
+    uint32_t at = 0;
+    syntax_each (column, list) {
+        if (!column->type) complain(text, column->span, "this column needs a type");
+        for (size_t row = 0; row < rows && !error_is_set(text->error); row++) {
+            rdd_value *value = &values[row * list.count + at];
+            if (!conform(value, column->type))
+                complain(text, column->span, "the %s in row %zu does not suit this %s column",
+                         rdd_sql_type_name(value->type), row, rdd_sql_type_name(column->type));
+        }
+        columns[at++] = (rdd_table_column){column->name, column->type};
+    }
+    const struct plan *plan =
+        error_is_set(text->error)
+            ? NULL
+            : plan_rows(analysis->workspace, columns, list.count, values, rows, text->error);
+    free(values);
+    return relation_new(analysis, plan, NULL);
+}
+
+rdd_table *rdd_table_from_rows(rdd_session *session, const char *columns, const rdd_value *values,
+                               size_t row_count) {
+    struct making making;
+    struct analysis *analysis = begin(&making, session->catalog);
+    struct syntax_list list;
+    return finish(&making, parse(&making, columns, FRAGMENT_COLUMNS, &list)
+                               ? rows_relation(analysis, list, values, row_count)
+                               : NULL);
+}
+
+rdd_table *rdd_table_range(rdd_session *session, int64_t start, int64_t end, int64_t step,
+                           uint32_t partitions) {
+    struct making making;
+    struct analysis *analysis = begin(&making, session->catalog);
+    return finish(&making, relation_new(analysis,
+                                        plan_range(analysis->text.arena,
+                                                   (struct range){start, end, step, partitions}),
+                                        NULL));
+}
+
+static rdd_sql_type widened_type(const rdd_type *type) {
+    if (!type_is_number(type)) return sql_type_of(type);
+    return type->kind == RDD_KIND_F32 || type->kind == RDD_KIND_F64 ? RDD_DOUBLE : RDD_BIGINT;
+}
+
+static void release_rdd(void *source) { rdd_release(source); }
+
+/* Integers named as a DATE count days, as rdd_table_to_rdd gives them. */
+static const struct relation *with_dates(struct analysis *analysis, const struct relation *relation,
+                                         struct syntax_list names) {
+    if (!relation || names.count != relation->plan->column_count) return relation;
+    struct term *terms = relation_terms(analysis->text.arena, relation, 0), *term = terms;
+    syntax_each (name, names) {
+        if (name->type == RDD_DATE && term->value->type == RDD_BIGINT)
+            term->value = CALL(analysis->text.arena, "date_from_unix_date", term->value);
+        term++;
+    }
+    return relation_project(analysis, relation->plan, terms, names.count);
+}
+
+static const struct relation *rdd_relation(struct analysis *analysis, rdd *source,
+                                           struct syntax_list names) {
+    const struct sql_text *text = &analysis->text;
+    if (source->error) return refuse(text, (struct span){0}, "%s", source->error);
+    rdd_table_column *columns = ARENA_ARRAY(text->arena, rdd_table_column, source->schema.count);
+    for (uint32_t i = 0; i < source->schema.count; i++) {
+        columns[i] = (rdd_table_column){"", widened_type(&source->schema.types[i])};
+        if (!columns[i].type)
+            return refuse(text, (struct span){0},
+                          "a table cannot hold the RDD's %s column; map it to numbers, booleans "
+                          "and bytes first",
+                          type_name(&source->schema.types[i]).text);
+    }
+    workspace_own(analysis->workspace, release_rdd, rdd_retain(source));
+    struct plan sketch = {PLAN_RDD, XXH3_128bits(&source->id, sizeof source->id), columns,
+                          source->schema.count, .rdd = source};
+    const struct relation *relation =
+        relation_new(analysis, plan_source(text->arena, sketch), NULL);
+    return relation_renamed(analysis, with_dates(analysis, relation, names), NULL, names);
+}
+
+rdd_table *rdd_table_from_rdd(rdd_session *session, rdd *source, const char *columns) {
+    struct making making;
+    struct analysis *analysis = begin(&making, session->catalog);
+    struct syntax_list names;
+    return finish(&making, parse(&making, columns, FRAGMENT_COLUMNS, &names)
+                               ? rdd_relation(analysis, source, names)
+                               : NULL);
+}
+
+rdd_table *rdd_table_read_csv(rdd_session *session, const char *path, const char *options) {
+    struct making making;
+    struct analysis *analysis = begin(&making, session->catalog);
+    struct syntax_list list = {0};
+    struct csv_options parsed;
+    if ((options && *options && !parse(&making, options, FRAGMENT_OPTIONS, &list)) ||
+        !csv_options_parse(&analysis->text, list, false, &parsed))
+        return finish(&making, NULL);
+    parsed.path = path ? path : "";
+    return finish(&making, csv_relation(analysis, session->catalog->context, &parsed));
+}
+
+/* ---- Transformations ---- */
+
+rdd_table *rdd_table_select(rdd_table *table, const char *expressions) {
+    struct making making;
+    const struct relation *input = begin_from(&making, table);
+    struct query query = {0};
+    parse(&making, expressions, FRAGMENT_ITEMS, &query.items);
+    return finish_query(&making, &query, input);
+}
+
+rdd_table *rdd_table_filter(rdd_table *table, const char *condition) {
+    struct making making;
+    const struct relation *input = begin_from(&making, table);
+    return finish_query(&making, &(struct query){.where = parse_expression(&making, condition)},
+                        input);
+}
+
+rdd_table *rdd_table_with_column(rdd_table *table, const char *name, const char *text) {
+    struct making making;
+    const struct relation *input = begin_from(&making, table);
+    struct analysis *analysis = &making.analysis;
+    const struct syntax *syntax = parse_expression(&making, text);
+    expression value =
+        syntax ? bind_expression(&(struct scope){analysis, input, .clause = "with_column"}, syntax)
+               : NULL;
+    if (!value) return finish(&making, NULL);
+
+    struct term *terms = relation_terms(analysis->text.arena, input, 1);
+    struct term added = {value,
+                         name ? arena_format(analysis->text.arena, "%s", name)
+                              : syntax_title(analysis->text.arena, syntax),
+                         NULL};
+    uint32_t count = input->plan->column_count;
+    bool replaces = false;
+    for (uint32_t i = 0; i < count; i++)
+        if (same_name(terms[i].name, added.name)) terms[i] = added, replaces = true;
+    terms[count] = added;
+    return finish(&making, relation_project(analysis, input->plan, terms, count + !replaces));
+}
+
+/* The two texts are parsed as one, so that an error can point into either. */
+rdd_table *rdd_table_group_by(rdd_table *table, const char *keys, const char *aggregates) {
+    struct making making;
+    const struct relation *input = begin_from(&making, table);
+    bool has_keys = keys && *keys, has_aggregates = aggregates && *aggregates;
+    char *both = xformat("%s%s%s", has_keys ? keys : "", has_keys && has_aggregates ? ", " : "",
+                         has_aggregates ? aggregates : "");
+    struct query query = {0};
+    if (has_keys) parse(&making, keys, FRAGMENT_ITEMS, &query.group_by);
+    parse(&making, both, FRAGMENT_ITEMS, &query.items);
+    rdd_table *result = finish_query(&making, &query, input);
+    free(both);
+    return result;
+}
+
+static bool lists_names(struct syntax_list list) {
+    syntax_each (item, list)
+        if (item->kind != SYNTAX_NAME || item->qualifier || item->alias) return false;
+    return true;
+}
+
+rdd_table *rdd_table_join(rdd_table *left, rdd_table *right, const char *on, rdd_join_type type) {
+    struct making making;
+    const struct relation *first = begin_from(&making, left), *second = use(&making, right);
+    struct from join = {FROM_JOIN, .join = type};
+    if (type != RDD_INNER_JOIN && type != RDD_LEFT_JOIN)
+        complain(&making.analysis.text, (struct span){0}, "there is no join type %d", (int)type);
+    if (parse(&making, on, FRAGMENT_ITEMS, &join.shared) && !lists_names(join.shared))
+        join.on = parse_expression(&making, on);
+    if (error_is_set(&making.error)) return finish(&making, NULL);
+    return finish_query(&making, &(struct query){0},
+                        analyse_join(&making.analysis, &join, first, second));
+}
+
+rdd_table *rdd_table_alias(rdd_table *table, const char *alias) {
+    struct making making;
+    const struct relation *input = begin_from(&making, table);
+    const char *qualifier = alias ? arena_format(making.analysis.text.arena, "%s", alias) : NULL;
+    return finish(&making,
+                  relation_renamed(&making.analysis, input, qualifier, (struct syntax_list){0}));
+}
+
+rdd_table *rdd_table_order_by(rdd_table *table, const char *keys) {
+    struct making making;
+    const struct relation *input = begin_from(&making, table);
+    struct query query = {0};
+    parse(&making, keys, FRAGMENT_ORDER, &query.order_by);
+    return finish_query(&making, &query, input);
+}
+
+rdd_table *rdd_table_limit(rdd_table *table, uint64_t count) {
+    struct making making;
+    const struct relation *input = begin_from(&making, table);
+    struct syntax limit = {SYNTAX_LITERAL, .value = rdd_bigint((int64_t)MIN(count, INT64_MAX))};
+    return finish_query(&making, &(struct query){.limit = &limit}, input);
+}
+
+rdd_table *rdd_table_distinct(rdd_table *table) {
+    struct making making;
+    const struct relation *input = begin_from(&making, table);
+    return finish_query(&making, &(struct query){.distinct = true}, input);
+}
+
+bool rdd_table_create_view(rdd_table *table, rdd_session *session, const char *name) {
+    struct making making;
+    begin(&making, session->catalog)->session = session;
+    const struct relation *relation = use(&making, table);
+    const struct syntax *path = parse_expression(&making, name);
+    if (path && path->kind != SYNTAX_NAME)
+        complain(&making.analysis.text, path->span, "this is not a name; put it between ` and `");
+    pthread_mutex_lock(&session->catalog->lock);
+    bool made = path && !error_is_set(&making.error) &&
+                view_create(&making.analysis, path, relation, false);
+    pthread_mutex_unlock(&session->catalog->lock);
+    workspace_release(making.analysis.workspace);
+    return made || context_fail(session->catalog->context, "%s", making.error.message);
+}

@@ -1,0 +1,377 @@
+/* The SQL grammar, for Lemon. The first token, which parser.c makes up, says what the text is. */
+%name Grammar
+%token_prefix TOKEN_
+%token_type {struct token}
+%extra_context {struct parser *parser}
+%stack_size 2000
+%include {
+#include "driver/sql/parser/parser.h"
+
+#define NONE ((struct syntax_list){0})
+#define TEXT(token) token_text(parser->text, token).data
+#define OVER(first, last) span_over((first).span, (last).span)
+#define STATEMENT(...) (parser->statement = PARSED(statement, __VA_ARGS__))
+}
+%syntax_error { parser_stuck(parser); }
+%stack_overflow { parser_too_deep(parser); }
+
+/* These are names wherever they cannot be keywords. A word that may follow an alias is not among
+ * them, or it would be taken for the alias. FOREIGN is any such word of SQL that we lack. */
+%fallback WORD ASC BY CACHE CLEAR CREATE DESC DESCRIBE DIV DROP END ESCAPE EXISTS EXPLAIN FIRST FOR
+    GLOBAL IF ILIKE LAST LAZY NULLS OPTIONS OUTER REFRESH REPLACE SHOW TABLE TABLES TEMPORARY
+    UNCACHE VALUES VIEW.
+%token_class name WORD|FOREIGN|GROUP|ORDER|LIMIT|LEFT|INNER.
+%token SEMICOLON.
+
+%left OR.
+%left AND.
+%right NOT.
+%left COMPARISON.
+%left PLUS MINUS CONCAT.
+%left STAR SLASH PERCENT DIV.
+%right SIGN.
+
+input ::= A_STATEMENT statement semicolons.
+input ::= SOME_ITEMS items(L). { parser->fragment = L; }
+input ::= AN_ORDER sort_keys(L). { parser->fragment = L; }
+input ::= SOME_COLUMNS definitions(L). { parser->fragment = L; }
+input ::= SOME_OPTIONS option_list(L). { parser->fragment = L; }
+
+semicolons ::= .
+semicolons ::= semicolons SEMICOLON.
+
+/* ---- Statements ---- */
+
+statement ::= query(Q). { STATEMENT(STATEMENT_QUERY, .query = Q); }
+statement ::= EXPLAIN query(Q). { STATEMENT(STATEMENT_EXPLAIN, .query = Q); }
+statement ::= CREATE replace(R) global(G) TEMPORARY VIEW path(N) columns(C) AS query(Q). {
+    STATEMENT(STATEMENT_CREATE_VIEW, N, Q, .columns = C, .replace = R, .global = G);
+}
+statement ::= CREATE replace(R) global(G) TEMPORARY VIEW path(N) columns(C) USING word(F) options(O). {
+    STATEMENT(STATEMENT_CREATE_VIEW, N, NULL, F, C, O, .replace = R, .global = G);
+}
+statement ::= DROP VIEW if_exists(E) path(N). { STATEMENT(STATEMENT_DROP_VIEW, N, .if_exists = E); }
+statement ::= SHOW TABLES. { STATEMENT(STATEMENT_SHOW_TABLES); }
+statement ::= SHOW TABLES IN|FROM word(N). { STATEMENT(STATEMENT_SHOW_TABLES, N); }
+statement ::= DESCRIBE|DESC table_word path(N). { STATEMENT(STATEMENT_DESCRIBE, N); }
+statement ::= CACHE lazy(L) TABLE path(N) options(O) cached_query(Q). {
+    STATEMENT(STATEMENT_CACHE, N, Q, .options = O, .lazy = L);
+}
+statement ::= UNCACHE TABLE if_exists(E) path(N). { STATEMENT(STATEMENT_UNCACHE, N, .if_exists = E); }
+statement ::= CLEAR CACHE. { STATEMENT(STATEMENT_CLEAR_CACHE); }
+statement ::= REFRESH table_word path(N). { STATEMENT(STATEMENT_REFRESH, N); }
+
+statement ::= lasting.
+lasting ::= CREATE(A) replace global TABLE|VIEW(B). {
+    parser_unsupported(parser, OVER(A, B), "a table or view that is not a TEMPORARY VIEW");
+}
+lasting ::= DROP(A) TABLE(B). { parser_unsupported(parser, OVER(A, B), "DROP TABLE (use DROP VIEW)"); }
+
+%type replace {bool}
+replace(A) ::= . { A = false; }
+replace(A) ::= OR REPLACE. { A = true; }
+%type global {bool}
+global(A) ::= . { A = false; }
+global(A) ::= GLOBAL. { A = true; }
+%type lazy {bool}
+lazy(A) ::= . { A = false; }
+lazy(A) ::= LAZY. { A = true; }
+%type if_exists {bool}
+if_exists(A) ::= . { A = false; }
+if_exists(A) ::= IF EXISTS. { A = true; }
+table_word ::= .
+table_word ::= TABLE.
+
+%type cached_query {struct query *}
+cached_query(A) ::= . { A = NULL; }
+cached_query(A) ::= as query(Q). { A = Q; }
+as ::= .
+as ::= AS.
+
+%type word {struct syntax *}
+word(A) ::= name(N). { A = syntax_leaf(parser, SYNTAX_NAME, N); }
+%type path {struct syntax *}
+path(A) ::= word(A).
+path(A) ::= name(Q) DOT word(N). { A = N; A->qualifier = TEXT(Q); A->span = OVER(Q, *N); }
+%type words {struct syntax_list}
+words(A) ::= word(N). { A = list_of(N, NULL); }
+words(A) ::= words(L) COMMA word(N). { A = list_with(L, N); }
+
+%type columns {struct syntax_list}
+columns(A) ::= . { A = NONE; }
+columns(A) ::= OPEN definitions(L) CLOSE. { A = L; }
+%type definitions {struct syntax_list}
+definitions(A) ::= definition(D). { A = list_of(D, NULL); }
+definitions(A) ::= definitions(L) COMMA definition(D). { A = list_with(L, D); }
+%type definition {struct syntax *}
+definition(A) ::= word(A).
+definition(A) ::= word(A) type(T). { A->type = T; }
+
+%type type {rdd_sql_type}
+type(A) ::= WORD(N). { A = syntax_type(parser, N); }
+type(A) ::= WORD(N) OPEN NUMBER CLOSE. { A = syntax_type(parser, N); }
+type(A) ::= WORD(N) OPEN NUMBER COMMA NUMBER CLOSE. { A = syntax_type(parser, N); }
+
+%type options {struct syntax_list}
+options(A) ::= . { A = NONE; }
+options(A) ::= OPTIONS OPEN option_list(L) CLOSE. { A = L; }
+%type option_list {struct syntax_list}
+option_list(A) ::= option(O). { A = list_of(O, NULL); }
+option_list(A) ::= option_list(L) COMMA option(O). { A = list_with(L, O); }
+%type option {struct syntax *}
+option(A) ::= WORD|STRING(K) equals STRING|NUMBER|TRUE|FALSE(V). {
+    A = syntax_leaf(parser, SYNTAX_OPTION, K);
+    A->value = (rdd_value){RDD_STRING, .string = token_text(parser->text, V)};
+    A->span = OVER(K, V);
+}
+equals ::= .
+equals ::= COMPARISON.
+
+/* ---- Queries ---- */
+
+%type query {struct query *}
+query(A) ::= body(A) order_by(O) limit(L). {
+    if (A->limit || A->order_by.count) {
+        struct from *inner = PARSED(from, FROM_QUERY, A->span, .query = A);
+        if (O.count || L) A = PARSED(query, A->span, .from = inner);
+    }
+    if (O.count || L) A->order_by = O, A->limit = L;
+}
+
+%type body {struct query *}
+body(A) ::= SELECT(S) distinct(D) items(I) from(F) where(W) group_by(G) having(H). {
+    A = PARSED(query, S.span, D, I, F, W, G, H);
+}
+body(A) ::= values(V). { A = PARSED(query, V->span, .from = V); }
+body(A) ::= OPEN query(Q) CLOSE. { A = Q; }
+
+%type distinct {bool}
+distinct(A) ::= . { A = false; }
+distinct(A) ::= ALL. { A = false; }
+distinct(A) ::= DISTINCT. { A = true; }
+
+%type items {struct syntax_list}
+items(A) ::= item(I). { A = list_of(I, NULL); }
+items(A) ::= items(L) COMMA item(I). { A = list_with(L, I); }
+%type item {struct syntax *}
+item(A) ::= expression(A).
+item(A) ::= expression(A) alias(N). { A->alias = N; }
+item(A) ::= STAR(S). { A = syntax_leaf(parser, SYNTAX_STAR, S); }
+item(A) ::= name(Q) DOT STAR(S). {
+    A = syntax_leaf(parser, SYNTAX_STAR, S);
+    A->qualifier = TEXT(Q);
+    A->span = OVER(Q, S);
+}
+%type alias {const char *}
+alias(A) ::= WORD(N). { A = TEXT(N); }
+alias(A) ::= AS name(N). { A = TEXT(N); }
+
+%type from {struct from *}
+%type joined {struct from *}
+from(A) ::= . { A = NULL; }
+from(A) ::= FROM joined(J). { A = J; }
+joined(A) ::= joined(A) COMMA(C) source. {
+    parser_unsupported(parser, C.span, "a list of tables (write JOIN ... ON)");
+}
+
+joined(A) ::= source(A).
+joined(A) ::= joined(L) join_type(T) JOIN(J) source(R) ON expression(E). {
+    A = PARSED(from, FROM_JOIN, J.span, .left = L, .right = R, .join = T, .on = E);
+}
+joined(A) ::= joined(L) join_type(T) JOIN(J) source(R) USING OPEN words(W) CLOSE. {
+    A = PARSED(from, FROM_JOIN, J.span, .left = L, .right = R, .join = T, .shared = W);
+}
+joined(A) ::= joined(A) join_type JOIN(J) source. {
+    parser_unsupported(parser, J.span, "a join without ON or USING");
+}
+%type join_type {rdd_join_type}
+join_type(A) ::= . { A = RDD_INNER_JOIN; }
+join_type(A) ::= INNER. { A = RDD_INNER_JOIN; }
+join_type(A) ::= LEFT. { A = RDD_LEFT_JOIN; }
+join_type(A) ::= LEFT OUTER. { A = RDD_LEFT_JOIN; }
+
+%type source {struct from *}
+source(A) ::= named(A).
+source(A) ::= values(A).
+%type named {struct from *}
+named(A) ::= unnamed(A).
+named(A) ::= unnamed(A) alias(N) column_names(C). { A->alias = N; A->column_names = C; }
+%type unnamed {struct from *}
+unnamed(A) ::= path(N). { A = PARSED(from, FROM_VIEW, N->span, N); }
+unnamed(A) ::= call(C). { A = PARSED(from, FROM_FUNCTION, C->span, C); }
+unnamed(A) ::= OPEN(O) query(Q) CLOSE. { A = PARSED(from, FROM_QUERY, O.span, .query = Q); }
+%type column_names {struct syntax_list}
+column_names(A) ::= . { A = NONE; }
+column_names(A) ::= OPEN words(W) CLOSE. { A = W; }
+
+%right ROWS_END.
+%right COMMA.
+%type values {struct from *}
+values(A) ::= VALUES(V) rows(R). [ROWS_END] { A = PARSED(from, FROM_VALUES, V.span, .rows = R); }
+values(A) ::= VALUES(V) rows(R) alias(N) column_names(C). {
+    A = PARSED(from, FROM_VALUES, V.span, .rows = R, .alias = N, .column_names = C);
+}
+%type rows {struct syntax_list}
+rows(A) ::= row(R). { A = list_of(R, NULL); }
+rows(A) ::= rows(L) COMMA row(R). { A = list_with(L, R); }
+%type row {struct syntax *}
+row(A) ::= OPEN(O) expressions(L) CLOSE(C). { A = syntax_parent(parser, SYNTAX_ROW, "", OVER(O, C), L); }
+row(A) ::= literal(E). { A = syntax_parent(parser, SYNTAX_ROW, "", E->span, list_of(E, NULL)); }
+
+%type where {struct syntax *}
+where(A) ::= . { A = NULL; }
+where(A) ::= WHERE expression(E). { A = E; }
+%type group_by {struct syntax_list}
+group_by(A) ::= . { A = NONE; }
+group_by(A) ::= GROUP BY expressions(L). { A = L; }
+group_by(A) ::= GROUP BY ALL(W). { A = NONE; parser_unsupported(parser, W.span, "GROUP BY ALL"); }
+%type having {struct syntax *}
+having(A) ::= . { A = NULL; }
+having(A) ::= HAVING expression(E). { A = E; }
+%type limit {struct syntax *}
+limit(A) ::= . { A = NULL; }
+limit(A) ::= LIMIT ALL. { A = NULL; }
+limit(A) ::= LIMIT expression(E). { A = E; }
+
+%type order_by {struct syntax_list}
+order_by(A) ::= . { A = NONE; }
+order_by(A) ::= ORDER BY sort_keys(L). { A = L; }
+order_by(A) ::= ORDER BY ALL(W). { A = NONE; parser_unsupported(parser, W.span, "ORDER BY ALL"); }
+%type sort_keys {struct syntax_list}
+sort_keys(A) ::= sort_key(K). { A = list_of(K, NULL); }
+sort_keys(A) ::= sort_keys(L) COMMA sort_key(K). { A = list_with(L, K); }
+%type sort_key {struct syntax *}
+sort_key(A) ::= expression(A) direction(D) nulls(N). { A->flags |= D | N; }
+%type direction {unsigned}
+direction(A) ::= . { A = 0; }
+direction(A) ::= ASC. { A = 0; }
+direction(A) ::= DESC. { A = SYNTAX_DESCENDING; }
+%type nulls {unsigned}
+nulls(A) ::= . { A = 0; }
+nulls(A) ::= NULLS FIRST. { A = SYNTAX_NULLS_FIRST; }
+nulls(A) ::= NULLS LAST. { A = SYNTAX_NULLS_LAST; }
+
+/* ---- Expressions ---- */
+
+%type expressions {struct syntax_list}
+expressions(A) ::= expression(E). { A = list_of(E, NULL); }
+expressions(A) ::= expressions(L) COMMA expression(E). { A = list_with(L, E); }
+
+%type expression {struct syntax *}
+expression(A) ::= value(A).
+expression(A) ::= expression(L) OR expression(R). { A = syntax_binary(parser, "or", L, R); }
+expression(A) ::= expression(L) AND expression(R). { A = syntax_binary(parser, "and", L, R); }
+expression(A) ::= NOT(N) expression(E). {
+    A = syntax_parent(parser, SYNTAX_OPERATOR, "not", OVER(N, *E), list_of(E, NULL));
+}
+expression(A) ::= value(V) not(N) BETWEEN value(L) AND value(H). {
+    A = syntax_test(parser, "between", N, V, list_of(L, H), H->span);
+}
+expression(A) ::= value(V) not(N) IN OPEN expressions(L) CLOSE(C). {
+    A = syntax_test(parser, "in", N, V, L, C.span);
+}
+expression(A) ::= value(A) not IN subquery.
+expression(A) ::= value(V) not(N) LIKE value(P). {
+    A = syntax_test(parser, "like", N, V, list_of(P, NULL), P->span);
+}
+expression(A) ::= value(V) not(N) ILIKE value(P). {
+    A = syntax_test(parser, "ilike", N, V, list_of(P, NULL), P->span);
+}
+expression(A) ::= value(A) not LIKE value ESCAPE(E) STRING. {
+    parser_unsupported(parser, E.span, "ESCAPE (a backslash is the escape)");
+}
+expression(A) ::= value(V) IS not(N) NULL(E). { A = syntax_test(parser, "isnull", N, V, NONE, E.span); }
+expression(A) ::= value(V) IS not(N) truth(T). {
+    A = syntax_test(parser, "<=>", N, V, list_of(T, NULL), T->span);
+}
+expression(A) ::= value(V) IS not(N) DISTINCT FROM value(R). {
+    A = syntax_test(parser, "<=>", !N, V, list_of(R, NULL), R->span);
+}
+%type not {bool}
+not(A) ::= . { A = false; }
+not(A) ::= NOT. { A = true; }
+
+%type value {struct syntax *}
+value(A) ::= value(L) COMPARISON(O) value(R). { A = syntax_binary(parser, TEXT(O), L, R); }
+value(A) ::= value(L) PLUS|MINUS|CONCAT(O) value(R). { A = syntax_binary(parser, TEXT(O), L, R); }
+value(A) ::= value(L) STAR|SLASH|PERCENT|DIV(O) value(R). { A = syntax_binary(parser, TEXT(O), L, R); }
+value(A) ::= PLUS|MINUS(S) value(V). [SIGN] {
+    const char *name = S.kind == TOKEN_MINUS ? "negative" : "positive";
+    A = syntax_parent(parser, SYNTAX_OPERATOR, name, OVER(S, *V), list_of(V, NULL));
+}
+value(A) ::= primary(A).
+
+%type primary {struct syntax *}
+primary(A) ::= literal(A).
+primary(A) ::= path(A).
+primary(A) ::= call(A).
+primary(A) ::= OPEN(O) expression(E) CLOSE(C). { A = E; A->span = OVER(O, C); }
+primary(A) ::= subquery(A).
+primary(A) ::= name(T) STRING(S). { A = syntax_typed_literal(parser, T, S); }
+primary(A) ::= INTERVAL(I) STRING|NUMBER(N) UNIT(U). { A = syntax_interval(parser, I.span, N, &U); }
+primary(A) ::= INTERVAL(I) STRING|NUMBER(N). { A = syntax_interval(parser, I.span, N, NULL); }
+primary(A) ::= CAST|TRY_CAST(W) OPEN expression(E) AS type(T) CLOSE(C). {
+    A = syntax_parent(parser, SYNTAX_CAST, "", OVER(W, C), list_of(E, NULL));
+    A->type = T;
+    A->flags = W.kind == TOKEN_TRY_CAST ? SYNTAX_TRY : 0;
+}
+primary(A) ::= primary(E) COLONS WORD(T). {
+    A = syntax_parent(parser, SYNTAX_CAST, "", OVER(*E, T), list_of(E, NULL));
+    A->type = syntax_type(parser, T);
+}
+primary(A) ::= EXTRACT(W) OPEN WORD(F) FROM expression(E) CLOSE(C). {
+    A = syntax_parent(parser, SYNTAX_CALL, TEXT(F), OVER(W, C), list_of(E, NULL));
+}
+primary(A) ::= CASE(W) subject(S) whens(L) otherwise(E) END(C). {
+    struct syntax_list parts = list_with(list_joined(list_of(S, NULL), L), E);
+    A = syntax_parent(parser, SYNTAX_CASE, "", OVER(W, C), parts);
+    A->flags = S ? SYNTAX_HAS_SUBJECT : 0;
+}
+%type subject {struct syntax *}
+subject(A) ::= . { A = NULL; }
+subject(A) ::= expression(A).
+%type whens {struct syntax_list}
+whens(A) ::= WHEN expression(W) THEN expression(T). { A = list_of(W, T); }
+whens(A) ::= whens(L) WHEN expression(W) THEN expression(T). { A = list_joined(L, list_of(W, T)); }
+%type otherwise {struct syntax *}
+otherwise(A) ::= . { A = NULL; }
+otherwise(A) ::= ELSE expression(E). { A = E; }
+
+%type subquery {struct syntax *}
+subquery(A) ::= OPEN SELECT(S). {
+    parser_unsupported(parser, S.span, "a subquery outside FROM");
+    A = syntax_literal(parser, rdd_null(), S.span);
+}
+
+%type literal {struct syntax *}
+literal(A) ::= truth(A).
+literal(A) ::= NULL(N). { A = syntax_literal(parser, rdd_null(), N.span); }
+literal(A) ::= NUMBER(N). { A = syntax_leaf(parser, SYNTAX_NUMBER, N); }
+literal(A) ::= STRING(S). {
+    A = syntax_literal(parser, (rdd_value){RDD_STRING, .string = token_text(parser->text, S)}, S.span);
+}
+%type truth {struct syntax *}
+truth(A) ::= TRUE|FALSE(T). { A = syntax_literal(parser, rdd_bool(T.kind == TOKEN_TRUE), T.span); }
+
+%type call {struct syntax *}
+call(A) ::= name(N) OPEN CLOSE(C). { A = syntax_parent(parser, SYNTAX_CALL, TEXT(N), OVER(N, C), NONE); }
+call(A) ::= name(N) OPEN STAR(S) CLOSE(C). {
+    struct syntax_list star = list_of(syntax_leaf(parser, SYNTAX_STAR, S), NULL);
+    A = syntax_parent(parser, SYNTAX_CALL, TEXT(N), OVER(N, C), star);
+}
+call(A) ::= name(N) OPEN distinct(D) expressions(L) CLOSE(C). {
+    A = syntax_parent(parser, SYNTAX_CALL, TEXT(N), OVER(N, C), L);
+    A->flags = D ? SYNTAX_DISTINCT : 0;
+}
+call(A) ::= name(N) OPEN distinct expression(S) FROM expression(P) length(L) CLOSE(C). {
+    A = syntax_parent(parser, SYNTAX_CALL, TEXT(N), OVER(N, C), list_with(list_of(S, P), L));
+    if (!same_name(A->name, "substring") && !same_name(A->name, "substr"))
+        parser_unsupported(parser, A->span, "FROM in a function other than substring and extract");
+}
+call(A) ::= name(N) OPEN SELECT. {
+    parser_unsupported(parser, N.span, "a subquery outside FROM");
+    A = syntax_leaf(parser, SYNTAX_CALL, N);
+}
+%type length {struct syntax *}
+length(A) ::= . { A = NULL; }
+length(A) ::= FOR expression(E). { A = E; }

@@ -1,0 +1,65 @@
+/* What the grammar's actions and the tokeniser share. For grammar.y, parser.c and tokens.c only. */
+#ifndef DRIVER_SQL_PARSER_PARSER_H
+#define DRIVER_SQL_PARSER_PARSER_H
+
+#include "driver/sql/parser/syntax.h"
+
+/* Kinds are the grammar's TOKEN_ constants, and these. */
+enum { TOKEN_NONE_LEFT = 0, TOKEN_UNKNOWN = -1, TOKEN_UNCLOSED = -2 };
+
+struct token {
+    int kind;
+    struct span span;
+};
+
+/* The first token at or after `at`, past space and comments. */
+struct token next_token(rdd_bytes text, uint32_t at);
+/* A name or string without its quotes and escapes. It has a terminator. */
+rdd_bytes token_text(const struct sql_text *text, struct token token);
+
+struct parser {
+    const struct sql_text *text;
+    struct token token; /* the latest */
+    uint32_t token_count;
+    const struct statement *statement;
+    struct syntax_list fragment;
+};
+
+static inline struct span span_over(struct span first, struct span last) {
+    return (struct span){first.start, last.end};
+}
+
+/* These never return NULL. After an error the parser stops before its next token. */
+void *parser_copy(struct parser *parser, const void *value, size_t size);
+#define PARSED(type, ...) \
+    ((struct type *)parser_copy(parser, &(struct type){__VA_ARGS__}, sizeof(struct type)))
+
+struct syntax_list list_with(struct syntax_list list, struct syntax *item);
+struct syntax_list list_of(struct syntax *first, struct syntax *second);
+struct syntax_list list_joined(struct syntax_list first, struct syntax_list second);
+
+struct syntax *syntax_parent(struct parser *parser, enum syntax_kind kind, const char *name,
+                             struct span span, struct syntax_list children);
+struct syntax *syntax_leaf(struct parser *parser, enum syntax_kind kind, struct token token);
+struct syntax *syntax_literal(struct parser *parser, rdd_value value, struct span span);
+struct syntax *syntax_binary(struct parser *parser, const char *name, struct syntax *left,
+                             struct syntax *right);
+/* `test` applied to `subject` and then `rest`, and perhaps negated. */
+struct syntax *syntax_test(struct parser *parser, const char *test, bool negated,
+                           struct syntax *subject, struct syntax_list rest, struct span end);
+struct syntax *syntax_typed_literal(struct parser *parser, struct token type, struct token string);
+/* `unit` is NULL if it is inside the amount's string. */
+struct syntax *syntax_interval(struct parser *parser, struct span start, struct token amount,
+                               const struct token *unit);
+rdd_sql_type syntax_type(struct parser *parser, struct token name);
+
+void parser_unsupported(struct parser *parser, struct span span, const char *what);
+void parser_stuck(struct parser *parser);
+void parser_too_deep(struct parser *parser);
+
+/* Lemon's. */
+void *GrammarAlloc(void *(*allocate)(size_t), struct parser *parser);
+void Grammar(void *grammar, int kind, struct token token);
+void GrammarFree(void *grammar, void (*release)(void *));
+
+#endif

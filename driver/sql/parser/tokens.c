@@ -1,0 +1,189 @@
+/* Splits SQL text into tokens, and scripts into statements. */
+#include "driver/sql/parser/parser.h"
+#include "generated/grammar.h"
+
+#define WORD(name) \
+    { #name, TOKEN_##name, NULL }
+#define FOREIGN(name) \
+    { #name, TOKEN_FOREIGN, NULL }
+
+/* clang-format off */
+static const struct {
+    const char *text;
+    int kind;
+    const char *before; /* if not NULL, it is a keyword only before one of these bytes */
+} keywords[] = {
+    WORD(ALL), WORD(AND), WORD(AS), WORD(ASC), WORD(BETWEEN), WORD(BY), WORD(CACHE), WORD(CASE),
+    WORD(CLEAR), WORD(CREATE), WORD(DESC), WORD(DESCRIBE), WORD(DISTINCT), WORD(DIV), WORD(DROP),
+    WORD(ELSE), WORD(END), WORD(ESCAPE), WORD(EXISTS), WORD(EXPLAIN), WORD(FALSE), WORD(FIRST),
+    WORD(FOR), WORD(FROM), WORD(GLOBAL), WORD(GROUP), WORD(HAVING), WORD(IF), WORD(ILIKE), WORD(IN),
+    WORD(INNER), WORD(IS), WORD(JOIN), WORD(LAST), WORD(LAZY), WORD(LEFT), WORD(LIKE), WORD(LIMIT),
+    WORD(NOT), WORD(NULL), WORD(NULLS), WORD(ON), WORD(OPTIONS), WORD(OR), WORD(ORDER), WORD(OUTER),
+    WORD(REFRESH), WORD(REPLACE), WORD(SELECT), WORD(SHOW), WORD(TABLE), WORD(TABLES),
+    WORD(TEMPORARY), WORD(THEN), WORD(TRUE), WORD(UNCACHE), WORD(USING), WORD(VALUES), WORD(VIEW),
+    WORD(WHEN), WORD(WHERE),
+    {"TEMP", TOKEN_TEMPORARY, NULL}, {"VIEWS", TOKEN_TABLES, NULL},
+    {"CAST", TOKEN_CAST, "("}, {"TRY_CAST", TOKEN_TRY_CAST, "("}, {"EXTRACT", TOKEN_EXTRACT, "("},
+    {"INTERVAL", TOKEN_INTERVAL, "'\"0123456789"},
+    FOREIGN(ANTI), FOREIGN(CLUSTER), FOREIGN(COLLATE), FOREIGN(CROSS), FOREIGN(DISTRIBUTE),
+    FOREIGN(EXCEPT), FOREIGN(FETCH), FOREIGN(FILTER), FOREIGN(FULL), FOREIGN(INTERSECT),
+    FOREIGN(INTO), FOREIGN(LATERAL), FOREIGN(MINUS), FOREIGN(NATURAL), FOREIGN(OFFSET),
+    FOREIGN(OVER), FOREIGN(PIVOT), FOREIGN(QUALIFY), FOREIGN(REGEXP), FOREIGN(RIGHT),
+    FOREIGN(RLIKE), FOREIGN(SEMI), FOREIGN(SETS), FOREIGN(SORT), FOREIGN(TABLESAMPLE),
+    FOREIGN(UNION), FOREIGN(UNPIVOT), FOREIGN(WINDOW), FOREIGN(WITH),
+};
+
+/* Longer ones first. */
+static const struct {
+    const char *text;
+    int kind;
+} symbols[] = {
+    {"<=>", TOKEN_COMPARISON}, {"<=", TOKEN_COMPARISON}, {">=", TOKEN_COMPARISON},
+    {"<>", TOKEN_COMPARISON}, {"!=", TOKEN_COMPARISON}, {"==", TOKEN_COMPARISON},
+    {"||", TOKEN_CONCAT}, {"::", TOKEN_COLONS}, {",", TOKEN_COMMA}, {"(", TOKEN_OPEN},
+    {")", TOKEN_CLOSE}, {"<", TOKEN_COMPARISON}, {">", TOKEN_COMPARISON}, {"=", TOKEN_COMPARISON},
+    {"+", TOKEN_PLUS}, {"-", TOKEN_MINUS}, {"*", TOKEN_STAR}, {"/", TOKEN_SLASH},
+    {"%", TOKEN_PERCENT}, {".", TOKEN_DOT}, {";", TOKEN_SEMICOLON},
+};
+/* clang-format on */
+
+/* A zero past the end. */
+static char byte_at(rdd_bytes text, uint32_t at) { return at < text.size ? text.data[at] : 0; }
+
+static bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+
+static bool is_letter(char byte) {
+    return ((byte | 32) >= 'a' && (byte | 32) <= 'z') || byte == '_' || byte & 0x80;
+}
+
+static bool starts_with(rdd_bytes text, uint32_t at, const char *prefix) {
+    while (*prefix && byte_at(text, at++) == *prefix) prefix++;
+    return !*prefix;
+}
+
+/* Stops at the start of a comment that never ends. */
+static uint32_t skip_space(rdd_bytes text, uint32_t at) {
+    for (;;) {
+        char byte = byte_at(text, at);
+        if (byte == ' ' || (byte >= '\t' && byte <= '\r')) {
+            at++;
+        } else if (starts_with(text, at, "\xc2\xa0") || starts_with(text, at, "\xef\xbb\xbf")) {
+            at += byte == '\xc2' ? 2 : 3; /* a no-break space, or a byte order mark */
+        } else if (starts_with(text, at, "--")) {
+            while (at < text.size && text.data[at] != '\n' && text.data[at] != '\r') at++;
+        } else if (starts_with(text, at, "/*")) {
+            const char *end = memmem(text.data + at + 2, text.size - at - 2, "*/", 2);
+            if (!end) return at;
+            at = (uint32_t)(end - text.data) + 2;
+        } else {
+            return at;
+        }
+    }
+}
+
+static uint32_t word_end(rdd_bytes text, uint32_t at) {
+    while ((is_letter(byte_at(text, at)) && skip_space(text, at) == at) ||
+           is_digit(byte_at(text, at)))
+        at++;
+    return at;
+}
+
+static struct token word_token(rdd_bytes text, uint32_t start) {
+    struct token token = {TOKEN_WORD, {start, word_end(text, start)}};
+    rdd_bytes word = {text.data + start, token.span.end - start};
+    if ((start && text.data[start - 1] == '.') || byte_at(text, token.span.end) == '.')
+        return token;
+    for (size_t i = 0; i < COUNT_OF(keywords); i++) {
+        if (!is_word(word, keywords[i].text)) continue;
+        char next = byte_at(text, skip_space(text, token.span.end));
+        if (!keywords[i].before || (next && strchr(keywords[i].before, next)))
+            token.kind = keywords[i].kind;
+        break;
+    }
+    return token;
+}
+
+/* Letters that follow belong to it, so that "1x" is a bad number and no 1 named x. */
+static struct token number_token(rdd_bytes text, uint32_t start) {
+    uint32_t at = start;
+    while (is_digit(byte_at(text, at)) || byte_at(text, at) == '.') at++;
+    bool signed_next = byte_at(text, at + 1) == '+' || byte_at(text, at + 1) == '-';
+    if ((byte_at(text, at) | 32) == 'e' && signed_next) at += 2;
+    return (struct token){TOKEN_NUMBER, {start, word_end(text, at)}};
+}
+
+static struct token quoted_token(rdd_bytes text, uint32_t start) {
+    char quote = text.data[start];
+    for (uint32_t at = start + 1; at < text.size; at++) {
+        if (text.data[at] == quote && byte_at(text, at + 1) != quote)
+            return (struct token){quote == '`' ? TOKEN_WORD : TOKEN_STRING, {start, at + 1}};
+        at += text.data[at] == quote || (text.data[at] == '\\' && quote != '`');
+    }
+    return (struct token){TOKEN_UNCLOSED, {start, (uint32_t)text.size}};
+}
+
+struct token next_token(rdd_bytes text, uint32_t at) {
+    at = skip_space(text, at);
+    if (at == text.size) return (struct token){TOKEN_NONE_LEFT, {at, at}};
+    char byte = text.data[at];
+    if (is_letter(byte)) return word_token(text, at);
+    if (is_digit(byte) || (byte == '.' && is_digit(byte_at(text, at + 1))))
+        return number_token(text, at);
+    if (byte == '\'' || byte == '"' || byte == '`') return quoted_token(text, at);
+    if (starts_with(text, at, "/*"))
+        return (struct token){TOKEN_UNCLOSED, {at, (uint32_t)text.size}};
+    for (size_t i = 0; i < COUNT_OF(symbols); i++)
+        if (starts_with(text, at, symbols[i].text))
+            return (struct token){symbols[i].kind, {at, at + (uint32_t)strlen(symbols[i].text)}};
+    return (struct token){TOKEN_UNKNOWN, {at, at + 1}};
+}
+
+/* Takes what follows a backslash. \% and \_ stay as they are, for LIKE. */
+static size_t unescape(rdd_bytes rest, struct buffer *to) {
+    static const char letters[] = "0btnrZ", meanings[] = "\0\b\t\n\r\x1a";
+    char byte = rest.data[0], digits[5] = "";
+    if (byte == 'u' && rest.size >= 5) memcpy(digits, rest.data + 1, 4);
+    if (strspn(digits, "0123456789abcdefABCDEF") == 4) {
+        append_character(to, (uint32_t)strtoul(digits, NULL, 16));
+        return 5;
+    }
+    const char *known = byte ? strchr(letters, byte) : NULL;
+    if (byte == '%' || byte == '_') buffer_append(to, "\\", 1);
+    buffer_append(to, known ? &meanings[known - letters] : &byte, 1);
+    return 1;
+}
+
+rdd_bytes token_text(const struct sql_text *text, struct token token) {
+    rdd_bytes raw = {text->text.data + token.span.start, token.span.end - token.span.start};
+    char quote = raw.data[0];
+    if (token.kind != TOKEN_STRING && quote != '`')
+        return (rdd_bytes){arena_copy(text->arena, raw.data, raw.size), raw.size};
+
+    struct buffer plain = {0};
+    for (size_t at = 1; at + 1 < raw.size; at++) {
+        if (raw.data[at] == '\\' && quote != '`') {
+            at += unescape((rdd_bytes){raw.data + at + 1, raw.size - at - 2}, &plain);
+        } else {
+            buffer_append(&plain, raw.data + at, 1);
+            at += raw.data[at] == quote;
+        }
+    }
+    rdd_bytes copy = {arena_copy(text->arena, plain.data, plain.size), plain.size};
+    buffer_fini(&plain);
+    return copy;
+}
+
+bool next_statement(rdd_bytes *script, rdd_bytes *statement) {
+    /* Past the limit the statement is refused in any case. */
+    rdd_bytes text = {script->data, MIN(script->size, 2 * MAX_SQL_BYTES)};
+    struct token token = next_token(text, 0);
+    while (token.kind == TOKEN_SEMICOLON) token = next_token(text, token.span.end);
+    uint32_t start = token.span.start;
+    while (token.kind != TOKEN_SEMICOLON && token.kind != TOKEN_NONE_LEFT)
+        token = next_token(text, token.span.end);
+
+    bool ended = token.kind == TOKEN_SEMICOLON;
+    *statement = (rdd_bytes){text.data + start, (ended ? token.span.start : script->size) - start};
+    if (ended) *script = (rdd_bytes){text.data + token.span.end, script->size - token.span.end};
+    return ended;
+}

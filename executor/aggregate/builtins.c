@@ -1,0 +1,138 @@
+/* RDD_SUM, RDD_MIN and RDD_MAX: a typed loop for each kind of number, and general ones for the
+ * rest. */
+#include "executor/aggregate/totals.h"
+#include "executor/shuffle/keys.h"
+
+enum { PREFETCH_DISTANCE = 32 };
+
+/* NaN is larger than every other number, as in sorting. */
+#define LESS(a, b) ((a) < (b) || ((b) != (b) && (a) == (a)))
+#define ADD(T, Wide, a, b) ((T)((Wide)(a) + (Wide)(b)))
+#define LEAST(T, Wide, a, b) (LESS(b, a) ? (b) : (a))
+#define GREATEST(T, Wide, a, b) (LESS(a, b) ? (b) : (a))
+
+/* Adding 1 wraps RDD__SKIP round to the spare total before the first, so no branch is needed. */
+/* NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression) */
+#define FOLD_LOOP(name, T, Wide, COMBINE)                                                  \
+    static void name(char *states, const uint32_t *ids, const char *data, size_t count) {  \
+        const T *values = (const T *)(const void *)data;                                   \
+        T *totals = (T *)(void *)states - 1;                                               \
+        if (!ids) {                                                                        \
+            T total = totals[1];                                                           \
+            for (size_t i = 0; i < count; i++) total = COMBINE(T, Wide, total, values[i]); \
+            totals[1] = total;                                                             \
+        }                                                                                  \
+        for (size_t i = 0; ids && i < count; i++) {                                        \
+            __builtin_prefetch(                                                            \
+                &totals[(uint32_t)(ids[MIN(i + PREFETCH_DISTANCE, count - 1)] + 1)]);      \
+            T *total = &totals[(uint32_t)(ids[i] + 1)];                                    \
+            *total = COMBINE(T, Wide, *total, values[i]);                                  \
+        }                                                                                  \
+    }
+
+#define NUMBER_LOOPS(kind, T, Wide)                                                        \
+    FOLD_LOOP(sum_##T, T, Wide, ADD)                                                       \
+    FOLD_LOOP(min_##T, T, Wide, LEAST)                                                     \
+    FOLD_LOOP(max_##T, T, Wide, GREATEST)                                                  \
+    static void add_each_##T(char *states, const char *data, size_t count) {               \
+        T *restrict totals = (T *)(void *)states;                                          \
+        const T *values = (const T *)(const void *)data;                                   \
+        for (size_t i = 0; i < count; i++) totals[i] = ADD(T, Wide, totals[i], values[i]); \
+    }
+
+/* Integers add as unsigned, so that they wrap. */
+#define NUMBERS(X)                      \
+    X(RDD_KIND_I8, int8_t, uint8_t)     \
+    X(RDD_KIND_I16, int16_t, uint16_t)  \
+    X(RDD_KIND_I32, int32_t, uint32_t)  \
+    X(RDD_KIND_I64, int64_t, uint64_t)  \
+    X(RDD_KIND_U8, uint8_t, uint8_t)    \
+    X(RDD_KIND_U16, uint16_t, uint16_t) \
+    X(RDD_KIND_U32, uint32_t, uint32_t) \
+    X(RDD_KIND_U64, uint64_t, uint64_t) \
+    X(RDD_KIND_F32, float, float)       \
+    X(RDD_KIND_F64, double, double)
+
+NUMBERS(NUMBER_LOOPS)
+/* NOLINTEND(bugprone-macro-parentheses,misc-redundant-expression) */
+
+#define LOOPS_ENTRY(kind, T, Wide) [kind] = {{sum_##T, min_##T, max_##T}, add_each_##T},
+
+static const struct {
+    void (*fold[3])(char *states, const uint32_t *ids, const char *data, size_t count);
+    void (*add_each)(char *states, const char *data, size_t count);
+} LOOPS[] = {NUMBERS(LOOPS_ENTRY)};
+
+static rdd_bytes_state open_total(const rdd_type *type, rdd_states *states, uint32_t id) {
+    rdd_bytes_state total = {states->data + (size_t)id * type->size, type->size};
+    if (!type_is_fixed(type)) rdd__open_bytes(states, id, &total);
+    return total;
+}
+
+struct addition {
+    char *total;
+    const char *value;
+};
+
+static int add_leaf(rdd_kind kind, size_t size, size_t offset, size_t count, void *state) {
+    (void)size;
+    struct addition *addition = state;
+    LOOPS[kind].add_each(addition->total + offset, addition->value + offset, count);
+    return 0;
+}
+
+static void sum_elements(rdd_task *task, const rdd_type *type, rdd_states *states,
+                         const uint32_t *ids, const rdd_batch *values) {
+    for (uint32_t row = 0; row < values->count; row++) {
+        if (ids && ids[row] == RDD__SKIP) continue;
+        rdd_bytes_state total = open_total(type, states, ids ? ids[row] : 0);
+        rdd_bytes value = rdd_cell(values->columns, row);
+        if (value.size != total.size) {
+            rdd_fail(task, "RDD_SUM cannot add an array of %zu elements to one of %zu",
+                     value.size / type->size, total.size / type->size);
+            return;
+        }
+        if (!type->layout)
+            LOOPS[type->kind].add_each(total.data, value.data, value.size / type->size);
+        for (size_t at = 0; type->layout && at < value.size; at += type->size)
+            type_each_leaf(type, add_leaf, &(struct addition){total.data + at, value.data + at});
+    }
+}
+
+/* Keeps the value whose encoding compares as `sign` does. */
+static void keep_extremes(int sign, const rdd_type *type, rdd_states *states, const uint32_t *ids,
+                          const rdd_batch *values) {
+    static const uint8_t ASCENDING = 0;
+    struct key_encoder offered, kept;
+    key_encoder_init(&offered, (struct schema){type, 1}, 1, &ASCENDING);
+    key_encoder_init(&kept, (struct schema){type, 1}, 1, &ASCENDING);
+    const rdd_column *keys = key_encode(&offered, values);
+    for (uint32_t row = 0; row < values->count; row++) {
+        uint32_t id = ids ? ids[row] : 0;
+        if (id == RDD__SKIP) continue;
+        rdd_bytes_state total = open_total(type, states, id);
+        rdd_column column = {.data = total.data, .width = (uint32_t)total.size};
+        rdd_batch one = {.count = 1, .column_count = 1, .columns = &column};
+        int order = key_compare(rdd_cell(keys, row), rdd_cell(key_encode(&kept, &one), 0));
+        if ((order > 0) - (order < 0) != sign) continue;
+        rdd_bytes value = rdd_cell(values->columns, row);
+        if (type_is_fixed(type))
+            memcpy(total.data, value.data, value.size);
+        else
+            rdd__set_state(states, id, value);
+    }
+    key_encoder_fini(&offered);
+    key_encoder_fini(&kept);
+}
+
+void fold_builtin(struct invocation *function, const rdd_type *type, rdd_states *states,
+                  const uint32_t *ids, const rdd_batch *values) {
+    rdd_role role = function->function->code->role;
+    if (type_is_number(type))
+        LOOPS[type->kind].fold[role - RDD_ROLE_SUM](states->data, ids, values->columns->data,
+                                                    values->count);
+    else if (role == RDD_ROLE_SUM)
+        sum_elements(&function->handle, type, states, ids, values);
+    else
+        keep_extremes(role == RDD_ROLE_MAX ? 1 : -1, type, states, ids, values);
+}

@@ -1,0 +1,183 @@
+/* Folds values into one total per key, or into one in all. When the totals outgrow their
+ * working_memory they go downstream if a shuffle will merge them, and otherwise to a spill, to be
+ * merged bucket by bucket.
+ */
+#include "executor/aggregate/table.h"
+#include "executor/aggregate/totals.h"
+#include "executor/operators/subset.h"
+#include "executor/shuffle/spill.h"
+#include "runtime/plan/parameters.h"
+
+/* Before a shuffle, keys that seldom repeat are not worth a table larger than the processor's
+ * cache. After a trial that shows so, the next records get a small table or none, and then comes
+ * another. */
+enum { TRIAL_KEYS = 64 * 1024, FEW_KEYS = 4 * 1024, RECORDS_BETWEEN_TRIALS = 32 * TRIAL_KEYS };
+
+struct combine {
+    const struct step *step;
+    const struct combine_parameters *parameters;
+    struct invocation functions[NODE_FUNCTIONS];
+    struct batch_view zero;
+    struct builder output;
+};
+
+/* One pass over the input or, above level 0, over totals that were spilled. */
+struct pass {
+    struct sink sink;
+    struct combine *combine;
+    unsigned level;
+    struct key_table table;
+    struct totals totals;
+    struct spill *spill;
+    uint64_t records;    /* since the table was last emptied */
+    int64_t until_trial; /* records; above 0 after a trial that failed */
+};
+
+static bool create_totals(struct pass *pass, const rdd_batch *values, const uint32_t *rows,
+                          uint32_t count) {
+    struct invocation *create = &pass->combine->functions[COMBINE_CREATE];
+    struct subset firsts = {0};
+    struct builder made;
+    builder_init(&made, pass->totals.schema, NULL);
+    create->batch = subset_of(&firsts, values, rows, count, NULL);
+    CODE_OF(create, rdd_map_code)(create->batch, &made.out, &create->handle);
+    create->batch = NULL;
+    if (made.out.count != count) rdd_fail(&create->handle, "`create` must emit exactly one total");
+    if (!create->handle.stopped)
+        totals_append(&pass->totals, builder_batch(&made)->columns, NULL, count);
+    subset_fini(&firsts);
+    return step_finish(pass->combine->step, &made, !create->handle.stopped);
+}
+
+/* Starts the totals of new keys, and marks the records that this has used up. */
+static bool start_totals(struct pass *pass, const rdd_batch *values, const uint32_t *fresh,
+                         uint32_t count, uint32_t *ids) {
+    static const uint32_t FIRST_ROW[BATCH_ROWS];
+    struct combine *combine = pass->combine;
+    if (count == 0) return true;
+    if (pass->level == 0 && combine->zero.batch.count) {
+        totals_append(&pass->totals, combine->zero.batch.columns, FIRST_ROW, count);
+        return true;
+    }
+    for (uint32_t i = 0; i < count; i++) ids[fresh[i]] = RDD__SKIP;
+    if (pass->level == 0 && combine->functions[COMBINE_CREATE].function->code)
+        return create_totals(pass, values, fresh, count);
+    totals_append(&pass->totals, values->columns, fresh, count);
+    return true;
+}
+
+static bool empty_into(struct pass *pass, struct builder *output) {
+    rdd_batch keys = key_table_keys(&pass->table);
+    bool wanted = totals_emit(&pass->totals, &keys, output);
+    totals_clear(&pass->totals);
+    pass->records = 0;
+    return wanted;
+}
+
+static bool empty_into_spill(struct pass *pass) {
+    const struct step *step = pass->combine->step;
+    if (!pass->spill)
+        pass->spill =
+            spill_new(step, step->node->schema, pass->table.encoder.key.count, pass->level);
+    struct builder spilled;
+    builder_init(&spilled, step->node->schema, &pass->spill->sink);
+    return step_finish(step, &spilled, empty_into(pass, &spilled));
+}
+
+static bool is_futile(struct pass *pass) {
+    uint32_t keys = key_table_count(&pass->table);
+    if (pass->until_trial > 0) return keys >= FEW_KEYS;
+    if (keys < TRIAL_KEYS || pass->records > keys + keys / 4) return false;
+    pass->until_trial = RECORDS_BETWEEN_TRIALS;
+    return true;
+}
+
+/* Whether a record is its own total, so that it may skip the table. */
+static bool records_are_totals(const struct combine *combine) {
+    return !combine->zero.batch.count && !combine->functions[COMBINE_CREATE].function->code;
+}
+
+static bool stay_in_grant(struct pass *pass) {
+    struct combine *combine = pass->combine;
+    bool partial = combine->parameters->partial;
+    size_t bytes = key_table_bytes(&pass->table) + totals_bytes(&pass->totals);
+    if (bytes <= combine->step->task->executor->working_memory && !(partial && is_futile(pass)))
+        return true;
+    if (!partial && (pass->totals.count == 1 || pass->level == MAX_SPILL_LEVEL)) return true;
+    bool wanted = partial ? empty_into(pass, &combine->output) : empty_into_spill(pass);
+    key_table_clear(&pass->table);
+    return wanted;
+}
+
+static bool keyed_push(struct sink *sink, const rdd_batch *batch) {
+    struct pass *pass = (struct pass *)sink;
+    struct builder *output = &pass->combine->output;
+    if (pass->until_trial > 0) {
+        pass->until_trial -= batch->count;
+        if (records_are_totals(pass->combine))
+            return builder_flush(output) && output->sink->push(output->sink, batch);
+    }
+    uint32_t key_columns = pass->combine->parameters->key_columns;
+    rdd_batch values = batch_columns(batch, key_columns, batch->column_count - key_columns);
+    uint32_t ids[BATCH_ROWS];
+    uint32_t fresh[BATCH_ROWS];
+    uint32_t added = key_table_insert(&pass->table, batch, ids, fresh);
+    struct invocation *fold = &pass->combine->functions[pass->level ? COMBINE_MERGE : COMBINE_ADD];
+    pass->records += batch->count;
+    return start_totals(pass, &values, fresh, added, ids) &&
+           totals_fold(&pass->totals, fold, ids, &values) && stay_in_grant(pass);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): at most MAX_SPILL_LEVEL deep */
+static bool combine_by_key(struct combine *combine, struct bucket input, unsigned level) {
+    struct schema schema = combine->step->node->schema;
+    uint32_t key_columns = combine->parameters->key_columns;
+    struct pass pass = {.sink = {.push = keyed_push}, .combine = combine, .level = level};
+    key_table_init(&pass.table, schema_slice(schema, 0, key_columns));
+    totals_init(&pass.totals, schema_from(schema, key_columns));
+    bool complete = bucket_replay(input, &pass.sink) &&
+                    (pass.spill ? empty_into_spill(&pass) && spill_close(pass.spill)
+                                : empty_into(&pass, &combine->output));
+    totals_fini(&pass.totals);
+    key_table_fini(&pass.table);
+    for (uint32_t bucket = 0; complete && pass.spill && bucket < SPILL_BUCKETS; bucket++)
+        complete = combine_by_key(combine, spill_bucket(pass.spill, bucket), level + 1);
+    spill_free(pass.spill);
+    return complete;
+}
+
+static bool keyless_push(struct sink *sink, const rdd_batch *batch) {
+    struct pass *pass = (struct pass *)sink;
+    struct invocation *add = &pass->combine->functions[COMBINE_ADD];
+    if (pass->totals.count) return totals_fold(&pass->totals, add, NULL, batch);
+    uint32_t ids[BATCH_ROWS] = {0};
+    return start_totals(pass, batch, &(uint32_t){0}, 1, ids) &&
+           totals_fold(&pass->totals, add, ids, batch);
+}
+
+static bool combine_all(struct combine *combine) {
+    struct pass pass = {.sink = {.push = keyless_push}, .combine = combine};
+    totals_init(&pass.totals, combine->step->node->schema);
+    if (combine->zero.batch.count)
+        totals_append(&pass.totals, combine->zero.batch.columns, NULL, 1);
+    bool complete = step_read(combine->step, 0, &pass.sink) &&
+                    totals_emit(&pass.totals, &(rdd_batch){0}, &combine->output);
+    totals_fini(&pass.totals);
+    return complete;
+}
+
+bool run_combine(const struct step *step, struct sink *sink) {
+    struct combine combine = {.step = step,
+                              .parameters = PARAMETERS(step->node, struct combine_parameters)};
+    unpack_after(step->node, sizeof *combine.parameters, &combine.zero);
+    builder_init(&combine.output, step->node->schema, sink);
+    bool complete = true;
+    for (uint32_t i = 0; i < NODE_FUNCTIONS; i++)
+        complete &= invocation_init(&combine.functions[i], step, i);
+    complete = complete && (combine.parameters->key_columns
+                                ? combine_by_key(&combine, (struct bucket){.step = step}, 0)
+                                : combine_all(&combine));
+    for (uint32_t i = 0; i < NODE_FUNCTIONS; i++) invocation_fini(&combine.functions[i]);
+    batch_view_fini(&combine.zero);
+    return step_finish(step, &combine.output, complete);
+}

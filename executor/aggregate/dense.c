@@ -1,0 +1,97 @@
+#include "executor/aggregate/dense.h"
+
+#include "runtime/base/pages.h"
+
+enum { PREFETCH_DISTANCE = 32 };
+
+/* Any integer as signed, which keeps distinct keys distinct. Reads eight bytes. */
+static inline int64_t key_at(const char *data, size_t width, size_t row) {
+    uint64_t bits;
+    memcpy(&bits, data + row * width, sizeof bits);
+    size_t spare_bits = 64 - 8 * width;
+    return (int64_t)(bits << spare_bits) >> spare_bits;
+}
+
+static inline uint64_t position(uint64_t base, const rdd_column *keys, size_t row) {
+    return (uint64_t)key_at(keys->data, keys->width, row) - base;
+}
+
+static void widen_range(const rdd_column *keys, uint32_t count, int64_t *least, int64_t *greatest) {
+    for (size_t row = 0; row < count; row++) {
+        int64_t key = key_at(keys->data, keys->width, row);
+        *least = MIN(*least, key);
+        *greatest = MAX(*greatest, key);
+    }
+}
+
+bool dense_plan(struct dense_index *index, const rdd_column *known, uint32_t known_count,
+                const rdd_column *keys, uint32_t count, size_t most_bytes) {
+    int64_t least = INT64_MAX;
+    int64_t greatest = INT64_MIN;
+    uint64_t most_keys = MIN(most_bytes / sizeof *index->ids, INT32_MAX) / 3 * 2;
+    widen_range(keys, count, &least, &greatest);
+    if ((uint64_t)greatest - (uint64_t)least >= most_keys) return false;
+    widen_range(known, known_count, &least, &greatest);
+    uint64_t spread = (uint64_t)greatest - (uint64_t)least;
+    *index =
+        (struct dense_index){.base = (uint64_t)least - spread / 4, .span = spread + spread / 2 + 1};
+    return spread < most_keys;
+}
+
+void dense_build(struct dense_index *index, const rdd_column *known, uint32_t known_count) {
+    size_t bytes = index->span * sizeof *index->ids;
+    index->ids = memset(pages_new(bytes), 0xff, bytes);
+    for (uint32_t id = 0; id < known_count; id++) index->ids[position(index->base, known, id)] = id;
+}
+
+void dense_fini(struct dense_index *index) {
+    pages_free(index->ids, index->span * sizeof *index->ids);
+    *index = (struct dense_index){0};
+}
+
+/* Inlined with a constant width. Keys outside the index get RDD__SKIP, and make the result false.
+ */
+static inline __attribute__((always_inline)) bool locate_width(const struct dense_index *index,
+                                                               const char *data, size_t width,
+                                                               uint32_t count,
+                                                               uint32_t *restrict positions) {
+    uint64_t base = index->base;
+    uint64_t last = index->span - 1;
+    uint64_t outside = 0;
+    for (size_t row = 0; row < count; row++) {
+        uint64_t at = (uint64_t)key_at(data, width, row) - base;
+        uint64_t beyond = (at | (last - at)) >> 63;
+        outside |= beyond;
+        positions[row] = (uint32_t)(at | -beyond);
+    }
+    return !outside;
+}
+
+bool dense_locate(const struct dense_index *index, const rdd_column *keys, uint32_t count,
+                  uint32_t *positions) {
+    if (keys->width == 8) return locate_width(index, keys->data, 8, count, positions);
+    return locate_width(index, keys->data, keys->width, count, positions);
+}
+
+uint32_t dense_insert(struct dense_index *index, uint32_t count, uint32_t next_id, uint32_t *ids,
+                      uint32_t *fresh) {
+    uint32_t *known = index->ids;
+    uint32_t added = 0;
+    for (uint32_t row = 0; row < count; row++) {
+        __builtin_prefetch(&known[ids[MIN(row + PREFETCH_DISTANCE, count - 1)]]);
+        uint32_t *id = &known[ids[row]];
+        if (*id == RDD__SKIP) {
+            *id = next_id + added;
+            fresh[added++] = row;
+        }
+        ids[row] = *id;
+    }
+    return added;
+}
+
+void dense_find(const struct dense_index *index, const rdd_column *keys, uint32_t count,
+                uint32_t *ids) {
+    dense_locate(index, keys, count, ids);
+    for (uint32_t row = 0; row < count; row++)
+        if (ids[row] != RDD__SKIP) ids[row] = index->ids[ids[row]];
+}

@@ -1,0 +1,222 @@
+#include "executor/aggregate/table.h"
+
+#include "executor/shuffle/tags.h"
+#include "runtime/base/pages.h"
+
+enum { PREFETCH_DISTANCE = 24, FEWEST_SLOTS = 64 };
+/* A dense index is quicker even at this many times the size of the slots. */
+enum { DENSE_ALLOWANCE = 2 };
+
+struct slot {
+    uint64_t low;
+    uint32_t high;
+    uint32_t id; /* RDD__SKIP if empty, and then `high` is LONG_KEY, which no short key matches */
+};
+
+/* One batch's look-ups. Keys that it adds stay in the batch until it is done. */
+struct probe {
+    struct tag tags[BATCH_ROWS + PREFETCH_DISTANCE];
+    const rdd_column *keys;
+    const rdd_column *stored;
+    uint32_t stored_count;
+    const uint32_t *fresh;
+};
+
+static bool has_room(size_t capacity, size_t keys) { return keys * 8 <= capacity * 5; }
+
+static size_t capacity_for(size_t keys) {
+    size_t capacity = FEWEST_SLOTS;
+    while (!has_room(capacity, keys)) capacity *= 2;
+    return capacity;
+}
+
+static const rdd_column *stored_keys(struct key_table *table) {
+    return &builder_batch(&table->keys)->columns[table->encoder.stored_at];
+}
+
+static void tag_ahead(struct tag *tags, const rdd_column *keys, uint32_t count) {
+    tag_keys(keys, count, tags);
+    memset(tags + count, 0, PREFETCH_DISTANCE * sizeof *tags);
+}
+
+static inline struct slot *home_of(const struct key_table *table, const struct tag *tag) {
+    return &table->slots[tag->hash >> table->shift];
+}
+
+static inline struct slot *after(const struct key_table *table, struct slot *slot) {
+    return slot + 1 == table->slots + table->capacity ? table->slots : slot + 1;
+}
+
+static void drop_index(struct key_table *table) {
+    pages_free(table->slots, table->capacity * sizeof *table->slots);
+    table->slots = NULL;
+    table->capacity = 0;
+    dense_fini(&table->dense);
+}
+
+/* Re-enters keys in id order, so that early ones, which tend to be frequent, keep their home slots.
+ */
+static void resize(struct key_table *table, size_t capacity) {
+    drop_index(table);
+    table->slots =
+        memset(pages_new(capacity * sizeof *table->slots), 0xff, capacity * sizeof *table->slots);
+    table->capacity = capacity;
+    table->shift = 32 - (unsigned)__builtin_ctzll(capacity);
+    const rdd_column *stored = stored_keys(table);
+    struct tag tags[BATCH_ROWS + PREFETCH_DISTANCE];
+    for (uint32_t first = 0; first < key_table_count(table); first += BATCH_ROWS) {
+        uint32_t count = MIN(key_table_count(table) - first, BATCH_ROWS);
+        rdd_column keys = column_from(stored, first);
+        tag_ahead(tags, &keys, count);
+        for (uint32_t i = 0; i < count; i++) {
+            __builtin_prefetch(home_of(table, &tags[i + PREFETCH_DISTANCE]));
+            struct slot *slot = home_of(table, &tags[i]);
+            while (slot->id != RDD__SKIP) slot = after(table, slot);
+            *slot = (struct slot){tags[i].low, tags[i].high, first + i};
+        }
+    }
+}
+
+void key_table_init(struct key_table *table, struct schema key) {
+    *table = (struct key_table){0};
+    key_encoder_init(&table->encoder, key, key.count, NULL);
+    builder_init(&table->keys, table->encoder.stored, NULL);
+    resize(table, FEWEST_SLOTS);
+}
+
+void key_table_fini(struct key_table *table) {
+    drop_index(table);
+    builder_fini(&table->keys);
+    key_encoder_fini(&table->encoder);
+}
+
+void key_table_clear(struct key_table *table) {
+    size_t capacity = capacity_for(key_table_count(table));
+    builder_clear(&table->keys);
+    resize(table, capacity);
+}
+
+/* Settles, with no branch to mispredict, every short key that sits in its home slot. Lists the
+ * rest. */
+static uint32_t try_homes(const struct key_table *table, const struct tag *tags, uint32_t count,
+                          uint32_t *restrict ids, uint32_t *restrict unsettled) {
+    const struct slot *slots = table->slots;
+    unsigned shift = table->shift;
+    size_t left = 0;
+    for (size_t row = 0; row < count; row++) {
+        __builtin_prefetch(&slots[tags[row + PREFETCH_DISTANCE].hash >> shift]);
+        const struct slot *slot = &slots[tags[row].hash >> shift];
+        ids[row] = slot->id;
+        unsettled[left] = (uint32_t)row;
+        /* Only a long key has the top bit of `high` set. */
+        left += ((slot->low ^ tags[row].low) | (slot->high ^ (tags[row].high & INT32_MAX))) != 0;
+    }
+    return (uint32_t)left;
+}
+
+static bool is_same_long_key(const struct probe *probe, uint32_t row, uint32_t id) {
+    rdd_bytes known = id < probe->stored_count
+                          ? rdd_cell(probe->stored, id)
+                          : rdd_cell(probe->keys, probe->fresh[id - probe->stored_count]);
+    return rdd_equal(known, rdd_cell(probe->keys, row));
+}
+
+/* The key's slot, or the empty one where it belongs. */
+static inline struct slot *search(const struct key_table *table, const struct probe *probe,
+                                  uint32_t row) {
+    const struct tag *tag = &probe->tags[row];
+    struct slot *slot = home_of(table, tag);
+    for (; slot->id != RDD__SKIP; slot = after(table, slot))
+        if (slot->low == tag->low && slot->high == tag->high &&
+            (tag->high != LONG_KEY || is_same_long_key(probe, row, slot->id)))
+            break;
+    return slot;
+}
+
+/* A long key will be compared with the one in its home slot, which is two dependent loads away. */
+static inline void prefetch_long_keys(const struct probe *probe, const uint32_t *ids,
+                                      const uint32_t *rows, uint32_t left) {
+    if (left <= PREFETCH_DISTANCE || probe->tags[*rows].high != LONG_KEY) return;
+    uint32_t far = ids[rows[PREFETCH_DISTANCE]];
+    uint32_t near = ids[rows[PREFETCH_DISTANCE / 2]];
+    if (probe->stored->starts && far < probe->stored_count)
+        __builtin_prefetch(&probe->stored->starts[far]);
+    if (near < probe->stored_count) __builtin_prefetch(rdd_cell(probe->stored, near).data);
+}
+
+/* Adds unknown keys if there is a `fresh` to list them in. */
+static uint32_t look_up(struct key_table *table, const rdd_column *keys, uint32_t count,
+                        uint32_t *ids, uint32_t *fresh) {
+    struct probe probe;
+    probe.keys = keys;
+    probe.stored = stored_keys(table);
+    probe.stored_count = key_table_count(table);
+    probe.fresh = fresh;
+    tag_ahead(probe.tags, keys, count);
+    uint32_t unsettled[BATCH_ROWS];
+    uint32_t left = try_homes(table, probe.tags, count, ids, unsettled);
+    uint32_t added = 0;
+    for (uint32_t i = 0; i < left; i++) {
+        prefetch_long_keys(&probe, ids, unsettled + i, left - i);
+        uint32_t row = unsettled[i];
+        struct slot *slot = search(table, &probe, row);
+        if (fresh && slot->id == RDD__SKIP) {
+            const struct tag *tag = &probe.tags[row];
+            *slot = (struct slot){tag->low, tag->high, probe.stored_count + added};
+            fresh[added++] = row;
+        }
+        ids[row] = slot->id;
+    }
+    return added;
+}
+
+/* Chooses and builds an index with room for the batch's keys. A dense one fills `positions`. */
+static void reindex(struct key_table *table, const rdd_column *keys, uint32_t count,
+                    uint32_t *positions) {
+    size_t capacity = capacity_for((size_t)key_table_count(table) + count);
+    const rdd_type *type = table->encoder.key.types;
+    struct dense_index dense;
+    if (table->encoder.direct && type_is_number(type) &&
+        dense_plan(&dense, stored_keys(table), key_table_count(table), keys, count,
+                   DENSE_ALLOWANCE * capacity * sizeof(struct slot))) {
+        drop_index(table);
+        table->dense = dense;
+        dense_build(&table->dense, stored_keys(table), key_table_count(table));
+        dense_locate(&table->dense, keys, count, positions);
+    } else {
+        resize(table, capacity);
+    }
+}
+
+uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint32_t *ids,
+                          uint32_t *fresh) {
+    const rdd_batch *record = key_attach(&table->encoder, batch);
+    const rdd_column *keys = &record->columns[table->encoder.stored_at];
+    uint32_t known = key_table_count(table);
+    if (table->dense.ids ? !dense_locate(&table->dense, keys, batch->count, ids)
+                         : !has_room(table->capacity, (size_t)known + batch->count))
+        reindex(table, keys, batch->count, ids);
+    uint32_t added = table->dense.ids ? dense_insert(&table->dense, batch->count, known, ids, fresh)
+                                      : look_up(table, keys, batch->count, ids, fresh);
+    /* Callers spill at a working_memory of 1 GiB at most, well before a column can fill. */
+    if (!builder_add_rows(&table->keys, record, fresh, added)) out_of_memory(batch_bytes(record));
+    return added;
+}
+
+void key_table_find(struct key_table *table, const rdd_batch *batch, uint32_t *ids) {
+    const rdd_column *keys = key_encode(&table->encoder, batch);
+    if (table->dense.ids)
+        dense_find(&table->dense, keys, batch->count, ids);
+    else
+        look_up(table, keys, batch->count, ids, NULL);
+}
+
+rdd_batch key_table_keys(struct key_table *table) {
+    return batch_columns(builder_batch(&table->keys), 0, table->encoder.key.count);
+}
+
+size_t key_table_bytes(const struct key_table *table) {
+    size_t slots = capacity_for((size_t)key_table_count(table) + BATCH_ROWS) * sizeof(struct slot);
+    return MAX(slots, table->dense.span * sizeof(uint32_t)) +
+           growing_bytes(builder_bytes(&table->keys));
+}

@@ -1,0 +1,40 @@
+/* The hash table behind combines and joins. It numbers keys from 0 in the order they first appear,
+ * so callers keep their values in plain arrays, and nothing they emit depends on the table's size.
+ */
+#ifndef EXECUTOR_AGGREGATE_TABLE_H
+#define EXECUTOR_AGGREGATE_TABLE_H
+
+#include "executor/aggregate/dense.h"
+#include "executor/shuffle/keys.h"
+#include "runtime/data/builder.h"
+
+struct key_table {
+    struct key_encoder encoder;
+    struct builder keys; /* by id */
+    struct slot *slots;
+    size_t capacity;
+    unsigned shift;
+    struct dense_index dense; /* used instead of the slots, if it has ids */
+};
+
+void key_table_init(struct key_table *table, struct schema key);
+void key_table_fini(struct key_table *table);
+/* Forgets the keys, and keeps the memory. */
+void key_table_clear(struct key_table *table);
+
+static inline uint32_t key_table_count(const struct key_table *table) {
+    return table->keys.out.count;
+}
+
+/* Gives each record's id, adding keys as needed. Lists in `fresh` the rows that brought a new key,
+ * in id order, and returns how many. */
+uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint32_t *ids,
+                          uint32_t *fresh);
+/* Gives RDD__SKIP for a key that is not there. */
+void key_table_find(struct key_table *table, const rdd_batch *batch, uint32_t *ids);
+/* The key columns by id, valid until the table changes. */
+rdd_batch key_table_keys(struct key_table *table);
+/* Its memory once it is ready for another batch. This depends only on the keys it was given. */
+size_t key_table_bytes(const struct key_table *table);
+
+#endif

@@ -1,0 +1,171 @@
+#include "executor/aggregate/totals.h"
+
+#include "runtime/base/pages.h"
+
+/* About as many as stay in the processor's cache. */
+enum { CACHED_TOTALS = 4096 };
+
+/* What users' functions see as an rdd_bytes. */
+struct held {
+    char *data;
+    size_t size;
+};
+
+static size_t slot_size(const rdd_type *type) {
+    return type_is_fixed(type) ? type->size : sizeof(struct held);
+}
+
+static struct held *held_of(const struct total_column *column) {
+    return (struct held *)(void *)column->states.data;
+}
+
+static size_t *capacities_of(const struct total_column *column) {
+    return (size_t *)(void *)column->capacities.data;
+}
+
+void totals_init(struct totals *totals, struct schema schema) {
+    *totals = (struct totals){.schema = schema,
+                              .columns = xcalloc(schema.count, sizeof(struct total_column)),
+                              .states = xcalloc(schema.count, sizeof(rdd_states *))};
+    for (uint32_t i = 0; i < schema.count; i++) totals->states[i] = &totals->columns[i].states;
+    totals_clear(totals);
+}
+
+void totals_clear(struct totals *totals) {
+    for (uint32_t i = 0; i < totals->schema.count; i++) {
+        struct total_column *column = &totals->columns[i];
+        for (size_t id = 0; id < column->capacities.size / sizeof(size_t); id++)
+            pages_free(held_of(column)[id].data, capacities_of(column)[id]);
+        size_t spare = slot_size(&totals->schema.types[i]);
+        column->states.data =
+            (char *)memset(buffer_reset(&column->values, spare), 0, spare) + spare;
+        column->capacities.size = 0;
+        column->variable_bytes = 0;
+    }
+    totals->count = 0;
+}
+
+void totals_fini(struct totals *totals) {
+    totals_clear(totals);
+    for (uint32_t i = 0; i < totals->schema.count; i++) {
+        buffer_fini(&totals->columns[i].values);
+        buffer_fini(&totals->columns[i].capacities);
+    }
+    free(totals->columns);
+    free(totals->states);
+}
+
+size_t totals_bytes(const struct totals *totals) {
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < totals->schema.count; i++) {
+        const struct total_column *column = &totals->columns[i];
+        bytes +=
+            growing_bytes(column->values.size + column->capacities.size) + column->variable_bytes;
+    }
+    return bytes;
+}
+
+void rdd__set_state(rdd_states *states, uint32_t id, rdd_bytes value) {
+    struct total_column *column = (struct total_column *)states;
+    struct held *held = &held_of(column)[id];
+    size_t *capacity = &capacities_of(column)[id];
+    char *old = held->data;
+    size_t old_capacity = *capacity;
+    if (value.size + PADDING > old_capacity) {
+        *capacity = pages_size(MAX(value.size + PADDING, old_capacity + old_capacity / 2));
+        held->data = pages_new(*capacity);
+        column->variable_bytes += *capacity - old_capacity;
+    }
+    /* The value may be part of the old one. */
+    if (value.size && value.data != held->data) memmove(held->data, value.data, value.size);
+    held->size = value.size;
+    if (held->data != old) pages_free(old, old_capacity);
+}
+
+void totals_append(struct totals *totals, const rdd_column *from, const uint32_t *rows,
+                   uint32_t count) {
+    for (uint32_t i = 0; i < totals->schema.count; i++) {
+        struct total_column *column = &totals->columns[i];
+        const rdd_type *type = &totals->schema.types[i];
+        size_t size = slot_size(type);
+        char *added = buffer_extend(&column->values, count * size);
+        column->states.data = column->values.data + size;
+        if (type_is_fixed(type) && rows) {
+            gather_fixed(added, from[i].data, rows, count, size);
+        } else if (type_is_fixed(type)) {
+            memcpy(added, from[i].data, count * size);
+        } else {
+            memset(added, 0, count * size);
+            memset(buffer_extend(&column->capacities, count * sizeof(size_t)), 0,
+                   count * sizeof(size_t));
+            for (uint32_t at = 0; at < count; at++)
+                rdd__set_state(&column->states, totals->count + at,
+                               rdd_cell(&from[i], rows ? rows[at] : at));
+        }
+    }
+    totals->count += count;
+}
+
+/* A variable-length total is two dependent loads away. Without this, each fold would wait for both.
+ */
+static void prefetch_totals(const struct totals *totals, const uint32_t *ids, uint32_t count) {
+    for (uint32_t i = 0; i < totals->schema.count; i++) {
+        if (type_is_fixed(&totals->schema.types[i])) continue;
+        const struct held *held = held_of(&totals->columns[i]);
+        for (uint32_t row = 0; row < count; row++)
+            if (ids[row] != RDD__SKIP) __builtin_prefetch(held[ids[row]].data);
+    }
+}
+
+bool totals_fold(struct totals *totals, struct invocation *function, const uint32_t *ids,
+                 const rdd_batch *values) {
+    const rdd_code *code = function->function->code;
+    if (ids && totals->count > CACHED_TOTALS) prefetch_totals(totals, ids, values->count);
+    function->batch = values;
+    function->handle.record = UINT32_MAX;
+    if (code && code->run)
+        CODE_OF(function, rdd_fold_code)(totals->states, ids, values, &function->handle);
+    for (uint32_t i = 0; code && !code->run && i < totals->schema.count; i++) {
+        rdd_batch column = batch_columns(values, i, 1);
+        fold_builtin(function, &totals->schema.types[i], totals->states[i], ids, &column);
+    }
+    return !function->handle.stopped;
+}
+
+static bool emit_by_column(struct totals *totals, const rdd_batch *keys, struct builder *output) {
+    rdd_column *columns = xcalloc(totals->schema.count, sizeof *columns);
+    for (uint32_t i = 0; i < totals->schema.count; i++)
+        columns[i] =
+            (rdd_column){.data = totals->states[i]->data, .width = totals->schema.types[i].size};
+    struct pick picks[] = {{keys->columns, keys->column_count, NULL, 0},
+                           {columns, totals->schema.count, NULL, 0}};
+    bool wanted = builder_add_picks(output, picks, COUNT_OF(picks), totals->count);
+    free(columns);
+    return wanted;
+}
+
+static bool emit_by_record(struct totals *totals, const rdd_batch *keys, struct builder *output) {
+    rdd_bytes *cells = xcalloc(output->schema.count, sizeof *cells);
+    bool wanted = true;
+    for (uint32_t id = 0; wanted && id < totals->count; id++) {
+        rdd_bytes *cell = cells;
+        for (uint32_t i = 0; i < keys->column_count; i++)
+            *cell++ = column_cell_or_null(&keys->columns[i], id);
+        for (uint32_t i = 0; i < totals->schema.count; i++) {
+            const rdd_type *type = &totals->schema.types[i];
+            const struct total_column *column = &totals->columns[i];
+            *cell++ = type_is_fixed(type)
+                          ? (rdd_bytes){column->states.data + (size_t)id * type->size, type->size}
+                          : (rdd_bytes){held_of(column)[id].data, held_of(column)[id].size};
+        }
+        wanted = builder_add_cells(output, cells);
+    }
+    free(cells);
+    return wanted;
+}
+
+bool totals_emit(struct totals *totals, const rdd_batch *keys, struct builder *output) {
+    for (uint32_t i = 0; i < totals->schema.count; i++)
+        if (!type_is_fixed(&totals->schema.types[i])) return emit_by_record(totals, keys, output);
+    return emit_by_column(totals, keys, output);
+}

@@ -1,0 +1,152 @@
+#include "executor/expressions/evaluator.h"
+
+#define VECTOR_MEMORY (4 * MIB)
+enum { VALUE_BYTES = 8, LEAST_ROWS = 16 };
+
+static const struct instruction *instructions_of(const struct program *program) {
+    return (const struct instruction *)(program + 1);
+}
+
+static const uint32_t *outputs_of(const struct program *program) {
+    return (const uint32_t *)(instructions_of(program) + program->instruction_count);
+}
+
+/* The column that a kernel starts from: the vector's own values, and no nulls. */
+static void vector_reset(struct vector *vector, rdd_sql_type type, uint32_t count) {
+    const uint32_t *offsets = vector->values;
+    vector->text.size = 0;
+    if (type == RDD_STRING)
+        vector->column =
+            (rdd_column){.data = vector->values, .starts = offsets, .ends = offsets + count};
+    else
+        vector->column = (rdd_column){.data = vector->values, .width = column_type(type)->size};
+}
+
+/* A constant is repeated once, for every row, so that kernels need no scalar variants. */
+static void load_constant(const struct machine *machine, const struct instruction *instruction,
+                          struct vector *vector) {
+    const struct program *program = machine->program;
+    const char *bytes = (const char *)(outputs_of(program) + program->output_count);
+    rdd_bytes cell = {bytes + instruction->in[0], instruction->in[1]};
+    uint32_t rows = machine->rows;
+    vector_reset(vector, instruction->type, rows);
+    memset(vector->values, 0, (size_t)rows * VALUE_BYTES);
+    if (instruction->kind == LOAD_NULL) {
+        vector->column.nulls = memset(vector->nulls, 1, rows);
+    } else if (instruction->type == RDD_STRING) {
+        buffer_reserve(&vector->text, cell.size);
+        vector->column.data = memcpy(vector->text.data, cell.data, cell.size);
+        for (uint32_t row = 0; row < rows; row++)
+            ((uint32_t *)vector->values)[rows + row] = (uint32_t)cell.size;
+    } else {
+        char *values = memcpy(vector->values, cell.data, cell.size);
+        for (size_t filled = cell.size, size = rows * cell.size; filled < size; filled *= 2)
+            memcpy(values + filled, values, MIN(filled, size - filled));
+    }
+}
+
+void machine_init(struct machine *machine, const struct program *program, uint32_t rows,
+                  size_t text_limit) {
+    const struct instruction *instructions = instructions_of(program);
+    size_t computed = 0;
+    for (uint32_t i = 0; i < program->instruction_count; i++)
+        computed += instructions[i].kind != LOAD_COLUMN;
+    size_t affordable = VECTOR_MEMORY / ((VALUE_BYTES + 1) * MAX(computed, 1));
+    *machine =
+        (struct machine){.program = program,
+                         .vectors = xcalloc(program->instruction_count, sizeof(struct vector)),
+                         .outputs = xcalloc(program->output_count, sizeof(rdd_column)),
+                         .rows = (uint32_t)MIN(rows, MAX(affordable, LEAST_ROWS)),
+                         .text_limit = text_limit};
+    size_t stride = round_up(machine->rows, 64);
+    char *memory = buffer_reset(&machine->memory, computed * stride * (VALUE_BYTES + 1));
+    for (uint32_t i = 0; i < program->instruction_count; i++) {
+        if (instructions[i].kind == LOAD_COLUMN) continue;
+        struct vector *vector = &machine->vectors[i];
+        vector->values = memory;
+        vector->nulls = (uint8_t *)memory + stride * VALUE_BYTES;
+        memory += stride * (VALUE_BYTES + 1);
+        if (instructions[i].kind != CALL_KERNEL) load_constant(machine, &instructions[i], vector);
+    }
+}
+
+void machine_fini(struct machine *machine) {
+    for (uint32_t i = 0; i < machine->program->instruction_count; i++)
+        buffer_fini(&machine->vectors[i].text);
+    buffer_fini(&machine->memory);
+    free(machine->vectors);
+    free(machine->outputs);
+}
+
+/* A row is NULL if any argument is. */
+static void inherit_nulls(const struct call *call, uint32_t arity) {
+    struct vector *out = call->out;
+    for (uint32_t i = 0; i < arity; i++) {
+        const uint8_t *nulls = call->in[i]->nulls, *held = out->column.nulls;
+        if (!nulls || nulls == held) continue;
+        uint8_t *merged = out->nulls;
+        for (uint32_t row = 0, count = held ? call->count : 0; row < count; row++)
+            merged[row] = held[row] | nulls[row];
+        out->column.nulls = held ? merged : nulls;
+    }
+}
+
+/* The batch format wants zeros under a NULL, and later kernels rely on them. */
+static void blank_nulls(struct vector *vector, rdd_sql_type type, uint32_t count) {
+    const uint8_t *nulls = vector->column.nulls;
+    uint8_t *bytes = vector->values;
+    uint32_t *words = vector->values;
+    uint64_t *longs = vector->values;
+    switch (type) {
+    case RDD_BOOLEAN:
+        for (uint32_t row = 0; row < count; row++) bytes[row] &= (uint8_t)(nulls[row] - 1);
+        break;
+    case RDD_DATE:
+        for (uint32_t row = 0; row < count; row++) words[row] &= nulls[row] - 1U;
+        break;
+    case RDD_STRING:
+        for (uint32_t row = 0; row < count; row++)
+            if (nulls[row]) words[count + row] = words[row];
+        break;
+    default:
+        for (uint32_t row = 0; row < count; row++) longs[row] &= (uint64_t)nulls[row] - 1;
+    }
+}
+
+static bool run_kernel(const struct machine *machine, const struct instruction *instruction,
+                       struct call *call) {
+    const struct operation *operation = operation_of(instruction->operation);
+    uint32_t arity = operation_arity(operation);
+    bool strict = !(operation->flags & SEES_NULLS);
+    call->operation = operation;
+    call->lenient = instruction->lenient;
+    call->guard =
+        instruction->guard == NO_GUARD ? NULL : &machine->vectors[instruction->guard].column;
+    for (uint32_t i = 0; i < arity; i++) call->in[i] = &machine->vectors[instruction->in[i]].column;
+
+    vector_reset(call->out, operation->result, call->count);
+    if (strict) inherit_nulls(call, arity);
+    if (!operation->kernel(call)) return false;
+    if (!call->out->column.data) call->out->column.data = call->out->values; /* it made no text */
+    if (strict && call->out->column.nulls) blank_nulls(call->out, operation->result, call->count);
+    call->text_room -= call->out->text.size;
+    return true;
+}
+
+bool machine_run(struct machine *machine, const rdd_batch *batch, struct error *error) {
+    const struct program *program = machine->program;
+    struct call call = {.count = batch->count, .text_room = machine->text_limit, .error = error};
+    for (uint32_t i = 0; i < program->instruction_count; i++) {
+        const struct instruction *instruction = &instructions_of(program)[i];
+        call.out = &machine->vectors[i];
+        if (instruction->kind == CALL_KERNEL && !run_kernel(machine, instruction, &call))
+            return false;
+        if (instruction->kind != LOAD_COLUMN) continue;
+        rdd_column *column = &call.out->column;
+        *column = batch->columns[instruction->in[0]];
+        if (column->nulls && !memchr(column->nulls, 1, batch->count)) column->nulls = NULL;
+    }
+    for (uint32_t i = 0; i < program->output_count; i++)
+        machine->outputs[i] = machine->vectors[outputs_of(program)[i]].column;
+    return true;
+}

@@ -1,0 +1,187 @@
+/* Comparisons, three-valued logic, and choosing between values. A NULL boolean holds false. */
+#include "executor/expressions/rowwise.h"
+#include "runtime/base/wire.h"
+
+#include <math.h>
+#include <xxhash.h>
+
+#define PLAIN_LESS(a, b) ((a) < (b))
+#define PLAIN_EQUAL(a, b) ((a) == (b))
+#define REAL_EQUAL(a, b) (((a) == (b)) | (isunordered(a, a) & isunordered(b, b)))
+#define TEXT_LESS(a, b) (compare_text(a, b) < 0)
+
+/* clang-format off */
+#define COMPARISONS(DEFINE, m, T, LESS, EQUAL) \
+    DEFINE(m##_eq, boolean, EQUAL(in[0].m, in[1].m), RDD_BOOLEAN, T, T) \
+    DEFINE(m##_ne, boolean, !EQUAL(in[0].m, in[1].m), RDD_BOOLEAN, T, T) \
+    DEFINE(m##_lt, boolean, LESS(in[0].m, in[1].m), RDD_BOOLEAN, T, T) \
+    DEFINE(m##_ge, boolean, !LESS(in[0].m, in[1].m), RDD_BOOLEAN, T, T) \
+    DEFINE(m##_gt, boolean, LESS(in[1].m, in[0].m), RDD_BOOLEAN, T, T) \
+    DEFINE(m##_le, boolean, !LESS(in[1].m, in[0].m), RDD_BOOLEAN, T, T)
+
+COMPARISONS(WIDE_FORMULA, bigint, RDD_BIGINT, PLAIN_LESS, PLAIN_EQUAL)
+COMPARISONS(WIDE_FORMULA, real, RDD_DOUBLE, real_less, REAL_EQUAL)
+COMPARISONS(WIDE_FORMULA, date, RDD_DATE, PLAIN_LESS, PLAIN_EQUAL)
+COMPARISONS(FORMULA, boolean, RDD_BOOLEAN, PLAIN_LESS, PLAIN_EQUAL)
+COMPARISONS(FORMULA, string, RDD_STRING, TEXT_LESS, rdd_equal)
+/* clang-format on */
+
+static const uint8_t *flags_of(const rdd_column *column) { return (const uint8_t *)column->data; }
+
+static const uint8_t *nulls_of(const rdd_column *column) {
+    static const uint8_t none[BATCH_ROWS + PADDING];
+    return column->nulls ? column->nulls : none;
+}
+
+static bool logical_not(struct call *call) {
+    const uint8_t *in = flags_of(call->in[0]);
+    uint8_t *restrict out = call->out->values;
+    for (uint32_t row = 0, count = call->count; row < count; row++) out[row] = in[row] ^ 1;
+    return true;
+}
+
+/* The result is NULL if either side is, unless the other side is `decisive`. */
+ALWAYS_INLINE bool connect(struct call *call, uint8_t decisive) {
+    const uint8_t *a = flags_of(call->in[0]), *b = flags_of(call->in[1]);
+    const uint32_t count = call->count;
+    uint8_t *restrict out = call->out->values;
+    for (uint32_t row = 0; row < count; row++)
+        out[row] = decisive ? a[row] | b[row] : a[row] & b[row];
+    if (!call->in[0]->nulls && !call->in[1]->nulls) return true;
+
+    const uint8_t *a_null = nulls_of(call->in[0]), *b_null = nulls_of(call->in[1]);
+    uint8_t *restrict nulls = call->out->nulls;
+    for (uint32_t row = 0; row < count; row++) {
+        int open = decisive ? out[row] ^ 1 : (a[row] | a_null[row]) & (b[row] | b_null[row]);
+        nulls[row] = (uint8_t)((a_null[row] | b_null[row]) & open);
+    }
+    call->out->column.nulls = nulls;
+    return true;
+}
+
+static bool logical_and(struct call *call) { return connect(call, 0); }
+static bool logical_or(struct call *call) { return connect(call, 1); }
+
+static bool is_null(struct call *call) {
+    call->out->column.data = (const char *)nulls_of(call->in[0]);
+    return true;
+}
+
+static bool is_true(struct call *call) {
+    call->out->column.data = call->in[0]->data;
+    return true;
+}
+
+ALWAYS_INLINE void choose_fixed(char *restrict to, const uint8_t *condition, const char *yes,
+                                const char *no, uint32_t count, size_t width) {
+    for (uint32_t row = 0; row < count; row++)
+        memcpy(to + row * width, (condition[row] ? yes : no) + row * width, width);
+}
+
+static bool choose_text(struct call *call, const uint8_t *condition, const rdd_column *yes,
+                        const rdd_column *no) {
+    struct vector *out = call->out;
+    uint32_t *starts = out->values, *ends = starts + call->count;
+    for (uint32_t row = 0; row < call->count; row++) {
+        starts[row] = (uint32_t)out->text.size;
+        if (put_text(call, rdd_cell(condition[row] ? yes : no, row)))
+            return fail(call->error, "%s", TOO_MUCH_TEXT);
+        ends[row] = (uint32_t)out->text.size;
+    }
+    out->column.data = out->text.data;
+    return true;
+}
+
+static bool choose(struct call *call, const uint8_t *condition, const rdd_column *yes,
+                   const rdd_column *no) {
+    struct vector *out = call->out;
+    if (yes->nulls || no->nulls) {
+        choose_fixed((char *)out->nulls, condition, (const char *)nulls_of(yes),
+                     (const char *)nulls_of(no), call->count, 1);
+        out->column.nulls = out->nulls;
+    }
+    switch (call->operation->result) {
+    case RDD_STRING: return choose_text(call, condition, yes, no);
+    case RDD_BOOLEAN:
+        choose_fixed(out->values, condition, yes->data, no->data, call->count, 1);
+        break;
+    case RDD_DATE: choose_fixed(out->values, condition, yes->data, no->data, call->count, 4); break;
+    default: choose_fixed(out->values, condition, yes->data, no->data, call->count, 8);
+    }
+    return true;
+}
+
+static bool if_else(struct call *call) {
+    return choose(call, flags_of(call->in[0]), call->in[1], call->in[2]);
+}
+
+static bool coalesce(struct call *call) {
+    return choose(call, nulls_of(call->in[0]), call->in[1], call->in[0]);
+}
+
+/* A set is a hash table: its size, a power of two; that many slots; and the cells. It lies in a
+ * constant, so it may have any alignment. */
+struct slot {
+    uint32_t start, size; /* from the start of the set; an empty slot has 0 */
+};
+
+static struct slot slot_at(const char *set, uint32_t index) {
+    struct slot slot;
+    memcpy(&slot, set + sizeof(uint32_t) + index * sizeof slot, sizeof slot);
+    return slot;
+}
+
+/* The slot that holds `cell`, or else the empty one that it would take. */
+ALWAYS_INLINE uint32_t place_in_set(const char *set, rdd_bytes cell) {
+    uint32_t slots;
+    memcpy(&slots, set, sizeof slots);
+    for (uint32_t index = (uint32_t)XXH3_64bits(cell.data, cell.size);; index++) {
+        struct slot slot = slot_at(set, index &= slots - 1);
+        if (!slot.start || rdd_equal(cell, (rdd_bytes){set + slot.start, slot.size})) return index;
+    }
+}
+
+void encode_set(const rdd_bytes *cells, uint32_t count, struct buffer *set) {
+    uint32_t slots = 256;
+    while (slots < 2 * count) slots *= 2;
+    write_u32(set, slots);
+    memset(buffer_extend(set, slots * sizeof(struct slot)), 0, slots * sizeof(struct slot));
+    for (uint32_t i = 0; i < count; i++) {
+        struct slot slot = {(uint32_t)set->size, (uint32_t)cells[i].size};
+        size_t place = place_in_set(set->data, cells[i]);
+        memcpy(set->data + sizeof slots + place * sizeof slot, &slot, sizeof slot);
+        buffer_append(set, cells[i].data, cells[i].size);
+    }
+}
+
+static bool in_set(struct call *call) {
+    bool *out = call->out->values;
+    const char *set = call->in[1]->data;
+    const rdd_column column = *call->in[0];
+    for (uint32_t row = 0, count = call->count; row < count; row++)
+        out[row] = slot_at(set, place_in_set(set, rdd_cell(&column, row))).start != 0;
+    return true;
+}
+
+/* clang-format off */
+#define FOR_TYPE(m, T) \
+    ENTRY("=", m##_eq, 0), ENTRY("<>", m##_ne, 0), ENTRY("<", m##_lt, 0), \
+    ENTRY("<=", m##_le, 0), ENTRY(">", m##_gt, 0), ENTRY(">=", m##_ge, 0), \
+    {"isnull", is_null, RDD_BOOLEAN, {T}, SEES_NULLS}, \
+    {"if", if_else, T, {RDD_BOOLEAN, T, T}, SEES_NULLS}, \
+    {"coalesce", coalesce, T, {T, T}, SEES_NULLS}, \
+    {"in set", in_set, RDD_BOOLEAN, {T, RDD_STRING}, 0}
+
+const struct operation logic_operations[] = {
+    FOR_TYPE(bigint, RDD_BIGINT),
+    FOR_TYPE(real, RDD_DOUBLE),
+    FOR_TYPE(string, RDD_STRING),
+    FOR_TYPE(date, RDD_DATE),
+    FOR_TYPE(boolean, RDD_BOOLEAN),
+    {"not", logical_not, RDD_BOOLEAN, {RDD_BOOLEAN}, 0},
+    {"and", logical_and, RDD_BOOLEAN, {RDD_BOOLEAN, RDD_BOOLEAN}, SEES_NULLS},
+    {"or", logical_or, RDD_BOOLEAN, {RDD_BOOLEAN, RDD_BOOLEAN}, SEES_NULLS},
+    {"is true", is_true, RDD_BOOLEAN, {RDD_BOOLEAN}, SEES_NULLS},
+    {0},
+};
+/* clang-format on */

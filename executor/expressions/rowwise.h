@@ -1,0 +1,107 @@
+/* Turns a function of one row's values into a kernel: a loop over whole columns, with the function
+ * inlined and the types known, which the compiler can vectorise. For the op_*.c files only. */
+#ifndef EXECUTOR_EXPRESSIONS_ROWWISE_H
+#define EXECUTOR_EXPRESSIONS_ROWWISE_H
+
+#include "executor/expressions/operation.h"
+
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(RDD__SANITIZED)
+#define WIDE __attribute__((target_clones("avx2", "default")))
+#else
+#define WIDE
+#endif
+
+/* Returns NULL, or the problem with these values. */
+typedef const char *row_function(struct call *call, const rdd_value *in, rdd_value *out);
+
+/* A problem that is no error. */
+extern const char GIVES_NULL[];
+extern const char TOO_MUCH_TEXT[];
+
+/* Makes the row NULL or fails the call, if the row matters. */
+bool call_reject(struct call *call, uint32_t row, const char *problem);
+
+static inline bool row_matters(const struct call *call, uint32_t row) {
+    return !column_is_null(&call->out->column, row) && (!call->guard || call->guard->data[row]);
+}
+
+/* Appends to a STRING result. */
+static inline const char *put_text(struct call *call, rdd_bytes text) {
+    struct buffer *to = &call->out->text;
+    if (to->size + text.size > call->text_room) return TOO_MUCH_TEXT;
+    rdd__copy(buffer_extend(to, text.size), text.data, text.size);
+    return NULL;
+}
+
+/* A result that is part of the first argument, and is given in out->string, not copied. */
+#define SLICE (RDD_DATE + 1)
+
+ALWAYS_INLINE bool each_row(struct call *call, row_function *function, int result, rdd_sql_type a,
+                            rdd_sql_type b, rdd_sql_type c) {
+    const rdd_column first = *call->in[0], second = *call->in[b ? 1 : 0],
+                     third = *call->in[c ? 2 : 0];
+    const uint32_t count = call->count;
+    void *restrict values = call->out->values;
+    uint32_t *starts = values, *ends = starts + count;
+    for (uint32_t row = 0; row < count; row++) {
+        rdd_value in[] = {value_in(&first, row, a), value_in(&second, row, b),
+                          value_in(&third, row, c)};
+        rdd_value out;
+        if (result == RDD_STRING) {
+            starts[row] = ends[row] = (uint32_t)call->out->text.size;
+            if (!row_matters(call, row)) continue;
+        }
+        const char *problem = function(call, in, &out);
+        if (RDD__UNLIKELY(problem)) {
+            if (!call_reject(call, row, problem)) return false;
+            out.string = (rdd_bytes){result == SLICE ? first.data : NULL, 0};
+        }
+        switch (result) {
+        case RDD_BOOLEAN: ((bool *)values)[row] = out.boolean; break;
+        case RDD_BIGINT: ((int64_t *)values)[row] = out.bigint; break;
+        case RDD_DOUBLE: ((double *)values)[row] = out.real; break;
+        case RDD_DATE: ((int32_t *)values)[row] = out.date; break;
+        case RDD_STRING: ends[row] = (uint32_t)call->out->text.size; break;
+        default:
+            starts[row] = (uint32_t)(out.string.data - first.data);
+            ends[row] = starts[row] + (uint32_t)out.string.size;
+        }
+    }
+    if (result == RDD_STRING) call->out->column.data = call->out->text.data;
+    if (result == SLICE) call->out->column.data = first.data;
+    return true;
+}
+
+/* clang-format off */
+#define ROW_HEADING(name) \
+    ALWAYS_INLINE const char *name##_row(RDD__UNUSED struct call *call, const rdd_value *in, \
+                                         RDD__UNUSED rdd_value *out)
+#define KERNEL_WITH(attributes, name, result, a, b, c, ...) \
+    enum { name##_result = result, name##_a = a, name##_b = b, name##_c = c }; \
+    ROW_HEADING(name); \
+    attributes static bool name(struct call *call) { \
+        return each_row(call, name##_row, result, a, b, c); \
+    } \
+    ROW_HEADING(name)
+
+/* KERNEL(name, result type, argument types...) { the body of a row_function } */
+#define KERNEL(name, ...) KERNEL_WITH(, name, __VA_ARGS__, RDD_VOID, RDD_VOID, RDD_VOID)
+
+/* A kernel that is one expression of `in` and cannot fail. `member` is the result's in rdd_value. */
+#define FORMULA_WITH(attributes, name, member, expression, ...) \
+    KERNEL_WITH(attributes, name, __VA_ARGS__, RDD_VOID, RDD_VOID, RDD_VOID) { \
+        out->member = (expression); \
+        return NULL; \
+    }
+#define FORMULA(...) FORMULA_WITH(, __VA_ARGS__)
+/* The same, for one that gains from wider vectors. */
+#define WIDE_FORMULA(...) FORMULA_WITH(WIDE, __VA_ARGS__)
+
+/* The table entry for a kernel defined above. */
+#define ENTRY(text, name, flags) \
+    {text, name, (int)name##_result == SLICE ? RDD_STRING : (rdd_sql_type)name##_result, \
+     {(rdd_sql_type)name##_a, (rdd_sql_type)name##_b, (rdd_sql_type)name##_c}, \
+     (flags) | ((int)name##_result == RDD_STRING ? FALLIBLE : 0)}
+/* clang-format on */
+
+#endif

@@ -1,0 +1,148 @@
+#include "executor/expressions/steps.h"
+
+#include "executor/operators/subset.h"
+#include "executor/task/invocation.h"
+
+void refuse_data(rdd_task *task, const char *message) {
+    task->stopped = true;
+    task_fail(invocation_of(task)->step->task, TASK_REFUSED, "%s", message);
+}
+
+struct evaluation {
+    struct machine machine;
+    struct batch_view slice;
+    struct subset subset;
+    uint32_t kept[BATCH_ROWS];
+};
+
+static void *evaluation_new(rdd_task *task) {
+    struct evaluation *evaluation = xcalloc(1, sizeof *evaluation);
+    machine_init(&evaluation->machine, rdd_env(task), BATCH_ROWS, GIB);
+    return evaluation;
+}
+
+static void evaluation_free(void *state, RDD__UNUSED rdd_task *task) {
+    struct evaluation *evaluation = state;
+    machine_fini(&evaluation->machine);
+    batch_view_fini(&evaluation->slice);
+    subset_fini(&evaluation->subset);
+    free(evaluation);
+}
+
+/* Sends a batch on without copying it into the builder. */
+static bool pass_on(struct builder *out, const rdd_batch *batch) {
+    out->pushed += batch->count;
+    if (out->sink->push(out->sink, batch)) return true;
+    out->stopped = true;
+    if (out->stop) *out->stop = true;
+    return false;
+}
+
+typedef bool emitter(struct evaluation *evaluation, uint32_t count, struct builder *out);
+
+static void evaluate(const rdd_batch *batch, rdd_out *out, rdd_task *task, emitter *emit) {
+    struct evaluation *evaluation = rdd_partition_state(task);
+    uint32_t step = evaluation->machine.rows;
+    for (uint32_t from = 0; from < batch->count; from += step) {
+        uint32_t count = MIN(step, batch->count - from);
+        const rdd_batch *slice = count == batch->count
+                                     ? batch
+                                     : batch_view_slice(&evaluation->slice, batch, from, count);
+        struct error error;
+        if (!machine_run(&evaluation->machine, slice, &error)) {
+            refuse_data(task, error.message);
+            return;
+        }
+        if (!emit(evaluation, count, builder_of(out))) return;
+    }
+}
+
+static bool emit_all(struct evaluation *evaluation, uint32_t count, struct builder *out) {
+    rdd_batch batch = {count, out->schema.count, .columns = evaluation->machine.outputs};
+    return pass_on(out, &batch);
+}
+
+/* `flags` has PADDING after it. Skips eight rows at a time where none is true. */
+static uint32_t true_rows(const uint8_t *flags, uint32_t count, uint32_t *kept) {
+    uint32_t found = 0;
+    for (uint32_t from = 0; from < count; from += 8) {
+        uint64_t eight;
+        memcpy(&eight, flags + from, sizeof eight);
+        for (uint32_t row = from, end = eight ? MIN(from + 8, count) : 0; row < end; row++) {
+            kept[found] = row;
+            found += flags[row];
+        }
+    }
+    return found;
+}
+
+static bool emit_kept(struct evaluation *evaluation, uint32_t count, struct builder *out) {
+    const rdd_column *condition = evaluation->machine.outputs;
+    uint32_t kept = true_rows((const uint8_t *)condition->data, count, evaluation->kept);
+    for (uint32_t i = 0; i < out->schema.count; i++)
+        if (!out->schema.types[i].optional) evaluation->machine.outputs[i + 1].nulls = NULL;
+    rdd_batch all = {count, out->schema.count, .columns = condition + 1};
+    if (kept == 0 || kept == count) return !kept || pass_on(out, &all);
+    return pass_on(out,
+                   subset_of(&evaluation->subset, &all, evaluation->kept, kept, out->sink->wanted));
+}
+
+static void run_project(const rdd_batch *batch, rdd_out *out, rdd_task *task) {
+    evaluate(batch, out, task, emit_all);
+}
+
+static void run_condition(const rdd_batch *batch, rdd_out *out, rdd_task *task) {
+    evaluate(batch, out, task, emit_kept);
+}
+
+static const rdd_code project_code = {"project", RDD_ROLE_MAP, .run = (void (*)(void))run_project};
+static const rdd_code filter_code = {"filter", RDD_ROLE_MAP, .run = (void (*)(void))run_condition};
+
+const rdd_fn project_step = {&project_code, .hooks = {.partition_setup = evaluation_new,
+                                                      .partition_teardown = evaluation_free}};
+const rdd_fn filter_step = {&filter_code, .hooks = {.partition_setup = evaluation_new,
+                                                    .partition_teardown = evaluation_free}};
+
+/* ---- From an RDD's numbers ---- */
+
+#define WIDEN(T, wide) \
+    for (uint32_t row = 0; row < count; row++) ((wide *)room)[row] = (wide)rdd__get_##T(column, row)
+
+/* False if a number is too large. */
+static bool widen(rdd_column *column, rdd_kind kind, uint32_t count, void *room) {
+    switch (kind) {
+    case RDD_KIND_I8: WIDEN(i8, int64_t); break;
+    case RDD_KIND_I16: WIDEN(i16, int64_t); break;
+    case RDD_KIND_I32: WIDEN(i32, int64_t); break;
+    case RDD_KIND_U8: WIDEN(u8, int64_t); break;
+    case RDD_KIND_U16: WIDEN(u16, int64_t); break;
+    case RDD_KIND_U32: WIDEN(u32, int64_t); break;
+    case RDD_KIND_F32: WIDEN(f32, double); break;
+    case RDD_KIND_U64:
+        for (uint32_t row = 0; row < count; row++)
+            if (rdd__get_i64(column, row) < 0) return false;
+        return true;
+    default: return true;
+    }
+    column->data = room;
+    column->width = sizeof(int64_t);
+    return true;
+}
+
+static void run_widen(const rdd_batch *batch, rdd_out *out, rdd_task *task) {
+    const rdd_kind *kinds = rdd_env(task);
+    size_t stride = (size_t)batch->count * sizeof(int64_t);
+    rdd_column *columns =
+        rdd_scratch(task, batch->column_count * (sizeof *columns + stride) + PADDING);
+    char *room = (char *)(columns + batch->column_count);
+    for (uint32_t i = 0; i < batch->column_count; i++) {
+        columns[i] = batch->columns[i];
+        if (widen(&columns[i], kinds[i], batch->count, room + i * stride)) continue;
+        refuse_data(task, "a u64 of the RDD overflows BIGINT; map it to f64 or bytes first");
+        return;
+    }
+    pass_on(builder_of(out), &(rdd_batch){batch->count, batch->column_count, .columns = columns});
+}
+
+static const rdd_code widen_code = {"widen", RDD_ROLE_MAP, .run = (void (*)(void))run_widen};
+const rdd_fn widen_step = {.code = &widen_code};

@@ -1,0 +1,209 @@
+/* The map side of a shuffle: chooses each record's reducer, and writes the map output. */
+#include "executor/blocks/blocks.h"
+#include "executor/shuffle/order.h"
+#include "executor/shuffle/scatter.h"
+#include "executor/shuffle/tags.h"
+#include "runtime/base/random.h"
+
+/* The upper bound of each range but the last. */
+struct bounds {
+    struct order order;
+    struct builder keys;
+    uint32_t count;
+    size_t shared;      /* bytes that all of them start with */
+    uint64_t *prefixes; /* of what follows those */
+};
+
+struct writer {
+    struct scatter scatter;
+    struct sink sink;
+    const struct shuffle_parameters *parameters;
+    struct map_output *output;
+    struct key_encoder encoder;
+    struct invocation partitioner;
+    struct bounds bounds;
+    uint32_t next_reducer;
+};
+
+static const rdd_column *bound_keys(struct bounds *bounds) {
+    return &builder_batch(&bounds->keys)->columns[bounds->order.encoder.stored_at];
+}
+
+static bool bounds_init(struct bounds *bounds, const struct step *step,
+                        const struct shuffle_parameters *parameters) {
+    struct schema key = schema_slice(step->node->schema, 0, parameters->order.key_columns);
+    bool ready = order_init(&bounds->order, step, key, &parameters->order);
+    struct batch_view given = {0};
+    unpack_after(step->node, sizeof *parameters, &given);
+    builder_init(&bounds->keys, bounds->order.encoder.stored, NULL);
+    bounds->count = given.batch.count;
+    if (bounds->count)
+        builder_add_batch(&bounds->keys, key_attach(&bounds->order.encoder, &given.batch));
+    batch_view_fini(&given);
+    bounds->prefixes = xcalloc(bounds->count, sizeof *bounds->prefixes);
+    if (bounds->order.custom || bounds->count == 0) return ready;
+    const rdd_column *keys = bound_keys(bounds);
+    rdd_bytes first = rdd_cell(keys, 0);
+    rdd_bytes last = rdd_cell(keys, bounds->count - 1);
+    while (bounds->shared < MIN(first.size, last.size) &&
+           first.data[bounds->shared] == last.data[bounds->shared])
+        bounds->shared++;
+    /* Checking a shared start costs a comparison a key, which only a long one repays. */
+    if (bounds->shared < 7 || bounds->count == 1) bounds->shared = 0;
+    for (uint32_t i = 0; i < bounds->count; i++) {
+        rdd_bytes bound = rdd_cell(keys, i);
+        bounds->prefixes[i] = load_prefix(bound.data + bounds->shared, bound.size - bounds->shared);
+    }
+    return ready;
+}
+
+static void bounds_fini(struct bounds *bounds) {
+    free(bounds->prefixes);
+    builder_fini(&bounds->keys);
+    order_fini(&bounds->order);
+}
+
+/* How many of the bounds' prefixes are below this one, by a search with no branch to mispredict. */
+static inline uint32_t count_below(const struct bounds *bounds, uint64_t prefix) {
+    uint32_t below = 0;
+    for (uint32_t span = bounds->count; span > 1; span -= span / 2)
+        below += span / 2 & -(uint32_t)(bounds->prefixes[below + span / 2 - 1] < prefix);
+    return below + (bounds->prefixes[below] < prefix);
+}
+
+/* Rows of a batch, and the ranges that they may belong to. */
+struct search {
+    uint32_t *rows;
+    uint32_t count;
+    uint32_t low, high;
+};
+
+/* A binary search for all the rows at once, since a comparator is quick only on many. */
+/* NOLINTNEXTLINE(misc-no-recursion): halves the ranges each time */
+static void search_by_comparator(struct bounds *bounds, const rdd_column *keys,
+                                 struct search search, uint32_t *targets) {
+    if (search.low == search.high || search.count == 0) {
+        for (uint32_t i = 0; i < search.count; i++) targets[search.rows[i]] = search.low;
+        return;
+    }
+    uint32_t middle = search.low + (search.high - search.low) / 2;
+    int signs[BATCH_ROWS];
+    order_compare_rows(&bounds->order, keys, search.rows, search.count, bound_keys(bounds), middle,
+                       signs);
+    uint32_t below = 0;
+    for (uint32_t i = 0; i < search.count; i++) {
+        uint32_t row = search.rows[i];
+        search.rows[i] = search.rows[below];
+        search.rows[below] = row;
+        below += signs[i] <= 0;
+    }
+    search_by_comparator(bounds, keys, (struct search){search.rows, below, search.low, middle},
+                         targets);
+    search_by_comparator(
+        bounds, keys,
+        (struct search){search.rows + below, search.count - below, middle + 1, search.high},
+        targets);
+}
+
+static void spread_by_comparator(struct bounds *bounds, const rdd_batch *batch, uint32_t *targets) {
+    uint32_t rows[BATCH_ROWS];
+    for (uint32_t row = 0; row < batch->count; row++) rows[row] = row;
+    search_by_comparator(bounds, batch->columns,
+                         (struct search){rows, batch->count, 0, bounds->count}, targets);
+}
+
+static void spread_by_range(struct bounds *bounds, const rdd_batch *batch, uint32_t *targets) {
+    const rdd_column *keys = key_encode(&bounds->order.encoder, batch);
+    const rdd_column *limits = bound_keys(bounds);
+    size_t shared = bounds->shared;
+    for (uint32_t row = 0; row < batch->count; row++) {
+        uint32_t low = 0;
+        uint32_t high = bounds->count;
+        rdd_bytes key = rdd_cell(keys, row);
+        if (high && (!shared ||
+                     (key.size >= shared && !memcmp(key.data, rdd_cell(limits, 0).data, shared)))) {
+            uint64_t prefix = load_prefix(key.data + shared, key.size - shared);
+            low = count_below(bounds, prefix);
+            if (low < high && bounds->prefixes[low] != prefix) high = low;
+        }
+        while (low < high) {
+            uint32_t middle = low + (high - low) / 2;
+            if (key_compare(rdd_cell(limits, middle), key) < 0)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        targets[row] = low;
+    }
+}
+
+static void spread_by_user(struct writer *writer, const rdd_batch *batch, uint32_t *targets) {
+    uint64_t chosen[BATCH_ROWS] = {0};
+    struct invocation *partitioner = &writer->partitioner;
+    partitioner->batch = batch;
+    CODE_OF(partitioner, rdd_partitioner_code)(batch, chosen, &partitioner->handle);
+    for (uint32_t row = 0; row < batch->count; row++)
+        targets[row] = (uint32_t)(chosen[row] % writer->parameters->reducers);
+}
+
+static void spread_evenly(struct writer *writer, uint32_t count, uint32_t *targets) {
+    for (uint32_t row = 0; row < count; row++) {
+        targets[row] = writer->next_reducer++;
+        if (writer->next_reducer == writer->parameters->reducers) writer->next_reducer = 0;
+    }
+}
+
+static bool deliver(struct scatter *scatter, uint32_t reducer, const rdd_batch *batch) {
+    return map_output_add(((struct writer *)scatter)->output, reducer, batch);
+}
+
+static bool writer_push(struct sink *sink, const rdd_batch *batch) {
+    struct writer *writer = CONTAINER_OF(sink, struct writer, sink);
+    uint32_t reducers = writer->parameters->reducers;
+    if (reducers == 1) return deliver(&writer->scatter, 0, batch);
+    uint32_t targets[BATCH_ROWS];
+    switch (writer->parameters->spread) {
+    case SPREAD_HASH:
+        spread_keys(key_encode(&writer->encoder, batch), batch->count, 0, reducers, targets);
+        break;
+    case SPREAD_RANGE:
+        (writer->bounds.order.custom ? spread_by_comparator : spread_by_range)(&writer->bounds,
+                                                                               batch, targets);
+        break;
+    case SPREAD_USER: spread_by_user(writer, batch, targets); break;
+    case SPREAD_EVEN: spread_evenly(writer, batch->count, targets); break;
+    }
+    return scatter_add(&writer->scatter, batch, targets);
+}
+
+/* Pushes nothing: its records are read from the map output. */
+bool run_shuffle_write(const struct step *step, struct sink *sink) {
+    (void)sink;
+    const struct shuffle_parameters *parameters = PARAMETERS(step->node, struct shuffle_parameters);
+    uint64_t seed = step->partition;
+    struct writer writer = {
+        .scatter = {.deliver = deliver,
+                    .schema = step->node->schema,
+                    .bucket_count = parameters->reducers,
+                    .limit = step->task->executor->working_memory},
+        .sink = {.push = writer_push},
+        .parameters = parameters,
+        .output = map_output_new(step),
+        .next_reducer = (uint32_t)random_below(&seed, parameters->reducers),
+    };
+    bool by_range = parameters->spread == SPREAD_RANGE;
+    if (parameters->spread == SPREAD_HASH && parameters->reducers > 1)
+        key_encoder_init(&writer.encoder, step->node->schema, parameters->order.key_columns, NULL);
+    bool complete = by_range ? bounds_init(&writer.bounds, step, parameters)
+                             : invocation_init(&writer.partitioner, step, 0);
+    complete = complete && step_read(step, 0, &writer.sink) && scatter_flush(&writer.scatter);
+    if (by_range)
+        bounds_fini(&writer.bounds);
+    else
+        invocation_fini(&writer.partitioner);
+    complete = complete && !task_stopped(step->task) && map_output_commit(writer.output);
+    key_encoder_fini(&writer.encoder);
+    scatter_fini(&writer.scatter);
+    map_output_free(writer.output);
+    return complete;
+}

@@ -1,0 +1,51 @@
+#include "executor/shuffle/tags.h"
+
+#include "runtime/base/random.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+static inline struct tag tag_from(uint64_t low, uint32_t high) {
+    __extension__ unsigned __int128 product =
+        (unsigned __int128)(low ^ 0xa0761d6478bd642fU) * (high ^ 0xe7037ed1a0b428dbU);
+    return (struct tag){low, high,
+                        (uint32_t)(((uint64_t)product ^ (uint64_t)(product >> 64)) >> 32)};
+}
+
+static inline struct tag tag_of(const char *data, size_t size) {
+    /* Read at an offset, this keeps a short key's bytes and clears the rest. */
+    static const uint8_t WINDOW[24] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
+    if (RDD__UNLIKELY(size > LONGEST_SHORT_KEY)) return tag_from(XXH3_64bits(data, size), LONG_KEY);
+    const uint8_t *mask = WINDOW + LONGEST_SHORT_KEY - size;
+    uint64_t low, low_mask;
+    uint32_t high, high_mask;
+    memcpy(&low, data, sizeof low);
+    memcpy(&high, data + sizeof low, sizeof high);
+    memcpy(&low_mask, mask, sizeof low);
+    memcpy(&high_mask, mask + sizeof low, sizeof high);
+    return tag_from(low & low_mask, (high & high_mask) | (uint32_t)size << 24);
+}
+
+void tag_keys(const rdd_column *keys, uint32_t count, struct tag *restrict tags) {
+    const rdd_column column = *keys;
+    if (column.starts)
+        for (size_t row = 0; row < count; row++)
+            tags[row] =
+                tag_of(column.data + column.starts[row], column.ends[row] - column.starts[row]);
+    else if (column.width == 8)
+        for (size_t row = 0; row < count; row++) tags[row] = tag_of(column.data + 8 * row, 8);
+    else
+        for (size_t row = 0; row < count; row++)
+            tags[row] = tag_of(column.data + row * column.width, column.width);
+}
+
+void spread_keys(const rdd_column *keys, uint32_t count, uint64_t salt, uint32_t buckets,
+                 uint32_t *targets) {
+    struct tag tags[BATCH_ROWS];
+    tag_keys(keys, count, tags);
+    salt = mix64(salt);
+    for (uint32_t row = 0; row < count; row++) {
+        uint64_t hash = mix64((tags[row].low ^ salt) + tags[row].high * 0x9e3779b97f4a7c15U);
+        targets[row] = (uint32_t)((hash >> 32) * buckets >> 32);
+    }
+}

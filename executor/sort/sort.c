@@ -1,0 +1,106 @@
+/* Sorts a partition, or finds its first records. What outgrows the working_memory is set aside in
+ * sorted runs. */
+#include "executor/blocks/blocks.h"
+#include "executor/sort/merge.h"
+#include "executor/sort/quick.h"
+#include "executor/sort/radix.h"
+#include "executor/task/bucket.h"
+
+struct sort {
+    struct sink sink;
+    const struct step *step;
+    uint64_t limit;
+    struct order order;
+    struct builder held;
+    struct buffer memory;
+    struct bucket_sink runs;
+    bool has_cutoff; /* the first `limit` records held are in order, so later keys can be skipped */
+};
+
+static const rdd_column *held_keys(struct sort *sort) {
+    return &builder_batch(&sort->held)->columns[sort->order.encoder.stored_at];
+}
+
+static const uint32_t *sorted_rows(struct sort *sort) {
+    uint32_t count = sort->held.out.count;
+    return sort->order.custom ? quick_sort(&sort->order, held_keys(sort), count, &sort->memory)
+                              : radix_sort(held_keys(sort), count, &sort->memory);
+}
+
+static bool empty_into(struct sort *sort, struct builder *output) {
+    const uint32_t *rows = sorted_rows(sort);
+    uint32_t count = (uint32_t)MIN(sort->held.out.count, sort->limit);
+    bool wanted = !task_stopped(sort->step->task) &&
+                  builder_add_rows(output, builder_batch(&sort->held), rows, count);
+    builder_clear(&sort->held);
+    sort->has_cutoff = false;
+    return wanted;
+}
+
+static bool write_run(struct sort *sort) {
+    if (!sort->runs.bucket.spill_file)
+        sort->runs.bucket.spill_file = spill_file_new(sort->step->task);
+    struct builder run;
+    builder_init(&run, sort->held.schema, &sort->runs.sink);
+    bool written = step_finish(sort->step, &run, empty_into(sort, &run));
+    sort->runs.bucket.index++;
+    return written;
+}
+
+static bool keep_leaders(struct sort *sort) {
+    struct builder leaders;
+    builder_init(&leaders, sort->held.schema, NULL);
+    bool kept =
+        empty_into(sort, &leaders) && builder_add_batch(&sort->held, builder_batch(&leaders));
+    sort->has_cutoff = true;
+    return step_finish(sort->step, &leaders, kept);
+}
+
+static bool hold_contenders(struct sort *sort, const rdd_batch *batch) {
+    const rdd_column *keys = &batch->columns[sort->order.encoder.stored_at];
+    const rdd_column *leaders = held_keys(sort);
+    uint32_t rows[BATCH_ROWS];
+    uint32_t count = 0;
+    for (uint32_t row = 0; row < batch->count; row++)
+        if (order_compare(&sort->order, keys, row, leaders, (uint32_t)sort->limit - 1) < 0)
+            rows[count++] = row;
+    return builder_add_rows(&sort->held, batch, rows, count);
+}
+
+static bool sort_push(struct sink *sink, const rdd_batch *batch) {
+    struct sort *sort = (struct sort *)sink;
+    if (sort->has_cutoff && !sort->order.custom &&
+        !key_may_precede(&sort->order.encoder, batch, rdd_cell(held_keys(sort), sort->limit - 1)))
+        return true;
+    batch = key_attach(&sort->order.encoder, batch);
+    if (!(sort->has_cutoff ? hold_contenders(sort, batch) : builder_add_batch(&sort->held, batch)))
+        return false;
+    size_t count = sort->held.out.count;
+    if (count / 2 > sort->limit && !keep_leaders(sort)) return false;
+    size_t bytes = growing_bytes(builder_bytes(&sort->held)) + count * RADIX_BYTES_PER_KEY;
+    return bytes <= sort->step->task->executor->working_memory || write_run(sort);
+}
+
+bool run_sort(const struct step *step, struct sink *sink) {
+    const struct sort_parameters *parameters = PARAMETERS(step->node, struct sort_parameters);
+    if (parameters->limit == 0) return true;
+    struct sort sort = {.sink = {.push = sort_push},
+                        .step = step,
+                        .limit = parameters->limit,
+                        .runs = bucket_sink((struct bucket){.step = step})};
+    struct builder output;
+    builder_init(&output, step->node->schema, sink);
+    bool complete = order_init(&sort.order, step, step->node->schema, &parameters->order);
+    builder_init(&sort.held, sort.order.encoder.stored, NULL);
+    complete = complete && step_read(step, 0, &sort.sink) &&
+               (sort.runs.bucket.spill_file ? write_run(&sort) : empty_into(&sort, &output));
+    complete = step_finish(step, &sort.held, complete);
+    buffer_fini(&sort.memory);
+    struct bucket runs = sort.runs.bucket;
+    if (runs.spill_file && complete)
+        complete = merge_runs(step, &sort.order, runs.spill_file, runs.index, sort.limit, &output);
+    else if (runs.spill_file)
+        spill_file_free(runs.spill_file);
+    order_fini(&sort.order);
+    return step_finish(step, &output, complete);
+}

@@ -1,0 +1,16 @@
+/* The task threads and their queue. Called from the network thread, and at start and stop. */
+#ifndef EXECUTOR_TASK_THREADS_H
+#define EXECUTOR_TASK_THREADS_H
+
+#include "executor/task/task.h"
+
+struct task_threads *task_threads_new(struct executor *executor, uint32_t threads);
+void task_threads_submit(struct task_threads *pool, struct task_head head);
+void task_threads_cancel(struct task_threads *pool, uint64_t task);
+/* Cancels every task, and takes no more. */
+void task_threads_close(struct task_threads *pool);
+/* After task_threads_close. False if user code still holds a thread after `nanoseconds`. */
+bool task_threads_join(struct task_threads *pool, uint64_t nanoseconds);
+void task_threads_free(struct task_threads *pool);
+
+#endif

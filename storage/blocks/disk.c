@@ -1,0 +1,133 @@
+#include "storage/blocks/disk.h"
+
+#include "runtime/base/alloc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct disk_file {
+    struct work_item removal;
+    struct disk *disk;
+    char *path;
+    atomic_uint references;
+    atomic_uint_fast64_t size;
+    pthread_mutex_t lock; /* of the rest */
+    int descriptor;
+    unsigned opens;
+};
+
+void disk_init(struct disk *disk, const char *folder) {
+    *disk = (struct disk){.folder = xstrdup(folder)};
+    work_queue_init(&disk->remover, "rdd-remove");
+}
+
+void disk_fini(struct disk *disk) {
+    work_queue_fini(&disk->remover);
+    free(disk->folder);
+}
+
+static void file_free(struct disk_file *file) {
+    free(file->path);
+    free(file);
+}
+
+static void remove_file(struct work_item *removal) {
+    struct disk_file *file = CONTAINER_OF(removal, struct disk_file, removal);
+    unlink(file->path);
+    file_free(file);
+}
+
+struct disk_file *disk_file_new(struct disk *disk, const char *format, ...) {
+    char name[64];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name, sizeof name, format, arguments);
+    va_end(arguments);
+    uint64_t serial = atomic_fetch_add(&disk->files_made, 1);
+    struct disk_file *file = xmalloc(sizeof *file);
+    *file = (struct disk_file){.removal.run = remove_file,
+                               .disk = disk,
+                               .path = xformat("%s/%s.%" PRIu64, disk->folder, name, serial),
+                               .references = 1,
+                               .lock = PTHREAD_MUTEX_INITIALIZER};
+    return file;
+}
+
+struct disk_file *disk_file_retain(struct disk_file *file) {
+    atomic_fetch_add(&file->references, 1);
+    return file;
+}
+
+void disk_file_release(struct disk_file *file) {
+    if (!file || atomic_fetch_sub(&file->references, 1) > 1) return;
+    if (file->size)
+        work_queue_submit(&file->disk->remover, &file->removal);
+    else
+        file_free(file);
+}
+
+const char *disk_file_path(const struct disk_file *file) { return file->path; }
+
+uint64_t disk_file_extend(struct disk_file *file, uint64_t size) {
+    return atomic_fetch_add(&file->size, size);
+}
+
+/* Returns 0 or an errno. */
+static int open_file(struct disk_file *file, int flags) {
+    pthread_mutex_lock(&file->lock);
+    if (file->opens == 0) file->descriptor = open(file->path, O_RDWR | O_CLOEXEC | flags, 0600);
+    int problem = file->descriptor < 0 ? errno : 0;
+    file->opens += !problem;
+    pthread_mutex_unlock(&file->lock);
+    return problem;
+}
+
+void disk_file_close(struct disk_file *file) {
+    pthread_mutex_lock(&file->lock);
+    if (--file->opens == 0) close(file->descriptor);
+    pthread_mutex_unlock(&file->lock);
+}
+
+static int write_all(int descriptor, uint64_t offset, rdd_bytes bytes) {
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t written =
+            pwrite(descriptor, bytes.data + done, bytes.size - done, (off_t)(offset + done));
+        if (written < 0 && errno != EINTR) return errno;
+        if (written == 0) return ENOSPC;
+        done += (size_t)MAX(written, 0);
+    }
+    return 0;
+}
+
+bool disk_file_write(struct disk_file *file, uint64_t offset, rdd_bytes bytes,
+                     struct error *error) {
+    int problem = open_file(file, O_CREAT);
+    if (!problem) {
+        problem = write_all(file->descriptor, offset, bytes);
+        disk_file_close(file);
+    }
+    if (!problem) return true;
+    return fail(error, "cannot write %s: %s; set RDD_LOCAL_DIR or raise RDD_MEMORY", file->path,
+                strerror(problem));
+}
+
+bool disk_file_open(struct disk_file *file, struct error *error) {
+    int problem = open_file(file, 0);
+    return !problem || fail(error, "cannot open %s: %s", file->path, strerror(problem));
+}
+
+bool disk_file_read(struct disk_file *file, uint64_t offset, char *to, size_t size,
+                    struct error *error) {
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(file->descriptor, to + done, size - done, (off_t)(offset + done));
+        if (got == 0) return fail(error, "%s has been truncated", file->path);
+        if (got < 0 && errno != EINTR)
+            return fail(error, "cannot read %s: %s", file->path, strerror(errno));
+        done += (size_t)MAX(got, 0);
+    }
+    return true;
+}

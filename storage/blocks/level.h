@@ -1,0 +1,16 @@
+/* Storage levels: the named ones of <rdd.h>, and which others make sense. Any thread. */
+#ifndef STORAGE_BLOCKS_LEVEL_H
+#define STORAGE_BLOCKS_LEVEL_H
+
+#include "runtime/base/error.h"
+
+#include <rdd/storage.h>
+
+/* Whether blocks can be kept at a level that a user built. RDD_NONE passes. */
+bool level_check(rdd_level level, struct error *error);
+
+static inline bool level_is_serialized(rdd_level level) {
+    return level & (RDD_SERIALIZED | RDD_USE_OFF_HEAP);
+}
+
+#endif

@@ -1,0 +1,208 @@
+#include "storage/blocks/spillable.h"
+
+void spillable_init(struct spillable *spillable, struct disk_file *file, bool in_memory) {
+    *spillable = (struct spillable){.in_memory = in_memory,
+                                    .on_disk = !in_memory,
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .file = file};
+}
+
+static void leave_memory(struct spillable *spillable) {
+    array_each (page, &spillable->pages) page_release(*page);
+    array_fini(&spillable->pages);
+    spillable->in_memory = false;
+    spillable->memory_bytes = 0;
+}
+
+void spillable_fini(struct spillable *spillable) {
+    leave_memory(spillable);
+    array_fini(&spillable->runs);
+    disk_file_release(spillable->file);
+}
+
+/* Finds a place in the file for the spillable's next `size` bytes, which begin at `start`. */
+static uint64_t add_run(struct spillable *spillable, uint64_t start, uint64_t size) {
+    struct run run = {start, disk_file_extend(spillable->file, size)};
+    const struct run *last = spillable->runs.count ? &array_last(&spillable->runs) : NULL;
+    if (!last || run.offset - last->offset != run.start - last->start)
+        array_push(&spillable->runs, run);
+    return run.offset;
+}
+
+static void advance(rdd_bytes *rest, size_t size) {
+    *rest = (rdd_bytes){rest->data + size, rest->size - size};
+}
+
+static size_t fill_page(struct page *page, rdd_bytes *rest) {
+    size_t size = MIN(rest->size, page_room(page));
+    memcpy(page->data + page->filled, rest->data, size);
+    page->filled += size;
+    advance(rest, size);
+    return size;
+}
+
+bool spillable_append(struct spillable *spillable, rdd_bytes *rest, struct error *error) {
+    pthread_mutex_lock(&spillable->lock);
+    bool kept = spillable->in_memory || spillable->on_disk;
+    if (spillable->on_disk) {
+        kept = disk_file_write(spillable->file, add_run(spillable, spillable->size, rest->size),
+                               *rest, error);
+        spillable->size += rest->size;
+        advance(rest, rest->size);
+    } else if (spillable->pages.count) {
+        spillable->size += fill_page(array_last(&spillable->pages), rest);
+    }
+    pthread_mutex_unlock(&spillable->lock);
+    return kept;
+}
+
+static void link_page(struct spillable *spillable, struct page *page, uint64_t start) {
+    page->start = start;
+    array_push(&spillable->pages, page);
+    spillable->memory_bytes += page->size;
+}
+
+void spillable_add_page(struct spillable *spillable, struct page *page) {
+    pthread_mutex_lock(&spillable->lock);
+    if (spillable->in_memory)
+        link_page(spillable, page, spillable->size);
+    else
+        page_release(page);
+    pthread_mutex_unlock(&spillable->lock);
+}
+
+static void trim_last_page(struct spillable *spillable, size_t spare) {
+    struct page *loose = array_last(&spillable->pages);
+    if (page_room(loose) <= spare || pool_fitted_size(loose->pool, loose->filled) == loose->size)
+        return;
+    spillable->pages.count--;
+    spillable->memory_bytes -= loose->size;
+    for (rdd_bytes rest = {loose->data, loose->filled}; rest.size;) {
+        struct page *page = page_new(loose->pool, pool_fitted_size(loose->pool, rest.size));
+        link_page(spillable, page, spillable->size - rest.size);
+        fill_page(page, &rest);
+    }
+    page_release(loose);
+}
+
+bool spillable_seal(struct spillable *spillable, size_t spare) {
+    pthread_mutex_lock(&spillable->lock);
+    if (spillable->pages.count) trim_last_page(spillable, spare);
+    spillable->sealed = spillable->in_memory || spillable->on_disk;
+    pthread_mutex_unlock(&spillable->lock);
+    return spillable->sealed;
+}
+
+static bool write_pages(struct spillable *spillable, struct error *error) {
+    spillable->runs.count = 0;
+    uint64_t offset = add_run(spillable, 0, spillable->size);
+    array_each (item, &spillable->pages) {
+        rdd_bytes bytes = {(*item)->data, (*item)->filled};
+        if (!disk_file_write(spillable->file, offset + (*item)->start, bytes, error)) return false;
+    }
+    return true;
+}
+
+bool spillable_spill(struct spillable *spillable, struct error *error) {
+    pthread_mutex_lock(&spillable->lock);
+    if (!spillable->on_disk)
+        spillable->on_disk = spillable->in_memory && write_pages(spillable, error);
+    if (spillable->on_disk) leave_memory(spillable);
+    pthread_mutex_unlock(&spillable->lock);
+    return spillable->on_disk;
+}
+
+void spillable_abandon(struct spillable *spillable) {
+    pthread_mutex_lock(&spillable->lock);
+    if (!spillable->sealed) leave_memory(spillable);
+    pthread_mutex_unlock(&spillable->lock);
+}
+
+void spillable_share_disk(struct spillable *spillable, const struct spillable *spilled) {
+    pthread_mutex_lock(&spillable->lock);
+    if (!spillable->on_disk) {
+        disk_file_release(spillable->file);
+        spillable->file = disk_file_retain(spilled->file);
+        spillable->runs.count = 0;
+        array_each (run, &spilled->runs) array_push(&spillable->runs, *run);
+        spillable->on_disk = true;
+    }
+    pthread_mutex_unlock(&spillable->lock);
+}
+
+/* The retained page that holds `offset`; NULL if the spillable is not in memory. */
+static struct page *find_page(struct spillable *spillable, uint64_t offset) {
+    pthread_mutex_lock(&spillable->lock);
+    size_t after = array_partition_point(page, &spillable->pages, (*page)->start <= offset);
+    struct page *page = after ? page_retain(spillable->pages.items[after - 1]) : NULL;
+    pthread_mutex_unlock(&spillable->lock);
+    return page;
+}
+
+static bool copy_from_memory(struct spillable *spillable, uint64_t offset, char *to, size_t size) {
+    for (size_t done = 0; done < size;) {
+        struct page *page = find_page(spillable, offset + done);
+        if (!page) return false;
+        size_t skip = offset + done - page->start;
+        size_t piece = MIN(size - done, page->filled - skip);
+        memcpy(to + done, page->data + skip, piece);
+        page_release(page);
+        done += piece;
+    }
+    return true;
+}
+
+static bool keep_open(struct spillable_reader *reader, struct disk_file *file,
+                      struct error *error) {
+    array_each (open, &reader->open_files)
+        if (*open == file) return true;
+    if (!disk_file_open(file, error)) return false;
+    array_push(&reader->open_files, disk_file_retain(file));
+    return true;
+}
+
+/* Needs no lock: only appending changes the runs of a spillable on disk. */
+static bool copy_from_disk(const struct spillable *spillable, uint64_t offset, char *to,
+                           size_t size, struct error *error) {
+    size_t next = array_partition_point(run, &spillable->runs, run->start <= offset);
+    for (size_t done = 0; done < size; next++) {
+        const struct run *run = &spillable->runs.items[next - 1];
+        uint64_t end = next < spillable->runs.count ? run[1].start : UINT64_MAX;
+        size_t piece = MIN(size - done, end - offset - done);
+        uint64_t from = run->offset + (offset + done - run->start);
+        if (!disk_file_read(spillable->file, from, to + done, piece, error)) return false;
+        done += piece;
+    }
+    return true;
+}
+
+bool spillable_read(struct spillable *spillable, uint64_t offset, size_t size,
+                    struct spillable_reader *reader, rdd_bytes *bytes, struct error *error) {
+    page_release(reader->page);
+    struct page *page = reader->page = find_page(spillable, offset);
+    reader->from_disk = false;
+    if (page && offset + size <= page->start + page->filled) {
+        *bytes = (rdd_bytes){page->data + (offset - page->start), size};
+        return true;
+    }
+    page_release(page);
+    reader->page = NULL;
+    char *to = buffer_reset(&reader->copy, size);
+    *bytes = (rdd_bytes){to, size};
+    if (copy_from_memory(spillable, offset, to, size)) return true;
+    reader->from_disk = true;
+    if (!spillable->on_disk) return fail(error, "its bytes have been given up");
+    return keep_open(reader, spillable->file, error) &&
+           copy_from_disk(spillable, offset, to, size, error);
+}
+
+void spillable_reader_fini(struct spillable_reader *reader) {
+    page_release(reader->page);
+    array_each (file, &reader->open_files) {
+        disk_file_close(*file);
+        disk_file_release(*file);
+    }
+    array_fini(&reader->open_files);
+    buffer_fini(&reader->copy);
+    reader->page = NULL;
+}

@@ -1,0 +1,17 @@
+/* The codecs for integers and decimals, which keep only the bits in which neighbours differ. They
+ * see bits, not types, so they are lossless on any data. Any thread. */
+#ifndef STORAGE_CODEC_NUMBERS_H
+#define STORAGE_CODEC_NUMBERS_H
+
+#include "storage/codec/codec.h"
+
+enum { GROUP_ROWS = 128 };
+/* Packing notices that it has lost only after the lane that does it. */
+#define NUMBERS_OVERRUN (GROUP_ROWS * sizeof(uint64_t) + 32)
+
+/* `to` has raw.size + NUMBERS_OVERRUN bytes. Returns the coded size, or 0 if nothing is gained. */
+size_t numbers_pack(enum codec codec, rdd_bytes raw, uint32_t stride, char *to);
+/* As codec_decode. */
+bool numbers_unpack(enum codec codec, rdd_bytes coded, uint32_t stride, char *to, size_t size);
+
+#endif
