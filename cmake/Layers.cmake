@@ -8,7 +8,8 @@ function(rdd_layer name)
     POSITION_INDEPENDENT_CODE ON
     C_VISIBILITY_PRESET hidden
     ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/layers)
-  target_compile_options(rdd_${name} PRIVATE -fno-semantic-interposition)
+  target_compile_options(rdd_${name} PRIVATE -fno-semantic-interposition
+    -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=) # assertions name files from the top of the tree
   target_compile_definitions(rdd_${name} PRIVATE RDD__LIBRARY)
   target_link_libraries(rdd_${name} PUBLIC ${LAYER_USES})
 endfunction()
