@@ -1,6 +1,10 @@
 /* Actions. Each adds a step or two to its RDD, and collects what those yield. */
+#include "driver/api/actions.h"
+
+#include "driver/api/combine.h"
 #include "driver/api/functions.h"
-#include "driver/api/primitives.h"
+#include "driver/api/narrow.h"
+#include "driver/api/results.h"
 
 /* Each round of `take` reads this many times the partitions read so far. */
 enum { TAKE_GROWTH = 4 };
@@ -84,29 +88,29 @@ bool rdd_aggregate(rdd *source, rdd_ref total, rdd_fn add, rdd_fn merge) {
     return aggregate_as(source, "aggregate", total, add, merge);
 }
 
-static bool run_for_effects(rdd *source, const struct demand *demand, rdd_fn fn) {
+static bool run_for_effects(rdd *source, const struct signature *signature, rdd_fn fn) {
     struct map_parameters parameters = {MAP_RECORDS, false};
-    struct node node = {.op = demand->role == RDD_ROLE_MAP ? OP_MAP : OP_STREAM,
-                        .label = demand->call,
+    struct node node = {.op = signature->role == RDD_ROLE_MAP ? OP_MAP : OP_STREAM,
+                        .label = signature->call,
                         .parameters = AS_PARAMETERS(parameters),
                         .has_effects = true};
-    rdd *made = refuse_function(source, fn, demand);
-    if (!made) made = derive(source, (struct recipe){.node = node, .functions = {fn}});
-    rdd_batch *nothing = collect_and_release(made, demand->call);
+    rdd *made = refuse_function(source, fn, signature);
+    if (!made) made = handle_new_child(source, (struct rdd_spec){.node = node, .functions = {fn}});
+    rdd_batch *nothing = collect_and_release(made, signature->call);
     bool succeeded = nothing != NULL;
     rdd_batch_free(nothing);
     return succeeded;
 }
 
 bool rdd_foreach(rdd *source, rdd_fn fn) {
-    struct demand demand = {.call = "foreach", .role = RDD_ROLE_MAP, .in = source->schema};
-    return run_for_effects(source, &demand, fn);
+    struct signature signature = {.call = "foreach", .role = RDD_ROLE_MAP, .in = source->schema};
+    return run_for_effects(source, &signature, fn);
 }
 
 bool rdd_foreach_partition(rdd *source, rdd_fn fn) {
-    struct demand demand = {
+    struct signature signature = {
         .call = "foreach_partition", .role = RDD_ROLE_STREAM, .in = source->schema};
-    return run_for_effects(source, &demand, fn);
+    return run_for_effects(source, &signature, fn);
 }
 
 static void count_records(rdd_states *const *states, const uint32_t *ids, const rdd_batch *batch,

@@ -1,9 +1,11 @@
-/* Transformations that bring each key's values together: reducing, aggregating and grouping. */
+#include "driver/api/combine.h"
+
 #include "driver/api/functions.h"
 #include "driver/api/shuffle.h"
+#include "driver/api/sort.h"
 
-static rdd *combine_here(rdd *source, const char *label, const struct combiner *combiner,
-                         bool partial) {
+static rdd *combine_locally(rdd *source, const char *label, const struct combiner *combiner,
+                            bool partial) {
     struct buffer parameters = {0};
     struct combine_parameters head = {.key_columns = combiner->key_columns, .partial = partial};
     buffer_append(&parameters, &head, sizeof head);
@@ -11,7 +13,7 @@ static rdd *combine_here(rdd *source, const char *label, const struct combiner *
     struct columns out = {0};
     columns_add(&out, schema_slice(source->schema, 0, combiner->key_columns));
     columns_add(&out, combiner->totals);
-    struct recipe recipe = {
+    struct rdd_spec spec = {
         .node = {.op = OP_COMBINE,
                  .label = label,
                  .schema = columns_schema(&out),
@@ -22,9 +24,9 @@ static rdd *combine_here(rdd *source, const char *label, const struct combiner *
         .keeps_partitioner = !partial && partitioned_columns(source) == combiner->key_columns,
         .estimated_bytes = combiner->key_columns ? 0 : 1,
     };
-    rdd *combined = derive(source, recipe);
+    rdd *combined = handle_new_child(source, spec);
     buffer_fini(&parameters);
-    return columns_then(&out, combined);
+    return columns_fini_and_return(&out, combined);
 }
 
 rdd *make_combined(rdd *source, const char *label, const struct combiner *combiner,
@@ -32,9 +34,10 @@ rdd *make_combined(rdd *source, const char *label, const struct combiner *combin
     if (source->error) return rdd_retain(source);
     uint32_t keys = combiner->key_columns;
     if (keys && is_keyed(source, keys, partitions))
-        return combine_here(source, label, combiner, false);
-    rdd *partial = combine_here(source, label, combiner, true);
-    rdd *moved = then(partial, make_keyed(partial, label, keys, keys ? partitions : 1));
+        return combine_locally(source, label, combiner, false);
+    rdd *partial = combine_locally(source, label, combiner, true);
+    rdd *moved =
+        release_and_return(partial, make_keyed(partial, label, keys, keys ? partitions : 1));
     if (moved->error) return moved;
     /* As in Spark, a whole RDD's zero also starts the merging of its partitions. */
     struct combiner merging = {.key_columns = keys,
@@ -42,7 +45,7 @@ rdd *make_combined(rdd *source, const char *label, const struct combiner *combin
                                .zero = keys ? NULL : combiner->zero,
                                .add = combiner->merge,
                                .merge = combiner->merge};
-    return then(moved, combine_here(moved, label, &merging, false));
+    return release_and_return(moved, combine_locally(moved, label, &merging, false));
 }
 
 rdd *make_checked_combined(rdd *source, const char *call, const struct combiner *combiner,
@@ -77,13 +80,14 @@ rdd *rdd_combine_by_key(rdd *pairs, rdd_fn create, rdd_fn add, rdd_fn merge, uin
     const char *call = "combine_by_key";
     rdd *refusal = refuse_unless_pairs(pairs, call);
     if (refusal) return refusal;
-    struct demand demand = {call, RDD_ROLE_MAP, schema_from(pairs->schema, 1), .emits = true};
-    refusal = refuse_function(pairs, create, &demand);
+    struct signature signature = {call, RDD_ROLE_MAP, schema_from(pairs->schema, 1), .emits = true};
+    refusal = refuse_function(pairs, create, &signature);
     if (refusal) return refusal;
     struct columns totals = {0};
     columns_add_listed(&totals, create.code->out);
     struct combiner combiner = {1, columns_schema(&totals), NULL, create, add, merge};
-    return columns_then(&totals, make_checked_combined(pairs, call, &combiner, partitions));
+    return columns_fini_and_return(&totals,
+                                   make_checked_combined(pairs, call, &combiner, partitions));
 }
 
 rdd *rdd_distinct(rdd *source, uint32_t partitions) {
@@ -95,12 +99,12 @@ rdd *rdd_distinct(rdd *source, uint32_t partitions) {
 static rdd *group_with(rdd *pairs, const char *label, rdd_fn fn, struct schema schema,
                        uint32_t partitions) {
     rdd *keyed = make_keyed(pairs, label, 1, partitions);
-    rdd *sorted = then(
+    rdd *sorted = release_and_return(
         keyed, make_locally_sorted(keyed, label, &(struct ordering){.key_columns = 1}, UINT64_MAX));
-    struct recipe recipe = {.node = {.op = OP_GROUP, .label = label, .schema = schema},
+    struct rdd_spec spec = {.node = {.op = OP_GROUP, .label = label, .schema = schema},
                             .functions = {fn},
                             .keeps_partitioner = !fn.code && partitioned_columns(sorted) == 1};
-    return then(sorted, derive(sorted, recipe));
+    return release_and_return(sorted, handle_new_child(sorted, spec));
 }
 
 rdd *make_grouped(rdd *pairs, const char *call, uint32_t partitions) {
@@ -115,8 +119,8 @@ rdd *make_grouped(rdd *pairs, const char *call, uint32_t partitions) {
     struct columns out = {0};
     columns_add(&out, pairs->schema);
     for (size_t i = 1; i < out.list.count; i++) out.list.items[i].depth++;
-    return columns_then(&out,
-                        group_with(pairs, call, (rdd_fn){0}, columns_schema(&out), partitions));
+    return columns_fini_and_return(
+        &out, group_with(pairs, call, (rdd_fn){0}, columns_schema(&out), partitions));
 }
 
 rdd *rdd_group_by_key(rdd *pairs, uint32_t partitions) {
@@ -126,11 +130,12 @@ rdd *rdd_group_by_key(rdd *pairs, uint32_t partitions) {
 rdd *rdd_map_groups(rdd *pairs, rdd_fn fn, uint32_t partitions) {
     rdd *refusal = refuse_unless_pairs(pairs, "map_groups");
     if (refusal) return refusal;
-    struct demand demand = {"map_groups", RDD_ROLE_GROUP, schema_from(pairs->schema, 1),
-                            schema_slice(pairs->schema, 0, 1), true};
-    refusal = refuse_function(pairs, fn, &demand);
+    struct signature signature = {"map_groups", RDD_ROLE_GROUP, schema_from(pairs->schema, 1),
+                                  schema_slice(pairs->schema, 0, 1), true};
+    refusal = refuse_function(pairs, fn, &signature);
     if (refusal) return refusal;
     struct columns out = {0};
     columns_add_listed(&out, fn.code->out);
-    return columns_then(&out, group_with(pairs, demand.call, fn, columns_schema(&out), partitions));
+    return columns_fini_and_return(
+        &out, group_with(pairs, signature.call, fn, columns_schema(&out), partitions));
 }

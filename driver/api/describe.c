@@ -1,5 +1,5 @@
 /* What an RDD says of itself: its size, its name and its lineage. */
-#include "driver/api/context.h"
+#include "driver/api/handle.h"
 #include "runtime/base/map.h"
 
 /* Deeper branches line up with this one, so that a long lineage prints in linear space. */
@@ -62,10 +62,10 @@ void rdd_print_lineage(rdd *source, FILE *stream) {
         if (repeated) continue;
         /* The two halves of a shuffle show as one step. */
         bool shuffled = handle->node->op == OP_SHUFFLE_READ;
-        if (shuffled) handle = handle->held.items[0];
+        if (shuffled) handle = handle->dependencies.items[0];
         int indent = branch.indent + (shuffled || handle->node->parent_count > 1);
         for (uint32_t i = handle->node->parent_count; i-- > 0;)
-            array_push(&pending, (struct branch){handle->held.items[i], indent});
+            array_push(&pending, (struct branch){handle->dependencies.items[i], indent});
     }
     pthread_mutex_unlock(&source->context->lock);
     fwrite(text.data, 1, text.size, stream);

@@ -33,12 +33,12 @@ static const struct file_set *files_of(const struct source *source) {
 
 static rdd *source_handle(const struct source *source) {
     return handle_new(source->context,
-                      &(struct recipe){.node = {.op = OP_FILES,
-                                                .partitions = source->partitions,
-                                                .schema = source->schema,
-                                                .parameters = buffer_bytes(&source->parameters),
-                                                .label = source->label},
-                                       .estimated_bytes = files_of(source)->bytes});
+                      &(struct rdd_spec){.node = {.op = OP_FILES,
+                                                  .partitions = source->partitions,
+                                                  .schema = source->schema,
+                                                  .parameters = buffer_bytes(&source->parameters),
+                                                  .label = source->label},
+                                         .estimated_bytes = files_of(source)->bytes});
 }
 
 static bool check_whole_records(const struct source *source, struct error *error) {
@@ -217,10 +217,10 @@ rdd *rdd_pipe(rdd *source, const char *command) {
                             LONGEST_COMMAND);
     if (source->error) return rdd_retain(source);
     return handle_new(source->context,
-                      &(struct recipe){.node = {.op = OP_PIPE,
-                                                .schema = bytes_schema,
-                                                .parameters = {command, strlen(command) + 1},
-                                                .label = "pipe"},
-                                       .parents = &source,
-                                       .parent_count = 1});
+                      &(struct rdd_spec){.node = {.op = OP_PIPE,
+                                                  .schema = bytes_schema,
+                                                  .parameters = {command, strlen(command) + 1},
+                                                  .label = "pipe"},
+                                         .parents = &source,
+                                         .parent_count = 1});
 }

@@ -2,7 +2,7 @@
 #ifndef DRIVER_API_FILES_H
 #define DRIVER_API_FILES_H
 
-#include "driver/api/context.h"
+#include "driver/api/results.h"
 
 struct text_output {
     const char *action; /* the user's call, for messages */

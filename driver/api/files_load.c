@@ -95,15 +95,15 @@ rdd *rdd_load(rdd_context *context, const char *folder, const rdd_type *const *t
         return handle_error(context, "load: a record has from 1 to %d columns", MAX_COLUMNS);
     rdd_type *columns = xcalloc(column_count, sizeof *columns);
     for (uint32_t i = 0; i < column_count; i++) columns[i] = *types[i];
-    struct recipe recipe = {
+    struct rdd_spec spec = {
         .node = {.op = OP_LOAD, .schema = {columns, column_count}, .label = "load"}};
     struct dataset dataset = {0};
     struct error error;
-    bool ok = dataset_open(&dataset, folder, recipe.node.schema, &error);
-    recipe.node.partitions = dataset.partitions;
-    recipe.node.parameters = buffer_bytes(&dataset.parameters);
-    recipe.estimated_bytes = 2 * dataset.bytes; /* frames are mostly compressed */
-    rdd *loaded = ok ? handle_new(context, &recipe) : handle_error(context, "%s", error.message);
+    bool ok = dataset_open(&dataset, folder, spec.node.schema, &error);
+    spec.node.partitions = dataset.partitions;
+    spec.node.parameters = buffer_bytes(&dataset.parameters);
+    spec.estimated_bytes = 2 * dataset.bytes; /* frames are mostly compressed */
+    rdd *loaded = ok ? handle_new(context, &spec) : handle_error(context, "%s", error.message);
     buffer_fini(&dataset.parameters);
     free(columns);
     return loaded;

@@ -2,7 +2,7 @@
 #ifndef DRIVER_API_FILES_LOAD_H
 #define DRIVER_API_FILES_LOAD_H
 
-#include "driver/api/context.h"
+#include "driver/api/results.h"
 
 struct dataset {
     struct buffer parameters; /* OP_LOAD's; the caller finishes it whatever the result */

@@ -26,12 +26,12 @@ static bool write_attempts(struct save *save, struct error *error) {
     head.header = place(&parameters, save->header.data, save->header.size);
     memcpy(parameters.data, &head, sizeof head);
     rdd *writer = handle_new(save->source->context,
-                             &(struct recipe){.node = {.op = OP_SAVE,
-                                                       .schema = bytes_schema,
-                                                       .parameters = buffer_bytes(&parameters),
-                                                       .label = save->action},
-                                              .parents = &save->source,
-                                              .parent_count = 1});
+                             &(struct rdd_spec){.node = {.op = OP_SAVE,
+                                                         .schema = bytes_schema,
+                                                         .parameters = buffer_bytes(&parameters),
+                                                         .label = save->action},
+                                                .parents = &save->source,
+                                                .parent_count = 1});
     buffer_fini(&parameters);
     struct job_request request = {save->action, .partition_count = writer->partitions};
     bool ok = action_run(writer, request, &save->parts, error);

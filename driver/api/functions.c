@@ -11,7 +11,7 @@ rdd_fn rdd_with_hooks(rdd_fn fn, rdd_hooks hooks) {
     return fn;
 }
 
-/* One too many is counted, and refused by the call that takes the function. */
+/* A broadcast past the limit is only counted, so that the call that takes `fn` can refuse it. */
 rdd_fn rdd_with_broadcast(rdd_fn fn, rdd_broadcast *broadcast) {
     if (fn.broadcast_count < RDD_MAX_BROADCASTS) fn.broadcasts[fn.broadcast_count] = broadcast;
     fn.broadcast_count++;
@@ -24,17 +24,6 @@ rdd_fn rdd__builtin(rdd_role role) {
                                      {.name = "RDD_MAX", .role = RDD_ROLE_MAX}};
     return (rdd_fn){.code = &CODES[role - RDD_ROLE_SUM]};
 }
-
-/* A broadcast is a handle with no partitions. */
-rdd_broadcast *rdd_broadcast_new(rdd_context *context, const void *data, size_t size) {
-    if (size > 2 * GIB)
-        return (rdd_broadcast *)handle_error(context, "a broadcast may be at most 2 GiB");
-    struct recipe recipe = {
-        .node = {.op = OP_BROADCAST, .label = "broadcast", .parameters = {data, size}}};
-    return (rdd_broadcast *)handle_new(context, &recipe);
-}
-
-void rdd_broadcast_release(rdd_broadcast *broadcast) { rdd_release((rdd *)broadcast); }
 
 void columns_add(struct columns *columns, struct schema schema) {
     for (uint32_t i = 0; i < schema.count; i++) array_push(&columns->list, schema.types[i]);
@@ -52,7 +41,7 @@ static struct type_name listed_name(const rdd_type *const *types) {
     return name;
 }
 
-/* A function may take as optional a value that is always there. */
+/* A function may take as optional a value that is never absent. */
 static bool accepts(const rdd_type *const *types, struct schema given) {
     uint32_t count = 0;
     for (; types && types[count]; count++) {
@@ -64,44 +53,45 @@ static bool accepts(const rdd_type *const *types, struct schema given) {
     return count == given.count;
 }
 
-static const char *macro_for(const struct demand *demand) {
-    switch (demand->role) {
-    case RDD_ROLE_MAP: return demand->emits ? "RDD_MAP" : "RDD_FOREACH";
+static const char *macro_for(const struct signature *signature) {
+    switch (signature->role) {
+    case RDD_ROLE_MAP: return signature->emits ? "RDD_MAP" : "RDD_FOREACH";
     case RDD_ROLE_FILTER: return "RDD_FILTER";
     case RDD_ROLE_COMPARE: return "RDD_COMPARE";
     case RDD_ROLE_PARTITIONER: return "RDD_PARTITIONER";
     case RDD_ROLE_GROUP: return "RDD_GROUP";
     case RDD_ROLE_STREAM:
-        if (demand->second.count) return "RDD_ZIP";
-        if (!demand->in.count) return "RDD_GENERATE";
-        return demand->emits ? "RDD_PARTITION" : "RDD_FOREACH_PARTITION";
+        if (signature->second.count) return "RDD_ZIP";
+        if (!signature->in.count) return "RDD_GENERATE";
+        return signature->emits ? "RDD_PARTITION" : "RDD_FOREACH_PARTITION";
     default: return "RDD_REDUCE or RDD_AGGREGATE";
     }
 }
 
-static bool has_form(const rdd_code *code, const struct demand *demand) {
-    if (!code || code->role != demand->role || !code->out != !demand->emits) return false;
+static bool has_form(const rdd_code *code, const struct signature *signature) {
+    if (!code || code->role != signature->role || !code->out != !signature->emits) return false;
     return code->role != RDD_ROLE_STREAM ||
-           (!code->in == !demand->in.count && !code->second == !demand->second.count);
+           (!code->in == !signature->in.count && !code->second == !signature->second.count);
 }
 
-bool function_fits(rdd_fn fn, const struct demand *demand, struct error *error) {
+bool function_fits(rdd_fn fn, const struct signature *signature, struct error *error) {
     const rdd_code *code = fn.code;
-    if (!has_form(code, demand))
-        return fail(error, "%s needs a function defined with %s, and %s is not", demand->call,
-                    macro_for(demand), code ? code->name : "an empty rdd_fn");
-    bool first_fits = !code->in || accepts(code->in, demand->in);
-    if (first_fits && accepts(code->second, demand->second)) return true;
-    return fail(error, "%s: %s takes %s, but would be given %s", demand->call, code->name,
+    if (!has_form(code, signature))
+        return fail(error, "%s needs a function defined with %s, and %s is not", signature->call,
+                    macro_for(signature), code ? code->name : "an empty rdd_fn");
+    bool first_fits = !code->in || accepts(code->in, signature->in);
+    if (first_fits && accepts(code->second, signature->second)) return true;
+    return fail(error, "%s: %s takes %s, but would be given %s", signature->call, code->name,
                 listed_name(first_fits ? code->second : code->in).text,
-                schema_name(first_fits ? demand->second : demand->in).text);
+                schema_name(first_fits ? signature->second : signature->in).text);
 }
 
-rdd *refuse_function(rdd *source, rdd_fn fn, const struct demand *demand) {
+rdd *refuse_function(rdd *source, rdd_fn fn, const struct signature *signature) {
     struct error error;
     if (source->error) return rdd_retain(source);
-    return function_fits(fn, demand, &error) ? NULL
-                                             : handle_error(source->context, "%s", error.message);
+    return function_fits(fn, signature, &error)
+               ? NULL
+               : handle_error(source->context, "%s", error.message);
 }
 
 static int find_non_number(rdd_kind kind, size_t size, size_t offset, size_t count, void *state) {
@@ -126,8 +116,8 @@ rdd *refuse_fold(rdd *source, const char *call, rdd_fn fn, struct schema totals,
         return handle_error(source->context, "%s: %s cannot combine %s into %s", call,
                             fn.code->name, schema_name(values).text, schema_name(totals).text);
     }
-    struct demand demand = {.call = call, .role = RDD_ROLE_FOLD, .in = values, .emits = true};
-    rdd *refusal = refuse_function(source, fn, &demand);
+    struct signature signature = {.call = call, .role = RDD_ROLE_FOLD, .in = values, .emits = true};
+    rdd *refusal = refuse_function(source, fn, &signature);
     if (refusal || !fn.code || accepts(fn.code->out, totals)) return refusal;
     return handle_error(source->context, "%s: %s keeps a total of %s, but would be given %s", call,
                         fn.code->name, listed_name(fn.code->out).text, schema_name(totals).text);

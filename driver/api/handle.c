@@ -1,6 +1,6 @@
-/* RDD handles: making them, counting references, and keeping the engine's plan in step with them.
- */
-#include "driver/api/context.h"
+#include "driver/api/handle.h"
+
+#include "runtime/base/assert.h"
 #include "runtime/launch/scratch.h"
 
 #include <stdio.h>
@@ -35,11 +35,12 @@ static void handle_free(rdd *handle) {
     free_input(handle->input, handle->partitions);
     node_release(handle->node);
     node_release(handle->partitioner);
-    array_fini(&handle->held);
+    array_fini(&handle->dependencies);
     array_each (folder, &handle->folders) free(*folder);
     array_fini(&handle->folders);
     free(handle->error);
     free(handle->name);
+    free(handle->broadcast);
     free(handle);
 }
 
@@ -48,7 +49,7 @@ void context_free_handles(rdd_context *context) {
         next = handle->next;
         handle_free(handle);
     }
-    array_fini(&context->stale);
+    array_fini(&context->unsynced);
 }
 
 rdd *handle_error(rdd_context *context, const char *format, ...) {
@@ -69,14 +70,14 @@ void handle_update(rdd *handle, const struct node *changed) {
     const struct node *old = handle->node;
     handle->node = node_new(changed);
     node_release(old);
-    if (handle->stale_at) return;
-    array_push(&handle->context->stale, handle);
-    handle->stale_at = handle->context->stale.count;
+    if (handle->unsynced_at) return;
+    array_push(&handle->context->unsynced, handle);
+    handle->unsynced_at = handle->context->unsynced.count;
 }
 
-static void hold(rdd *handle, rdd *needed) {
+static void add_dependency(rdd *handle, rdd *needed) {
     needed->references++;
-    array_push(&handle->held, needed);
+    array_push(&handle->dependencies, needed);
 }
 
 static struct function adopt_function(rdd *handle, const rdd_fn *fn) {
@@ -85,72 +86,72 @@ static struct function adopt_function(rdd *handle, const rdd_fn *fn) {
                                 .hooks = fn->hooks,
                                 .broadcast_count = fn->broadcast_count};
     for (uint32_t i = 0; i < fn->broadcast_count; i++) {
-        rdd *broadcast = (rdd *)fn->broadcasts[i];
+        rdd *broadcast = fn->broadcasts[i]->handle;
         function.broadcasts[i] = broadcast->id;
-        hold(handle, broadcast);
+        add_dependency(handle, broadcast);
     }
     return function;
 }
 
-/* An RDD that carries the recipe's error, or NULL. */
-static rdd *refuse(rdd_context *context, const struct recipe *recipe) {
-    const char *label = recipe->node.label;
-    for (uint32_t i = 0; i < recipe->parent_count; i++)
-        if (recipe->parents[i]->error) return rdd_retain(recipe->parents[i]);
-    for (const rdd_fn *fn = recipe->functions; fn < recipe->functions + NODE_FUNCTIONS; fn++) {
+/* NULL if the RDD can be made; otherwise a handle that carries the reason why not. */
+static rdd *refuse_spec(rdd_context *context, const struct rdd_spec *spec) {
+    const char *label = spec->node.label;
+    for (uint32_t i = 0; i < spec->parent_count; i++)
+        if (spec->parents[i]->error) return rdd_retain(spec->parents[i]);
+    for (const rdd_fn *fn = spec->functions; fn < spec->functions + NODE_FUNCTIONS; fn++) {
         if (fn->broadcast_count > RDD_MAX_BROADCASTS)
             return handle_error(context, "%s: a function takes at most %d broadcasts", label,
                                 RDD_MAX_BROADCASTS);
         for (uint32_t i = 0; i < fn->broadcast_count; i++)
-            if (((rdd *)fn->broadcasts[i])->error) return rdd_retain((rdd *)fn->broadcasts[i]);
+            if (fn->broadcasts[i]->handle->error) return rdd_retain(fn->broadcasts[i]->handle);
         if (fn->env_size > MAX_RECORD_BYTES)
             return handle_error(context, "%s: an environment may be at most 1 GiB", label);
     }
-    if (recipe->node.partitions > MAX_PARTITIONS)
+    if (spec->node.partitions > MAX_PARTITIONS)
         return handle_error(context, "%s: an RDD may have at most %d partitions", label,
                             MAX_PARTITIONS);
-    if (recipe->node.schema.count > MAX_COLUMNS)
+    if (spec->node.schema.count > MAX_COLUMNS)
         return handle_error(context, "%s: a record may have at most %d columns", label,
                             MAX_COLUMNS);
     return NULL;
 }
 
-static uint64_t estimate(const struct recipe *recipe) {
-    if (recipe->estimated_bytes) return recipe->estimated_bytes;
+static uint64_t estimate_bytes(const struct rdd_spec *spec) {
+    if (spec->estimated_bytes) return spec->estimated_bytes;
     uint64_t total = 0;
-    for (uint32_t i = 0; i < recipe->parent_count; i++)
-        total = MIN(total + recipe->parents[i]->estimated_bytes, (uint64_t)1 << 60);
+    for (uint32_t i = 0; i < spec->parent_count; i++)
+        total = MIN(total + spec->parents[i]->estimated_bytes, (uint64_t)1 << 60);
     return total;
 }
 
-rdd *handle_new(rdd_context *context, const struct recipe *recipe) {
-    rdd *handle = refuse(context, recipe);
+rdd *handle_new(rdd_context *context, const struct rdd_spec *spec) {
+    rdd *handle = refuse_spec(context, spec);
     if (handle) {
-        free_input(recipe->input, recipe->node.partitions);
+        free_input(spec->input, spec->node.partitions);
         return handle;
     }
-    const rdd *first = recipe->parent_count ? recipe->parents[0] : NULL;
-    struct node node = recipe->node;
+    const rdd *first = spec->parent_count ? spec->parents[0] : NULL;
+    struct node node = spec->node;
     if (!node.partitions && first) node.partitions = first->partitions;
     handle = handle_alloc(context, node.schema);
     handle->partitions = node.partitions;
-    handle->estimated_bytes = estimate(recipe);
-    handle->input = recipe->input;
+    handle->estimated_bytes = estimate_bytes(spec);
+    handle->input = spec->input;
     handle->partitioner =
-        node_retain(recipe->keeps_partitioner && first ? first->partitioner : recipe->partitioner);
-    struct parent *parents = xcalloc(recipe->parent_count, sizeof *parents);
+        node_retain(spec->keeps_partitioner && first ? first->partitioner : spec->partitioner);
+    struct parent *parents = xcalloc(spec->parent_count, sizeof *parents);
     node.parents = parents;
-    node.parent_count = recipe->parent_count;
+    node.parent_count = spec->parent_count;
 
     pthread_mutex_lock(&context->lock);
     node.id = handle->id = ++context->last_id;
     if (first && !node.site) node.site = first->node->site;
-    for (uint32_t i = 0; i < recipe->parent_count; i++) {
-        parents[i] = (struct parent){recipe->parents[i]->id, recipe->parents[i]->partitions};
-        hold(handle, recipe->parents[i]);
+    for (uint32_t i = 0; i < spec->parent_count; i++) {
+        parents[i] = (struct parent){spec->parents[i]->id, spec->parents[i]->partitions};
+        add_dependency(handle, spec->parents[i]);
     }
     for (size_t i = 0; i < NODE_FUNCTIONS; i++)
-        node.functions[i] = adopt_function(handle, &recipe->functions[i]);
+        node.functions[i] = adopt_function(handle, &spec->functions[i]);
     handle_update(handle, &node);
     link_handle(handle);
     pthread_mutex_unlock(&context->lock);
@@ -158,18 +159,24 @@ rdd *handle_new(rdd_context *context, const struct recipe *recipe) {
     return handle;
 }
 
+rdd *handle_new_child(rdd *parent, struct rdd_spec spec) {
+    spec.parents = &parent;
+    spec.parent_count = 1;
+    return handle_new(parent->context, &spec);
+}
+
 static bool sync_locked(rdd_context *context, struct error *error) {
-    array_each (stale, &context->stale) {
-        rdd *handle = *stale;
+    array_each (unsynced, &context->unsynced) {
+        rdd *handle = *unsynced;
         if (!handle) continue;
         if (!engine_define(context->engine, handle->node, error)) return false;
         if (handle->input) engine_hold_input(context->engine, handle->id, handle->input);
         handle->input = NULL;
         handle->defined = true;
-        handle->stale_at = 0;
-        *stale = NULL;
+        handle->unsynced_at = 0;
+        *unsynced = NULL;
     }
-    context->stale.count = 0;
+    context->unsynced.count = 0;
     return true;
 }
 
@@ -186,11 +193,13 @@ static void release_and_unlock(rdd_context *context, struct handles *pending) {
     ARRAY(char *) folders = {0};
     while (pending->list.count) {
         rdd *handle = array_pop(&pending->list);
+        ASSERT(handle->references > 0);
         if (--handle->references) continue;
-        if (handle->stale_at) context->stale.items[handle->stale_at - 1] = NULL;
-        while (context->stale.count && !array_last(&context->stale)) context->stale.count--;
+        if (handle->unsynced_at) context->unsynced.items[handle->unsynced_at - 1] = NULL;
+        while (context->unsynced.count && !array_last(&context->unsynced))
+            context->unsynced.count--;
         if (handle->defined) engine_release(context->engine, handle->id);
-        array_each (held, &handle->held) array_push(&pending->list, *held);
+        array_each (dependency, &handle->dependencies) array_push(&pending->list, *dependency);
         while (handle->folders.count) array_push(&folders, array_pop(&handle->folders));
         handle_free(handle);
     }
@@ -238,11 +247,13 @@ void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters,
     node.refreshes += records == NEW_RECORDS;
     memset(node.functions, 0, sizeof node.functions);
     handle_update(handle, &node);
-    /* The engine must stop needing the parents before they go. A failure is the next action's. */
+    /* The engine must have the new node before the parents are released. If it refuses the node,
+     * the parents stay, and the next action reports the error. */
     struct error ignored;
     struct handles pending = {0};
     if (sync_locked(context, &ignored))
-        while (handle->held.count) array_push(&pending.list, array_pop(&handle->held));
+        while (handle->dependencies.count)
+            array_push(&pending.list, array_pop(&handle->dependencies));
     release_and_unlock(context, &pending);
 }
 
@@ -252,7 +263,7 @@ void handle_own_folder(rdd *handle, const char *folder) {
     pthread_mutex_unlock(&handle->context->lock);
 }
 
-/* The RDDs that the same call made along the way get the same line. */
+/* Gives `made` its source line, and the same line to the intermediate RDDs of the same call. */
 rdd *rdd__at(rdd *made, const char *file, int line) {
     const char *slash = strrchr(file, '/');
     char site[256];
@@ -262,8 +273,8 @@ rdd *rdd__at(rdd *made, const char *file, int line) {
     pthread_mutex_lock(&made->context->lock);
     while (pending.list.count) {
         rdd *handle = array_pop(&pending.list);
-        if (handle->sited) continue;
-        handle->sited = true;
+        if (handle->has_own_site) continue;
+        handle->has_own_site = true;
         if (handle->error) {
             char *plain = handle->error;
             handle->error = xformat("%.700s (at %s)", plain, site);
@@ -275,7 +286,7 @@ rdd *rdd__at(rdd *made, const char *file, int line) {
         node.returned = handle == made;
         handle_update(handle, &node);
         for (uint32_t i = 0; i < node.parent_count; i++)
-            array_push(&pending.list, handle->held.items[i]);
+            array_push(&pending.list, handle->dependencies.items[i]);
     }
     pthread_mutex_unlock(&made->context->lock);
     array_fini(&pending.list);

@@ -1,16 +1,19 @@
-/* Transformations that match two RDDs by key: joins, cogroup and the set operations. */
+#include "driver/api/join.h"
+
+#include "driver/api/combine.h"
 #include "driver/api/functions.h"
+#include "driver/api/narrow.h"
 #include "driver/api/shuffle.h"
 
-/* Keys encode alike only if they are optional alike. */
+/* Equal keys encode to equal bytes only if both sides agree on which columns are optional. */
 static rdd *with_keys_like(rdd *side, const rdd *other, const char *label, uint32_t key_columns) {
     struct columns out = {0};
     columns_add(&out, side->schema);
     for (uint32_t i = 0; i < key_columns; i++)
         out.list.items[i].optional |= other->schema.types[i].optional;
     bool same = schema_equal(side->schema, columns_schema(&out));
-    return columns_then(&out,
-                        same ? rdd_retain(side) : make_slice(side, label, 0, columns_schema(&out)));
+    return columns_fini_and_return(&out, same ? rdd_retain(side)
+                                              : make_slice(side, label, 0, columns_schema(&out)));
 }
 
 /* Gives two new handles that are partitioned alike, moving as little as it can. */
@@ -21,17 +24,19 @@ static void copartition(rdd *left, rdd *right, const char *label, uint32_t key_c
     if (is_keyed(sides[0], key_columns, requested) && are_copartitioned(sides[0], sides[1])) return;
     uint64_t bytes = left->estimated_bytes + right->estimated_bytes;
     size_t larger = right->estimated_bytes > left->estimated_bytes;
-    struct rule rule;
+    struct partitioner partitioner;
     bool found = false;
     for (size_t i = 0; i < 2 && !found; i++) {
         const rdd *side = sides[larger ^ i];
         found = partitioned_columns(side) == key_columns &&
-                is_keyed(side, key_columns, requested) && rule_of(side, &rule);
+                is_keyed(side, key_columns, requested) && partitioner_of(side, &partitioner);
     }
-    if (!found) rule = hash_rule(key_columns, reducers_for(left->context, requested, bytes));
-    /* The rule may borrow from either side, so both stay until both are moved. */
-    rdd *moved[] = {make_shuffle(sides[0], label, &rule), make_shuffle(sides[1], label, &rule)};
-    for (size_t i = 0; i < 2; i++) sides[i] = then(sides[i], moved[i]);
+    if (!found)
+        partitioner = hash_partitioner(key_columns, reducers_for(left->context, requested, bytes));
+    /* The partitioner may borrow from either side, so both stay until both are moved. */
+    rdd *moved[] = {make_shuffle(sides[0], label, &partitioner),
+                    make_shuffle(sides[1], label, &partitioner)};
+    for (size_t i = 0; i < 2; i++) sides[i] = release_and_return(sides[i], moved[i]);
 }
 
 static void add_values(struct columns *out, const rdd *side, uint32_t key_columns, bool optional) {
@@ -40,7 +45,7 @@ static void add_values(struct columns *out, const rdd *side, uint32_t key_column
     for (size_t i = first; i < out->list.count; i++) out->list.items[i].optional |= optional;
 }
 
-/* Takes over the sides. Without `optional`, a missing side's values are empty instead of absent. */
+/* Releases both sides. Without `optional`, a missing side's values are empty instead of absent. */
 static rdd *join_sides(rdd **sides, const char *label, struct join_parameters parameters,
                        enum dependency dependency, bool optional) {
     enum join_kind kind = parameters.kind;
@@ -52,7 +57,7 @@ static rdd *join_sides(rdd **sides, const char *label, struct join_parameters pa
         if (kind != JOIN_SEMI && kind != JOIN_ANTI)
             add_values(&out, sides[1], keys, optional && (kind == JOIN_LEFT || kind == JOIN_FULL));
     }
-    struct recipe recipe = {.node = {.op = OP_JOIN,
+    struct rdd_spec spec = {.node = {.op = OP_JOIN,
                                      .dependency = dependency,
                                      .label = label,
                                      .schema = columns_schema(&out),
@@ -60,8 +65,9 @@ static rdd *join_sides(rdd **sides, const char *label, struct join_parameters pa
                             .parents = sides,
                             .parent_count = 2,
                             .keeps_partitioner = dependency == DEPENDS_ONE_TO_ONE};
-    rdd *joined = handle_new(sides[0]->context, &recipe);
-    return columns_then(&out, then(sides[0], then(sides[1], joined)));
+    rdd *joined = handle_new(sides[0]->context, &spec);
+    return columns_fini_and_return(
+        &out, release_and_return(sides[0], release_and_return(sides[1], joined)));
 }
 
 rdd *make_join(rdd *left, rdd *right, const char *label, struct join_parameters parameters,
@@ -108,7 +114,8 @@ rdd *rdd_cogroup(rdd *left, rdd *right, uint32_t partitions) {
     rdd *sides[2];
     copartition(left, right, "cogroup", 1, partitions, sides);
     for (size_t i = 0; i < 2; i++)
-        sides[i] = then(sides[i], make_grouped(sides[i], "cogroup", sides[i]->partitions));
+        sides[i] =
+            release_and_return(sides[i], make_grouped(sides[i], "cogroup", sides[i]->partitions));
     return join_sides(sides, "cogroup", (struct join_parameters){JOIN_FULL, 1}, DEPENDS_ONE_TO_ONE,
                       false);
 }
@@ -126,5 +133,5 @@ rdd *rdd_subtract(rdd *left, rdd *right, uint32_t partitions) {
 rdd *rdd_intersection(rdd *left, rdd *right, uint32_t partitions) {
     rdd *common = match_records(left, right, "intersection", JOIN_SEMI, partitions);
     struct combiner once = {.key_columns = common->schema.count};
-    return then(common, make_combined(common, "intersection", &once, 0));
+    return release_and_return(common, make_combined(common, "intersection", &once, 0));
 }

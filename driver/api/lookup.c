@@ -1,6 +1,9 @@
 /* Finding one key's values, in the one partition that can hold them if that is known. */
 #include "driver/api/functions.h"
+#include "driver/api/narrow.h"
+#include "driver/api/results.h"
 #include "driver/api/shuffle.h"
+#include "driver/api/sources.h"
 #include "executor/shuffle/keys.h"
 #include "executor/shuffle/tags.h"
 #include "executor/task/invocation.h"
@@ -26,7 +29,7 @@ static rdd *values_of_key(rdd *pairs, const rdd_batch *key) {
     rdd_fn predicate = rdd_with((rdd_fn){.code = &KEEP_KEY}, encoded.data, encoded.size);
     rdd *matches = rdd_filter(pairs, predicate);
     key_encoder_fini(&encoder);
-    return then(matches, rdd_values(matches));
+    return release_and_return(matches, rdd_values(matches));
 }
 
 static uint32_t hashed_partition(const rdd *pairs, const rdd_batch *key) {
@@ -38,18 +41,19 @@ static uint32_t hashed_partition(const rdd *pairs, const rdd_batch *key) {
     return partition;
 }
 
-/* A rule other than the hash may be the user's code, so a job sends the key through it. */
+/* Restricts `request` to the partition that can hold the key. Only executors run a user's
+ * partitioner, so unless it is the hash, a small job shuffles the key to see where it goes. */
 static bool narrow_to_partition(rdd *pairs, const rdd_batch *key, struct job_request *request) {
-    struct rule rule;
-    if (partitioned_columns(pairs) != 1 || !rule_of(pairs, &rule)) return true;
-    if (rule.parameters.spread == SPREAD_HASH) {
+    struct partitioner partitioner;
+    if (partitioned_columns(pairs) != 1 || !partitioner_of(pairs, &partitioner)) return true;
+    if (partitioner.parameters.spread == SPREAD_HASH) {
         request->first_partition = hashed_partition(pairs, key);
         request->partition_count = 1;
         return true;
     }
     rdd *alone = make_parallel(pairs->context, key, schema_slice(pairs->schema, 0, 1), 1);
-    rdd *moved = then(alone, make_shuffle(alone, "lookup", &rule));
-    rdd *counter = then(moved, make_counts(moved));
+    rdd *moved = release_and_return(alone, make_shuffle(alone, "lookup", &partitioner));
+    rdd *counter = release_and_return(moved, make_counts(moved));
     struct builder counts;
     builder_init(&counts, counter->schema, NULL);
     struct error error;

@@ -1,41 +1,40 @@
-/* Transformations of one RDD that move no records between partitions. */
+#include "driver/api/narrow.h"
+
 #include "driver/api/functions.h"
-#include "driver/api/primitives.h"
+#include "driver/api/results.h"
+#include "driver/api/sources.h"
 
 #include <math.h>
 
 /* Past this many copies of each record, a sample is surely a mistake. */
 #define MAX_SAMPLE_FRACTION 1e6
 
-rdd *derive(rdd *source, struct recipe recipe) {
-    recipe.parents = &source;
-    recipe.parent_count = 1;
-    return handle_new(source->context, &recipe);
-}
-
 rdd *make_map(rdd *source, const char *label, rdd_fn fn, struct schema schema,
               struct map_parameters parameters) {
     bool keeps_keys = parameters.shape == MAP_VALUES && partitioned_columns(source) == 1;
-    return derive(source, (struct recipe){.node = {.op = OP_MAP,
-                                                   .label = label,
-                                                   .schema = schema,
-                                                   .parameters = AS_PARAMETERS(parameters)},
-                                          .functions = {fn},
-                                          .keeps_partitioner = keeps_keys});
+    return handle_new_child(source,
+                            (struct rdd_spec){.node = {.op = OP_MAP,
+                                                       .label = label,
+                                                       .schema = schema,
+                                                       .parameters = AS_PARAMETERS(parameters)},
+                                              .functions = {fn},
+                                              .keeps_partitioner = keeps_keys});
 }
 
 static rdd *map_as(rdd *source, const char *call, rdd_fn fn, struct map_parameters parameters) {
     uint32_t keys = parameters.shape == MAP_VALUES;
     rdd *refusal = keys ? refuse_unless_pairs(source, call) : NULL;
     if (refusal) return refusal;
-    struct demand demand = {call, RDD_ROLE_MAP, schema_from(source->schema, keys), .emits = true};
-    refusal = refuse_function(source, fn, &demand);
+    struct signature signature = {call, RDD_ROLE_MAP, schema_from(source->schema, keys),
+                                  .emits = true};
+    refusal = refuse_function(source, fn, &signature);
     if (refusal) return refusal;
     struct columns out = {0};
     columns_add(&out, schema_slice(source->schema, 0, keys));
     columns_add_listed(&out, fn.code->out);
     if (parameters.shape == MAP_PREPEND) columns_add(&out, source->schema);
-    return columns_then(&out, make_map(source, call, fn, columns_schema(&out), parameters));
+    return columns_fini_and_return(&out,
+                                   make_map(source, call, fn, columns_schema(&out), parameters));
 }
 
 rdd *rdd_map(rdd *source, rdd_fn fn) {
@@ -58,29 +57,29 @@ rdd *rdd_key_by(rdd *source, rdd_fn key) {
     return map_as(source, "key_by", key, (struct map_parameters){MAP_PREPEND, true});
 }
 
-/* Some of the source's records, where they were. */
-static rdd *subset_by(rdd *source, struct recipe recipe) {
-    recipe.node.schema = source->schema;
-    recipe.keeps_partitioner = true;
-    return derive(source, recipe);
+/* An RDD of some of the source's records, which stay in their partitions. */
+static rdd *subset_by(rdd *source, struct rdd_spec spec) {
+    spec.node.schema = source->schema;
+    spec.keeps_partitioner = true;
+    return handle_new_child(source, spec);
 }
 
 rdd *rdd_filter(rdd *source, rdd_fn predicate) {
-    struct demand demand = {.call = "filter", .role = RDD_ROLE_FILTER, .in = source->schema};
-    rdd *refusal = refuse_function(source, predicate, &demand);
+    struct signature signature = {.call = "filter", .role = RDD_ROLE_FILTER, .in = source->schema};
+    rdd *refusal = refuse_function(source, predicate, &signature);
     if (refusal) return refusal;
-    return subset_by(source, (struct recipe){.node = {.op = OP_FILTER, .label = "filter"},
-                                             .functions = {predicate}});
+    return subset_by(source, (struct rdd_spec){.node = {.op = OP_FILTER, .label = "filter"},
+                                               .functions = {predicate}});
 }
 
 rdd *make_limit(rdd *source, uint64_t count) {
     struct node node = {.op = OP_LIMIT, .label = "limit", .parameters = AS_PARAMETERS(count)};
-    return subset_by(source, (struct recipe){.node = node});
+    return subset_by(source, (struct rdd_spec){.node = node});
 }
 
 static rdd *sample_by(rdd *source, const char *label, struct sample_parameters parameters) {
     struct node node = {.op = OP_SAMPLE, .label = label, .parameters = AS_PARAMETERS(parameters)};
-    return subset_by(source, (struct recipe){.node = node});
+    return subset_by(source, (struct rdd_spec){.node = node});
 }
 
 rdd *rdd_sample(rdd *source, bool with_replacement, double fraction, uint64_t seed) {
@@ -110,13 +109,13 @@ void rdd_random_split(rdd *source, const double *weights, uint32_t count, uint64
 }
 
 rdd *rdd_map_partitions(rdd *source, rdd_fn fn) {
-    struct demand demand = {"map_partitions", RDD_ROLE_STREAM, source->schema, .emits = true};
-    rdd *refusal = refuse_function(source, fn, &demand);
+    struct signature signature = {"map_partitions", RDD_ROLE_STREAM, source->schema, .emits = true};
+    rdd *refusal = refuse_function(source, fn, &signature);
     if (refusal) return refusal;
     struct columns out = {0};
     columns_add_listed(&out, fn.code->out);
-    return columns_then(
-        &out, make_stream(source->context, &source, 1, demand.call, fn, columns_schema(&out), 0));
+    return columns_fini_and_return(&out, make_stream(source->context, &source, 1, signature.call,
+                                                     fn, columns_schema(&out), 0));
 }
 
 static rdd *select_as(rdd *source, const char *label, const uint32_t *columns,
@@ -128,7 +127,8 @@ static rdd *select_as(rdd *source, const char *label, const uint32_t *columns,
     rdd_bytes parameters = {(const char *)columns, schema.count * sizeof *columns};
     struct node node = {
         .op = OP_SELECT, .label = label, .schema = schema, .parameters = parameters};
-    return derive(source, (struct recipe){.node = node, .keeps_partitioner = keeps_keys});
+    return handle_new_child(source,
+                            (struct rdd_spec){.node = node, .keeps_partitioner = keeps_keys});
 }
 
 rdd *make_slice(rdd *source, const char *label, uint32_t first, struct schema schema) {
@@ -152,7 +152,8 @@ rdd *make_select(rdd *source, const uint32_t *columns, uint32_t count) {
                                 schema_name(source->schema).text, columns[i]);
     struct columns out = {0};
     for (uint32_t i = 0; i < count; i++) array_push(&out.list, source->schema.types[columns[i]]);
-    return columns_then(&out, select_as(source, "select", columns, columns_schema(&out)));
+    return columns_fini_and_return(&out,
+                                   select_as(source, "select", columns, columns_schema(&out)));
 }
 
 rdd *rdd_keys(rdd *pairs) {
@@ -168,16 +169,16 @@ rdd *rdd_values(rdd *pairs) {
 rdd *rdd_coalesce(rdd *source, uint32_t partitions) {
     partitions = partitions_or_default(source->context, partitions);
     if (partitions >= source->partitions) return rdd_retain(source);
-    return derive(source, (struct recipe){.node = {.op = OP_CONCAT,
-                                                   .dependency = DEPENDS_CONCAT,
-                                                   .label = "coalesce",
-                                                   .schema = source->schema,
-                                                   .partitions = partitions}});
+    return handle_new_child(source, (struct rdd_spec){.node = {.op = OP_CONCAT,
+                                                               .dependency = DEPENDS_CONCAT,
+                                                               .label = "coalesce",
+                                                               .schema = source->schema,
+                                                               .partitions = partitions}});
 }
 
 rdd *make_counts(rdd *source) {
     struct node node = {.op = OP_COUNT, .label = "count", .schema = {RDD_TYPE(i64), 1}};
-    return derive(source, (struct recipe){.node = node});
+    return handle_new_child(source, (struct rdd_spec){.node = node});
 }
 
 /* The index of each partition's first record. */
@@ -186,7 +187,8 @@ static bool find_first_indexes(rdd *source, int64_t *firsts, struct error *error
     rdd *counter = make_counts(source);
     struct builder counts;
     builder_init(&counts, counter->schema, NULL);
-    /* Not internal: the counts become part of the result, so a rerun must not differ from them. */
+    /* The job is not internal: the counts become part of the result, so a rerun must not differ
+     * from them. */
     struct job_request request = {"zip_with_index", .partition_count = source->partitions - 1,
                                   .untallied = true};
     bool counted = action_run(counter, request, &counts, error);
@@ -207,9 +209,10 @@ rdd *rdd_zip_with_index(rdd *source) {
                         .label = "zip_with_index",
                         .schema = columns_schema(&out),
                         .parameters = {(const char *)firsts, source->partitions * sizeof *firsts}};
-    rdd *indexed = find_first_indexes(source, firsts, &error)
-                       ? derive(source, (struct recipe){.node = node, .keeps_partitioner = true})
-                       : handle_error(source->context, "%s", error.message);
+    rdd *indexed =
+        find_first_indexes(source, firsts, &error)
+            ? handle_new_child(source, (struct rdd_spec){.node = node, .keeps_partitioner = true})
+            : handle_error(source->context, "%s", error.message);
     free(firsts);
-    return columns_then(&out, indexed);
+    return columns_fini_and_return(&out, indexed);
 }

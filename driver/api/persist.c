@@ -1,9 +1,9 @@
 /* Storage levels on RDDs, and the status of their blocks. */
-#include "driver/api/context.h"
+#include "driver/api/errors.h"
 #include "runtime/base/clock.h"
 #include "storage/blocks/level.h"
 
-/* Longer than any job, and still a number of nanoseconds. */
+/* In seconds: longer than any job, yet small enough to hold as nanoseconds. */
 #define LONGEST_WAIT 1e9
 
 rdd_level rdd_get_level(rdd *source) {
@@ -13,8 +13,9 @@ rdd_level rdd_get_level(rdd *source) {
     return level;
 }
 
-/* Sets the level if there is none, or if `level` is none. Returns the one it had. */
-static rdd_level offer_level(rdd *source, rdd_level level) {
+/* Changes the level from RDD_NONE or to it, but never from one level to another, and returns the
+ * old one. Each change starts a new epoch, so that copies begun at the old level are refused. */
+static rdd_level swap_level(rdd *source, rdd_level level) {
     pthread_mutex_lock(&source->context->lock);
     struct node node = *source->node;
     rdd_level old = node.level;
@@ -30,7 +31,7 @@ rdd *rdd_persist(rdd *source, rdd_level level) {
     if (source->error) return source;
     if (!level_check(level, &error))
         return handle_error(source->context, "persist: %s", error.message);
-    rdd_level old = level == RDD_NONE ? rdd_get_level(source) : offer_level(source, level);
+    rdd_level old = level == RDD_NONE ? rdd_get_level(source) : swap_level(source, level);
     if (old == RDD_NONE || old == level) return source;
     return handle_error(source->context,
                         "persist: cannot change RDD %u from %s to %s; call rdd_unpersist first",
@@ -39,7 +40,7 @@ rdd *rdd_persist(rdd *source, rdd_level level) {
 
 rdd *rdd_cache(rdd *source) { return rdd_persist(source, RDD_MEMORY_ONLY); }
 
-static bool is_current(rdd *source) {
+static bool sync_or_fail(rdd *source) {
     struct error error;
     if (source->error) return context_fail(source->context, "%s", source->error);
     return context_sync(source->context, &error) ||
@@ -47,16 +48,16 @@ static bool is_current(rdd *source) {
 }
 
 rdd *rdd_unpersist(rdd *source) {
-    if (!source->error && offer_level(source, RDD_NONE) != RDD_NONE) is_current(source);
+    if (!source->error && swap_level(source, RDD_NONE) != RDD_NONE) sync_or_fail(source);
     return source;
 }
 
 rdd_storage *rdd_storage_status(rdd *source) {
-    return is_current(source) ? engine_storage(source->context->engine, source->id) : NULL;
+    return sync_or_fail(source) ? engine_storage(source->context->engine, source->id) : NULL;
 }
 
 bool rdd_await_copies(rdd *source, double seconds) {
     double nanoseconds = (seconds > 0 ? MIN(seconds, LONGEST_WAIT) : 0) * (double)SECOND;
-    return is_current(source) &&
+    return sync_or_fail(source) &&
            engine_await_copies(source->context->engine, source->id, (uint64_t)nanoseconds);
 }

@@ -1,5 +1,4 @@
-/* Running a job, and handing its records to the program. */
-#include "driver/api/context.h"
+#include "driver/api/results.h"
 #include "runtime/text/render.h"
 
 struct result {

@@ -1,9 +1,12 @@
-/* Sorting: samples the keys, cuts their range into even shares, and sorts each share where it
- * lands. */
-#include "driver/api/functions.h"
-#include "driver/api/shuffle.h"
+#include "driver/api/sort.h"
 
-/* Enough that shares differ by about a tenth. */
+#include "driver/api/functions.h"
+#include "driver/api/narrow.h"
+#include "driver/api/results.h"
+#include "driver/api/shuffle.h"
+#include "driver/api/sources.h"
+
+/* With this many samples, the reducers' shares differ by about a tenth. */
 enum { SAMPLES_PER_REDUCER = 128, FEWEST_SAMPLES_PER_PARTITION = 8, MOST_SAMPLES = 1 << 20 };
 
 static struct sort_order order_of(const struct ordering *ordering) {
@@ -19,21 +22,23 @@ rdd *make_locally_sorted(rdd *source, const char *label, const struct ordering *
         return handle_error(source->context, "%s: a key may have at most %d columns", label,
                             MAX_KEY_COLUMNS);
     struct sort_parameters parameters = {order_of(ordering), limit};
-    return derive(source, (struct recipe){.node = {.op = OP_SORT,
-                                                   .label = label,
-                                                   .schema = source->schema,
-                                                   .parameters = AS_PARAMETERS(parameters)},
-                                          .functions = {ordering->comparator},
-                                          .keeps_partitioner = true});
+    return handle_new_child(source,
+                            (struct rdd_spec){.node = {.op = OP_SORT,
+                                                       .label = label,
+                                                       .schema = source->schema,
+                                                       .parameters = AS_PARAMETERS(parameters)},
+                                              .functions = {ordering->comparator},
+                                              .keeps_partitioner = true});
 }
 
-/* Runs `made`, which it releases, for the library's own use. */
-static bool gather(rdd *made, const char *label, struct builder *rows, struct error *error) {
+/* Collects `made` and releases it. The rows never reach the program. */
+static bool collect_internally(rdd *made, const char *label, struct builder *rows,
+                               struct error *error) {
     struct job_request request = {label, .partition_count = made->partitions, .internal = true};
     builder_clear(rows);
-    bool gathered = action_run(made, request, rows, error);
+    bool collected = action_run(made, request, rows, error);
     rdd_release(made);
-    return gathered;
+    return collected;
 }
 
 /* Fills `samples` with keys in order, each followed by the number of records it stands for.
@@ -46,11 +51,13 @@ static bool sample_keys(rdd *source, const char *label, const struct ordering *o
                           .label = "sample keys",
                           .schema = samples->schema,
                           .parameters = AS_PARAMETERS(each)};
-    if (!gather(derive(source, (struct recipe){.node = sketch}), label, samples, error))
+    if (!collect_internally(handle_new_child(source, (struct rdd_spec){.node = sketch}), label,
+                            samples, error))
         return false;
     rdd *together = make_parallel(source->context, builder_batch(samples), samples->schema, 1);
-    rdd *sorted = then(together, make_locally_sorted(together, label, ordering, UINT64_MAX));
-    return gather(sorted, label, samples, error);
+    rdd *sorted =
+        release_and_return(together, make_locally_sorted(together, label, ordering, UINT64_MAX));
+    return collect_internally(sorted, label, samples, error);
 }
 
 static void choose_bounds(const rdd_batch *samples, struct schema key, uint32_t reducers,
@@ -83,14 +90,14 @@ static rdd *shuffle_by_range(rdd *source, const char *label, const struct orderi
         reducers == 1 || sample_keys(source, label, ordering, reducers, &samples, &error);
     struct buffer bounds = {0};
     choose_bounds(builder_batch(&samples), key, reducers, &bounds);
-    struct rule rule = {.parameters = {SPREAD_RANGE, reducers, order_of(ordering)},
-                        .bounds = buffer_bytes(&bounds),
-                        .fn = ordering->comparator};
-    rdd *moved = sampled ? make_shuffle(source, label, &rule)
+    struct partitioner partitioner = {.parameters = {SPREAD_RANGE, reducers, order_of(ordering)},
+                                      .bounds = buffer_bytes(&bounds),
+                                      .fn = ordering->comparator};
+    rdd *moved = sampled ? make_shuffle(source, label, &partitioner)
                          : handle_error(source->context, "%s", error.message);
     buffer_fini(&bounds);
     builder_fini(&samples);
-    return columns_then(&weighted, moved);
+    return columns_fini_and_return(&weighted, moved);
 }
 
 rdd *make_sorted(rdd *source, const char *label, const struct ordering *ordering,
@@ -100,14 +107,14 @@ rdd *make_sorted(rdd *source, const char *label, const struct ordering *ordering
     rdd *moved = reducers == 1 && source->partitions == 1
                      ? rdd_retain(source)
                      : shuffle_by_range(source, label, ordering, reducers);
-    return then(moved, make_locally_sorted(moved, label, ordering, UINT64_MAX));
+    return release_and_return(moved, make_locally_sorted(moved, label, ordering, UINT64_MAX));
 }
 
 rdd *make_top(rdd *source, const char *label, const struct ordering *ordering, uint64_t count) {
-    rdd *leaders = make_locally_sorted(source, label, ordering, count);
-    if (leaders->partitions <= 1) return leaders;
-    rdd *together = then(leaders, make_keyed(leaders, label, 0, 1));
-    return then(together, make_locally_sorted(together, label, ordering, count));
+    rdd *top_of_each = make_locally_sorted(source, label, ordering, count);
+    if (top_of_each->partitions <= 1) return top_of_each;
+    rdd *together = release_and_return(top_of_each, make_keyed(top_of_each, label, 0, 1));
+    return release_and_return(together, make_locally_sorted(together, label, ordering, count));
 }
 
 static struct ordering ordering_of(uint32_t key_columns, rdd_order order, uint8_t *flags) {
@@ -138,14 +145,15 @@ rdd *rdd_sort_by(rdd *source, rdd_fn key, rdd_order order, uint32_t partitions) 
     uint8_t flags[MAX_KEY_COLUMNS];
     struct ordering ordering =
         ordering_of(keyed->schema.count - source->schema.count, order, flags);
-    rdd *sorted = then(keyed, make_sorted(keyed, "sort_by", &ordering, partitions));
-    return then(sorted, make_slice(sorted, "sort_by", ordering.key_columns, source->schema));
+    rdd *sorted = release_and_return(keyed, make_sorted(keyed, "sort_by", &ordering, partitions));
+    return release_and_return(sorted,
+                              make_slice(sorted, "sort_by", ordering.key_columns, source->schema));
 }
 
 static rdd *refuse_comparator(rdd *source, const char *call, rdd_fn comparator) {
-    struct demand demand = {
+    struct signature signature = {
         .call = call, .role = RDD_ROLE_COMPARE, .in = schema_slice(source->schema, 0, 1)};
-    return refuse_function(source, comparator, &demand);
+    return refuse_function(source, comparator, &signature);
 }
 
 rdd *rdd_sort_with(rdd *source, rdd_fn comparator, uint32_t partitions) {

@@ -1,6 +1,8 @@
 /* RDDs from the driver's own records, from ranges and from generators. */
+#include "driver/api/sources.h"
+
 #include "driver/api/functions.h"
-#include "driver/api/primitives.h"
+#include "runtime/plan/parameters.h"
 
 /* What a generator's partition is guessed to hold, for choosing the number of reducers. */
 #define GENERATED_BYTES (8 * MIB)
@@ -20,29 +22,30 @@ static bool pack_push(struct sink *sink, const rdd_batch *batch) {
 
 static rdd *parallel_from(rdd_context *context, struct schema schema, record_adder *add,
                           const void *records, size_t count, uint32_t partitions) {
-    struct recipe recipe = {.node = {.op = OP_PARALLELIZE,
+    struct rdd_spec spec = {.node = {.op = OP_PARALLELIZE,
                                      .label = "parallelize",
                                      .schema = schema,
                                      .partitions = partitions_or_default(context, partitions)}};
-    partitions = recipe.node.partitions;
-    if (partitions > MAX_PARTITIONS) return handle_new(context, &recipe);
-    recipe.input = xcalloc(partitions, sizeof *recipe.input);
+    partitions = spec.node.partitions;
+    if (partitions > MAX_PARTITIONS) return handle_new(context, &spec);
+    spec.input = xcalloc(partitions, sizeof *spec.input);
     struct packer packer = {.sink = {.push = pack_push}};
     struct builder builder;
     builder_init(&builder, schema, &packer.sink);
     for (uint32_t partition = 0; partition < partitions; partition++) {
-        packer.to = &recipe.input[partition];
+        packer.to = &spec.input[partition];
         size_t end = share_boundary(count, partition + 1, partitions);
         for (size_t at = share_boundary(count, partition, partitions); at < end; at += BATCH_ROWS)
             if (!add(&builder, records, at, (uint32_t)MIN(end - at, BATCH_ROWS))) break;
         builder_flush(&builder);
-        recipe.estimated_bytes += packer.to->size;
+        spec.estimated_bytes += packer.to->size;
     }
     bool too_large = builder.too_large;
     builder_fini(&builder);
-    rdd *made = handle_new(context, &recipe);
+    rdd *made = handle_new(context, &spec);
     if (!too_large) return made;
-    return then(made, handle_error(context, "parallelize: a record may be at most 1 GiB"));
+    return release_and_return(made,
+                              handle_error(context, "parallelize: a record may be at most 1 GiB"));
 }
 
 static bool add_from_batch(struct builder *to, const void *records, size_t first, uint32_t count) {
@@ -110,36 +113,36 @@ rdd *rdd_range(rdd_context *context, int64_t start, int64_t end, int64_t step,
         range.count = ((uint64_t)end - (uint64_t)start - 1) / (uint64_t)step + 1;
     if (step < 0 && end < start)
         range.count = ((uint64_t)start - (uint64_t)end - 1) / -(uint64_t)step + 1;
-    struct recipe recipe = {.node = {.op = OP_RANGE,
+    struct rdd_spec spec = {.node = {.op = OP_RANGE,
                                      .label = "range",
                                      .schema = {RDD_TYPE(i64), 1},
                                      .partitions = partitions_or_default(context, partitions),
                                      .parameters = AS_PARAMETERS(range)},
                             .estimated_bytes = MIN(range.count, (uint64_t)1 << 50) * sizeof start};
-    return handle_new(context, &recipe);
+    return handle_new(context, &spec);
 }
 
 rdd *make_stream(rdd_context *context, rdd *const *sources, uint32_t source_count,
                  const char *label, rdd_fn fn, struct schema schema, uint32_t partitions) {
-    struct recipe recipe = {.node = {.op = OP_STREAM, .label = label, .schema = schema},
+    struct rdd_spec spec = {.node = {.op = OP_STREAM, .label = label, .schema = schema},
                             .parents = sources,
                             .parent_count = source_count,
                             .functions = {fn}};
     if (source_count == 0) {
-        recipe.node.partitions = partitions_or_default(context, partitions);
-        recipe.estimated_bytes =
-            MIN(recipe.node.partitions, 16 * context->capacity.threads) * GENERATED_BYTES;
+        spec.node.partitions = partitions_or_default(context, partitions);
+        spec.estimated_bytes =
+            MIN(spec.node.partitions, 16 * context->capacity.threads) * GENERATED_BYTES;
     }
-    return handle_new(context, &recipe);
+    return handle_new(context, &spec);
 }
 
 rdd *rdd_generate(rdd_context *context, rdd_fn generator, uint32_t partitions) {
     struct error error;
-    struct demand demand = {.call = "generate", .role = RDD_ROLE_STREAM, .emits = true};
-    if (!function_fits(generator, &demand, &error))
+    struct signature signature = {.call = "generate", .role = RDD_ROLE_STREAM, .emits = true};
+    if (!function_fits(generator, &signature, &error))
         return handle_error(context, "%s", error.message);
     struct columns out = {0};
     columns_add_listed(&out, generator.code->out);
-    return columns_then(&out, make_stream(context, NULL, 0, "generate", generator,
-                                          columns_schema(&out), partitions));
+    return columns_fini_and_return(&out, make_stream(context, NULL, 0, "generate", generator,
+                                                     columns_schema(&out), partitions));
 }

@@ -1,6 +1,7 @@
 /* Count, mean and spread of a column of numbers, merged so that large values lose no precision. */
+#include "driver/api/actions.h"
+#include "driver/api/errors.h"
 #include "driver/api/functions.h"
-#include "driver/api/primitives.h"
 
 #include <math.h>
 

@@ -59,7 +59,7 @@ rdd *cache_rdd(struct catalog *catalog, const struct plan *plan) {
     if (cache && cache->id == seen.id && !made->error) {
         if (!cache->rdd)
             cache->rdd = rdd_retain(rdd_persist(rdd_set_name(made, cache->name), cache->level));
-        made = then(made, rdd_retain(cache->rdd));
+        made = release_and_return(made, rdd_retain(cache->rdd));
     }
     pthread_mutex_unlock(&catalog->lock);
     workspace_release(seen.workspace);

@@ -3,7 +3,7 @@
 #ifndef DRIVER_SQL_CATALOG_H
 #define DRIVER_SQL_CATALOG_H
 
-#include "driver/api/context.h"
+#include "driver/api/results.h"
 #include "driver/sql/binder/analysis.h"
 #include "runtime/base/map.h"
 

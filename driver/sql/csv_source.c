@@ -1,7 +1,7 @@
 #include "driver/sql/csv_source.h"
 
 #include "driver/api/files.h"
-#include "driver/api/primitives.h"
+#include "driver/api/transformations.h"
 
 #include <inttypes.h>
 
@@ -39,11 +39,11 @@ static rdd *survey_rdd(rdd_context *context, const struct survey *survey, rdd_fn
     buffer_append(&env, survey->pieces.items, job.piece_count * sizeof(struct csv_piece));
     buffer_append(&env, columns, job.column_count * sizeof *columns);
     buffer_append(&env, survey->files.data, survey->files.size);
-    struct recipe recipe = {
+    struct rdd_spec spec = {
         .node = {.op = OP_STREAM, .label = "csv", .schema = schema, .partitions = job.partitions},
         .functions = {rdd_with(step, env.data, env.size)},
         .estimated_bytes = 1 + files_of(survey)->bytes / job.field_count * schema.count};
-    rdd *made = handle_new(context, &recipe);
+    rdd *made = handle_new(context, &spec);
     buffer_fini(&env);
     return made;
 }

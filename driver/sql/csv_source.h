@@ -3,7 +3,7 @@
 #ifndef DRIVER_SQL_CSV_SOURCE_H
 #define DRIVER_SQL_CSV_SOURCE_H
 
-#include "driver/api/context.h"
+#include "driver/api/results.h"
 #include "driver/sql/binder/analysis.h"
 #include "executor/operators/csv_steps.h"
 

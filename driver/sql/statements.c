@@ -1,5 +1,5 @@
 /* Runs one SQL statement. */
-#include "driver/api/primitives.h"
+#include "driver/api/transformations.h"
 #include "driver/sql/csv_source.h"
 #include "driver/sql/physical/lower.h"
 
@@ -179,7 +179,8 @@ static bool level_in(const struct sql_text *text, struct syntax_list options, rd
 }
 
 static bool fill_cache(struct catalog *catalog, const struct plan *plan, struct error *error) {
-    rdd *rows = lower_for_count(catalog, plan), *counts = then(rows, make_counts(rows));
+    rdd *rows = lower_for_count(catalog, plan),
+        *counts = release_and_return(rows, make_counts(rows));
     struct builder ignored;
     builder_init(&ignored, counts->schema, NULL);
     bool filled = action_run(

@@ -1,6 +1,6 @@
 #include "driver/sql/physical/lower.h"
 
-#include "driver/api/primitives.h"
+#include "driver/api/transformations.h"
 #include "driver/sql/csv_source.h"
 
 #define MAX_BROADCAST_SIDE (10 * MIB)
@@ -50,7 +50,7 @@ static struct lowered holding(struct lowering *lowering, const struct plan *plan
 static rdd *select_slots(rdd *source, const uint32_t *slots, uint32_t count) {
     bool unchanged = count == source->schema.count;
     for (uint32_t i = 0; i < count; i++) unchanged &= slots[i] == i;
-    return unchanged ? source : then(source, make_select(source, slots, count));
+    return unchanged ? source : release_and_return(source, make_select(source, slots, count));
 }
 
 /* Exactly these columns, of which there is at least one. */
@@ -103,7 +103,7 @@ static rdd *evaluated(struct lowering *lowering, struct lowered input, struct fi
                  rdd_with(condition ? filter_step : project_step, program.data, program.size),
                  (struct schema){types, count}, (struct map_parameters){0});
     buffer_fini(&program);
-    return then(input.rdd, made);
+    return release_and_return(input.rdd, made);
 }
 
 static expression *references(struct lowering *lowering, const struct plan *plan,
@@ -141,7 +141,7 @@ static struct lowered widened(struct lowering *lowering, const struct plan *plan
     rdd *made =
         make_map(narrow.rdd, "to_table", rdd_with(widen_step, kinds, schema.count * sizeof *kinds),
                  schema, (struct map_parameters){0});
-    return (struct lowered){then(narrow.rdd, made), narrow.slots};
+    return (struct lowered){release_and_return(narrow.rdd, made), narrow.slots};
 }
 
 static struct lowered lower_rows(struct lowering *lowering, const struct plan *plan,
@@ -236,7 +236,7 @@ static rdd *merged(struct lowering *lowering, rdd *subtotals, const struct total
     }
     rdd *made = make_combined(subtotals, "group_by", &combiner, 0);
     builder_fini(&zero);
-    return then(subtotals, made);
+    return release_and_return(subtotals, made);
 }
 
 static struct lowered lower_aggregate(struct lowering *lowering, const struct plan *plan,
@@ -258,10 +258,10 @@ static struct lowered lower_aggregate(struct lowering *lowering, const struct pl
         if (totals[i].column != EVERY_ROW) totals[i].column = input.slots[totals[i].column];
 
     struct schema schema = {types, choice.count};
-    rdd *subtotals =
-        then(input.rdd, make_map(input.rdd, "group_by",
-                                 rdd_with(subtotal_step, totals, choice.count * sizeof *totals),
-                                 schema, (struct map_parameters){0}));
+    rdd *subtotals = release_and_return(
+        input.rdd, make_map(input.rdd, "group_by",
+                            rdd_with(subtotal_step, totals, choice.count * sizeof *totals), schema,
+                            (struct map_parameters){0}));
     struct lowered result = holding(lowering, plan, choice,
                                     merged(lowering, subtotals, totals, schema, plan->key_count));
     /* The totals become optional, like every other column. */
@@ -327,8 +327,8 @@ static struct lowered lower_join(struct lowering *lowering, const struct plan *p
                           suits_broadcast(streamed, held, swap ? plan->input : plan->right)
                       ? make_broadcast_join(streamed, held, parameters)
                       : make_join(streamed, held, "join", parameters, 0);
-    struct lowered result =
-        holding(lowering, plan, (struct choice){0}, then(left, then(right, joined)));
+    struct lowered result = holding(lowering, plan, (struct choice){0},
+                                    release_and_return(left, release_and_return(right, joined)));
     for (uint32_t i = 0; i < left_values.count; i++)
         result.slots[left_values.columns[i]] = keys + i + (swap ? right_values.count : 0);
     for (uint32_t i = 0; i < right_values.count; i++)
@@ -342,7 +342,8 @@ static struct lowered lower_union(struct lowering *lowering, const struct plan *
     struct choice choice = at_least_one(lowering, plan, needed);
     rdd *first = lower_exactly(lowering, plan->input, choice),
         *second = lower_exactly(lowering, plan->right, choice);
-    return holding(lowering, plan, choice, then(first, then(second, rdd_union(first, second))));
+    return holding(lowering, plan, choice,
+                   release_and_return(first, release_and_return(second, rdd_union(first, second))));
 }
 
 static struct lowered sorted(struct lowering *lowering, const struct plan *sort, const bool *needed,
@@ -363,9 +364,9 @@ static struct lowered sorted(struct lowering *lowering, const struct plan *sort,
     rdd *rows = lower_exactly(lowering, sort->input, choice);
     /* One partition needs no sampling job. Totals with no key, and limits, come in one. */
     if (!lowering->explanation)
-        rows = then(rows, limit != UINT64_MAX || rows->partitions == 1
-                              ? make_top(rows, "order_by", &ordering, limit)
-                              : make_sorted(rows, "order_by", &ordering, 0));
+        rows = release_and_return(rows, limit != UINT64_MAX || rows->partitions == 1
+                                            ? make_top(rows, "order_by", &ordering, limit)
+                                            : make_sorted(rows, "order_by", &ordering, 0));
     return holding(lowering, sort, choice, rows);
 }
 
@@ -389,8 +390,8 @@ static struct lowered lower_limit(struct lowering *lowering, const struct plan *
     }
     /* One task reads the partitions in order, and stops when it has enough. */
     struct lowered result = lower(lowering, input, needed);
-    result.rdd = then(result.rdd, rdd_coalesce(result.rdd, 1));
-    result.rdd = then(result.rdd, make_limit(result.rdd, plan->limit));
+    result.rdd = release_and_return(result.rdd, rdd_coalesce(result.rdd, 1));
+    result.rdd = release_and_return(result.rdd, make_limit(result.rdd, plan->limit));
     return result;
 }
 
@@ -437,7 +438,8 @@ static struct lowered lower(struct lowering *lowering, const struct plan *plan,
 static rdd *lower_whole(struct lowering lowering, const struct plan *plan) {
     struct choice all = chosen(&lowering, plan, NULL);
     rdd *made = lower_exactly(&lowering, plan, all);
-    if (lowering.filling) made = then(made, make_select(made, all.columns, all.count));
+    if (lowering.filling)
+        made = release_and_return(made, make_select(made, all.columns, all.count));
     arena_fini(&lowering.arena);
     return made;
 }

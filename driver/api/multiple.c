@@ -1,6 +1,6 @@
 /* Transformations of several RDDs that need no keys: union, zip and cartesian. */
 #include "driver/api/functions.h"
-#include "driver/api/primitives.h"
+#include "driver/api/sources.h"
 
 static uint32_t partitions_or_too_many(uint64_t count) {
     return (uint32_t)MIN(count, (uint64_t)MAX_PARTITIONS + 1);
@@ -20,32 +20,32 @@ rdd *rdd_union_all(rdd_context *context, rdd *const *sources, uint32_t count) {
     for (uint32_t i = 1; i < count; i++)
         for (size_t column = 0; column < out.list.count; column++)
             out.list.items[column].optional |= sources[i]->schema.types[column].optional;
-    struct recipe recipe = {.node = {.op = OP_CONCAT,
+    struct rdd_spec spec = {.node = {.op = OP_CONCAT,
                                      .dependency = DEPENDS_CONCAT,
                                      .label = "union",
                                      .schema = columns_schema(&out),
                                      .partitions = partitions_or_too_many(partitions)},
                             .parents = sources,
                             .parent_count = count};
-    return columns_then(&out, handle_new(context, &recipe));
+    return columns_fini_and_return(&out, handle_new(context, &spec));
 }
 
 rdd *rdd_union(rdd *first, rdd *second) {
     return rdd_union_all(first->context, (rdd *[]){first, second}, 2);
 }
 
-static rdd *side_by_side(rdd *left, rdd *right, struct node node) {
+static rdd *pair_columns(rdd *left, rdd *right, struct node node) {
     struct columns out = {0};
     columns_add(&out, left->schema);
     columns_add(&out, right->schema);
     node.schema = columns_schema(&out);
-    struct recipe recipe = {.node = node, .parents = (rdd *[]){left, right}, .parent_count = 2};
-    return columns_then(&out, handle_new(left->context, &recipe));
+    struct rdd_spec spec = {.node = node, .parents = (rdd *[]){left, right}, .parent_count = 2};
+    return columns_fini_and_return(&out, handle_new(left->context, &spec));
 }
 
 rdd *rdd_cartesian(rdd *left, rdd *right) {
     uint32_t partitions = partitions_or_too_many((uint64_t)left->partitions * right->partitions);
-    return side_by_side(left, right,
+    return pair_columns(left, right,
                         (struct node){.op = OP_CARTESIAN,
                                       .dependency = DEPENDS_CARTESIAN,
                                       .label = "cartesian",
@@ -62,16 +62,17 @@ static rdd *refuse_unzippable(rdd *left, rdd *right, const char *call) {
 rdd *rdd_zip(rdd *left, rdd *right) {
     rdd *refusal = refuse_unzippable(left, right, "zip");
     return refusal ? refusal
-                   : side_by_side(left, right, (struct node){.op = OP_ZIP, .label = "zip"});
+                   : pair_columns(left, right, (struct node){.op = OP_ZIP, .label = "zip"});
 }
 
 rdd *rdd_zip_partitions(rdd *left, rdd *right, rdd_fn fn) {
-    struct demand demand = {"zip_partitions", RDD_ROLE_STREAM, left->schema, right->schema, true};
-    rdd *refusal = refuse_unzippable(left, right, demand.call);
-    if (!refusal) refusal = refuse_function(left, fn, &demand);
+    struct signature signature = {"zip_partitions", RDD_ROLE_STREAM, left->schema, right->schema,
+                                  true};
+    rdd *refusal = refuse_unzippable(left, right, signature.call);
+    if (!refusal) refusal = refuse_function(left, fn, &signature);
     if (refusal) return refusal;
     struct columns out = {0};
     columns_add_listed(&out, fn.code->out);
-    return columns_then(&out, make_stream(left->context, (rdd *[]){left, right}, 2, demand.call, fn,
-                                          columns_schema(&out), 0));
+    return columns_fini_and_return(&out, make_stream(left->context, (rdd *[]){left, right}, 2,
+                                                     signature.call, fn, columns_schema(&out), 0));
 }

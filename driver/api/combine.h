@@ -1,0 +1,28 @@
+/* Transformations that bring each key's values together: reducing, aggregating and grouping. */
+#ifndef DRIVER_API_COMBINE_H
+#define DRIVER_API_COMBINE_H
+
+#include "driver/api/handle.h"
+
+/* How values become one total per key. Totals may be several columns. */
+struct combiner {
+    /* With 0, the result is one record in one partition, or none if there is no input or zero. */
+    uint32_t key_columns;
+    struct schema totals; /* these follow the key */
+    /* A total starts as `zero`, which is one record. If that is NULL, `create` makes it from the
+     * first value. With neither, the first value is the total. */
+    const rdd_batch *zero;
+    rdd_fn create;
+    rdd_fn add; /* no code if there are no totals, as for distinct */
+    rdd_fn merge;
+};
+
+rdd *make_combined(rdd *source, const char *label, const struct combiner *combiner,
+                   uint32_t partitions);
+/* As make_combined, but first checks the types of the user's `add` and `merge`. */
+rdd *make_checked_combined(rdd *source, const char *call, const struct combiner *combiner,
+                           uint32_t partitions);
+/* rdd_group_by_key, with `call` as its name in messages. */
+rdd *make_grouped(rdd *pairs, const char *call, uint32_t partitions);
+
+#endif

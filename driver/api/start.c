@@ -1,0 +1,34 @@
+/* Starting and stopping the job. The program's main thread. */
+#include "driver/api/errors.h"
+#include "executor/executor.h"
+#include "runtime/base/pages.h"
+
+#include <stdio.h>
+
+rdd_context *rdd_start(int *argc, char ***argv) {
+    struct error error;
+    struct launch *launch = launch_start(argc, argv, executor_serve, &error);
+    if (!launch) {
+        fprintf(stderr, "rdd: %s\n", error.message);
+        exit(EXIT_FAILURE);
+    }
+    struct engine *engine = engine_new(launch, &error);
+    if (!engine) launch_abort(launch, error.message);
+    rdd_context *context = xmalloc(sizeof *context);
+    *context = (rdd_context){.launch = launch,
+                             .engine = engine,
+                             .capacity = engine_capacity(engine),
+                             .lock = PTHREAD_MUTEX_INITIALIZER};
+    return context;
+}
+
+int rdd_stop(rdd_context *context) {
+    context_release_attachments(context);
+    engine_free(context->engine);
+    bool failed = context_print_unhandled(context);
+    context_free_handles(context);
+    launch_finish(context->launch);
+    free(context);
+    pages_trim();
+    return failed;
+}
