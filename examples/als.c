@@ -1,5 +1,6 @@
 /* Alternating least squares: array records, joins, streamed groups and a broadcast. */
-#include "common/points.h"
+#include "common/lines.h"
+#include "common/options.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@ static const char usage[] = "als IN OUT RANK ITERATIONS\n"
 static const double regularisation = 0.01;
 
 RDD_MAP(parse_rating, (bytes, line), (i64, i64, f64)) {
-    if (is_skipped(line)) return;
+    if (!has_fields(task, line)) return;
     int64_t ids[2];
     double rating;
     rdd_bytes rest = line;
@@ -108,14 +109,15 @@ static void save(const struct options *options, rdd *factors, const char *name) 
 }
 
 int main(int argc, char **argv) {
+    rdd_context *context = rdd_start(&argc, &argv);
     struct options options =
-        start_example(argc, argv, (struct usage){usage, .fewest = 4, .most = 4, .levels = 1});
+        read_options(context, argv, (struct usage){usage, .fewest = 4, .most = 4, .levels = 1});
     size_t rank = count_argument(&options, "RANK", options.arguments[2], 1);
     uint32_t iterations = count_argument(&options, "ITERATIONS", options.arguments[3], 1);
     if (rank > 1000) quit(&options, 2, "RANK may be at most 1000");
     rdd_level level = options.levels[0];
 
-    rdd *lines = rdd_text_file(options.context, options.arguments[0], options.partitions);
+    rdd *lines = rdd_text_file(context, options.arguments[0], options.partitions);
     rdd *by_user =
         rdd_persist(rdd_partition_by(rdd_flat_map(lines, parse_rating), options.partitions), level);
     int64_t ratings = rdd_count(by_user);
@@ -137,5 +139,5 @@ int main(int argc, char **argv) {
     rdd_summary errors;
     if (rdd_stats(rdd_map(rdd_join(by_user, users, partitions), error), &errors))
         printf("%.6f\n", sqrt(errors.mean));
-    return rdd_stop(options.context);
+    return rdd_stop(context);
 }

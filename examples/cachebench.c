@@ -141,15 +141,16 @@ static void time_tiny_jobs(const struct options *options) {
 int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++)
         if (strcmp(argv[i], "--curve") == 0) rdd_set("RDD_MEMORY", "128M");
+    rdd_context *context = rdd_start(&argc, &argv);
     struct options options =
-        start_example(argc, argv,
-                      (struct usage){usage, .most = 1, .levels = MAX_LEVELS,
-                                     .flags = FLAG_JSON | FLAG_CURVE | FLAG_LATENCY});
+        read_options(context, argv,
+                     (struct usage){usage, .most = 1, .levels = MAX_LEVELS,
+                                    .flags = FLAG_JSON | FLAG_CURVE | FLAG_LATENCY});
     if (!(options.flags & (FLAG_CURVE | FLAG_LATENCY)))
         compare_levels(&options);
     else if (options.arguments[0] || options.level_count)
         quit(&options, 2, "--curve and --latency make their own data, and take no IN or --level");
     if (options.flags & FLAG_CURVE) draw_curve(&options);
     if (options.flags & FLAG_LATENCY) time_tiny_jobs(&options);
-    return rdd_stop(options.context);
+    return rdd_stop(context);
 }

@@ -28,7 +28,7 @@ static uint32_t copies_on(const rdd_block *block, const rdd_executor *executors,
     return copies;
 }
 
-static uint32_t count_living(rdd_context *context) {
+static uint32_t count_live_executors(rdd_context *context) {
     uint32_t count, living = 0;
     rdd_executor *executors = list_executors(context, &count);
     for (uint32_t i = 0; i < count; i++) living += executors[i].alive;
@@ -36,7 +36,7 @@ static uint32_t count_living(rdd_context *context) {
     return living;
 }
 
-/* The executor that holds the most copies, and with --whole-host its neighbours too. */
+/* The executor that holds the most copies, and with --whole-host the others on its host. */
 static void choose_victims(const struct options *options, const rdd_storage *storage,
                            struct victims *victims) {
     uint32_t count, most = 0;
@@ -101,7 +101,7 @@ static void show_recovery(const struct options *options, const rdd_storage *befo
 
 static void show_repair(const struct options *options, rdd *points) {
     uint32_t wanted = rdd_level_copies(rdd_get_level(points)),
-             living = count_living(options->context);
+             living = count_live_executors(options->context);
     if (wanted == 0) return;
     if (living < wanted)
         say(options, "Too few executors are left for %u copies:\n", wanted);
@@ -120,7 +120,7 @@ static struct outcome kill_and_ask_again(const struct options *options, rdd *poi
     rdd_storage *before = rdd_storage_status(points);
     show_copies(options, before);
     choose_victims(options, before, &victims);
-    if (victims.count == 0 || victims.count == count_living(options->context)) {
+    if (victims.count == 0 || victims.count == count_live_executors(options->context)) {
         free(before);
         quit(options, 1,
              "there is nothing it can kill and still go on; --whole-host needs executors on two "
@@ -141,7 +141,7 @@ static struct outcome kill_and_ask_again(const struct options *options, rdd *poi
     show_recovery(options, before, after, &victims, &outcome);
     free(before);
     free(after);
-    await_aftermath(options, &victims);
+    await_loss_and_restart(options, &victims);
     return outcome;
 }
 
@@ -168,10 +168,11 @@ static bool demonstrate(const struct options *options, rdd *points, rdd_level le
 }
 
 int main(int argc, char **argv) {
-    struct options options = start_example(argc, argv,
-                                           (struct usage){usage, .most = 1, .levels = MAX_LEVELS,
-                                                          .flags = FLAG_JSON | FLAG_WHOLE_HOST});
-    if (count_living(options.context) < 2)
+    rdd_context *context = rdd_start(&argc, &argv);
+    struct options options = read_options(context, argv,
+                                          (struct usage){usage, .most = 1, .levels = MAX_LEVELS,
+                                                         .flags = FLAG_JSON | FLAG_WHOLE_HOST});
+    if (count_live_executors(context) < 2)
         quit(&options, 2,
              "it needs at least two executors; start it in one of these ways:\n"
              "  mpirun --oversubscribe -n 4 %s\n  RDD_EXECUTORS=3 %s",
@@ -179,8 +180,8 @@ int main(int argc, char **argv) {
     if (options.level_count == 0) {
         options.levels[0] = RDD_MEMORY_ONLY_2;
         options.levels[1] = RDD_MEMORY_ONLY;
-        options.level_count =
-            options.flags & FLAG_WHOLE_HOST ? 1 : 2; /* a host does not come back */
+        /* A killed host does not come back, so it can be lost only once. */
+        options.level_count = options.flags & FLAG_WHOLE_HOST ? 1 : 2;
     }
     rdd *points = read_or_make_points(&options);
     for (uint32_t i = 0; i < options.level_count; i++) {
@@ -188,5 +189,5 @@ int main(int argc, char **argv) {
         if (!demonstrate(&options, points, options.levels[i]))
             quit(&options, 1, "the answers differ");
     }
-    return rdd_stop(options.context);
+    return rdd_stop(context);
 }

@@ -46,8 +46,9 @@ static bool move_centres(struct points points, double *centres, size_t k) {
 }
 
 int main(int argc, char **argv) {
+    rdd_context *context = rdd_start(&argc, &argv);
     struct options options =
-        start_example(argc, argv, (struct usage){usage, .fewest = 3, .most = 3, .levels = 1});
+        read_options(context, argv, (struct usage){usage, .fewest = 3, .most = 3, .levels = 1});
     size_t k = count_argument(&options, "K", options.arguments[1], 1);
     uint32_t iterations = count_argument(&options, "ITERATIONS", options.arguments[2], 0);
 
@@ -59,5 +60,5 @@ int main(int argc, char **argv) {
 
     for (size_t i = 0; ok && i < k; i++) print_point(centres + i * points.columns, points.columns);
     free(centres);
-    return rdd_stop(options.context);
+    return rdd_stop(context);
 }

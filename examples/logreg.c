@@ -34,8 +34,9 @@ static bool descend(struct points points, double *weights, size_t features) {
 }
 
 int main(int argc, char **argv) {
+    rdd_context *context = rdd_start(&argc, &argv);
     struct options options =
-        start_example(argc, argv, (struct usage){usage, .fewest = 2, .most = 2, .levels = 1});
+        read_options(context, argv, (struct usage){usage, .fewest = 2, .most = 2, .levels = 1});
     uint32_t iterations = count_argument(&options, "ITERATIONS", options.arguments[1], 0);
 
     struct points points = read_points(&options, true);
@@ -48,5 +49,5 @@ int main(int argc, char **argv) {
 
     if (ok) print_point(weights, features);
     free(weights);
-    return rdd_stop(options.context);
+    return rdd_stop(context);
 }

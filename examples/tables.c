@@ -141,8 +141,9 @@ static void survive_kill(const struct demo *demo) {
 
 int main(int argc, char **argv) {
     rdd_set("RDD_EXECUTORS", "3");
-    struct demo demo = {.options = start_example(argc, argv, (struct usage){.text = usage})};
-    demo.session = rdd_session_new(demo.options.context);
+    rdd_context *context = rdd_start(&argc, &argv);
+    struct demo demo = {.options = read_options(context, argv, (struct usage){.text = usage})};
+    demo.session = rdd_session_new(context);
     cache_rows(&demo);
     cache_lazily(&demo);
 
@@ -154,5 +155,5 @@ int main(int argc, char **argv) {
     cache_view(&demo);
     cache_global_view(&demo);
     survive_kill(&demo);
-    return rdd_stop(demo.options.context);
+    return rdd_stop(context);
 }

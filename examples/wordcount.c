@@ -9,10 +9,11 @@ RDD_MAP(split_words, (bytes, line), (bytes, i64)) {
 }
 
 int main(int argc, char **argv) {
+    rdd_context *context = rdd_start(&argc, &argv);
     struct options options =
-        start_example(argc, argv, (struct usage){usage, .fewest = 2, .most = 2});
-    rdd *lines = rdd_text_file(options.context, options.arguments[0], options.partitions);
+        read_options(context, argv, (struct usage){usage, .fewest = 2, .most = 2});
+    rdd *lines = rdd_text_file(context, options.arguments[0], options.partitions);
     rdd *counts = rdd_reduce_by_key(rdd_flat_map(lines, split_words), RDD_SUM, options.partitions);
     rdd_save_text(counts, options.arguments[1]);
-    return rdd_stop(options.context);
+    return rdd_stop(context);
 }

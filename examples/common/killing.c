@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { NOTICE_SECONDS = 60, RESTART_SECONDS = 2 };
+enum { DETECTION_SECONDS = 60, RESTART_SECONDS = 2 };
 
 rdd_executor *list_executors(rdd_context *context, uint32_t *count) {
     *count = rdd_executors(context, NULL, 0);
@@ -47,7 +47,7 @@ static void kill_one(const rdd_executor *victim, bool with_supervisor) {
     if (parent || victim->pid == getpid()) kill(victim->pid, SIGKILL);
 }
 
-/* Does nothing unless it runs in the first victim, which goes last. */
+/* Does nothing unless it runs in the first victim, which kills the others and then itself. */
 RDD_FOREACH(kill_from_within, (i64, number)) {
     const struct victims *victims = rdd_env(task);
     if (rdd_executor_id(task) != victims->list[0].id || getpid() != victims->list[0].pid) return;
@@ -72,14 +72,15 @@ void kill_victims(const struct options *options, const struct victims *victims) 
         kill_one(&victims->list[0], false);
         return;
     }
-    /* A signal cannot cross hosts, so tasks carry the order there. */
+    /* A signal cannot cross hosts, so a task on that host sends it. */
     uint32_t tasks = 4 * rdd_default_parallelism(options->context);
-    rdd *orders = rdd_range(options->context, 0, tasks, 1, tasks);
-    double deadline = seconds_now() + NOTICE_SECONDS;
+    rdd *numbers = rdd_range(options->context, 0, tasks, 1, tasks);
+    double deadline = seconds_now() + DETECTION_SECONDS;
     while (count_alive(options->context, victims, false) == victims->count &&
            seconds_now() < deadline)
-        require(options, rdd_foreach(orders, rdd_with(kill_from_within, victims, sizeof *victims)));
-    rdd_release(orders);
+        require(options,
+                rdd_foreach(numbers, rdd_with(kill_from_within, victims, sizeof *victims)));
+    rdd_release(numbers);
 }
 
 static bool await_alive(rdd_context *context, const struct victims *victims, bool restarted,
@@ -92,8 +93,8 @@ static bool await_alive(rdd_context *context, const struct victims *victims, boo
     return true;
 }
 
-void await_aftermath(const struct options *options, const struct victims *victims) {
-    if (!await_alive(options->context, victims, false, NOTICE_SECONDS))
+void await_loss_and_restart(const struct options *options, const struct victims *victims) {
+    if (!await_alive(options->context, victims, false, DETECTION_SECONDS))
         quit(options, 1, "executor %u was not reported lost", victims->list[0].id);
     if (!victims->with_supervisors) await_alive(options->context, victims, true, RESTART_SECONDS);
 }

@@ -16,7 +16,7 @@ struct victims {
 rdd_executor *list_executors(rdd_context *context, uint32_t *count);
 bool is_on_this_host(const rdd_executor *executor);
 void kill_victims(const struct options *options, const struct victims *victims);
-/* Waits until the driver has noticed, then briefly for any restart. */
-void await_aftermath(const struct options *options, const struct victims *victims);
+/* Waits until the driver has detected the loss, then briefly for any restart. */
+void await_loss_and_restart(const struct options *options, const struct victims *victims);
 
 #endif

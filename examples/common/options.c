@@ -72,8 +72,8 @@ static _Noreturn void help(const struct options *options, struct usage usage) {
     exit(rdd_stop(options->context));
 }
 
-struct options start_example(int argc, char **argv, struct usage usage) {
-    struct options options = {.context = rdd_start(&argc, &argv), .levels = {RDD_MEMORY_AND_DISK}};
+struct options read_options(rdd_context *context, char **argv, struct usage usage) {
+    struct options options = {.context = context, .levels = {RDD_MEMORY_AND_DISK}};
     const char *slash = strrchr(argv[0], '/'), *value;
     program = slash ? slash + 1 : argv[0];
     uint32_t count = 0;

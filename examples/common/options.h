@@ -24,8 +24,8 @@ struct options {
     unsigned flags;
 };
 
-/* Starts the job and reads the command line. Exits after --help, or with status 2 on a mistake. */
-struct options start_example(int argc, char **argv, struct usage usage);
+/* Reads the command line. Stops the job and exits after --help, or with status 2 on a mistake. */
+struct options read_options(rdd_context *context, char **argv, struct usage usage);
 /* An argument as a whole number of at least `least`; else exits with status 2. */
 uint32_t count_argument(const struct options *options, const char *name, const char *text,
                         uint32_t least);

@@ -1,5 +1,7 @@
 #include "points.h"
 
+#include "lines.h"
+
 #include <math.h>
 
 struct shape {
@@ -7,13 +9,8 @@ struct shape {
     size_t labelled;
 };
 
-void fail_at(rdd_task *task, const char *expected, rdd_bytes text) {
-    rdd_fail(task, "expected %s, not \"%.*s\"", expected, text.size < 60 ? (int)text.size : 60,
-             text.data);
-}
-
 RDD_MAP(parse_point, (bytes, line), (f64_array)) {
-    if (is_skipped(line)) return;
+    if (!has_fields(task, line)) return;
     const struct shape *shape = rdd_env(task);
     size_t room = line.size / 2 + 1;
     double *values = rdd_scratch(task, room * sizeof *values);

@@ -6,17 +6,6 @@
 
 enum { MADE_UP_COLUMNS = 16 };
 
-/* Whether a line is a comment, or has only separators. */
-static inline bool is_skipped(rdd_bytes line) {
-    line = rdd_trim(line);
-    rdd_bytes field;
-    return line.size == 0 || line.data[0] == '#' ||
-           (line.data[0] == ',' && !rdd_next_token(&line, " \t,", &field));
-}
-
-/* Fails the task, quoting the start of `text`. */
-void fail_at(rdd_task *task, const char *expected, rdd_bytes text);
-
 struct points {
     rdd *rows; /* of f64_array */
     size_t columns;

@@ -93,6 +93,10 @@ Test(examples, a_bad_line_is_named) {
                     "expected a number, not \"x2\"");
     assert_bad_line("1 2\n#\n1 2 3\n", "kmeans", LIST("in", "1", "1"), "expected 2 numbers");
     assert_bad_line("1 2\n1 2\n1 nan\n", "cachebench", LIST("in"), "expected finite numbers");
+    assert_bad_line("1,2,\n1, 2\n1.5,,2\n", "kmeans", LIST("in", "1", "1"), "before each comma");
+    assert_bad_line("1 2\n1 2 ,\n,1,2\n", "kmeans", LIST("in", "1", "1"), "before each comma");
+    assert_bad_line("#\n\n1,5 2,25\n", "kmeans", LIST("in", "1", "1"), "expected decimal points");
+    assert_bad_line("1 2\n1 2\n1,,2\n", "pagerank", LIST("in", "out", "1"), "before each comma");
     assert_bad_line("1 2\n-1 2\n0 2\n", "logreg", LIST("in", "1"), "label of 1 or -1");
     assert_bad_line("1 2\n1 2\n1 2 3\n", "pagerank", LIST("in", "out", "1"), "two 64-bit ids");
     assert_bad_line("1 2\n1 2\n1 2.5\n", "pagerank", LIST("in", "out", "1"), "two 64-bit ids");
