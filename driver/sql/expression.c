@@ -47,25 +47,58 @@ static expression folded(struct arena *arena, expression call) {
     return value.type ? expression_constant(arena, value) : expression_null(arena, call->type);
 }
 
-static expression applied(struct arena *arena, const struct operation *operation,
-                          const expression *arguments, bool lenient) {
-    struct expression *made = expression_new(arena, EXPRESSION_CALL, operation->result,
-                                             operation_id(operation) * 2 + lenient);
-    made->operation = operation;
-    made->argument_count = operation_arity(operation);
-    made->lenient = lenient;
-    made->fallible = (operation->flags & FALLIBLE) && !lenient;
-    for (uint32_t i = 0; i < made->argument_count; i++) {
+static expression with_arguments(struct expression *made, const expression *arguments,
+                                 uint32_t count) {
+    made->argument_count = count;
+    for (uint32_t i = 0; i < count; i++) {
         expression argument = made->arguments[i] = arguments[i];
         if (!argument) return NULL;
         made->digest = DIGEST_WITH(made->digest, argument->digest);
         made->fallible |= argument->fallible;
+        made->nests |= argument->nests;
         made->first_column = MIN(made->first_column, argument->first_column);
         made->end_column = MAX(made->end_column, argument->end_column);
         made->depth = MAX(made->depth, argument->depth + 1);
         made->size = MIN(made->size + argument->size, MAX_EXPRESSION_SIZE + 1);
     }
     return made;
+}
+
+static expression applied(struct arena *arena, const struct operation *operation,
+                          const expression *arguments, bool lenient) {
+    struct expression *made = expression_new(arena, EXPRESSION_CALL, operation->result,
+                                             operation_id(operation) * 2 + lenient);
+    made->operation = operation;
+    made->lenient = lenient;
+    made->fallible = (operation->flags & FALLIBLE) && !lenient;
+    return with_arguments(made, arguments, operation_arity(operation));
+}
+
+/* More than two operands hang in a balanced tree of expressions whose `nested` is NULL. */
+expression expression_nested(struct arena *arena, const struct nested *nested, digest identity,
+                             rdd_sql_type type, const expression *operands, uint32_t count) {
+    struct expression *made = expression_new(arena, EXPRESSION_NESTED, type, 0);
+    made->nested = nested;
+    made->nested_identity = identity;
+    made->digest = DIGEST_WITH(made->digest, identity);
+    made->nests = true;
+    made->end_column = 1;
+    if (count <= 2) return with_arguments(made, operands, count);
+    uint32_t half = count / 2;
+    expression halves[] = {
+        expression_nested(arena, NULL, (digest){0}, RDD_VOID, operands, half),
+        expression_nested(arena, NULL, (digest){0}, RDD_VOID, operands + half, count - half)};
+    return with_arguments(made, halves, 2);
+}
+
+void expression_operands(expression nested, expression_list *operands) {
+    for (uint32_t i = 0; i < nested->argument_count; i++) {
+        expression part = nested->arguments[i];
+        if (part->kind == EXPRESSION_NESTED && !part->nested)
+            expression_operands(part, operands);
+        else
+            array_push(operands, part);
+    }
 }
 
 expression expression_cast(struct arena *arena, expression value, rdd_sql_type type, bool lenient) {
@@ -158,11 +191,16 @@ expression expression_rewrite(struct arena *arena, expression value, rewriter *r
                               void *state) {
     if (!value->end_column) return value;
     expression replaced = rewrite(value, state);
-    if (replaced != value || value->kind != EXPRESSION_CALL) return replaced;
+    if (replaced != value || !value->argument_count) return replaced;
     expression arguments[MAX_ARGUMENTS] = {0};
     for (uint32_t i = 0; i < value->argument_count; i++)
         arguments[i] = expression_rewrite(arena, value->arguments[i], rewrite, state);
-    return applied(arena, value->operation, arguments, value->lenient);
+    if (memcmp(arguments, value->arguments, sizeof arguments) == 0) return value;
+    if (value->kind == EXPRESSION_NESTED)
+        return expression_nested(arena, value->nested, value->nested_identity, value->type,
+                                 arguments, value->argument_count);
+    expression call = applied(arena, value->operation, arguments, value->lenient);
+    return call ? folded(arena, call) : NULL;
 }
 
 struct shift {

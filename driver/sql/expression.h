@@ -16,7 +16,14 @@ digest digest_with(digest before, const void *data, size_t size);
 /* A shared part counts each time it is used, so that every walk is bounded. */
 enum { MAX_EXPRESSION_SIZE = 100000 };
 
-enum expression_kind { EXPRESSION_COLUMN, EXPRESSION_CONSTANT, EXPRESSION_CALL };
+enum expression_kind {
+    EXPRESSION_COLUMN,
+    EXPRESSION_CONSTANT,
+    EXPRESSION_CALL,
+    /* A subquery, a reference to an outer query, or a window function: see plan.h. The optimizer
+     * replaces each with a column, so none is ever compiled. */
+    EXPRESSION_NESTED
+};
 
 typedef const struct expression *expression;
 
@@ -26,10 +33,13 @@ struct expression {
     digest digest;
     rdd_value value;
     const struct operation *operation;
+    const struct nested *nested;
+    digest nested_identity;
     expression arguments[MAX_ARGUMENTS];
     uint32_t argument_count;
     bool lenient;                      /* its own problems give NULL */
     bool fallible;                     /* it, or a part of it, can fail */
+    bool nests;                        /* it, or a part of it, is an EXPRESSION_NESTED */
     uint32_t first_column, end_column; /* it reads none outside this range; a column is the first */
     uint32_t depth, size;
 };
@@ -51,6 +61,11 @@ expression expression_call(struct arena *arena, const char *name, const expressi
 expression expression_chain(struct arena *arena, const char *name, const expression *parts,
                             uint32_t count);
 
+/* `identity` is the digest of `nested`. There may be any number of operands. The result counts as
+ * reading a column, so that it is never taken for a constant. */
+expression expression_nested(struct arena *arena, const struct nested *nested, digest identity,
+                             rdd_sql_type type, const expression *operands, uint32_t count);
+
 /* Widens `type` to hold `other` as well. False if no type does. */
 bool widen_type(rdd_sql_type *type, rdd_sql_type other);
 
@@ -66,6 +81,8 @@ typedef ARRAY(expression) expression_list;
 
 /* Adds the parts that AND joins, in order. */
 void expression_conjuncts(expression condition, expression_list *parts);
+/* Adds the operands that expression_nested was given, in order. */
+void expression_operands(expression nested, expression_list *operands);
 /* Sets `used` for each column it reads. */
 void expression_mark_columns(expression value, bool *used);
 
