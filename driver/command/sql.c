@@ -42,7 +42,7 @@ static int64_t print_as_table(const struct shell *shell, rdd_table *table) {
     return (int64_t)count;
 }
 
-/* A partition at a time, so the result may be any size. `problem` tells a failure from the end. */
+/* Fetches one partition at a time, so the result may be any size. Sets `problem` on failure. */
 static int64_t print_as_csv(const struct shell *shell, rdd_table *table, const char **problem) {
     rdd *source = rdd_table_to_rdd(table);
     rdd_iterator *iterator = rdd_iterator_new(source);
@@ -167,12 +167,12 @@ static int run_job(struct orders *orders, int argc, char **argv) {
     shell->context = rdd_start(&argc, &argv);
     shell->session = rdd_session_new(shell->context);
     bool converses = orders->interactive || !orders->scripts.count;
-    if (converses) shell_borrow_terminal();
+    if (converses) shell_attach_terminal();
     bool prompts = orders->interactive || (converses && isatty(STDIN_FILENO));
     shell->max_rows = orders->max_rows ? orders->max_rows : prompts ? PROMPT_ROWS : SIZE_MAX;
     bool done = true;
     array_each (script, &orders->scripts) done = done && run_script(shell, *script);
-    if (done && converses) done = shell_converse(shell, prompts);
+    if (done && converses) done = shell_read_input(shell, prompts);
     return rdd_stop(shell->context) || !done;
 }
 

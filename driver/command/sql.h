@@ -9,16 +9,16 @@ struct shell {
     rdd_session *session;
     bool csv;
     bool quiet;
-    size_t max_rows; /* of a box */
+    size_t max_rows; /* the most rows to print in the table format */
 };
 
 /* Runs one statement and prints its rows, or else its error after `place`. */
 bool shell_execute(struct shell *shell, rdd_bytes statement, const char *place);
 /* Runs statements from standard input to its end, going on after errors. False if one failed,
  * unless a person is typing them. */
-bool shell_converse(struct shell *shell, bool prompts);
+bool shell_read_input(struct shell *shell, bool prompts);
 /* Under an mpirun that a person started on this host, makes the standard streams a terminal until
  * the process ends. Otherwise does nothing. */
-void shell_borrow_terminal(void);
+void shell_attach_terminal(void);
 
 #endif

@@ -22,7 +22,7 @@ static const char help[] =
 
 enum { HISTORY_LINES = 1000 };
 
-/* ---- Ctrl-C. A handler may take no lock, so a thread cancels for it ---- */
+/* ---- Ctrl-C. A signal handler cannot take locks, so a thread calls rdd_cancel ---- */
 
 static sem_t interruptions;
 static atomic_bool interrupted, leaving;
@@ -95,15 +95,15 @@ static bool read_line(struct prompt *prompt) {
     return size >= 0;
 }
 
-/* The shell's own words need no semicolon. */
-static bool obey(struct prompt *prompt, rdd_bytes text) {
+/* Handles the shell's own commands, such as help and quit, which need no semicolon. */
+static bool run_shell_command(struct prompt *prompt, rdd_bytes text) {
     while (text.size && (uint8_t)text.data[text.size - 1] <= ' ') text.size--;
     if (is_word(text, "help")) return fputs(help, stderr), true;
     return prompt->ended = is_word(text, "quit") || is_word(text, "exit");
 }
 
 static void execute(struct prompt *prompt, rdd_bytes statement) {
-    if (obey(prompt, statement)) return;
+    if (run_shell_command(prompt, statement)) return;
     if (prompt->edits) remember(prompt, statement);
     prompt->failed |= !shell_execute(prompt->shell, statement, "");
 }
@@ -112,12 +112,12 @@ static void run_finished(struct prompt *prompt) {
     rdd_bytes rest = buffer_bytes(&prompt->pending), statement;
     while (next_statement(&rest, &statement))
         if (!prompt->ended && !interrupted) execute(prompt, statement);
-    if (prompt->ended || obey(prompt, statement)) statement.size = 0;
+    if (prompt->ended || run_shell_command(prompt, statement)) statement.size = 0;
     if (prompt->pending.data) memmove(prompt->pending.data, statement.data, statement.size);
     prompt->pending.size = statement.size;
 }
 
-bool shell_converse(struct shell *shell, bool prompts) {
+bool shell_read_input(struct shell *shell, bool prompts) {
     enum { SHORT = 4096 };
     struct prompt prompt = {shell, .shown = prompts};
     if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)) start_editing(&prompt);

@@ -13,12 +13,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* File scope, since signal handlers put the terminal back. */
+/* This has file scope because signal handlers use it to restore the terminal's modes. */
 static struct {
     int terminal, keys, master;
-    struct termios modes; /* as they were found */
+    struct termios modes; /* the terminal's original modes */
     pthread_t shell;
-} loan;
+} launcher;
 
 /* The character device on one of the launcher's descriptors, or 0. */
 static dev_t launcher_device(int descriptor) {
@@ -45,7 +45,7 @@ static int open_launcher_terminal(void) {
     return -1;
 }
 
-static void give_back(void) { tcsetattr(loan.terminal, TCSANOW, &loan.modes); }
+static void give_back(void) { tcsetattr(launcher.terminal, TCSANOW, &launcher.modes); }
 
 static void give_back_and_die(int number) {
     give_back();
@@ -55,50 +55,51 @@ static void give_back_and_die(int number) {
 /* The pseudo-terminal controls no session, so it sends no signal for Ctrl-C. */
 static void *pass_keys(RDD__UNUSED void *unused) {
     char keys[256];
-    for (ssize_t count; (count = read(loan.keys, keys, sizeof keys)) > 0;) {
-        if (write(loan.master, keys, (size_t)count) < 0) break;
-        if (memchr(keys, loan.modes.c_cc[VINTR], (size_t)count)) pthread_kill(loan.shell, SIGINT);
+    for (ssize_t count; (count = read(launcher.keys, keys, sizeof keys)) > 0;) {
+        if (write(launcher.master, keys, (size_t)count) < 0) break;
+        if (memchr(keys, launcher.modes.c_cc[VINTR], (size_t)count))
+            pthread_kill(launcher.shell, SIGINT);
     }
-    close(loan.master);
+    close(launcher.master);
     return NULL;
 }
 
 /* Ctrl-\ is left to mpirun, as a way to end the job. */
-static void take_each_key(void) {
+static void enter_raw_mode(void) {
     static const int fatal[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     const struct sigaction once = {.sa_handler = give_back_and_die, .sa_flags = (int)SA_RESETHAND};
     for (size_t i = 0; i < COUNT_OF(fatal); i++) sigaction(fatal[i], &once, NULL);
     atexit(give_back);
     signal(SIGTTOU, SIG_IGN); /* a rank is in the background */
-    struct termios modes = loan.modes;
+    struct termios modes = launcher.modes;
     modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO | IEXTEN);
     modes.c_cc[VINTR] = modes.c_cc[VSUSP] = _POSIX_VDISABLE;
     modes.c_cc[VMIN] = 1;
-    tcsetattr(loan.terminal, TCSANOW, &modes);
+    tcsetattr(launcher.terminal, TCSANOW, &modes);
 }
 
-void shell_borrow_terminal(void) {
+void shell_attach_terminal(void) {
     int slave;
     struct winsize size;
-    if ((loan.terminal = open_launcher_terminal()) < 0) return;
-    if (tcgetattr(loan.terminal, &loan.modes) != 0 ||
-        ioctl(loan.terminal, TIOCGWINSZ, &size) != 0 ||
-        openpty(&loan.master, &slave, NULL, &loan.modes, &size) != 0) {
-        close(loan.terminal);
+    if ((launcher.terminal = open_launcher_terminal()) < 0) return;
+    if (tcgetattr(launcher.terminal, &launcher.modes) != 0 ||
+        ioctl(launcher.terminal, TIOCGWINSZ, &size) != 0 ||
+        openpty(&launcher.master, &slave, NULL, &launcher.modes, &size) != 0) {
+        close(launcher.terminal);
         return;
     }
-    loan.keys = dup(STDIN_FILENO);
-    loan.shell = pthread_self();
+    launcher.keys = dup(STDIN_FILENO);
+    launcher.shell = pthread_self();
     pthread_t relay;
     service_thread_start(&relay, pass_keys, NULL);
     pthread_detach(relay);
-    take_each_key();
+    enter_raw_mode();
     dup2(slave, STDIN_FILENO);
     close(slave);
     /* mpirun would hold back a prompt, or mix up the order of the two streams. Its pipes stay open,
      * or it would end the input. */
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
         fcntl(stream, F_DUPFD_CLOEXEC, 0);
-        dup2(loan.terminal, stream);
+        dup2(launcher.terminal, stream);
     }
 }

@@ -1,4 +1,5 @@
 /* The public calls that run, describe and cache DataFrames. */
+#include "driver/api/narrow.h"
 #include "driver/sql/box.h"
 #include "driver/sql/csv_source.h"
 #include "driver/sql/physical/lower.h"
@@ -11,7 +12,9 @@ static bool is_sound(const rdd_table *table) {
 
 rdd *rdd_table_to_rdd(rdd_table *table) {
     if (table->error) return handle_error(table->catalog->context, "%s", table->error);
-    return lower_table(table->catalog, table->relation->plan);
+    /* The rows may be a cache's own RDD, whose level and name the program must not change. */
+    rdd *rows = lower_table(table->catalog, table->relation->plan);
+    return release_and_return(rows, make_slice(rows, "to_rdd", 0, rows->schema));
 }
 
 int64_t rdd_table_count(rdd_table *table) {
@@ -22,8 +25,9 @@ int64_t rdd_table_count(rdd_table *table) {
     return count;
 }
 
-/* rdd_take reads partitions side by side, where a limit inside a plan reads one after another. A
- * sort, though, gains from knowing its limit. */
+/* Limits at the top of the plan are left to rdd_take, which reads partitions in parallel, while a
+ * limit inside a plan reads them one after another. A sort is still given the limit, so that it
+ * keeps only that many rows. */
 static rdd_batch *first_rows(rdd_table *table, uint64_t limit) {
     if (!is_sound(table)) return NULL;
     struct arena arena = {0};

@@ -109,6 +109,21 @@ static void lazy(rdd_context *started, RDD__UNUSED char **arguments) {
     CHECK_EQUAL(rdd_get_level(source), RDD_NONE);
 }
 
+static void own_rdd(rdd_context *started, RDD__UNUSED char **arguments) {
+    begin(started);
+    rdd_table *table = rdd_table_cache(rdd_table_range(session, 0, 100, 1, 4));
+    CHECK_EQUAL(rdd_table_count(table), 100);
+    rdd *records = rdd_table_to_rdd(table);
+    CHECK_EQUAL(rdd_get_level(records), RDD_NONE);
+    CHECK_EQUAL(rdd_count(rdd_persist(records, RDD_DISK_ONLY)), 100);
+    CHECK(status_of(records).disk_bytes > 0);
+    rdd_unpersist(records);
+    CHECK_EQUAL(rdd_table_count(table), 100);
+    rdd_storage cache = storage_of(table);
+    CHECK(cache.level == RDD_MEMORY_AND_DISK && cache.cached_partitions == 4);
+    CHECK_EQUAL(cache.times_computed, 4);
+}
+
 static void cached_view(rdd_context *started, RDD__UNUSED char **arguments) {
     begin(started);
     open_numbers(10000);
@@ -438,9 +453,9 @@ static void null_keys(rdd_context *started, RDD__UNUSED char **arguments) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_SCENARIO(argc, argv, SCENARIO(lazy), SCENARIO(cached_view), SCENARIO(global_view),
-                        SCENARIO(replicated), SCENARIO(cache_statements), SCENARIO(frames),
-                        SCENARIO(queries), SCENARIO(threads), SCENARIO(csv_forms),
+    return RUN_SCENARIO(argc, argv, SCENARIO(lazy), SCENARIO(own_rdd), SCENARIO(cached_view),
+                        SCENARIO(global_view), SCENARIO(replicated), SCENARIO(cache_statements),
+                        SCENARIO(frames), SCENARIO(queries), SCENARIO(threads), SCENARIO(csv_forms),
                         SCENARIO(csv_splits), SCENARIO(csv_round_trip), SCENARIO(joins),
                         SCENARIO(null_keys));
 }

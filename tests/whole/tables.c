@@ -26,6 +26,9 @@ Test(tables, the_example_shows_all_five_cases) {
 Test(tables, a_cache_fills_at_the_first_action_and_only_then) {
     SCENARIO("lazy", .mode = JOB_LOCAL);
 }
+Test(tables, the_rdd_of_a_cached_table_has_a_level_of_its_own) {
+    SCENARIO("own_rdd", .mode = JOB_LOCAL);
+}
 TestOnBothTransports(tables, a_cached_view_holds_its_columns_and_needs_no_file) {
     SCENARIO("cached_view", .mode = mode);
 }
