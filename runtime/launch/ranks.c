@@ -213,7 +213,7 @@ static _Noreturn void serve_over_mpi(struct worker *worker) {
 /* A driver that leaves without MPI_Finalize makes the launcher end the other ranks. */
 static void finish_over_mpi(struct startup *startup, bool early) {
     if (early) return;
-    uint32_t straggler = mpi_transport_straggler(startup->launch.transport);
+    uint32_t straggler = mpi_transport_unresponsive_executor(startup->launch.transport);
     bool can_abort = !startup->launch.survives_loss; /* under ULFM it would end only this rank */
     fflush(NULL);
     if (straggler)

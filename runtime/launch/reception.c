@@ -44,7 +44,8 @@ static bool visit(const struct worker *worker, struct peer as, const struct mess
     int socket = worker_call_driver(worker, as, true, error);
     if (socket < 0) return false;
     if (message) socket_send_message(socket, message);
-    socket_hang_up(socket, clock_now() + briefing_credentials(&worker->briefing, as).timeout);
+    socket_close_gracefully(socket,
+                            clock_now() + briefing_credentials(&worker->briefing, as).timeout);
     return true;
 }
 

@@ -201,6 +201,7 @@ void supervise(struct worker *worker) {
     /* The link closes last, which tells the driver that nothing is left here. The job's status is
      * the driver's: any other would make mpirun kill a driver that is still at work. */
     scratch_fini(&worker->scratch);
-    socket_hang_up(supervisor.link, supervisor.driver_gone ? 0 : clock_now() + PARTING_GRACE);
+    socket_close_gracefully(supervisor.link,
+                            supervisor.driver_gone ? 0 : clock_now() + PARTING_GRACE);
     _exit(ending_signal ? 128 + ending_signal : 0);
 }

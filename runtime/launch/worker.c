@@ -55,7 +55,7 @@ int worker_call_driver(const struct worker *worker, struct peer as, bool trial,
     int socket = dial(&(struct dial){.credentials = &credentials,
                                      .peer = DRIVER,
                                      .address = trial ? entrance->reception : entrance->job,
-                                     .patient = !trial},
+                                     .waits_for_process = !trial},
                       error);
     if (socket < 0)
         error_set(error,

@@ -9,7 +9,7 @@
 #include <pthread.h>
 
 /* How long transport_stop waits for its peers. */
-#define STOP_PATIENCE (3 * SECOND)
+#define STOP_TIMEOUT (3 * SECOND)
 
 struct transport_operations {
     void (*run)(struct transport *transport); /* the network thread, until asked to stop */

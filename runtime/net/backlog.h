@@ -1,4 +1,5 @@
-/* Copies of the bytes that wait for a link, in order. A zeroed one is empty. No locking. */
+/* A queue of the bytes that could not be written to a link yet. A zeroed one is empty. The caller
+ * does any locking. */
 #ifndef RUNTIME_NET_BACKLOG_H
 #define RUNTIME_NET_BACKLOG_H
 
@@ -6,11 +7,12 @@
 #include <sys/uio.h>
 
 struct backlog {
-    struct parcel *first, *last;
+    struct backlog_chunk *first, *last;
     size_t size;
 };
 
-/* Adds the pieces' bytes, but for the first `skip`. Queued bytes never move. */
+/* Adds the pieces' bytes, except the first `skip`. Queued bytes never move, so MPI can send from
+ * them. */
 void backlog_add(struct backlog *backlog, const struct iovec *pieces, size_t count, size_t skip);
 /* Points up to `capacity` pieces at the bytes from `offset` on, and returns how many it used. */
 size_t backlog_peek(const struct backlog *backlog, size_t offset, struct iovec *pieces,

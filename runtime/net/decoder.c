@@ -1,6 +1,7 @@
 #include "runtime/net/decoder.h"
 
 #include "runtime/base/alloc.h"
+#include "runtime/base/assert.h"
 #include "runtime/base/wire.h"
 
 static size_t take(rdd_bytes *input, void *to, size_t wanted) {
@@ -21,20 +22,22 @@ static bool read_head(struct decoder *decoder, rdd_bytes *input) {
     if (decoder->failed) return false;
     char *payload;
     decoder->message = message_new(head, head->payload.size, &payload);
-    decoder->gap = (struct iovec){payload, head->payload.size};
+    decoder->unfilled = (struct iovec){payload, head->payload.size};
     decoder->head_size = 0;
     return true;
 }
 
 struct message *decoder_next(struct decoder *decoder, rdd_bytes *input) {
     if (!decoder->message && !read_head(decoder, input)) return NULL;
-    return decoder_filled(decoder, take(input, decoder->gap.iov_base, decoder->gap.iov_len));
+    return decoder_filled(decoder,
+                          take(input, decoder->unfilled.iov_base, decoder->unfilled.iov_len));
 }
 
 struct message *decoder_filled(struct decoder *decoder, size_t size) {
-    decoder->gap.iov_base = (char *)decoder->gap.iov_base + size;
-    decoder->gap.iov_len -= size;
-    if (decoder->gap.iov_len) return NULL;
+    ASSERT(decoder->message && size <= decoder->unfilled.iov_len);
+    decoder->unfilled.iov_base = (char *)decoder->unfilled.iov_base + size;
+    decoder->unfilled.iov_len -= size;
+    if (decoder->unfilled.iov_len) return NULL;
     struct message *message = decoder->message;
     decoder->message = NULL;
     return message;

@@ -11,8 +11,8 @@ struct decoder {
     struct message head;
     size_t head_size;        /* received so far */
     struct message *message; /* whose payload is arriving */
-    struct iovec gap;        /* the part of that payload still to come */
-    bool failed;             /* the bytes were no message, and the link must close */
+    struct iovec unfilled;   /* the part of that payload still to come */
+    bool failed;             /* the bytes were not a message, so the link must close */
 };
 
 static inline struct message wire_head(const struct message *message, size_t payload_size) {
@@ -24,7 +24,8 @@ static inline struct message wire_head(const struct message *message, size_t pay
 /* Consumes `input` up to the end of the next message, and returns that. NULL once the input is used
  * up or the decoder has failed. */
 struct message *decoder_next(struct decoder *decoder, rdd_bytes *input);
-/* After `size` bytes were read straight into `gap`. Returns the message if it is now whole. */
+/* Call this after reading `size` bytes directly into `unfilled`. Returns the message if it is now
+ * complete. */
 struct message *decoder_filled(struct decoder *decoder, size_t size);
 void decoder_fini(struct decoder *decoder);
 

@@ -10,15 +10,16 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+/* A connection to one of the peer's endpoints. */
 struct attempt {
     struct pollfd *poll; /* waits for POLLOUT until connected; its descriptor is -1 once over */
     int failure;
     struct transcript transcript;
-    struct answer answer;
+    struct challenge challenge;
     size_t received;
 };
 
-static void give_up(struct attempt *attempt, int failure) {
+static void abandon(struct attempt *attempt, int failure) {
     if (attempt->poll->fd < 0) return;
     close(attempt->poll->fd);
     attempt->poll->fd = -1;
@@ -32,7 +33,7 @@ static void begin(struct attempt *attempt, const union endpoint *endpoint, uint6
     if (link < 0) return;
     socket_tune(link, timeout);
     if (connect(link, &endpoint->any, sizeof *endpoint) != 0 && errno != EINPROGRESS)
-        give_up(attempt, errno);
+        abandon(attempt, errno);
 }
 
 /* Takes the handshake one step on. True once both ends have proved themselves. */
@@ -43,44 +44,45 @@ static bool advance(struct attempt *attempt, const struct credentials *credentia
         attempt->poll->events = POLLIN;
         transcript->caller_nonce = nonce_new();
         if (!send_exactly(link, &transcript->caller_nonce, sizeof(struct nonce)))
-            give_up(attempt, errno);
+            abandon(attempt, errno);
         return false;
     }
-    size_t wanted = sizeof attempt->answer - attempt->received;
-    ssize_t got = recv(link, (char *)&attempt->answer + attempt->received, wanted, 0);
-    if (got == 0 || (got < 0 && errno != EAGAIN)) give_up(attempt, got ? errno : ECONNRESET);
+    size_t wanted = sizeof attempt->challenge - attempt->received;
+    ssize_t got = recv(link, (char *)&attempt->challenge + attempt->received, wanted, 0);
+    if (got == 0 || (got < 0 && errno != EAGAIN)) abandon(attempt, got ? errno : ECONNRESET);
     attempt->received += (size_t)MAX(got, 0);
-    if (attempt->received < sizeof attempt->answer) return false;
-    transcript->listener_nonce = attempt->answer.nonce;
-    if (attempt->answer.proof != listener_proof(&credentials->secret, transcript)) {
-        give_up(attempt, EKEYREJECTED);
+    if (attempt->received < sizeof attempt->challenge) return false;
+    transcript->listener_nonce = attempt->challenge.nonce;
+    if (!proof_equal(attempt->challenge.proof, listener_proof(&credentials->secret, transcript))) {
+        abandon(attempt, EKEYREJECTED);
         return false;
     }
-    struct introduction introduction = {
-        credentials->self, caller_proof(&credentials->secret, transcript, credentials->self)};
-    if (send_exactly(link, &introduction, sizeof introduction)) return true;
-    give_up(attempt, errno);
+    struct response response = {credentials->self,
+                                caller_proof(&credentials->secret, transcript, credentials->self)};
+    if (send_exactly(link, &response, sizeof response)) return true;
+    abandon(attempt, errno);
     return false;
 }
 
-/* Ends the attempts that have had their time, and says whether any is left. */
+/* Abandons the attempts that have timed out, and returns whether any is left. */
 static bool any_alive(const struct dial *request, struct attempt *attempts, size_t count,
                       uint64_t waited) {
     uint64_t timeout = request->credentials->timeout;
     bool alive = false;
     for (struct attempt *attempt = attempts; attempt < attempts + count; attempt++) {
         bool connected = attempt->poll->events == POLLIN;
-        bool late = connected ? !request->patient && waited >= 3 * timeout : waited >= timeout;
+        bool late =
+            connected ? !request->waits_for_process && waited >= 3 * timeout : waited >= timeout;
         if (late || (waited && socket_is_silent(attempt->poll->fd, timeout)))
-            give_up(attempt, ETIMEDOUT);
+            abandon(attempt, ETIMEDOUT);
         alive |= attempt->poll->fd >= 0;
     }
     return alive;
 }
 
-/* `polls` has one entry more than `attempts`, which cancels. */
-static int race(const struct dial *request, struct attempt *attempts, struct pollfd *polls,
-                size_t count) {
+/* `polls` has an entry for each attempt, and then one for the descriptor that cancels them all. */
+static int first_to_authenticate(const struct dial *request, struct attempt *attempts,
+                                 struct pollfd *polls, size_t count) {
     /* Counting idle seconds leaves out any time for which this process was itself stopped. */
     for (uint64_t waited = 0; any_alive(request, attempts, count, waited);) {
         if (!poll_until(polls, count + 1, clock_now() + SECOND)) waited += SECOND;
@@ -106,8 +108,8 @@ int dial(const struct dial *request, struct error *error) {
         begin(&attempts[i], &endpoints[i], request->credentials->timeout);
     }
     polls[count] = (struct pollfd){.fd = request->cancel ? *request->cancel : -1, .events = POLLIN};
-    int link = race(request, attempts, polls, count);
-    for (size_t i = 0; i < count; i++) give_up(&attempts[i], ECANCELED);
+    int link = first_to_authenticate(request, attempts, polls, count);
+    for (size_t i = 0; i < count; i++) abandon(&attempts[i], ECANCELED);
     if (link >= 0) return link;
     error_set(error, count ? "cannot connect to" : "its address is not known");
     for (size_t i = 0; i < count; i++) {
@@ -129,7 +131,7 @@ bool socket_receive_head(int socket, struct message *message) {
     return receive_exactly(socket, message, sizeof *message) && message->payload.size == 0;
 }
 
-void socket_hang_up(int socket, uint64_t deadline) {
+void socket_close_gracefully(int socket, uint64_t deadline) {
     char ignored[256];
     shutdown(socket, SHUT_WR);
     while (await_readable(socket, deadline) && recv(socket, ignored, sizeof ignored, 0) > 0) {

@@ -1,23 +1,24 @@
 /* The caller's side of a connection, and plain blocking messages on one, for processes with no
- * network thread. These wait, so they never run on that thread. */
+ * network thread. These functions block, so the network thread never calls them. */
 #ifndef RUNTIME_NET_DIAL_H
 #define RUNTIME_NET_DIAL_H
 
 #include "runtime/base/error.h"
-#include "runtime/net/secret.h"
+#include "runtime/net/authentication.h"
 
-/* Who a process is in its job. */
+/* What a process needs in order to connect to others of its job. */
 struct credentials {
     struct secret secret;
     struct peer self;
-    uint64_t timeout; /* of silence on a link */
+    uint64_t timeout; /* the silence after which a link counts as broken */
 };
 
 struct dial {
     const struct credentials *credentials;
     struct peer peer;
     struct address address;
-    bool patient;      /* once its host accepts, wait for a stopped process however long it takes */
+    /* Once the peer's host has accepted, there is no time limit: the process may be stopped. */
+    bool waits_for_process;
     const int *cancel; /* NULL, or a descriptor that turns readable to end the attempt */
 };
 
@@ -29,6 +30,6 @@ bool socket_send_message(int socket, const struct message *message);
 /* Receives a message that has no payload. */
 bool socket_receive_head(int socket, struct message *message);
 /* Closes once the other end has read everything, or at the deadline. */
-void socket_hang_up(int socket, uint64_t deadline);
+void socket_close_gracefully(int socket, uint64_t deadline);
 
 #endif

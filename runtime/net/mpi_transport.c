@@ -1,9 +1,10 @@
 /* Each pair of ranks has a stream of packets, with one receive posted for the next. A packet is
- * short enough for the receiver's inbox, unless it lies wholly within the payload that the receiver
- * is then filling, in which case it lands in place. An empty packet ends the stream. */
+ * short enough for the receiver's read buffer, unless it lies wholly within the payload that the
+ * receiver is then filling, in which case it lands in place. An empty packet ends the stream. */
 #include "runtime/net/mpi_transport.h"
 
 #include "runtime/base/array.h"
+#include "runtime/base/assert.h"
 #include "runtime/base/system.h"
 #include "runtime/net/backend.h"
 #include "runtime/net/backlog.h"
@@ -22,7 +23,7 @@
 #define LONGEST_PACKET MIB
 
 enum {
-    INBOX_SIZE = 4000, /* under Open MPI's eager limit for shared memory */
+    READ_BUFFER_SIZE = 4000, /* under Open MPI's eager limit for shared memory */
     WINDOW = 16, /* packets in flight to one rank, so that a dead one cannot starve the rest */
     TAG = 1
 };
@@ -37,7 +38,7 @@ struct channel {
     struct backlog backlog;
     bool closed; /* writes are discarded */
     atomic_bool dropped;
-    atomic_size_t waiting; /* the size of the backlog */
+    atomic_size_t backlog_size; /* readable without the lock */
 
     struct packet window[WINDOW];
     size_t posted, completed; /* packets, ever */
@@ -45,12 +46,12 @@ struct channel {
     size_t payload_left;      /* of the message that the last packet ended in */
     size_t head_sent;         /* of the head that it ended in */
     struct message head;
-    bool said_goodbye;
-    bool gone; /* the rank said goodbye, or died */
+    bool sent_end;
+    bool gone; /* the rank ended its stream, or died */
 
     struct decoder decoder;
-    bool in_place; /* the posted receive is for the decoder's gap */
-    char inbox[INBOX_SIZE];
+    bool in_place; /* the posted receive is for the rest of a payload */
+    char read_buffer[READ_BUFFER_SIZE];
 };
 
 struct mpi {
@@ -61,7 +62,7 @@ struct mpi {
     int *ready;
     MPI_Status *statuses;
     int wake;
-    atomic_bool asleep, has_news, stop_asked;
+    atomic_bool asleep, has_work, stop_asked;
 };
 
 static struct mpi *mpi_of(struct transport *transport) {
@@ -77,7 +78,7 @@ static struct channel *channel_to(struct mpi *mpi, struct peer peer) {
 }
 
 static void wake(struct mpi *mpi) {
-    mpi->has_news = true;
+    mpi->has_work = true;
     if (atomic_exchange(&mpi->asleep, false)) eventfd_write(mpi->wake, 1);
 }
 
@@ -88,22 +89,22 @@ static void end_channel(struct mpi *mpi, int rank, const char *reason) {
     channel->gone = true;
     pthread_mutex_lock(&channel->lock);
     channel->closed = true;
-    channel->waiting = 0;
+    channel->backlog_size = 0;
     pthread_mutex_unlock(&channel->lock);
     if (!channel->dropped && !mpi->stop_asked) receiver->on_closed(receiver, peer_of(rank), reason);
 }
 
 /* ---- Sending ---- */
 
-/* How much of `bytes` the next packet takes. Follows the messages as the receiver's decoder will.
- */
-static size_t cut_packet(struct channel *channel, struct iovec bytes) {
+/* How much of `bytes` the next packet takes. It tracks message boundaries exactly as the receiver's
+ * decoder will, so that it knows whether the receive is posted for a payload or the read buffer. */
+static size_t next_packet_size(struct channel *channel, struct iovec bytes) {
     if (channel->payload_left) {
         size_t size = MIN(MIN(bytes.iov_len, channel->payload_left), LONGEST_PACKET);
         channel->payload_left -= size;
         return size;
     }
-    size_t size = MIN(bytes.iov_len, (size_t)INBOX_SIZE);
+    size_t size = MIN(bytes.iov_len, (size_t)READ_BUFFER_SIZE);
     for (size_t at = 0; at < size;) {
         size_t step = MIN(size - at, sizeof channel->head - channel->head_sent);
         memcpy((char *)&channel->head + channel->head_sent, (char *)bytes.iov_base + at, step);
@@ -118,8 +119,10 @@ static size_t cut_packet(struct channel *channel, struct iovec bytes) {
     return size;
 }
 
-/* Twice a window a send completes only when it is received, which is what returns credit. */
+/* Two sends in each window are synchronous. They complete only once they are received, which keeps
+ * a sender from running more than a window ahead. */
 static bool post_packet(struct channel *channel, int rank, const void *data, size_t size) {
+    ASSERT(channel->posted - channel->completed < WINDOW);
     struct packet *packet = &channel->window[channel->posted++ % WINDOW];
     *packet = (struct packet){.request = MPI_REQUEST_NULL, .size = size};
     channel->in_flight += size;
@@ -128,39 +131,42 @@ static bool post_packet(struct channel *channel, int rank, const void *data, siz
            MPI_SUCCESS;
 }
 
-static bool retire_packets(struct channel *channel) {
+static bool complete_packets(struct channel *channel) {
     for (; channel->completed < channel->posted; channel->completed++) {
         struct packet *packet = &channel->window[channel->completed % WINDOW];
         int done;
         if (MPI_Test(&packet->request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS) return false;
         if (!done) break;
+        ASSERT(packet->size <= channel->in_flight);
         channel->in_flight -= packet->size;
         pthread_mutex_lock(&channel->lock);
         backlog_consume(&channel->backlog, packet->size);
-        channel->waiting = channel->backlog.size;
+        channel->backlog_size = channel->backlog.size;
         pthread_mutex_unlock(&channel->lock);
     }
     return true;
 }
 
-/* The driver tells an executor that it stopped or gave it up, and an executor tells the driver. */
-static bool owes_goodbye(struct mpi *mpi, int rank) {
+/* Only streams between the driver and an executor are ended: on stopping, or on dropping the peer.
+ */
+static bool must_send_end(struct mpi *mpi, int rank) {
     struct channel *channel = &mpi->channels[rank];
-    return (rank == 0) != (mpi->rank == 0) && !channel->said_goodbye &&
+    return (rank == 0) != (mpi->rank == 0) && !channel->sent_end &&
            (mpi->stop_asked || channel->dropped);
 }
 
 static bool post_packets(struct mpi *mpi, int rank) {
     struct channel *channel = &mpi->channels[rank];
-    while (!channel->said_goodbye && channel->posted - channel->completed < WINDOW) {
-        bool leaving = owes_goodbye(mpi, rank);
+    while (!channel->sent_end && channel->posted - channel->completed < WINDOW) {
+        bool leaving = must_send_end(mpi, rank);
         struct iovec next = {0};
         pthread_mutex_lock(&channel->lock);
         if (!channel->dropped) backlog_peek(&channel->backlog, channel->in_flight, &next, 1);
         pthread_mutex_unlock(&channel->lock);
         if (!next.iov_len && !leaving) break;
-        channel->said_goodbye = !next.iov_len;
-        if (!post_packet(channel, rank, next.iov_base, cut_packet(channel, next))) return false;
+        channel->sent_end = !next.iov_len;
+        if (!post_packet(channel, rank, next.iov_base, next_packet_size(channel, next)))
+            return false;
     }
     return true;
 }
@@ -171,10 +177,10 @@ static bool send_some(struct mpi *mpi) {
     for (int rank = 0; rank < mpi->size; rank++) {
         struct channel *channel = &mpi->channels[rank];
         size_t before = channel->posted + channel->completed;
-        bool has_work =
-            channel->waiting || channel->posted > channel->completed || owes_goodbye(mpi, rank);
-        if (channel->gone || !has_work) continue;
-        if (!post_packets(mpi, rank) || !retire_packets(channel))
+        bool is_busy = channel->backlog_size || channel->posted > channel->completed ||
+                       must_send_end(mpi, rank);
+        if (channel->gone || !is_busy) continue;
+        if (!post_packets(mpi, rank) || !complete_packets(channel))
             end_channel(mpi, rank, "MPI reports that its rank failed");
         moved |= channel->posted + channel->completed != before;
     }
@@ -186,8 +192,8 @@ static bool send_some(struct mpi *mpi) {
 static void post_receive(struct mpi *mpi, int rank) {
     struct channel *channel = &mpi->channels[rank];
     channel->in_place = channel->decoder.message != NULL;
-    struct iovec room =
-        channel->in_place ? channel->decoder.gap : (struct iovec){channel->inbox, INBOX_SIZE};
+    struct iovec room = channel->in_place ? channel->decoder.unfilled
+                                          : (struct iovec){channel->read_buffer, READ_BUFFER_SIZE};
     if (MPI_Irecv(room.iov_base, (int)MIN(room.iov_len, LONGEST_PACKET), MPI_BYTE, rank, TAG,
                   MPI_COMM_WORLD, &mpi->receives[rank]) != MPI_SUCCESS)
         end_channel(mpi, rank, "MPI reports that its rank failed");
@@ -197,7 +203,7 @@ static void take_packet(struct mpi *mpi, int rank, size_t size) {
     struct channel *channel = &mpi->channels[rank];
     struct receiver *receiver = mpi->transport.receiver;
     struct decoder *decoder = &channel->decoder;
-    rdd_bytes input = {channel->inbox, channel->in_place ? 0 : size};
+    rdd_bytes input = {channel->read_buffer, channel->in_place ? 0 : size};
     struct message *message =
         channel->in_place ? decoder_filled(decoder, size) : decoder_next(decoder, &input);
     for (; message; message = decoder_next(decoder, &input)) {
@@ -235,31 +241,31 @@ static bool receive_some(struct mpi *mpi) {
 
 /* ---- The network thread ---- */
 
-static void rest(struct mpi *mpi, uint64_t now, uint64_t idle) {
+static void wait_for_work(struct mpi *mpi, uint64_t now, uint64_t idle) {
     if (idle < EAGER_POLLING) {
         sched_yield();
         return;
     }
     mpi->asleep = true;
     eventfd_t ignored;
-    if (!mpi->has_news && await_readable(mpi->wake, now + MIN(idle / 8, LONGEST_SLEEP)))
+    if (!mpi->has_work && await_readable(mpi->wake, now + MIN(idle / 8, LONGEST_SLEEP)))
         eventfd_read(mpi->wake, &ignored);
     mpi->asleep = false;
 }
 
-uint32_t mpi_transport_straggler(struct transport *transport) {
+uint32_t mpi_transport_unresponsive_executor(struct transport *transport) {
     struct mpi *mpi = mpi_of(transport);
     for (int rank = 1; rank < mpi->size; rank++)
         if (!mpi->channels[rank].gone) return (uint32_t)rank;
     return 0;
 }
 
-static bool has_parted(struct mpi *mpi) {
+static bool has_finished(struct mpi *mpi) {
     struct channel *driver = &mpi->channels[0];
-    if (mpi->rank == 0) return mpi_transport_straggler(&mpi->transport) == 0;
-    if (!driver->gone) return driver->said_goodbye && driver->completed == driver->posted;
-    /* If the driver spoke first, it waits for this answer; if it died, the send just fails. */
-    if (!driver->said_goodbye) MPI_Send(NULL, 0, MPI_BYTE, 0, TAG, MPI_COMM_WORLD);
+    if (mpi->rank == 0) return mpi_transport_unresponsive_executor(&mpi->transport) == 0;
+    if (!driver->gone) return driver->sent_end && driver->completed == driver->posted;
+    /* A driver that ended its stream first waits for this end too. If it died, the send fails. */
+    if (!driver->sent_end) MPI_Send(NULL, 0, MPI_BYTE, 0, TAG, MPI_COMM_WORLD);
     return true;
 }
 
@@ -270,13 +276,13 @@ static void mpi_run(struct transport *transport) {
     uint64_t last_traffic = clock_now();
     uint64_t next_tick = last_traffic + transport->tick;
     for (uint64_t deadline = NO_DEADLINE;;) {
-        mpi->has_news = false;
+        mpi->has_work = false;
         bool moved = send_some(mpi);
         moved |= receive_some(mpi);
         uint64_t now = clock_now();
         if (mpi->stop_asked) {
-            deadline = MIN(deadline, now + STOP_PATIENCE);
-            if (has_parted(mpi) || now >= deadline) break;
+            deadline = MIN(deadline, now + STOP_TIMEOUT);
+            if (has_finished(mpi) || now >= deadline) break;
         } else if (now >= next_tick && transport->tick && receiver->on_tick) {
             next_tick = now + transport->tick;
             receiver->on_tick(receiver);
@@ -284,7 +290,7 @@ static void mpi_run(struct transport *transport) {
         if (moved)
             last_traffic = now;
         else
-            rest(mpi, now, now - last_traffic);
+            wait_for_work(mpi, now, now - last_traffic);
     }
     for (int rank = 0; rank < mpi->size; rank++) {
         if (mpi->receives[rank] == MPI_REQUEST_NULL) continue;
@@ -303,7 +309,7 @@ static void mpi_write(struct transport *transport, struct peer to, const struct 
     pthread_mutex_lock(&channel->lock);
     if (!channel->closed) {
         backlog_add(&channel->backlog, pieces, count, 0);
-        channel->waiting = channel->backlog.size;
+        channel->backlog_size = channel->backlog.size;
     }
     pthread_mutex_unlock(&channel->lock);
     wake(mpi);
@@ -311,7 +317,7 @@ static void mpi_write(struct transport *transport, struct peer to, const struct 
 
 static size_t mpi_backlog(struct transport *transport, struct peer to) {
     struct channel *channel = channel_to(mpi_of(transport), to);
-    return channel && !channel->dropped ? channel->waiting : 0;
+    return channel && !channel->dropped ? channel->backlog_size : 0;
 }
 
 static void mpi_add_peer(struct transport *transport, struct peer peer,

@@ -8,6 +8,6 @@
 /* After MPI_Init_thread. Free it after MPI_Finalize, since MPI may hold its buffers until then. */
 struct transport *mpi_transport_new(void);
 /* After the driver's transport stopped: an executor that neither left nor died, or 0 if none. */
-uint32_t mpi_transport_straggler(struct transport *transport);
+uint32_t mpi_transport_unresponsive_executor(struct transport *transport);
 
 #endif

@@ -1,14 +1,17 @@
-/* A sender writes to the socket itself, and involves the network thread only when the socket is
- * full or missing. That thread does all reading, and all opening and closing. */
+/* Each peer has a link, which holds its connections and a backlog of unsent bytes. A sending thread
+ * writes to the socket itself. If the socket is full, or there is none yet, it adds the rest to the
+ * backlog and asks the network thread to service the link. That thread does all reading, opening
+ * and closing; only connecting, which can block, runs on a short-lived thread of its own. */
 #include "runtime/net/tcp.h"
 
 #include "runtime/base/array.h"
+#include "runtime/base/assert.h"
 #include "runtime/base/map.h"
 #include "runtime/base/system.h"
+#include "runtime/net/acceptor.h"
 #include "runtime/net/backend.h"
 #include "runtime/net/backlog.h"
 #include "runtime/net/decoder.h"
-#include "runtime/net/gate.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -16,7 +19,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define INBOX_SIZE (64 * KIB)
+#define READ_BUFFER_SIZE (64 * KIB)
 /* A payload with this much still to come is read in place. */
 #define READ_IN_PLACE_FROM (16 * KIB)
 
@@ -31,14 +34,14 @@ struct connection {
     struct decoder decoder;
 };
 
-/* Everything about one peer. It lasts as long as the transport. Two executors that call each other
+/* Everything about one peer. It lasts as long as the transport. Two executors that dial each other
  * at once get two connections; each end reads both, and writes only to the first it had. */
 struct link {
     struct tcp *tcp;
     struct peer peer;
     atomic_bool dropped;
-    atomic_size_t waiting; /* the size of the backlog */
-    bool flagged;          /* under the transport's lock: it is in `flagged` */
+    atomic_size_t backlog_size; /* readable without the lock */
+    bool needs_service;         /* under the transport's lock: it is in that list */
 
     pthread_mutex_t lock; /* for these four; only the network thread changes `writer` */
     struct connection *writer;
@@ -46,12 +49,12 @@ struct link {
     struct address address;
     bool ended; /* no new connection will be made, so writes are discarded */
 
-    struct connection *connections; /* the network thread's, like `call` */
-    struct call *call;
+    struct connection *connections; /* the network thread's, like `dialer` */
+    struct dialer *dialer;
 };
 
 /* A connection being made, on a thread of its own. */
-struct call {
+struct dialer {
     struct link *link;
     struct dial dial;
     pthread_t thread;
@@ -65,20 +68,20 @@ typedef ARRAY(struct link *) link_array;
 struct tcp {
     struct transport transport;
     struct credentials credentials;
-    int cancel_calls;
+    int cancel_dialers;
 
     pthread_mutex_t lock; /* for these three; never held while taking a link's */
     struct map links;
-    link_array flagged; /* for the network thread to attend to */
+    link_array needs_service; /* links with work for the network thread */
     bool stop_asked;
 
     uv_loop_t loop;
     uv_async_t wake;
-    uv_timer_t tick, watch, stop_deadline;
-    struct gate gate;
+    uv_timer_t tick, silence_check, stop_deadline;
+    struct acceptor acceptor;
     size_t connection_count;
     bool stopping;
-    char inbox[INBOX_SIZE];
+    char read_buffer[READ_BUFFER_SIZE];
 };
 
 static struct tcp *tcp_of(struct transport *transport) {
@@ -113,12 +116,12 @@ static link_array all_links(struct tcp *tcp) {
     return links;
 }
 
-static void flag(struct link *link) {
+static void request_service(struct link *link) {
     struct tcp *tcp = link->tcp;
     pthread_mutex_lock(&tcp->lock);
-    if (!link->flagged && !tcp->stop_asked) {
-        link->flagged = true;
-        array_push(&tcp->flagged, link);
+    if (!link->needs_service && !tcp->stop_asked) {
+        link->needs_service = true;
+        array_push(&tcp->needs_service, link);
         uv_async_send(&tcp->wake);
     }
     pthread_mutex_unlock(&tcp->lock);
@@ -126,7 +129,7 @@ static void flag(struct link *link) {
 
 /* ---- Writing ---- */
 
-/* A failed write counts as none. The reading side finds out, and closes the link. */
+/* A failed write counts as zero bytes. The next read meets the same error, and closes the link. */
 static size_t write_some(int socket, const struct iovec *pieces, size_t count) {
     struct msghdr header = {.msg_iov = (struct iovec *)pieces, .msg_iovlen = MIN(count, IOV_MAX)};
     ssize_t sent = sendmsg(socket, &header, MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -141,10 +144,10 @@ static void tcp_write(struct transport *transport, struct peer to, const struct 
     bool was_idle = link->backlog.size == 0;
     size_t sent = was_idle && link->writer ? write_some(link->writer->socket, pieces, count) : 0;
     if (!link->ended) backlog_add(&link->backlog, pieces, count, sent);
-    link->waiting = link->backlog.size;
+    link->backlog_size = link->backlog.size;
     bool began_waiting = was_idle && link->backlog.size;
     pthread_mutex_unlock(&link->lock);
-    if (began_waiting) flag(link);
+    if (began_waiting) request_service(link);
 }
 
 static void on_ready(uv_poll_t *poll, int status, int events);
@@ -155,12 +158,13 @@ static void poll_for(struct connection *connection, int events) {
 }
 
 static void flush(struct link *link) {
+    ASSERT(link->writer);
     struct iovec pieces[PIECES_PER_FLUSH];
     pthread_mutex_lock(&link->lock);
     size_t count = backlog_peek(&link->backlog, 0, pieces, COUNT_OF(pieces));
     if (count) backlog_consume(&link->backlog, write_some(link->writer->socket, pieces, count));
     size_t left = link->backlog.size;
-    link->waiting = left;
+    link->backlog_size = left;
     /* The peer answers by closing, which shows that it has read everything. */
     if (link->tcp->stopping && !left) shutdown(link->writer->socket, SHUT_WR);
     pthread_mutex_unlock(&link->lock);
@@ -174,9 +178,12 @@ static void on_connection_closed(uv_handle_t *handle) {
     struct tcp *tcp = connection->link->tcp;
     decoder_fini(&connection->decoder);
     free(connection);
+    ASSERT(tcp->connection_count > 0);
     if (--tcp->connection_count == 0 && tcp->stopping) uv_stop(&tcp->loop);
 }
 
+/* Closes the link's connections and discards its backlog. A link between two executors is dialled
+ * again on the next send; one to or from the driver is not. */
 static void close_link(struct link *link, const char *reason) {
     struct tcp *tcp = link->tcp;
     pthread_mutex_lock(&link->lock);
@@ -184,7 +191,7 @@ static void close_link(struct link *link, const char *reason) {
     link->ended |= link->dropped || tcp->stopping || (link->connections && is_driver_link(link)) ||
                    peer_equal(link->peer, DRIVER);
     backlog_clear(&link->backlog);
-    link->waiting = 0;
+    link->backlog_size = 0;
     pthread_mutex_unlock(&link->lock);
     for (struct connection *each = link->connections; each; each = each->next) {
         uv_close((uv_handle_t *)&each->poll, on_connection_closed);
@@ -213,52 +220,53 @@ static void attach(struct link *link, int socket) {
     flush(link);
 }
 
-static void admit(struct gate *gate, int socket, struct peer caller) {
-    attach(link_to(CONTAINER_OF(gate, struct tcp, gate), caller), socket);
+static void on_authenticated(struct acceptor *acceptor, int socket, struct peer caller) {
+    attach(link_to(CONTAINER_OF(acceptor, struct tcp, acceptor), caller), socket);
 }
 
-static void *run_call(void *argument) {
-    struct call *call = argument;
-    call->socket = dial(&call->dial, &call->error);
-    call->finished = true;
-    flag(call->link);
+static void *run_dialer(void *argument) {
+    struct dialer *dialer = argument;
+    dialer->socket = dial(&dialer->dial, &dialer->error);
+    dialer->finished = true;
+    request_service(dialer->link);
     return NULL;
 }
 
-static void start_call(struct link *link) {
-    struct call *call = link->call = xcalloc(1, sizeof *call);
-    call->link = link;
+static void start_dialing(struct link *link) {
+    ASSERT(!link->dialer && !peer_equal(link->tcp->credentials.self, DRIVER));
+    struct dialer *dialer = link->dialer = xcalloc(1, sizeof *dialer);
+    dialer->link = link;
     pthread_mutex_lock(&link->lock);
-    call->dial = (struct dial){.credentials = &link->tcp->credentials,
-                               .peer = link->peer,
-                               .address = link->address,
-                               .patient = is_driver_link(link),
-                               .cancel = &link->tcp->cancel_calls};
+    dialer->dial = (struct dial){.credentials = &link->tcp->credentials,
+                                 .peer = link->peer,
+                                 .address = link->address,
+                                 .waits_for_process = is_driver_link(link),
+                                 .cancel = &link->tcp->cancel_dialers};
     pthread_mutex_unlock(&link->lock);
-    service_thread_start(&call->thread, run_call, call);
+    service_thread_start(&dialer->thread, run_dialer, dialer);
 }
 
-static void finish_call(struct link *link) {
-    struct call *call = link->call;
-    link->call = NULL;
-    pthread_join(call->thread, NULL);
-    if (call->socket >= 0)
-        attach(link, call->socket);
+static void finish_dialing(struct link *link) {
+    struct dialer *dialer = link->dialer;
+    link->dialer = NULL;
+    pthread_join(dialer->thread, NULL);
+    if (dialer->socket >= 0)
+        attach(link, dialer->socket);
     else if (!link->writer)
-        close_link(link, call->error.message);
-    free(call);
+        close_link(link, dialer->error.message);
+    free(dialer);
 }
 
-static void attend(struct link *link) {
-    if (link->call && link->call->finished) finish_call(link);
+static void service_link(struct link *link) {
+    if (link->dialer && link->dialer->finished) finish_dialing(link);
     if (link->dropped)
         close_link(link, NULL);
     else if (link->writer)
         flush(link);
-    else if (link->waiting && peer_equal(link->tcp->credentials.self, DRIVER))
+    else if (link->backlog_size && peer_equal(link->tcp->credentials.self, DRIVER))
         close_link(link, "it has not connected");
-    else if (link->waiting && !link->call)
-        start_call(link);
+    else if (link->backlog_size && !link->dialer)
+        start_dialing(link);
 }
 
 /* ---- Reading ---- */
@@ -275,8 +283,9 @@ static void deliver(struct link *link, struct message *message) {
 static bool read_some(struct connection *connection, const char **failure) {
     struct link *link = connection->link;
     struct decoder *decoder = &connection->decoder;
-    bool in_place = decoder->gap.iov_len >= READ_IN_PLACE_FROM;
-    struct iovec room = in_place ? decoder->gap : (struct iovec){link->tcp->inbox, INBOX_SIZE};
+    bool in_place = decoder->unfilled.iov_len >= READ_IN_PLACE_FROM;
+    struct iovec room =
+        in_place ? decoder->unfilled : (struct iovec){link->tcp->read_buffer, READ_BUFFER_SIZE};
     ssize_t got = recv(connection->socket, room.iov_base, room.iov_len, MSG_DONTWAIT);
     if (got == 0) *failure = "the connection closed";
     if (got < 0 && errno != EAGAIN) *failure = strerror(errno);
@@ -298,7 +307,7 @@ static void on_ready(uv_poll_t *poll, int status, int events) {
     struct receiver *receiver = link->tcp->transport.receiver;
     const char *failure = NULL;
     if (status < 0) {
-        /* libuv has stopped polling. What came before the error still counts. */
+        /* libuv has stopped polling. Messages that arrived before the error are still delivered. */
         while (read_some(connection, &failure)) {
         }
         if (!failure) read_some(connection, &failure);
@@ -328,9 +337,8 @@ static bool is_silent(const struct link *link) {
     return false;
 }
 
-static void on_watch(uv_timer_t *timer) {
-    struct tcp *tcp = CONTAINER_OF(timer, struct tcp, watch);
-    gate_watch(&tcp->gate);
+static void on_silence_check(uv_timer_t *timer) {
+    struct tcp *tcp = CONTAINER_OF(timer, struct tcp, silence_check);
     link_array links = all_links(tcp);
     array_each (link, &links) {
         if (is_silent(*link)) close_link(*link, "its host stopped answering");
@@ -344,15 +352,15 @@ static void on_stop_deadline(uv_timer_t *timer) { uv_stop(timer->loop); }
 static void begin_stopping(struct tcp *tcp) {
     tcp->stopping = true;
     uv_timer_stop(&tcp->tick);
-    uv_timer_stop(&tcp->watch);
-    uv_timer_start(&tcp->stop_deadline, on_stop_deadline, STOP_PATIENCE / MILLISECOND, 0);
-    gate_close(&tcp->gate);
-    eventfd_write(tcp->cancel_calls, 1);
+    uv_timer_stop(&tcp->silence_check);
+    uv_timer_start(&tcp->stop_deadline, on_stop_deadline, STOP_TIMEOUT / MILLISECOND, 0);
+    acceptor_close(&tcp->acceptor);
+    eventfd_write(tcp->cancel_dialers, 1);
     link_array links = all_links(tcp);
     array_each (each, &links) {
         struct link *link = *each;
-        if (link->call) finish_call(link);
-        if (link->writer && !link->dropped && (is_driver_link(link) || link->waiting))
+        if (link->dialer) finish_dialing(link);
+        if (link->writer && !link->dropped && (is_driver_link(link) || link->backlog_size))
             flush(link);
         else
             close_link(link, NULL);
@@ -364,12 +372,12 @@ static void begin_stopping(struct tcp *tcp) {
 static void on_wake(uv_async_t *wake) {
     struct tcp *tcp = CONTAINER_OF(wake, struct tcp, wake);
     pthread_mutex_lock(&tcp->lock);
-    link_array links = tcp->flagged;
-    tcp->flagged = (link_array){0};
-    array_each (link, &links) (*link)->flagged = false;
+    link_array links = tcp->needs_service;
+    tcp->needs_service = (link_array){0};
+    array_each (link, &links) (*link)->needs_service = false;
     bool stop_asked = tcp->stop_asked;
     pthread_mutex_unlock(&tcp->lock);
-    array_each (link, &links) attend(*link);
+    array_each (link, &links) service_link(*link);
     array_fini(&links);
     if (stop_asked && !tcp->stopping) begin_stopping(tcp);
 }
@@ -379,8 +387,9 @@ static void tcp_run(struct transport *transport) {
     uint64_t tick = divide_up(transport->tick, MILLISECOND);
     uv_update_time(&tcp->loop);
     if (tick && transport->receiver->on_tick) uv_timer_start(&tcp->tick, on_tick, tick, tick);
-    uv_timer_start(&tcp->watch, on_watch, SECOND / MILLISECOND, SECOND / MILLISECOND);
-    if (!peer_equal(tcp->credentials.self, DRIVER)) start_call(link_to(tcp, DRIVER));
+    uv_timer_start(&tcp->silence_check, on_silence_check, SECOND / MILLISECOND,
+                   SECOND / MILLISECOND);
+    if (!peer_equal(tcp->credentials.self, DRIVER)) start_dialing(link_to(tcp, DRIVER));
     uv_run(&tcp->loop, UV_RUN_DEFAULT);
     link_array links = all_links(tcp);
     array_each (link, &links) close_link(*link, NULL);
@@ -404,19 +413,20 @@ static void close_handle(uv_handle_t *handle, void *unused) {
 
 static void tcp_free(struct transport *transport) {
     struct tcp *tcp = tcp_of(transport);
-    if (!tcp->stopping) gate_close(&tcp->gate);
+    if (!tcp->stopping) acceptor_close(&tcp->acceptor);
     uv_walk(&tcp->loop, close_handle, NULL);
     while (uv_loop_close(&tcp->loop) == UV_EBUSY) uv_run(&tcp->loop, UV_RUN_NOWAIT);
     map_each (entry, &tcp->links) {
         struct link *link = entry->value;
+        ASSERT(!link->connections && !link->dialer);
         backlog_clear(&link->backlog);
         pthread_mutex_destroy(&link->lock);
         free(link);
     }
     map_fini(&tcp->links);
-    array_fini(&tcp->flagged);
+    array_fini(&tcp->needs_service);
     pthread_mutex_destroy(&tcp->lock);
-    close(tcp->cancel_calls);
+    close(tcp->cancel_dialers);
     free(tcp);
 }
 
@@ -431,11 +441,11 @@ static void tcp_add_peer(struct transport *transport, struct peer peer,
 static void tcp_drop_peer(struct transport *transport, struct peer peer) {
     struct link *link = link_to(tcp_of(transport), peer);
     link->dropped = true;
-    flag(link);
+    request_service(link);
 }
 
 static size_t tcp_backlog(struct transport *transport, struct peer to) {
-    return link_to(tcp_of(transport), to)->waiting;
+    return link_to(tcp_of(transport), to)->backlog_size;
 }
 
 struct transport *tcp_transport_new(const struct credentials *credentials,
@@ -451,16 +461,16 @@ struct transport *tcp_transport_new(const struct credentials *credentials,
     tcp->transport = (struct transport){.operations = &operations, .address = listener->address};
     tcp->credentials = *credentials;
     pthread_mutex_init(&tcp->lock, NULL);
-    tcp->cancel_calls = wakeup_new();
+    tcp->cancel_dialers = wakeup_new();
     must(uv_loop_init(&tcp->loop) == 0 && uv_async_init(&tcp->loop, &tcp->wake, on_wake) == 0,
          "start an event loop");
     uv_timer_init(&tcp->loop, &tcp->tick);
-    uv_timer_init(&tcp->loop, &tcp->watch);
+    uv_timer_init(&tcp->loop, &tcp->silence_check);
     uv_timer_init(&tcp->loop, &tcp->stop_deadline);
-    tcp->gate.credentials = &tcp->credentials;
-    tcp->gate.admit = admit;
-    tcp->gate.listener = listener->socket;
-    gate_open(&tcp->gate, &tcp->loop);
+    tcp->acceptor.credentials = &tcp->credentials;
+    tcp->acceptor.on_authenticated = on_authenticated;
+    tcp->acceptor.listener = listener->socket;
+    acceptor_open(&tcp->acceptor, &tcp->loop);
     if (driver) tcp_add_peer(&tcp->transport, DRIVER, driver);
     return &tcp->transport;
 }

@@ -1,6 +1,7 @@
 #include "runtime/net/backend.h"
 
 #include "runtime/base/alloc.h"
+#include "runtime/base/assert.h"
 #include "runtime/base/system.h"
 #include "runtime/net/decoder.h"
 
@@ -16,6 +17,7 @@ static void *run(void *argument) {
 }
 
 void transport_start(struct transport *transport, struct receiver *receiver, uint64_t tick) {
+    ASSERT(!transport->running && receiver->on_message && receiver->on_closed);
     transport->receiver = receiver;
     transport->tick = tick;
     transport->running = true;
@@ -24,6 +26,7 @@ void transport_start(struct transport *transport, struct receiver *receiver, uin
 
 void transport_stop(struct transport *transport) {
     if (!transport->running) return;
+    ASSERT(!pthread_equal(pthread_self(), transport->thread));
     transport->operations->ask_to_stop(transport);
     pthread_join(transport->thread, NULL);
     transport->running = false;
@@ -65,6 +68,7 @@ void transport_send_all(struct transport *transport, struct peer to, const struc
     size_t used = 0;
     for (size_t i = 0; i < count; i++) {
         rdd_bytes payload = messages[i].payload;
+        ASSERT((uint32_t)messages[i].kind < MSG_KINDS && payload.size <= MAX_PAYLOAD);
         heads[i] = wire_head(&messages[i], payload.size);
         pieces[used++] = (struct iovec){&heads[i], sizeof *heads};
         if (payload.size) pieces[used++] = (struct iovec){(void *)payload.data, payload.size};

@@ -1,4 +1,4 @@
-/* How messages move between processes: TCP, MPI, or in memory. Messages from one peer to another
+/* How messages move between processes: over TCP or MPI. Messages from one peer to another
  * arrive in order, until the link closes; after that none arrives. */
 #ifndef RUNTIME_NET_TRANSPORT_H
 #define RUNTIME_NET_TRANSPORT_H
@@ -24,8 +24,7 @@ struct transport;
 
 /* Starts the network thread. on_tick then runs every `tick` nanoseconds. */
 void transport_start(struct transport *transport, struct receiver *receiver, uint64_t tick);
-/* Sends what is queued, within a bounded time, and stops the thread. No callback runs afterwards.
- */
+/* Sends what is queued, within a time limit, and stops the thread. No callback runs afterwards. */
 void transport_stop(struct transport *transport);
 /* Stops it first, if need be. Start-up frees the transports that it made. */
 void transport_free(struct transport *transport);

@@ -40,8 +40,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (; stream.rest.size && !decoder.failed; cuts = cuts >> 7 | cuts << 25) {
         size_t length = MIN(1 + cuts % 256, stream.rest.size);
         if (cuts & 256 && decoder.message) {
-            length = MIN(length, decoder.gap.iov_len);
-            read_into(&stream, decoder.gap.iov_base, length);
+            length = MIN(length, decoder.unfilled.iov_len);
+            read_into(&stream, decoder.unfilled.iov_base, length);
             check(decoder_filled(&decoder, length), &original);
             continue;
         }

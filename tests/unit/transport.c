@@ -4,8 +4,8 @@
 #include "runtime/base/pages.h"
 #include "runtime/base/random.h"
 #include "runtime/base/system.h"
+#include "runtime/net/acceptor.h"
 #include "runtime/net/decoder.h"
-#include "runtime/net/gate.h"
 #include "runtime/net/tcp.h"
 
 #include <criterion/criterion.h>
@@ -193,13 +193,13 @@ static int connect_plainly(const struct end *end) {
     return link;
 }
 
-static int call_driver(struct secret with, uint32_t incarnation) {
+static int dial_driver(struct secret with, uint32_t incarnation) {
     struct credentials credentials = {with, {9, incarnation}, 60 * SECOND};
     return dial(&(struct dial){.credentials = &credentials, .address = driver.address},
                 &(struct error){0});
 }
 
-static void await_hang_up(int link) {
+static void await_close(int link) {
     for (char byte; recv(link, &byte, 1, 0) > 0;) {
     }
     close(link);
@@ -213,19 +213,19 @@ static void nothing_was_disturbed(void) {
 }
 
 Test(transport, drops_callers_without_the_secret) {
-    cr_assert_lt(call_driver((struct secret){{1, 3}}, 1), 0);
+    cr_assert_lt(dial_driver((struct secret){{1, 3}}, 1), 0);
     int link = connect_plainly(&driver);
     send_exactly(link, pattern, MIB);
-    await_hang_up(link);
+    await_close(link);
 
     link = connect_plainly(&driver);
-    struct answer answer;
+    struct challenge challenge;
     cr_assert(send_exactly(link, pattern, sizeof(struct nonce)));
-    cr_assert(receive_exactly(link, &answer, sizeof answer));
-    struct introduction echo = {first.credentials.self, answer.proof};
+    cr_assert(receive_exactly(link, &challenge, sizeof challenge));
+    struct response echo = {first.credentials.self, challenge.proof};
     send_exactly(link, &echo, sizeof echo);
     socket_send_message(link, &(struct message){.kind = MSG_STOP});
-    await_hang_up(link);
+    await_close(link);
     cr_assert_eq(sem_trywait(&driver.closed), -1);
     nothing_was_disturbed();
 }
@@ -234,17 +234,17 @@ Test(transport, drops_a_peer_that_sends_garbage_or_an_absurd_length) {
     struct message heads[] = {wire_head(&(struct message){.kind = MSG_KINDS}, 0),
                               wire_head(&(struct message){.kind = MSG_TASK_ROWS}, SIZE_MAX - 7)};
     for (uint32_t i = 0; i < COUNT_OF(heads); i++) {
-        int link = call_driver(secret, i + 1);
+        int link = dial_driver(secret, i + 1);
         cr_assert(send_exactly(link, &heads[i], sizeof *heads));
-        await_hang_up(link);
+        await_close(link);
         await(&driver.closed, 1);
         cr_assert_str_eq(driver.reason, "9: it sent a malformed message");
     }
     nothing_was_disturbed();
 }
 
-Test(transport, a_crowd_of_mute_callers_does_not_keep_a_peer_out) {
-    for (int i = 0; i < GATE_SLOTS + 20; i++) connect_plainly(&second);
+Test(transport, many_silent_connections_do_not_keep_a_peer_out) {
+    for (int i = 0; i < MAX_PENDING_CONNECTIONS + 20; i++) connect_plainly(&second);
     exchange_works(&first, &second);
     tear_down();
 }
@@ -264,10 +264,19 @@ Test(transport, a_reader_that_pauses_is_not_silent) {
     tear_down();
 }
 
-/* SipHash's reference vectors: the key is bytes 0 to 15, and the message bytes 0 to n - 1. */
-Test(secret, the_keyed_hash_is_siphash) {
-    struct secret key = {{0x0706050403020100, 0x0f0e0d0c0b0a0908}};
-    cr_assert_eq(keyed_hash(&key, key.words, 0), 0x726fdb47dd0e0e31);
-    cr_assert_eq(keyed_hash(&key, key.words, 1), 0x93f5f5799a932462);
-    cr_assert_eq(keyed_hash(&key, key.words, 2), 0x3f2acc7f57c29bdb);
+Test(authentication, a_proof_holds_for_one_secret_connection_and_role) {
+    struct secret key = secret_new();
+    struct secret other_key = secret_new();
+    struct transcript transcript = {nonce_new(), nonce_new(), DRIVER};
+    struct peer caller = {1, 1};
+    struct proof proof = caller_proof(&key, &transcript, caller);
+    cr_assert(proof_equal(proof, caller_proof(&key, &transcript, caller)));
+    cr_assert_not(proof_equal(proof, caller_proof(&other_key, &transcript, caller)));
+    cr_assert_not(proof_equal(proof, caller_proof(&key, &transcript, (struct peer){1, 2})));
+    cr_assert_not(proof_equal(proof, listener_proof(&key, &transcript)));
+    for (size_t byte = 0; byte < sizeof transcript; byte++) {
+        struct transcript changed = transcript;
+        ((char *)&changed)[byte] ^= 1;
+        cr_assert_not(proof_equal(proof, caller_proof(&key, &changed, caller)));
+    }
 }
