@@ -11,7 +11,8 @@ set(layers
   runtime/net
   runtime/launch
   storage/codec
-  storage/blocks|storage/shuffle
+  storage/blocks
+  storage/shuffle
   storage/formats
   executor
   driver/core

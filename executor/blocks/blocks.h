@@ -5,7 +5,7 @@
 
 #include "executor/task/task.h"
 
-/* ---- For the executor's shell ---- */
+/* ---- For executor.c ---- */
 
 /* Creates the block manager, sets the page budget, and starts the threads that serve peers. */
 struct block_service *block_service_new(struct executor *executor, const char *scratch);
@@ -18,9 +18,10 @@ void block_service_free(struct block_service *service);
  * every message between executors. */
 void block_service_receive(struct block_service *service, struct peer from,
                            struct message *message);
-/* `for_good` if the driver gave the peer up; otherwise only the link broke. */
+/* `for_good` is true if the driver gave the peer up; otherwise only the link broke. */
 void block_service_peer_lost(struct block_service *service, struct peer peer, bool for_good);
-/* Drops the blocks of its earlier epochs, those being written included; all, if `node` is NULL. */
+/* Drops the node's blocks of earlier epochs, those being written included. A NULL `node` has been
+ * released, and all its blocks go. */
 void block_service_node_changed(struct block_service *service, uint32_t id,
                                 const struct node *node);
 /* A task's `cancelled` was set, so calls it waits on should end. */
@@ -44,8 +45,9 @@ bool map_output_commit(struct map_output *output);
 void map_output_free(struct map_output *output);
 /* run_shuffle_read pushes a reduce partition's batches in map order, as they were added. */
 
-/* Batches an operator sets aside: in memory if there is room, else on disk. Each belongs to a
- * bucket, and buckets are read back separately, any number of times, once adding is over. */
+/* A spill file holds batches for an operator, in memory if there is room and otherwise on disk.
+ * Each batch belongs to a bucket, and buckets are read back separately, any number of times, once
+ * adding is over. */
 struct spill_file *spill_file_new(struct task *task);
 bool spill_file_add(struct spill_file *spill_file, uint32_t bucket, const rdd_batch *batch);
 void spill_file_free(struct spill_file *spill_file);

@@ -1,9 +1,9 @@
-/* Map outputs and spill_files. Both are one block whose frames belong to buckets, with a list of
+/* Map outputs and spill files. Each is one block whose frames belong to buckets, with a list of
  * where each frame lies. */
 #include "executor/blocks/service.h"
+#include "runtime/base/assert.h"
 #include "storage/blocks/chunker.h"
-
-#include <assert.h>
+#include "storage/shuffle/shuffle_index.h"
 
 struct buckets {
     struct task *task;
@@ -12,8 +12,8 @@ struct buckets {
     struct segments segments;
 };
 
-static struct buckets buckets_for(struct task *task, struct block_plan plan) {
-    return (struct buckets){.task = task, .block = block_new(task->executor->blocks->store, plan)};
+static struct buckets buckets_for(struct task *task, struct block_spec spec) {
+    return (struct buckets){.task = task, .block = block_new(task->executor->blocks->store, spec)};
 }
 
 static bool store_chunk(struct buckets *buckets, bool last) {
@@ -54,8 +54,8 @@ struct map_output {
 };
 
 struct map_output *map_output_new(const struct step *step) {
-    struct block_plan plan = {.kind = BLOCK_MAP_OUTPUT, .id = {step->node->id, step->partition}};
-    struct map_output output = {buckets_for(step->task, plan), step->updates};
+    struct block_spec spec = {.kind = BLOCK_MAP_OUTPUT, .id = {step->node->id, step->partition}};
+    struct map_output output = {buckets_for(step->task, spec), step->updates};
     return xmemdup(&output, sizeof output);
 }
 
@@ -66,13 +66,12 @@ bool map_output_add(struct map_output *output, uint32_t reducer, const rdd_batch
 bool map_output_commit(struct map_output *output) {
     struct buckets *buckets = &output->buckets;
     if (!buckets_seal(buckets)) return false;
-    const struct node *node = executor_node(buckets->task->executor, buckets->block->plan.id.node);
+    const struct node *node = executor_node(buckets->task->executor, buckets->block->spec.id.node);
     if (node) node_release(node);
     struct publication publication = {.event = BLOCK_COMPUTED,
                                       .digest = buckets->chunker.digest,
-                                      .updates = updates_bytes(output->updates),
-                                      .segments = &buckets->segments};
-    return (node && store_publish(buckets->block, &publication)) ||
+                                      .updates = updates_bytes(output->updates)};
+    return (node && shuffle_publish(buckets->block, &publication, &buckets->segments)) ||
            task_fail(buckets->task, TASK_FAILED,
                      "the shuffle was dropped while it was being written");
 }
@@ -97,12 +96,12 @@ struct spill_file_reader {
 
 struct spill_file *spill_file_new(struct task *task) {
     struct spill_file spill_file = {
-        .buckets = buckets_for(task, (struct block_plan){.kind = BLOCK_SPILL_FILE})};
+        .buckets = buckets_for(task, (struct block_spec){.kind = BLOCK_SPILL_FILE})};
     return xmemdup(&spill_file, sizeof spill_file);
 }
 
 bool spill_file_add(struct spill_file *spill_file, uint32_t bucket, const rdd_batch *batch) {
-    assert(!spill_file->closed);
+    ASSERT(!spill_file->closed);
     return buckets_add(&spill_file->buckets, bucket, batch);
 }
 

@@ -10,52 +10,51 @@
 #include <stdlib.h>
 
 #define PROBE ((uint64_t)1 << 63) /* set in the call's id */
-enum { PROBES_PER_PATIENCE = 4 };
-/* Calls to a peer that was out of reach fail at once for this many patiences, or until it is heard
- * from, so that only the first pays for finding out. */
-enum { PATIENCES_SHUNNED = 6 };
+enum { PROBES_PER_TIMEOUT = 4 };
+/* After a peer proves unreachable, calls to it fail at once for this many timeouts, or until it is
+ * heard from. So only the first call pays for finding out. */
+enum { TIMEOUTS_UNREACHABLE = 6 };
 
-struct standing {
-    uint32_t lost_through; /* incarnation */
-    uint32_t shunned;
-    uint64_t shunned_until;
+struct peer_state {
+    uint32_t lost_through; /* the latest incarnation that the driver has given up */
+    uint32_t unreachable;  /* the incarnation that did not answer probes */
+    uint64_t unreachable_until;
 };
 
-void calls_init(struct calls *calls, struct transport *transport, uint64_t patience) {
+void calls_init(struct calls *calls, struct transport *transport, uint64_t timeout) {
     *calls = (struct calls){
-        .transport = transport, .patience = patience, .lock = PTHREAD_MUTEX_INITIALIZER};
+        .transport = transport, .timeout = timeout, .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 void calls_fini(struct calls *calls) {
-    map_each (entry, &calls->standings) free(entry->value);
-    map_fini(&calls->standings);
+    map_each (entry, &calls->peer_states) free(entry->value);
+    map_fini(&calls->peer_states);
     map_fini(&calls->pending);
 }
 
-static struct standing *standing_of(struct calls *calls, struct peer peer) {
-    struct standing *standing = map_get(&calls->standings, peer.executor);
-    if (!standing)
-        map_put(&calls->standings, peer.executor, standing = xcalloc(1, sizeof *standing));
-    return standing;
+static struct peer_state *state_of(struct calls *calls, struct peer peer) {
+    struct peer_state *state = map_get(&calls->peer_states, peer.executor);
+    if (!state) map_put(&calls->peer_states, peer.executor, state = xcalloc(1, sizeof *state));
+    return state;
 }
 
-static bool is_hopeless(struct calls *calls, struct peer peer) {
+static bool must_fail(struct calls *calls, struct peer peer) {
     if (calls->stopped) return true;
     if (peer_equal(peer, DRIVER)) return false;
-    const struct standing *standing = standing_of(calls, peer);
-    return peer.incarnation <= standing->lost_through ||
-           (peer.incarnation == standing->shunned && clock_now() < standing->shunned_until);
+    const struct peer_state *state = state_of(calls, peer);
+    return peer.incarnation <= state->lost_through ||
+           (peer.incarnation == state->unreachable && clock_now() < state->unreachable_until);
 }
 
 void call_start(struct calls *calls, struct call *call, struct peer to, struct message request) {
     pthread_mutex_lock(&calls->lock);
-    bool hopeless = is_hopeless(calls, to);
+    bool failed = must_fail(calls, to);
     *call = (struct call){
-        .id = ++calls->last_id, .peer = to, .failed = hopeless, .wake = PTHREAD_COND_INITIALIZER};
+        .id = ++calls->last_id, .peer = to, .failed = failed, .wake = PTHREAD_COND_INITIALIZER};
     map_put(&calls->pending, call->id, call);
     pthread_mutex_unlock(&calls->lock);
     request.request.call = call->id;
-    if (!hopeless) transport_send(calls->transport, to, &request);
+    if (!failed) transport_send(calls->transport, to, &request);
 }
 
 static void fail_calls_to(struct calls *calls, const struct peer *peer) {
@@ -67,12 +66,13 @@ static void fail_calls_to(struct calls *calls, const struct peer *peer) {
     }
 }
 
-/* Counting probes instead of time forgives a spell in which this process was stopped. */
+/* Probes are counted, and not seconds, so that a pause of this process does not make its peers look
+ * unreachable. */
 static void probe(struct calls *calls, struct call *call) {
-    if (call->unanswered_probes++ == PROBES_PER_PATIENCE) {
-        struct standing *standing = standing_of(calls, call->peer);
-        standing->shunned = call->peer.incarnation;
-        standing->shunned_until = clock_now() + PATIENCES_SHUNNED * calls->patience;
+    if (call->unanswered_probes++ == PROBES_PER_TIMEOUT) {
+        struct peer_state *state = state_of(calls, call->peer);
+        state->unreachable = call->peer.incarnation;
+        state->unreachable_until = clock_now() + TIMEOUTS_UNREACHABLE * calls->timeout;
         fail_calls_to(calls, &call->peer);
         return;
     }
@@ -87,13 +87,13 @@ static void wait_once(struct calls *calls, struct call *call) {
         pthread_cond_wait(&call->wake, &calls->lock);
         return;
     }
-    uint64_t end = clock_now() + calls->patience / PROBES_PER_PATIENCE;
+    uint64_t end = clock_now() + calls->timeout / PROBES_PER_TIMEOUT;
     struct timespec deadline = {.tv_sec = (time_t)(end / SECOND), .tv_nsec = (long)(end % SECOND)};
     if (pthread_cond_clockwait(&call->wake, &calls->lock, CLOCK_MONOTONIC, &deadline) == ETIMEDOUT)
         probe(calls, call);
 }
 
-static struct message *retire(struct calls *calls, struct call *call) {
+static struct message *remove_call(struct calls *calls, struct call *call) {
     struct message *reply = call->reply;
     map_remove(&calls->pending, call->id);
     pthread_cond_destroy(&call->wake);
@@ -104,7 +104,7 @@ static struct message *retire(struct calls *calls, struct call *call) {
 struct message *call_finish(struct calls *calls, struct call *call, const atomic_bool *cancelled) {
     pthread_mutex_lock(&calls->lock);
     while (!call->reply && !call->failed && !(cancelled && *cancelled)) wait_once(calls, call);
-    struct message *reply = retire(calls, call);
+    struct message *reply = remove_call(calls, call);
     pthread_mutex_unlock(&calls->lock);
     return reply;
 }
@@ -124,7 +124,7 @@ struct message *call_and_wait(struct calls *calls, struct peer to, struct messag
 
 static void take_reply(struct calls *calls, struct peer from, struct message *reply) {
     pthread_mutex_lock(&calls->lock);
-    standing_of(calls, from)->shunned = 0;
+    state_of(calls, from)->unreachable = 0;
     struct call *call = map_get(&calls->pending, reply->reply.call & ~PROBE);
     if (call && peer_equal(call->peer, from) && !call->reply) {
         call->unanswered_probes = 0;
@@ -152,8 +152,8 @@ bool calls_receive(struct calls *calls, struct peer from, struct message *messag
 
 void calls_peer_lost(struct calls *calls, struct peer peer, bool for_good) {
     pthread_mutex_lock(&calls->lock);
-    struct standing *standing = standing_of(calls, peer);
-    if (for_good) standing->lost_through = MAX(standing->lost_through, peer.incarnation);
+    struct peer_state *state = state_of(calls, peer);
+    if (for_good) state->lost_through = MAX(state->lost_through, peer.incarnation);
     fail_calls_to(calls, &peer);
     pthread_mutex_unlock(&calls->lock);
 }

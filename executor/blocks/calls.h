@@ -10,15 +10,15 @@
 
 struct calls {
     struct transport *transport;
-    uint64_t patience;    /* nanoseconds for which another executor may be out of reach */
-    pthread_mutex_t lock; /* of the rest, and of every pending call */
+    uint64_t timeout;     /* nanoseconds of silence after which an executor is unreachable */
+    pthread_mutex_t lock; /* guards the fields below, and every pending call */
     struct map pending;
-    struct map standings; /* by executor */
+    struct map peer_states; /* by executor */
     uint64_t last_id;
     bool stopped;
 };
 
-/* A zeroed one is idle. It must not move while it is pending. */
+/* A zeroed call is idle. A call must not move while it is pending. */
 struct call {
     uint64_t id;
     struct peer peer;
@@ -28,13 +28,14 @@ struct call {
     pthread_cond_t wake;
 };
 
-void calls_init(struct calls *calls, struct transport *transport, uint64_t patience);
+void calls_init(struct calls *calls, struct transport *transport, uint64_t timeout);
 void calls_fini(struct calls *calls);
 
 static inline bool call_is_pending(const struct call *call) { return call->id != 0; }
 void call_start(struct calls *calls, struct call *call, struct peer to, struct message request);
-/* Waits for the reply, which the caller frees. NULL if the peer is lost or out of reach, the calls
- * have stopped, or `cancelled`, which may be NULL, is set. A peer that is only slow is waited for.
+/* Waits for the reply, which the caller frees. Returns NULL if the peer is lost or unreachable, the
+ * calls have stopped, or `cancelled`, which may be NULL, is set. A peer that is only slow is waited
+ * for.
  */
 struct message *call_finish(struct calls *calls, struct call *call, const atomic_bool *cancelled);
 /* Gives up on a call, if it is pending. */
@@ -43,8 +44,8 @@ void call_abandon(struct calls *calls, struct call *call);
 struct message *call_and_wait(struct calls *calls, struct peer to, struct message request,
                               const atomic_bool *cancelled);
 
-/* For the network thread. The first takes the message, and returns true, if it is a reply or a
- * probe. */
+/* The network thread calls these. calls_receive takes ownership of a reply or a probe, and returns
+ * false for any other message. */
 bool calls_receive(struct calls *calls, struct peer from, struct message *message);
 void calls_peer_lost(struct calls *calls, struct peer peer, bool for_good);
 void calls_wake(struct calls *calls);

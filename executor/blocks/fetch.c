@@ -18,7 +18,7 @@ void serve_read_block(struct server *server, struct peer from, const struct mess
     struct error error;
     rdd_bytes payload = {0};
     if (block && request->flags & READ_SUMMARY) {
-        reply = (struct reply){.count = block->plan.level, .token = block->digest};
+        reply = (struct reply){.count = block->spec.level, .token = block->digest};
         payload = block->updates;
     } else if (block && request->index < block->chunk_ends.count) {
         if (block_read_chunk(block, request->index, &reader, &payload, &error))
@@ -40,8 +40,8 @@ static void ask_ahead(struct fetch *fetch) {
                                     .request = {.block = fetch->block, .index = fetch->asked}});
 }
 
-/* The copy may have been evicted, or replaced by another that the driver has yet to judge. */
-static bool continues(struct fetch *fetch, const struct message *message) {
+/* The copy may have been evicted, or replaced by another that the driver has yet to check. */
+static bool is_next_chunk(struct fetch *fetch, const struct message *message) {
     if (!message || message->reply.status != REPLY_OK) return false;
     if (fetch->received == 0) fetch->chunk_count = message->reply.count;
     struct error error;
@@ -55,7 +55,7 @@ bool fetch_next(struct fetch *fetch, rdd_bytes *frames) {
     ask_ahead(fetch);
     struct call *call = &fetch->window[fetch->received % FETCH_WINDOW];
     fetch->current = call_finish(fetch->calls, call, fetch->cancelled);
-    fetch->failed = !continues(fetch, fetch->current);
+    fetch->failed = !is_next_chunk(fetch, fetch->current);
     if (fetch->failed) return false;
     fetch->received++;
     *frames = fetch->current->payload;
@@ -69,7 +69,7 @@ void fetch_fini(struct fetch *fetch) {
 
 static bool copy_block(struct block_service *service, const struct repair *repair,
                        const struct message *summary) {
-    struct block *block = block_new(service->store, (struct block_plan){
+    struct block *block = block_new(service->store, (struct block_spec){
                                                         .kind = BLOCK_CACHED,
                                                         .id = repair->block,
                                                         .level = summary->reply.count,
@@ -93,7 +93,8 @@ static bool copy_block(struct block_service *service, const struct repair *repai
 }
 
 void serve_repair(struct server *server, struct peer from, const struct message *message) {
-    /* On Linux this is the calling thread's alone, so that repair yields to tasks. */
+    /* On Linux this lowers the priority of the calling thread alone, so that repair yields to
+     * tasks. */
     setpriority(PRIO_PROCESS, (id_t)gettid(), REPAIR_NICENESS);
     struct block_service *service = server->service;
     struct repair repair = message->repair;

@@ -6,12 +6,12 @@
 
 enum { FETCH_WINDOW = 6 };
 
-/* Set the first five, and zero the rest. */
+/* The caller sets the first five fields, and zeroes the rest. */
 struct fetch {
     struct calls *calls;
     struct peer source;
     struct block_id block;
-    uint64_t digest; /* a copy with another is not read */
+    uint64_t digest; /* a copy with another digest is not read */
     const atomic_bool *cancelled;
 
     struct call window[FETCH_WINDOW];
@@ -22,7 +22,8 @@ struct fetch {
     bool failed;
 };
 
-/* Verified frames, valid until the next call. False at the end, or if the fetch failed. */
+/* Gives verified frames, valid until the next call. Returns false at the end, or if the fetch
+ * failed. */
 bool fetch_next(struct fetch *fetch, rdd_bytes *frames);
 void fetch_fini(struct fetch *fetch);
 

@@ -72,7 +72,7 @@ static bool read_local(struct delivery *delivery) {
     for (rdd_bytes frames; !delivery->stopped && block_scan_next(&scan, &frames);)
         deliver_frames(delivery, frames);
     bool over = delivery->stopped || (!scan.failed && delivery->source.digest == block->digest);
-    if (!over) block_condemn(block, "its frames are not the ones that were stored");
+    if (!over) block_drop_corrupt(block, "its frames are not the ones that were stored");
     block_scan_fini(&scan);
     block_release(block);
     return over;
@@ -157,12 +157,12 @@ static void publish(struct recorder *recorder, const struct accumulator_updates 
 static void compute(struct delivery *delivery) {
     const struct step *step = delivery->step;
     rdd_level level = step->node->level;
-    struct block_plan plan = {
+    struct block_spec spec = {
         .kind = BLOCK_CACHED, .id = delivery->block, .level = level, .epoch = step->node->epoch};
     struct recorder recorder = {.sink.push = record_batch,
                                 .delivery = delivery,
                                 .chunker.encoder.compress = level_is_serialized(level),
-                                .block = block_new(delivery->service->store, plan)};
+                                .block = block_new(delivery->service->store, spec)};
     /* A task keeps the node it started with, which may have been unpersisted since. */
     recorder.keeping = !block_is_dropped(recorder.block);
     replication_init(&recorder.replication, step->task, recorder.block,

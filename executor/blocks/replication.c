@@ -4,6 +4,7 @@
  */
 #include "executor/blocks/replication.h"
 
+#include "runtime/base/assert.h"
 #include "runtime/base/wire.h"
 
 #define BYTES_PER_CALL (384 * KIB)
@@ -17,11 +18,11 @@ static struct calls *calls_of(const struct replication *replication) {
 static struct message put_message(const struct replication *replication,
                                   const struct replica *replica, uint32_t flags) {
     return (struct message){.kind = MSG_PUT_BLOCK,
-                            .request = {.block = replication->local->plan.id,
+                            .request = {.block = replication->local->spec.id,
                                         .index = replica->chunks_sent,
-                                        .flags = replication->local->plan.level | flags,
+                                        .flags = replication->local->spec.level | flags,
                                         .token = replica->stream,
-                                        .epoch = replication->local->plan.epoch}};
+                                        .epoch = replication->local->spec.epoch}};
 }
 
 static bool has_peer_to_try(const struct replication *replication) {
@@ -29,11 +30,12 @@ static bool has_peer_to_try(const struct replication *replication) {
            replication->peers_tried < peers_in(replication->placement).count;
 }
 
-/* To the next peer, while fewer are open than copies are wanted. */
+/* Starts a replica on the next peer. Fewer must be open than copies are wanted. */
 static struct replica *open_replica(struct replication *replication) {
     struct block_service *service = replication->task->executor->blocks;
     struct replica *replica = replication->replicas;
     while (replica->open) replica++;
+    ASSERT(replica < replication->replicas + replication->copies);
     *replica =
         (struct replica){.peer = peers_in(replication->placement).items[replication->peers_tried++],
                          .stream = atomic_fetch_add(&service->replicas_begun, 1),
@@ -53,7 +55,9 @@ static void close_replica(struct replication *replication, struct replica *repli
 static void await_call(struct replication *replication, struct replica *replica,
                        struct call *call) {
     if (!call_is_pending(call)) return;
-    /* Once a replica may appear, the task outlasts it, so that the driver is not surprised later.
+    /* After the last message the peer may publish the replica at any time. Even a cancelled task
+     * waits for that, because the driver takes the end of a task to mean that no more of its blocks
+     * will appear.
      */
     const atomic_bool *cancelled = replica->ended ? NULL : &replication->task->cancelled;
     struct message *reply = call_finish(calls_of(replication), call, cancelled);
@@ -86,7 +90,7 @@ void replication_init(struct replication *replication, struct task *task, struct
     *replication = (struct replication){.task = task, .local = local, .copies = copies};
     if (copies < 2) return;
     replication->placement = call_driver(
-        task, (struct message){.kind = MSG_PLACE_BLOCK, .request.block = local->plan.id});
+        task, (struct message){.kind = MSG_PLACE_BLOCK, .request.block = local->spec.id});
     replication_replace_lost(replication);
 }
 
@@ -120,13 +124,13 @@ static bool send_stored(struct replication *replication, struct replica *replica
 bool replication_replace_lost(struct replication *replication) {
     struct block *local = replication->local;
     while (has_peer_to_try(replication) &&
-           replication_count(replication) + !block_is_stranded(local) < replication->copies)
+           replication_count(replication) + !block_is_temporary(local) < replication->copies)
         if (!send_stored(replication, open_replica(replication))) return false;
     /* When an RDD far exceeds memory, offering every block to every peer only slows each pass. */
     local->must_stay_readable =
         has_peer_to_try(replication) &&
-        replication->task->executor->blocks->crowded_out != local->plan.id.node;
-    return local->must_stay_readable || !block_is_stranded(local);
+        replication->task->executor->blocks->last_refused_node != local->spec.id.node;
+    return local->must_stay_readable || !block_is_temporary(local);
 }
 
 /* Ends the replicas that are under way, and says whether there were any. */
@@ -155,12 +159,12 @@ void replication_finish(struct replication *replication, const struct publicatio
     while (end_replicas(replication, buffer_bytes(&ending)))
         readable = readable && replication_replace_lost(replication);
     buffer_fini(&ending);
-    atomic_uint *crowded_out = &replication->task->executor->blocks->crowded_out;
-    unsigned node = replication->local->plan.id.node;
+    atomic_uint *last_refused_node = &replication->task->executor->blocks->last_refused_node;
+    unsigned node = replication->local->spec.id.node;
     if (replication_count(replication) == 0)
-        *crowded_out = node;
+        *last_refused_node = node;
     else
-        atomic_compare_exchange_strong(crowded_out, &node, 0);
+        atomic_compare_exchange_strong(last_refused_node, &node, 0);
 }
 
 void replication_fini(struct replication *replication) {
@@ -171,31 +175,31 @@ void replication_fini(struct replication *replication) {
 
 /* ---- The receiving side, on a server's thread ---- */
 
-struct arrival {
+struct incoming_replica {
     struct peer from;
     struct block *block;
 };
 
-static uint64_t arrival_key(struct peer from, uint64_t stream) {
+static uint64_t incoming_key(struct peer from, uint64_t stream) {
     return (uint64_t)from.executor << 40 ^ stream;
 }
 
-static void arrival_free(struct arrival *arrival) {
-    if (arrival) block_release(arrival->block);
-    free(arrival);
+static void incoming_free(struct incoming_replica *replica) {
+    if (replica) block_release(replica->block);
+    free(replica);
 }
 
-static struct arrival *arrival_new(struct server *server, struct peer from,
-                                   const struct request *request) {
-    struct block_plan plan = {.kind = BLOCK_CACHED,
+static struct incoming_replica *incoming_new(struct server *server, struct peer from,
+                                             const struct request *request) {
+    struct block_spec spec = {.kind = BLOCK_CACHED,
                               .id = request->block,
                               .level = request->flags,
                               .epoch = request->epoch};
-    struct arrival arrival = {from, block_new(server->service->store, plan)};
-    return xmemdup(&arrival, sizeof arrival);
+    struct incoming_replica replica = {from, block_new(server->service->store, spec)};
+    return xmemdup(&replica, sizeof replica);
 }
 
-static bool take_part(struct block *block, const struct message *message) {
+static bool accept_part(struct block *block, const struct message *message) {
     /* A link that broke and came back may have lost a chunk. */
     if (message->request.flags & PUT_DISCARD || message->request.index != block->chunk_ends.count)
         return false;
@@ -211,31 +215,32 @@ static bool take_part(struct block *block, const struct message *message) {
 
 void serve_put_block(struct server *server, struct peer from, const struct message *message) {
     const struct request *request = &message->request;
-    uint64_t key = arrival_key(from, request->token);
+    uint64_t key = incoming_key(from, request->token);
     if (request->index == 0 && !(request->flags & (PUT_END | PUT_DISCARD)))
-        arrival_free(map_put(&server->arrivals, key, arrival_new(server, from, request)));
-    struct arrival *arrival = map_get(&server->arrivals, key);
-    bool taken = arrival && peer_equal(arrival->from, from) && take_part(arrival->block, message);
-    if (!taken || request->flags & PUT_END) arrival_free(map_remove(&server->arrivals, key));
+        incoming_free(map_put(&server->incoming, key, incoming_new(server, from, request)));
+    struct incoming_replica *replica = map_get(&server->incoming, key);
+    bool taken = replica && peer_equal(replica->from, from) && accept_part(replica->block, message);
+    if (!taken || request->flags & PUT_END) incoming_free(map_remove(&server->incoming, key));
     struct reply reply = {.status = taken ? REPLY_OK : REPLY_REFUSED};
     server_reply(server, from, message, reply, (rdd_bytes){0});
 }
 
-void discard_arrivals(struct server *server, struct peer from, const struct message *message) {
+void discard_incoming_replicas(struct server *server, struct peer from,
+                               const struct message *message) {
     (void)message;
     struct map others = {0};
-    map_each (entry, &server->arrivals) {
-        struct arrival *arrival = entry->value;
-        if (peer_equal(arrival->from, from))
-            arrival_free(arrival);
+    map_each (entry, &server->incoming) {
+        struct incoming_replica *replica = entry->value;
+        if (peer_equal(replica->from, from))
+            incoming_free(replica);
         else
-            map_put(&others, entry->key, arrival);
+            map_put(&others, entry->key, replica);
     }
-    map_fini(&server->arrivals);
-    server->arrivals = others;
+    map_fini(&server->incoming);
+    server->incoming = others;
 }
 
-void arrivals_fini(struct server *server) {
-    map_each (entry, &server->arrivals) arrival_free(entry->value);
-    map_fini(&server->arrivals);
+void incoming_replicas_fini(struct server *server) {
+    map_each (entry, &server->incoming) incoming_free(entry->value);
+    map_fini(&server->incoming);
 }

@@ -4,7 +4,7 @@
 
 #include "executor/blocks/service.h"
 
-/* Acknowledgements that a sender may be waiting for; with that many, it waits. */
+/* A sender waits once this many of its messages are unacknowledged. */
 enum { REPLICA_WINDOW = 2 };
 
 struct replica {
@@ -14,7 +14,7 @@ struct replica {
     size_t bytes_since_call;
     struct call window[REPLICA_WINDOW];
     uint32_t calls_made;
-    bool open; /* under way, or held */
+    bool open; /* being sent, or complete */
     bool ended;
 };
 
@@ -32,10 +32,11 @@ struct replication {
 void replication_init(struct replication *replication, struct task *task, struct block *local,
                       uint32_t copies);
 void replication_send(struct replication *replication, rdd_bytes chunk);
-/* For each copy that has been refused or lost, the local one included, sends the next peer what
- * `local` holds, which must be every chunk so far. False once `local` is of no more use. */
+/* Starts a replica on the next peer for each copy that has been refused or lost, the local one
+ * included, and sends it what `local` holds, which must be every chunk so far. Returns false once
+ * there is no reason to go on writing `local`. */
 bool replication_replace_lost(struct replication *replication);
-/* The replicas that are under way, or at the end, that exist. */
+/* Counts the replicas that are being sent or, after replication_finish, that exist. */
 uint32_t replication_count(const struct replication *replication);
 /* Completes the replicas. If `local` is sealed, those that fail are replaced. */
 void replication_finish(struct replication *replication, const struct publication *publication);

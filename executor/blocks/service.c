@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-struct request_errand {
+struct queued_request {
     struct work_item item;
     struct server *server;
     message_server *serve;
@@ -23,7 +23,7 @@ static void warn_driver(struct store_listener *listener, const char *text) {
 
 static void server_init(struct server *server, struct block_service *service, const char *name) {
     server->service = service;
-    work_queue_init(&server->worker, name);
+    work_queue_init(&server->queue, name);
 }
 
 struct block_service *block_service_new(struct executor *executor, const char *scratch) {
@@ -52,10 +52,10 @@ void block_service_stop(struct block_service *service) { calls_stop(&service->ca
 
 void block_service_free(struct block_service *service) {
     calls_stop(&service->calls);
-    work_queue_fini(&service->repairer.worker);
+    work_queue_fini(&service->repairer.queue);
     for (uint32_t i = 0; i < service->server_count; i++) {
-        work_queue_fini(&service->servers[i].worker);
-        arrivals_fini(&service->servers[i]);
+        work_queue_fini(&service->servers[i].queue);
+        incoming_replicas_fini(&service->servers[i]);
     }
     store_free(service->store);
     calls_fini(&service->calls);
@@ -63,16 +63,16 @@ void block_service_free(struct block_service *service) {
 }
 
 static void run_request(struct work_item *item) {
-    struct request_errand *request = CONTAINER_OF(item, struct request_errand, item);
+    struct queued_request *request = CONTAINER_OF(item, struct queued_request, item);
     request->serve(request->server, request->from, request->message);
     if (request->message) message_free(request->message);
     free(request);
 }
 
-static void hand_over(struct server *server, message_server *serve, struct peer from,
-                      struct message *message) {
-    struct request_errand request = {{.run = run_request}, server, serve, from, message};
-    work_queue_submit(&server->worker, xmemdup(&request, sizeof request));
+static void submit(struct server *server, message_server *serve, struct peer from,
+                   struct message *message) {
+    struct queued_request request = {{.run = run_request}, server, serve, from, message};
+    work_queue_submit(&server->queue, xmemdup(&request, sizeof request));
 }
 
 /* Equal numbers give the same server, which keeps their messages in order. */
@@ -85,17 +85,16 @@ void block_service_receive(struct block_service *service, struct peer from,
     if (calls_receive(&service->calls, from, message)) return;
     switch (message->kind) {
     case MSG_READ_BLOCK:
-        hand_over(server_number(service, service->next_server++), serve_read_block, from, message);
+        submit(server_number(service, service->next_server++), serve_read_block, from, message);
         break;
     case MSG_READ_SHUFFLE:
-        hand_over(server_number(service, service->next_server++), serve_read_shuffle, from,
-                  message);
+        submit(server_number(service, service->next_server++), serve_read_shuffle, from, message);
         break;
     case MSG_PUT_BLOCK:
-        hand_over(server_number(service, message->request.token + from.executor), serve_put_block,
-                  from, message);
+        submit(server_number(service, message->request.token + from.executor), serve_put_block,
+               from, message);
         break;
-    case MSG_REPAIR: hand_over(&service->repairer, serve_repair, from, message); break;
+    case MSG_REPAIR: submit(&service->repairer, serve_repair, from, message); break;
     case MSG_DROP:
         /* Reported, because the report of a newer copy may have crossed the request. */
         store_drop(service->store, message->request.block);
@@ -108,7 +107,7 @@ void block_service_receive(struct block_service *service, struct peer from,
 void block_service_peer_lost(struct block_service *service, struct peer peer, bool for_good) {
     calls_peer_lost(&service->calls, peer, for_good);
     for (uint32_t i = 0; i < service->server_count; i++)
-        hand_over(&service->servers[i], discard_arrivals, peer, NULL);
+        submit(&service->servers[i], discard_incoming_replicas, peer, NULL);
 }
 
 void block_service_node_changed(struct block_service *service, uint32_t id,

@@ -11,8 +11,8 @@ enum { MAX_SERVERS = 8 };
 /* A thread that answers other executors. */
 struct server {
     struct block_service *service;
-    struct work_queue worker;
-    struct map arrivals; /* replicas on their way in */
+    struct work_queue queue;
+    struct map incoming; /* replicas being received, by sender and stream */
 };
 
 struct block_service {
@@ -21,7 +21,7 @@ struct block_service {
     struct store *store;
     struct calls calls;
     atomic_uint_fast64_t replicas_begun;
-    atomic_uint crowded_out; /* the last node to have had a block that no peer took, or 0 */
+    atomic_uint last_refused_node; /* the last node with a block that no peer had room for, or 0 */
     struct server servers[MAX_SERVERS];
     uint32_t server_count;
     uint32_t next_server; /* the network thread's */
@@ -36,9 +36,9 @@ message_server serve_put_block;
 message_server serve_read_shuffle;
 message_server serve_repair;
 /* Discards the replicas that `from` was sending. It has no message. */
-message_server discard_arrivals;
-/* Discards all, once the server's thread has ended. */
-void arrivals_fini(struct server *server);
+message_server discard_incoming_replicas;
+/* Discards every incoming replica, once the server's thread has ended. */
+void incoming_replicas_fini(struct server *server);
 
 /* Does nothing for a request that is not a call. */
 void server_reply(struct server *server, struct peer to, const struct message *request,

@@ -9,6 +9,7 @@
  * it is next in order, so the window holds however many holders there are. */
 #include "executor/blocks/service.h"
 #include "runtime/base/wire.h"
+#include "storage/shuffle/shuffle_index.h"
 
 #define LARGEST_SHARE (512 * KIB)
 #define LEAST_WINDOW (512 * KIB)
@@ -64,12 +65,12 @@ struct holder {
     struct peer peer;
     bool local;
     uint64_t *maps;               /* a bit for each that it holds */
-    struct shuffle_position next; /* after the frames at hand */
-    size_t frame_count;           /* at hand */
+    struct shuffle_position next; /* after the frames that have been fetched */
+    size_t frame_count;           /* fetched by the last query */
     size_t frames_taken;
     const uint32_t *frame_maps;
     const struct shuffle_piece *pieces; /* those frames, if they are local */
-    /* And if it is another executor. */
+    /* These are used if it is another executor. */
     struct call call;
     struct message *reply;
     rdd_bytes frames;
@@ -89,8 +90,8 @@ struct shuffle_reader {
     struct frame_decoder decoder;
 };
 
-static bool fail_for_want_of(struct shuffle_reader *reader, uint32_t map, struct peer holder,
-                             enum task_outcome outcome, const char *reason) {
+static bool fail_missing(struct shuffle_reader *reader, uint32_t map, struct peer holder,
+                         enum task_outcome outcome, const char *reason) {
     struct task *task = reader->task;
     if (task_stopped(task)) return false;
     task->end.missing = (struct block_id){reader->partition.node, map};
@@ -120,19 +121,19 @@ static bool refill_remote(struct shuffle_reader *reader, struct holder *holder) 
     if (!call_is_pending(&holder->call)) ask(reader, holder, AT_LEAST_ONE);
     holder->reply = call_finish(&reader->service->calls, &holder->call, &reader->task->cancelled);
     if (!holder->reply)
-        return fail_for_want_of(reader, ALL_PARTITIONS, holder->peer, TASK_UNREACHABLE,
-                                "cannot be reached");
+        return fail_missing(reader, ALL_PARTITIONS, holder->peer, TASK_UNREACHABLE,
+                            "cannot be reached");
     const struct reply *reply = &holder->reply->reply;
     if (reply->status != REPLY_OK)
-        return fail_for_want_of(reader, reply->last, holder->peer, TASK_MISSING_INPUT, "is gone");
+        return fail_missing(reader, reply->last, holder->peer, TASK_MISSING_INPUT, "is gone");
 
     rdd_bytes payload = holder->reply->payload;
     size_t maps_size = reply->count * sizeof(uint32_t);
     holder->frames = (rdd_bytes){payload.data, payload.size - MIN(maps_size, payload.size)};
     struct error error;
     if (maps_size > payload.size || !frames_verify(holder->frames, &error))
-        return fail_for_want_of(reader, ALL_PARTITIONS, holder->peer, TASK_MISSING_INPUT,
-                                "arrived damaged");
+        return fail_missing(reader, ALL_PARTITIONS, holder->peer, TASK_MISSING_INPUT,
+                            "arrived damaged");
     holder->frame_maps = (const void *)(payload.data + holder->frames.size);
     holder->frame_count = reply->count;
     holder->next = (struct shuffle_position){reply->last, reply->token};
@@ -149,8 +150,8 @@ static bool refill_local(struct shuffle_reader *reader, struct holder *holder) {
                                   .byte_limit = LARGEST_SHARE,
                                   .at_least_one = true};
     if (!store_query_shuffle(reader->service->store, &query, &reader->local))
-        return fail_for_want_of(reader, reader->local.next.map, holder->peer, TASK_MISSING_INPUT,
-                                "is gone");
+        return fail_missing(reader, reader->local.next.map, holder->peer, TASK_MISSING_INPUT,
+                            "is gone");
     reader->local_maps.count = 0;
     array_each (piece, &reader->local.pieces) array_push(&reader->local_maps, piece_map(piece));
     holder->frame_maps = reader->local_maps.items;
@@ -177,7 +178,7 @@ static bool push_next(struct shuffle_reader *reader, struct holder *holder, uint
     rdd_bytes frame;
     if (block_read(piece->block, piece->offset, piece->size, &reader->spillable, &frame, &error))
         return push_frame(reader, frames_next(&frame));
-    return fail_for_want_of(reader, map, holder->peer, TASK_MISSING_INPUT, "is damaged");
+    return fail_missing(reader, map, holder->peer, TASK_MISSING_INPUT, "is damaged");
 }
 
 /* No map before this one has a frame left for the reducer. */
@@ -199,7 +200,7 @@ static bool push_map(struct shuffle_reader *reader, struct holder *holder, uint3
     return more;
 }
 
-/* Passes over the maps that have nothing for the reducer. */
+/* Merges the holders in map order, skipping the maps that have nothing for the reducer. */
 static bool push_maps(struct shuffle_reader *reader) {
     for (;;) {
         struct holder *earliest = NULL;
@@ -268,7 +269,7 @@ bool run_shuffle_read(const struct step *step, struct sink *sink) {
     if (more)
         ask_holders(&reader, owners);
     else
-        fail_for_want_of(&reader, ALL_PARTITIONS, DRIVER, TASK_MISSING_INPUT, "has been lost");
+        fail_missing(&reader, ALL_PARTITIONS, DRIVER, TASK_MISSING_INPUT, "has been lost");
     more = more && push_maps(&reader);
     shuffle_reader_fini(&reader);
     message_free(located);

@@ -1,5 +1,6 @@
-/* One block: a spillable of frames, cut into chunks that are read and sent one at a time. One
- * thread writes and seals it; then any may read it. These calls may wait for the disk. */
+/* One block: a cached partition, a map output or a spill file. Its bytes are frames, grouped into
+ * chunks that are read and sent one at a time. One thread writes the block and seals it, and after
+ * that any thread may read it. These calls may wait for the disk. */
 #ifndef STORAGE_BLOCKS_BLOCK_H
 #define STORAGE_BLOCKS_BLOCK_H
 
@@ -12,89 +13,80 @@
 
 enum block_kind {
     BLOCK_CACHED,
-    /* These two cannot be lost. They stay in memory while nothing else wants it. */
+    /* Eviction never drops these two kinds. They stay in memory until something else needs the
+     * room, and then move to disk. */
     BLOCK_MAP_OUTPUT,
     BLOCK_SPILL_FILE
 };
 
-struct block_plan {
+/* What a new block is. The last three fields apply to cached blocks only. */
+struct block_spec {
     enum block_kind kind;
     struct block_id id;
-    rdd_level level; /* these two are a cached block's */
+    rdd_level level;
     uint32_t epoch;
-    bool free_room_only;
+    bool free_room_only; /* storing it must evict nothing */
 };
 
 struct block {
     struct store *store;
-    struct block_plan plan;
+    struct block_spec spec;
     struct spillable spillable;
     ARRAY(uint64_t) chunk_ends;
-    uint64_t digest; /* these two are set on publication */
+    /* The digest and the accumulator updates are set when the block is published. */
+    uint64_t digest;
     rdd_bytes updates;
-    /* Set while its writer may have to read it back. Then it goes to disk instead of being lost,
-     * even if its level has none, in which case it can no longer be published. */
+    /* The writer sets this while it may have to read the block back. Eviction then moves the block
+     * to disk even if its level has no disk. That makes it temporary: it cannot be published. */
     atomic_bool must_stay_readable;
 
-    /* The store's own, under its lock. */
-    struct shelf *shelf;
-    struct index_part *listed_in; /* a map output's */
-    struct block_queue *queue;    /* NULL if it has no memory to give up */
+    /* The store's lock guards the rest. */
+    struct rdd_blocks *rdd_blocks; /* NULL for a spill file */
+    struct index_part *listed_in;  /* where the shuffle's index lists a map output */
+    struct block_queue *queue;     /* its eviction queue, or NULL if it has no memory to give up */
     TAILQ_ENTRY(block) link;
     uint32_t users;
     bool published;
     bool dropped;
 };
 
-/* Where a frame lies in a block that has several buckets, such as a map output's reducers. */
-struct segment {
-    uint64_t offset;
-    uint32_t bucket;
-    uint32_t size_in_16s;
-};
-
-struct segments {
-    ARRAY(struct segment) list;
-};
-
-static inline size_t segment_size(const struct segment *segment) {
-    return (size_t)segment->size_in_16s * 16;
-}
-
-/* An empty block, which nobody else sees until store_publish. */
-struct block *block_new(struct store *store, struct block_plan plan);
-/* Whether it can no longer be published. One of an epoch that has passed is so from the start. */
+/* Returns an empty block, which no other thread sees until store_publish. */
+struct block *block_new(struct store *store, struct block_spec spec);
+/* Whether the block can no longer be published. A block of a past epoch starts out dropped. */
 bool block_is_dropped(struct block *block);
 void block_release(struct block *block);
 
-/* Adds whole frames as a chunk, evicting as the level allows. After false the block can only be
- * released; `error` is set only if the disk failed, and for a cached block the store has warned. */
+/* Adds whole frames as a chunk, evicting other blocks as the level allows. After a result of false
+ * the block can only be released. `error` is set only if the disk failed, in which case the store
+ * has already warned about a cached block. */
 bool block_append(struct block *block, rdd_bytes chunk, struct error *error);
+/* Ends writing. Returns false if the block's bytes were given up. */
 bool block_seal(struct block *block);
-/* Whether only `must_stay_readable` has kept its bytes. */
-bool block_is_stranded(const struct block *block);
+/* Whether the block is on disk only because of `must_stay_readable`. */
+bool block_is_temporary(const struct block *block);
 
-/* As spillable_read, for whole frames. They are verified, unless they lie deserialized in memory. A
- * block that cannot be read is dropped, and reported as corrupt. Its writer need not seal it. */
+/* As spillable_read, for whole frames. Their checksums are verified unless they lie deserialized in
+ * memory. A block that cannot be read is dropped and reported as corrupt. The writer may read its
+ * block before sealing it. */
 bool block_read(struct block *block, uint64_t offset, size_t size, struct spillable_reader *reader,
                 rdd_bytes *frames, struct error *error);
 bool block_read_chunk(struct block *block, size_t index, struct spillable_reader *reader,
                       rdd_bytes *frames, struct error *error);
-/* Drops a block whose bytes are wrong. */
-void block_condemn(struct block *block, const char *reason);
+/* Drops a block whose bytes are wrong, with a report and a warning. */
+void block_drop_corrupt(struct block *block, const char *reason);
 
-/* Reads a cached block's chunks in order. One that was spilled returns to memory on the way, if its
- * level and the room allow, and keeps its disk copy. */
+/* Reads a cached block's chunks in order. A block on disk is copied back into memory on the way, if
+ * its level and the room allow, and keeps its disk copy. */
 struct block_scan {
     struct block *block;
-    struct block *returning;
+    struct block *memory_copy; /* being written, or NULL */
     struct spillable_reader reader;
     size_t next;
     bool failed;
 };
 
 void block_scan_init(struct block_scan *scan, struct block *block);
-/* False at the end, or if the scan failed. */
+/* Returns false at the end, or if the scan failed. */
 bool block_scan_next(struct block_scan *scan, rdd_bytes *frames);
 void block_scan_fini(struct block_scan *scan);
 

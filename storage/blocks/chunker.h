@@ -5,7 +5,7 @@
 #include "runtime/base/wire.h"
 #include "storage/blocks/block.h"
 
-/* Zero it, and set encoder.compress if wanted. */
+/* A zeroed chunker is ready. Set encoder.compress for compressed frames. */
 struct chunker {
     struct frame_encoder encoder;
     struct buffer chunk;
@@ -15,8 +15,9 @@ struct chunker {
 
 /* Returns the hash of the batch. */
 uint64_t chunker_add(struct chunker *chunker, const rdd_batch *batch);
-/* The next chunk, valid until the next call; empty while it is not full, unless `last`. With no
- * batches at all it is a frame of no records, so that every block has a size. */
+/* Returns the next chunk, which is valid until the next call. The result is empty while the chunk
+ * is not full, unless `last` is set. If there were no batches at all, the last chunk is a frame of
+ * no records, so that every block has a size above 0. */
 rdd_bytes chunker_take(struct chunker *chunker, bool last);
 void chunker_fini(struct chunker *chunker);
 

@@ -1,6 +1,7 @@
 #include "storage/blocks/disk.h"
 
 #include "runtime/base/alloc.h"
+#include "runtime/base/assert.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +16,7 @@ struct disk_file {
     char *path;
     atomic_uint references;
     atomic_uint_fast64_t size;
-    pthread_mutex_t lock; /* of the rest */
+    pthread_mutex_t lock; /* guards the fields below */
     int descriptor;
     unsigned opens;
 };
@@ -88,6 +89,7 @@ static int open_file(struct disk_file *file, int flags) {
 
 void disk_file_close(struct disk_file *file) {
     pthread_mutex_lock(&file->lock);
+    ASSERT(file->opens > 0);
     if (--file->opens == 0) close(file->descriptor);
     pthread_mutex_unlock(&file->lock);
 }

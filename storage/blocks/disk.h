@@ -19,7 +19,7 @@ void disk_init(struct disk *disk, const char *folder);
 /* After every file has been released. */
 void disk_fini(struct disk *disk);
 
-/* Does no I/O. A serial number is added to the name. */
+/* Names a new file, adding a serial number to the name. The first write creates it. */
 struct disk_file *disk_file_new(struct disk *disk, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 struct disk_file *disk_file_retain(struct disk_file *file);
@@ -27,11 +27,11 @@ struct disk_file *disk_file_retain(struct disk_file *file);
 void disk_file_release(struct disk_file *file);
 const char *disk_file_path(const struct disk_file *file);
 
-/* Sets aside `size` bytes at the end, and returns their offset. */
+/* Reserves `size` bytes at the end of the file, and returns their offset. */
 uint64_t disk_file_extend(struct disk_file *file, uint64_t size);
 bool disk_file_write(struct disk_file *file, uint64_t offset, rdd_bytes bytes, struct error *error);
 
-/* Reads go between these two, which nest. */
+/* A file must be open while it is read. Opens are counted, and each needs a close. */
 bool disk_file_open(struct disk_file *file, struct error *error);
 void disk_file_close(struct disk_file *file);
 bool disk_file_read(struct disk_file *file, uint64_t offset, char *to, size_t size,

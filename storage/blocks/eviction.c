@@ -1,12 +1,20 @@
-/* Map outputs and spill_files go first: they lose nothing by moving to disk, and so they never
- * evict anything themselves. Cached blocks follow, least recently used first, except those in use.
- * A block never evicts one of its own RDD, or a scan that does not fit would evict each block just
- * before it is read. Working memory has no such limits. */
+/* Memory is taken from blocks in this order.
+ *
+ * 1. Map outputs and spill files. They lose nothing by moving to disk, so they never evict anything
+ *    themselves.
+ * 2. Cached blocks that no task is using, least recently used first. A block never evicts one of
+ * its own RDD: a scan that does not fit would otherwise evict each block just before it is read.
+ * 3. Cached blocks in use. Only working memory takes these, since an operator cannot do without it.
+ *
+ * A victim moves to disk if its level has disk, and is otherwise dropped. A block that needs room
+ * evicts nothing unless the possible victims together would free enough. */
 #include "storage/blocks/eviction.h"
 
+#include "runtime/base/assert.h"
 #include "storage/blocks/store_state.h"
 
-/* The store's lock is free between these two. Waiters go on once it is released again. */
+/* The store's lock is released from begin_eviction to end_eviction, so that the disk can be
+ * written. Threads that find no victim meanwhile wait for the memory that is about to be freed. */
 static void begin_eviction(struct block *block) {
     block_dequeue(block);
     block->store->evictions_under_way++;
@@ -15,16 +23,17 @@ static void begin_eviction(struct block *block) {
 
 static void end_eviction(struct store *store) {
     pthread_mutex_lock(&store->lock);
+    ASSERT(store->evictions_under_way > 0);
     store->evictions_under_way--;
     pthread_cond_broadcast(&store->eviction_ended);
 }
 
-/* Takes the block's memory, and keeps its bytes on disk if anyone needs them. Drops the lock
- * meanwhile. */
+/* Frees the block's memory. Its bytes move to disk if its level has disk or a task is reading them.
+ * Releases the lock meanwhile. */
 static void evict(struct block *block) {
     struct store *store = block->store;
-    uint32_t node = block->plan.id.node;
-    bool stays = may_rest_on_disk(block);
+    uint32_t node = block->spec.id.node;
+    bool stays = may_stay_on_disk(block);
     bool being_read = (block->users > 0 && block->spillable.sealed) || block->must_stay_readable;
     block->users++;
     if (!stays) block_withdraw(block, BLOCK_MOVED);
@@ -32,8 +41,8 @@ static void evict(struct block *block) {
     begin_eviction(block);
     struct error error = {0};
     bool spilled = (stays || being_read) && spillable_spill(&block->spillable, &error);
-    /* A map output or spill_file that the disk refuses has to stay where it is. */
-    bool lost = !spilled && block->plan.kind == BLOCK_CACHED;
+    /* A map output or spill file that cannot be written has to stay in memory. */
+    bool lost = !spilled && block->spec.kind == BLOCK_CACHED;
     if (lost) spillable_abandon(&block->spillable);
     end_eviction(store);
 
@@ -46,8 +55,8 @@ static void evict(struct block *block) {
     pthread_mutex_lock(&store->lock);
 }
 
-/* Evicts the victim, or with none waits for room that another thread is making. False if there is
- * nothing to wait for. */
+/* Evicts the victim. If that is NULL, waits for an eviction on another thread instead, and returns
+ * false if none is under way. */
 static bool evict_or_wait(struct store *store, struct block *victim) {
     if (victim)
         evict(victim);
@@ -58,17 +67,17 @@ static bool evict_or_wait(struct store *store, struct block *victim) {
     return true;
 }
 
-static bool yields_to(const struct block *victim, const struct block *block) {
+static bool may_be_evicted_for(const struct block *victim, const struct block *block) {
     if (victim->spillable.memory_bytes == 0) return false;
-    if (victim->plan.kind != BLOCK_CACHED) return true;
-    return victim->users == 0 && victim->plan.id.node != block->plan.id.node;
+    if (victim->spec.kind != BLOCK_CACHED) return true;
+    return victim->users == 0 && victim->spec.id.node != block->spec.id.node;
 }
 
 static bool may_evict(const struct block *block) {
-    return block->plan.kind == BLOCK_CACHED && !block->plan.free_room_only;
+    return block->spec.kind == BLOCK_CACHED && !block->spec.free_room_only;
 }
 
-/* The first victim, if all of them together would free `shortfall` bytes. */
+/* Returns the first victim, or NULL if all victims together would not free `shortfall` bytes. */
 static struct block *victim_for(const struct block *block, size_t shortfall) {
     struct store *store = block->store;
     struct block_queue *for_heap[] = {&store->working, &store->cached, NULL};
@@ -79,7 +88,7 @@ static struct block *victim_for(const struct block *block, size_t shortfall) {
          queue++) {
         for (struct block *victim = TAILQ_FIRST(*queue); victim;
              victim = TAILQ_NEXT(victim, link)) {
-            if (!yields_to(victim, block)) continue;
+            if (!may_be_evicted_for(victim, block)) continue;
             if (!first) first = victim;
             freed += victim->spillable.memory_bytes;
             if (freed >= shortfall) return first;
@@ -96,10 +105,11 @@ bool room_can_be_made(struct block *block, size_t bytes) {
     return possible;
 }
 
-/* The block itself gives way. That counts as an eviction, so that of several writers who run out of
- * room together, the others wait for its memory instead of all giving up. */
-static bool give_way(struct block *block, struct error *error) {
-    bool stays = may_rest_on_disk(block);
+/* Evicts the block that is being written. This counts as an eviction under way, so that when
+ * several writers run out of room together, the others wait for its memory and do not all give up.
+ */
+static bool evict_self(struct block *block, struct error *error) {
+    bool stays = may_stay_on_disk(block);
     block->dropped |= !stays;
     begin_eviction(block);
     bool spilled =
@@ -116,11 +126,12 @@ bool evict_for_block(struct block *block, size_t page_size, struct error *error)
     while (!(page = page_try_new(pool, page_size))) {
         pthread_mutex_lock(&store->lock);
         size_t room = pool_room(pool);
-        bool hope = room >= page_size ||
-                    (may_evict(block) && evict_or_wait(store, victim_for(block, page_size - room)));
-        bool spilled = !hope && give_way(block, error);
+        bool retry =
+            room >= page_size ||
+            (may_evict(block) && evict_or_wait(store, victim_for(block, page_size - room)));
+        bool spilled = !retry && evict_self(block, error);
         pthread_mutex_unlock(&store->lock);
-        if (!hope) return spilled;
+        if (!retry) return spilled;
     }
     spillable_add_page(&block->spillable, page);
     return true;
@@ -133,13 +144,14 @@ static struct block *oldest(struct block_queue *queue, bool even_in_use) {
     return block;
 }
 
-/* Of the least recently used RDD, the block used last. In a scan under way, the block used longest
- * ago is the next to be read: every task would evict its successor's input. */
+/* Picks the least recently used RDD, and returns its most recently used idle block. During a scan
+ * the least recently used block is the next to be read, so plain LRU would have each task evict the
+ * input of the task after it. */
 static struct block *idle_cached_victim(struct store *store) {
-    const struct block *stalest = oldest(&store->cached, false);
-    if (!stalest) return NULL;
+    const struct block *least_recent = oldest(&store->cached, false);
+    if (!least_recent) return NULL;
     struct block *block = TAILQ_LAST(&store->cached, block_queue);
-    while (block != stalest && (block->shelf != stalest->shelf || block->users))
+    while (block != least_recent && (block->rdd_blocks != least_recent->rdd_blocks || block->users))
         block = TAILQ_PREV(block, block_queue, link);
     return block;
 }

@@ -37,7 +37,7 @@ const char *rdd_level_name(rdd_level level) {
 }
 
 /* strcasecmp follows the locale, and in Turkish "disk" is not "DISK". */
-static bool spells(const char *text, const char *capitals) {
+static bool equals_ignoring_case(const char *text, const char *capitals) {
     for (; *capitals; text++, capitals++) {
         int letter = *text >= 'a' && *text <= 'z' ? *text - 'a' + 'A' : *text;
         if (letter != *capitals) return false;
@@ -47,7 +47,7 @@ static bool spells(const char *text, const char *capitals) {
 
 bool rdd_parse_level(const char *name, rdd_level *level) {
     for (size_t i = 0; name && i < COUNT_OF(named_levels); i++) {
-        if (!spells(name, named_levels[i].name)) continue;
+        if (!equals_ignoring_case(name, named_levels[i].name)) continue;
         *level = named_levels[i].level;
         return true;
     }

@@ -1,4 +1,5 @@
-/* Storage levels: the named ones of <rdd.h>, and which others make sense. Any thread. */
+/* Storage levels: the names of those in <rdd.h>, and the checks on those that users build. Any
+ * thread. */
 #ifndef STORAGE_BLOCKS_LEVEL_H
 #define STORAGE_BLOCKS_LEVEL_H
 

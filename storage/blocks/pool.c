@@ -1,6 +1,7 @@
 #include "storage/blocks/pool.h"
 
 #include "runtime/base/alloc.h"
+#include "runtime/base/assert.h"
 #include "runtime/base/pages.h"
 
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 
 #define LARGEST_PAGE (2 * MIB)
 #define SMALLEST_FULL_PAGE (64 * KIB)
-/* Each writer holds a page that is part empty, so pages are a small share of the pool. */
+/* Each writer holds a page that is partly empty, so a page must be a small share of the pool. */
 enum { LEAST_PAGES_PER_POOL = 32 };
 
 static size_t power_of_two_below(size_t size) { return (size_t)1 << (63 - __builtin_clzll(size)); }
@@ -69,6 +70,7 @@ void page_release(struct page *page) {
         munmap(page->data, page->size);
     else
         pages_free(page->data, page->size);
+    ASSERT(page->pool->used >= page->size);
     page->pool->used -= page->size;
     free(page);
 }

@@ -16,7 +16,8 @@ struct pool {
     atomic_size_t used;
 };
 
-/* Counted references let a reader finish with one page after its block has left memory. */
+/* Pages are reference counted, so that a reader can finish with one after its block has been
+ * evicted. */
 struct page {
     struct pool *pool;
     atomic_uint references;
@@ -28,11 +29,11 @@ struct page {
 
 void pool_init(struct pool *pool, size_t limit, bool off_heap);
 size_t pool_room(const struct pool *pool);
-/* The size of page to ask for when exactly `bytes` remain to be stored. It may hold fewer, where
- * one page for them all would waste much. */
+/* Returns the size of page to ask for when exactly `bytes` remain to be stored. The page may hold
+ * fewer than that, if one page for them all would waste much memory. */
 size_t pool_fitted_size(const struct pool *pool, size_t bytes);
 
-/* `size` is the pool's page_size or a fitted size. NULL if there is no room. */
+/* `size` is the pool's page_size or a fitted size. Returns NULL if there is no room. */
 struct page *page_try_new(struct pool *pool, size_t size);
 /* Ignores the limits, for a page that is about to replace a larger one. */
 struct page *page_new(struct pool *pool, size_t size);

@@ -1,5 +1,7 @@
 #include "storage/blocks/spillable.h"
 
+#include "runtime/base/assert.h"
+
 void spillable_init(struct spillable *spillable, struct disk_file *file, bool in_memory) {
     *spillable = (struct spillable){.in_memory = in_memory,
                                     .on_disk = !in_memory,
@@ -16,17 +18,17 @@ static void leave_memory(struct spillable *spillable) {
 
 void spillable_fini(struct spillable *spillable) {
     leave_memory(spillable);
-    array_fini(&spillable->runs);
+    array_fini(&spillable->extents);
     disk_file_release(spillable->file);
 }
 
 /* Finds a place in the file for the spillable's next `size` bytes, which begin at `start`. */
-static uint64_t add_run(struct spillable *spillable, uint64_t start, uint64_t size) {
-    struct run run = {start, disk_file_extend(spillable->file, size)};
-    const struct run *last = spillable->runs.count ? &array_last(&spillable->runs) : NULL;
-    if (!last || run.offset - last->offset != run.start - last->start)
-        array_push(&spillable->runs, run);
-    return run.offset;
+static uint64_t add_extent(struct spillable *spillable, uint64_t start, uint64_t size) {
+    struct extent extent = {start, disk_file_extend(spillable->file, size)};
+    const struct extent *last = spillable->extents.count ? &array_last(&spillable->extents) : NULL;
+    if (!last || extent.offset - last->offset != extent.start - last->start)
+        array_push(&spillable->extents, extent);
+    return extent.offset;
 }
 
 static void advance(rdd_bytes *rest, size_t size) {
@@ -45,7 +47,7 @@ bool spillable_append(struct spillable *spillable, rdd_bytes *rest, struct error
     pthread_mutex_lock(&spillable->lock);
     bool kept = spillable->in_memory || spillable->on_disk;
     if (spillable->on_disk) {
-        kept = disk_file_write(spillable->file, add_run(spillable, spillable->size, rest->size),
+        kept = disk_file_write(spillable->file, add_extent(spillable, spillable->size, rest->size),
                                *rest, error);
         spillable->size += rest->size;
         advance(rest, rest->size);
@@ -72,17 +74,17 @@ void spillable_add_page(struct spillable *spillable, struct page *page) {
 }
 
 static void trim_last_page(struct spillable *spillable, size_t spare) {
-    struct page *loose = array_last(&spillable->pages);
-    if (page_room(loose) <= spare || pool_fitted_size(loose->pool, loose->filled) == loose->size)
+    struct page *last = array_last(&spillable->pages);
+    if (page_room(last) <= spare || pool_fitted_size(last->pool, last->filled) == last->size)
         return;
     spillable->pages.count--;
-    spillable->memory_bytes -= loose->size;
-    for (rdd_bytes rest = {loose->data, loose->filled}; rest.size;) {
-        struct page *page = page_new(loose->pool, pool_fitted_size(loose->pool, rest.size));
+    spillable->memory_bytes -= last->size;
+    for (rdd_bytes rest = {last->data, last->filled}; rest.size;) {
+        struct page *page = page_new(last->pool, pool_fitted_size(last->pool, rest.size));
         link_page(spillable, page, spillable->size - rest.size);
         fill_page(page, &rest);
     }
-    page_release(loose);
+    page_release(last);
 }
 
 bool spillable_seal(struct spillable *spillable, size_t spare) {
@@ -94,8 +96,8 @@ bool spillable_seal(struct spillable *spillable, size_t spare) {
 }
 
 static bool write_pages(struct spillable *spillable, struct error *error) {
-    spillable->runs.count = 0;
-    uint64_t offset = add_run(spillable, 0, spillable->size);
+    spillable->extents.count = 0;
+    uint64_t offset = add_extent(spillable, 0, spillable->size);
     array_each (item, &spillable->pages) {
         rdd_bytes bytes = {(*item)->data, (*item)->filled};
         if (!disk_file_write(spillable->file, offset + (*item)->start, bytes, error)) return false;
@@ -119,12 +121,13 @@ void spillable_abandon(struct spillable *spillable) {
 }
 
 void spillable_share_disk(struct spillable *spillable, const struct spillable *spilled) {
+    ASSERT(spillable->sealed && spilled->on_disk && spillable->size == spilled->size);
     pthread_mutex_lock(&spillable->lock);
     if (!spillable->on_disk) {
         disk_file_release(spillable->file);
         spillable->file = disk_file_retain(spilled->file);
-        spillable->runs.count = 0;
-        array_each (run, &spilled->runs) array_push(&spillable->runs, *run);
+        spillable->extents.count = 0;
+        array_each (extent, &spilled->extents) array_push(&spillable->extents, *extent);
         spillable->on_disk = true;
     }
     pthread_mutex_unlock(&spillable->lock);
@@ -161,15 +164,15 @@ static bool keep_open(struct spillable_reader *reader, struct disk_file *file,
     return true;
 }
 
-/* Needs no lock: only appending changes the runs of a spillable on disk. */
+/* Needs no lock: only appending changes the extents of a spillable on disk. */
 static bool copy_from_disk(const struct spillable *spillable, uint64_t offset, char *to,
                            size_t size, struct error *error) {
-    size_t next = array_partition_point(run, &spillable->runs, run->start <= offset);
+    size_t next = array_partition_point(extent, &spillable->extents, extent->start <= offset);
     for (size_t done = 0; done < size; next++) {
-        const struct run *run = &spillable->runs.items[next - 1];
-        uint64_t end = next < spillable->runs.count ? run[1].start : UINT64_MAX;
+        const struct extent *extent = &spillable->extents.items[next - 1];
+        uint64_t end = next < spillable->extents.count ? extent[1].start : UINT64_MAX;
         size_t piece = MIN(size - done, end - offset - done);
-        uint64_t from = run->offset + (offset + done - run->start);
+        uint64_t from = extent->offset + (offset + done - extent->start);
         if (!disk_file_read(spillable->file, from, to + done, piece, error)) return false;
         done += piece;
     }
@@ -178,6 +181,7 @@ static bool copy_from_disk(const struct spillable *spillable, uint64_t offset, c
 
 bool spillable_read(struct spillable *spillable, uint64_t offset, size_t size,
                     struct spillable_reader *reader, rdd_bytes *bytes, struct error *error) {
+    ASSERT(offset + size <= spillable->size);
     page_release(reader->page);
     struct page *page = reader->page = find_page(spillable, offset);
     reader->from_disk = false;

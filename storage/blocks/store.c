@@ -1,6 +1,7 @@
 #include "storage/blocks/eviction.h"
 #include "storage/blocks/store_state.h"
 
+#include "runtime/base/assert.h"
 #include "runtime/base/pages.h"
 
 struct store *store_new(const struct store_settings *settings) {
@@ -19,63 +20,69 @@ struct store *store_new(const struct store_settings *settings) {
     return store;
 }
 
-static void drop_shelf(struct store *store, struct shelf *shelf, bool report);
+static void drop_rdd(struct store *store, struct rdd_blocks *rdd_blocks, bool report);
 
-static struct shelf *replace_shelf(struct store *store, uint32_t node, uint32_t epoch,
-                                   bool report) {
-    struct shelf *shelf = xmalloc(sizeof *shelf);
-    *shelf = (struct shelf){.epoch = epoch, .references = 1};
-    drop_shelf(store, map_put(&store->shelves, node, shelf), report);
-    return shelf;
+static struct rdd_blocks *replace_rdd(struct store *store, uint32_t node, uint32_t epoch,
+                                      bool report) {
+    struct rdd_blocks *rdd_blocks = xmalloc(sizeof *rdd_blocks);
+    *rdd_blocks = (struct rdd_blocks){.epoch = epoch, .references = 1};
+    drop_rdd(store, map_put(&store->blocks_by_rdd, node, rdd_blocks), report);
+    return rdd_blocks;
 }
 
-/* Of `epoch` or a later one. The driver has already forgotten the blocks of earlier ones. */
-static struct shelf *latest_shelf(struct store *store, uint32_t node, uint32_t epoch) {
-    struct shelf *shelf = map_get(&store->shelves, node);
-    return shelf && shelf->epoch >= epoch ? shelf : replace_shelf(store, node, epoch, false);
+/* Returns the node's blocks of `epoch` or a later one. Blocks of an earlier epoch are dropped
+ * without reports, since the driver has already forgotten them. */
+static struct rdd_blocks *latest_rdd(struct store *store, uint32_t node, uint32_t epoch) {
+    struct rdd_blocks *rdd_blocks = map_get(&store->blocks_by_rdd, node);
+    return rdd_blocks && rdd_blocks->epoch >= epoch ? rdd_blocks
+                                                    : replace_rdd(store, node, epoch, false);
 }
 
-void shelf_release(struct shelf *shelf, struct store *store) {
-    if (!shelf || --shelf->references) return;
-    map_fini(&shelf->blocks);
-    shuffle_index_fini(&shelf->index, store);
-    for (size_t i = 0; i < FILES_PER_SHUFFLE; i++) disk_file_release(shelf->files[i]);
-    free(shelf);
+void rdd_blocks_release(struct rdd_blocks *rdd_blocks, struct store *store) {
+    if (!rdd_blocks || --rdd_blocks->references) return;
+    ASSERT(rdd_blocks->dropped && rdd_blocks->blocks.count == 0);
+    map_fini(&rdd_blocks->blocks);
+    if (rdd_blocks->index) rdd_blocks->index->free(rdd_blocks->index, store);
+    for (size_t i = 0; i < FILES_PER_SHUFFLE; i++) disk_file_release(rdd_blocks->files[i]);
+    free(rdd_blocks);
 }
 
-static struct disk_file *shuffle_file(struct store *store, struct shelf *shelf, uint32_t node) {
+/* Each thread keeps to one of the shuffle's files. */
+static struct disk_file *shuffle_file(struct store *store, struct rdd_blocks *rdd_blocks,
+                                      uint32_t node) {
     static unsigned threads_seen;
     static _Thread_local unsigned thread;
     if (!thread) thread = ++threads_seen;
-    struct disk_file **file = &shelf->files[thread % FILES_PER_SHUFFLE];
+    struct disk_file **file = &rdd_blocks->files[thread % FILES_PER_SHUFFLE];
     if (!*file) *file = disk_file_new(&store->disk, "shuffle-%u", node);
     return disk_file_retain(*file);
 }
 
-static struct disk_file *file_for(struct store *store, struct shelf *shelf,
-                                  struct block_plan plan) {
-    if (!shelf) return disk_file_new(&store->disk, "spill");
-    if (plan.kind == BLOCK_MAP_OUTPUT) return shuffle_file(store, shelf, plan.id.node);
-    return disk_file_new(&store->disk, "block-%u-%u", plan.id.node, plan.id.partition);
+static struct disk_file *file_for(struct store *store, struct rdd_blocks *rdd_blocks,
+                                  struct block_spec spec) {
+    if (!rdd_blocks) return disk_file_new(&store->disk, "spill");
+    if (spec.kind == BLOCK_MAP_OUTPUT) return shuffle_file(store, rdd_blocks, spec.id.node);
+    return disk_file_new(&store->disk, "block-%u-%u", spec.id.node, spec.id.partition);
 }
 
-static struct block_queue *queue_for(struct store *store, struct block_plan plan) {
-    if (plan.kind != BLOCK_CACHED) return &store->working;
-    if (plan.level & RDD_USE_OFF_HEAP) return &store->cached_off_heap;
-    return plan.level & RDD_USE_MEMORY ? &store->cached : NULL;
+static struct block_queue *queue_for(struct store *store, struct block_spec spec) {
+    if (spec.kind != BLOCK_CACHED) return &store->working;
+    if (spec.level & RDD_USE_OFF_HEAP) return &store->cached_off_heap;
+    return spec.level & RDD_USE_MEMORY ? &store->cached : NULL;
 }
 
-struct block *block_new(struct store *store, struct block_plan plan) {
+struct block *block_new(struct store *store, struct block_spec spec) {
     struct block *block = xmalloc(sizeof *block);
     *block =
-        (struct block){.store = store, .plan = plan, .queue = queue_for(store, plan), .users = 1};
+        (struct block){.store = store, .spec = spec, .queue = queue_for(store, spec), .users = 1};
     pthread_mutex_lock(&store->lock);
-    if (plan.kind != BLOCK_SPILL_FILE) {
-        block->shelf = latest_shelf(store, plan.id.node, plan.epoch);
-        block->shelf->references++;
-        block->dropped = plan.epoch < block->shelf->epoch;
+    if (spec.kind != BLOCK_SPILL_FILE) {
+        block->rdd_blocks = latest_rdd(store, spec.id.node, spec.epoch);
+        block->rdd_blocks->references++;
+        block->dropped = spec.epoch < block->rdd_blocks->epoch;
     }
-    spillable_init(&block->spillable, file_for(store, block->shelf, plan), block->queue != NULL);
+    spillable_init(&block->spillable, file_for(store, block->rdd_blocks, spec),
+                   block->queue != NULL);
     if (block->queue) TAILQ_INSERT_TAIL(block->queue, block, link);
     pthread_mutex_unlock(&store->lock);
     return block;
@@ -96,13 +103,14 @@ static void free_if_unused(struct block *block) {
     if (block->users || block->published) return;
     block_dequeue(block);
     spillable_fini(&block->spillable);
-    shelf_release(block->shelf, block->store);
+    rdd_blocks_release(block->rdd_blocks, block->store);
     array_fini(&block->chunk_ends);
     free((char *)block->updates.data);
     free(block);
 }
 
 void block_release_locked(struct block *block) {
+    ASSERT(block->users > 0);
     block->users--;
     free_if_unused(block);
 }
@@ -115,10 +123,10 @@ void block_release(struct block *block) {
     pthread_mutex_unlock(&store->lock);
 }
 
-/* Completes `report` with where the block is; nowhere, unless it is published. */
+/* Adds the block's sizes to `report` and sends it. They stay 0 unless the block is published. */
 static void send_report(const struct block *block, struct block_report report, rdd_bytes updates) {
-    report.block = block->plan.id;
-    report.epoch = block->plan.epoch;
+    report.block = block->spec.id;
+    report.epoch = block->spec.epoch;
     if (block->published) {
         *(pool_of(block)->off_heap ? &report.off_heap_bytes : &report.memory_bytes) =
             block->spillable.memory_bytes;
@@ -138,9 +146,10 @@ void block_report_moved(const struct block *block) {
 }
 
 static void unpublish(struct block *block) {
+    ASSERT(block->published);
     block->published = false;
-    map_remove(&block->shelf->blocks, block->plan.id.partition);
-    if (block->listed_in) shuffle_index_remove(block);
+    map_remove(&block->rdd_blocks->blocks, block->spec.id.partition);
+    if (block->rdd_blocks->index) block->rdd_blocks->index->remove(block->rdd_blocks->index, block);
 }
 
 void block_withdraw(struct block *block, enum block_event event) {
@@ -151,8 +160,8 @@ void block_withdraw(struct block *block, enum block_event event) {
 }
 
 static struct block *find_block(struct store *store, struct block_id id) {
-    const struct shelf *shelf = map_get(&store->shelves, id.node);
-    return shelf ? map_get(&shelf->blocks, id.partition) : NULL;
+    const struct rdd_blocks *rdd_blocks = map_get(&store->blocks_by_rdd, id.node);
+    return rdd_blocks ? map_get(&rdd_blocks->blocks, id.partition) : NULL;
 }
 
 static void drop_block(struct block *block, bool report) {
@@ -162,39 +171,47 @@ static void drop_block(struct block *block, bool report) {
     free_if_unused(block);
 }
 
-static void shelve(struct block *block, uint64_t digest, rdd_bytes updates) {
+static void make_visible(struct block *block, uint64_t digest, rdd_bytes updates) {
+    ASSERT(block->spillable.sealed && !block->published && !block->rdd_blocks->dropped);
     block->digest = digest;
     if (updates.size)
         block->updates = (rdd_bytes){xmemdup(updates.data, updates.size), updates.size};
     block->published = true;
-    map_put(&block->shelf->blocks, block->plan.id.partition, block);
+    const struct block *replaced =
+        map_put(&block->rdd_blocks->blocks, block->spec.id.partition, block);
+    ASSERT(!replaced);
     mark_used(block);
 }
 
-bool store_publish(struct block *block, const struct publication *publication) {
-    struct store *store = block->store;
-    pthread_mutex_lock(&store->lock);
-    bool kept = block->spillable.sealed && !block->dropped && !block->shelf->dropped;
-    bool computed = publication->event == BLOCK_COMPUTED && block->plan.kind == BLOCK_CACHED;
-    struct block *older = find_block(store, block->plan.id);
-    if (older && older->plan.epoch != block->plan.epoch) older = NULL;
-    if (kept && older && publication->segments && older->digest != publication->digest) {
-        /* Reducers would read other records before the driver knew of them. */
+bool block_publish_locked(struct block *block, const struct publication *publication) {
+    ASSERT(block->spec.kind != BLOCK_SPILL_FILE);
+    bool kept = block->spillable.sealed && !block->dropped && !block->rdd_blocks->dropped;
+    bool computed = publication->event == BLOCK_COMPUTED && block->spec.kind == BLOCK_CACHED;
+    struct block *older = find_block(block->store, block->spec.id);
+    if (older && older->spec.epoch != block->spec.epoch) older = NULL;
+    if (kept && older && block->spec.kind == BLOCK_MAP_OUTPUT &&
+        older->digest != publication->digest) {
+        /* If it were replaced, reducers could read the new records before the driver knew of them.
+         */
         send_report(older, (struct block_report){.event = BLOCK_COMPUTED, .digest = older->digest},
                     older->updates);
     } else if (kept || computed) {
         /* Two tasks may compute one partition at once, with room for only one copy. */
         bool older_serves = older && !kept && older->digest == publication->digest;
         if (!older_serves) drop_block(older, false);
-        if (kept) shelve(block, publication->digest, publication->updates);
-        if (publication->segments) shuffle_index_add(block, publication->segments);
+        if (kept) make_visible(block, publication->digest, publication->updates);
         struct block_report report = {.event = publication->event,
                                       .copy_count = publication->replicas,
                                       .digest = publication->digest};
         send_report(older_serves ? older : block, report, publication->updates);
     }
-    pthread_mutex_unlock(&store->lock);
-    if (block->listed_in) shuffle_index_limit(block);
+    return kept;
+}
+
+bool store_publish(struct block *block, const struct publication *publication) {
+    pthread_mutex_lock(&block->store->lock);
+    bool kept = block_publish_locked(block, publication);
+    pthread_mutex_unlock(&block->store->lock);
     return kept;
 }
 
@@ -203,8 +220,8 @@ void store_replace(struct block *original, struct block *copy) {
     pthread_mutex_lock(&store->lock);
     if (original->published && !copy->dropped) {
         unpublish(original);
-        copy->plan.level = original->plan.level;
-        shelve(copy, original->digest, original->updates);
+        copy->spec.level = original->spec.level;
+        make_visible(copy, original->digest, original->updates);
         block_report_moved(copy);
     }
     pthread_mutex_unlock(&store->lock);
@@ -221,21 +238,21 @@ struct block *store_find(struct store *store, struct block_id id) {
     return block;
 }
 
-static void drop_shelf(struct store *store, struct shelf *shelf, bool report) {
-    if (!shelf) return;
-    struct map blocks = shelf->blocks;
-    shelf->blocks = (struct map){0};
-    shelf->dropped = true;
+static void drop_rdd(struct store *store, struct rdd_blocks *rdd_blocks, bool report) {
+    if (!rdd_blocks) return;
+    struct map blocks = rdd_blocks->blocks;
+    rdd_blocks->blocks = (struct map){0};
+    rdd_blocks->dropped = true;
     map_each (entry, &blocks) drop_block(entry->value, report);
     map_fini(&blocks);
-    shelf_release(shelf, store);
+    rdd_blocks_release(rdd_blocks, store);
 }
 
 void store_drop(struct store *store, struct block_id id) {
     pthread_mutex_lock(&store->lock);
-    const struct shelf *shelf = map_get(&store->shelves, id.node);
-    if (shelf && id.partition == ALL_PARTITIONS)
-        replace_shelf(store, id.node, shelf->epoch, true);
+    const struct rdd_blocks *rdd_blocks = map_get(&store->blocks_by_rdd, id.node);
+    if (rdd_blocks && id.partition == ALL_PARTITIONS)
+        replace_rdd(store, id.node, rdd_blocks->epoch, true);
     else
         drop_block(find_block(store, id), true);
     pthread_mutex_unlock(&store->lock);
@@ -243,20 +260,21 @@ void store_drop(struct store *store, struct block_id id) {
 
 void store_begin_epoch(struct store *store, uint32_t node, uint32_t epoch) {
     pthread_mutex_lock(&store->lock);
-    latest_shelf(store, node, epoch);
+    latest_rdd(store, node, epoch);
     pthread_mutex_unlock(&store->lock);
 }
 
 void store_forget(struct store *store, uint32_t node) {
     pthread_mutex_lock(&store->lock);
-    drop_shelf(store, map_remove(&store->shelves, node), false);
+    drop_rdd(store, map_remove(&store->blocks_by_rdd, node), false);
     pthread_mutex_unlock(&store->lock);
 }
 
 void store_free(struct store *store) {
     pages_set_budget(SIZE_MAX, NULL, NULL);
-    map_each (entry, &store->shelves) drop_shelf(store, entry->value, false);
-    map_fini(&store->shelves);
+    map_each (entry, &store->blocks_by_rdd) drop_rdd(store, entry->value, false);
+    map_fini(&store->blocks_by_rdd);
+    ASSERT(store->heap.used == 0 && store->off_heap.used == 0);
     disk_fini(&store->disk);
     free(store);
 }

@@ -1,21 +1,28 @@
-/* The store's state, shared by the files of this folder and nobody else. */
+/* The store's state. Only storage/blocks and storage/shuffle include this. */
 #ifndef STORAGE_BLOCKS_STORE_STATE_H
 #define STORAGE_BLOCKS_STORE_STATE_H
 
 #include "runtime/base/map.h"
 #include "storage/blocks/store.h"
-#include "storage/shuffle/shuffle_index.h"
 
-/* A file takes one writer at a time, so a shuffle has several. */
+/* Map outputs share files. Writers of one file hold each other up, so a shuffle has several. */
 enum { FILES_PER_SHUFFLE = 8 };
 
-/* The blocks of one epoch of one node. It outlives a drop for as long as any of them does. */
-struct shelf {
-    struct map blocks; /* the published ones, by partition */
-    struct shuffle_index index;
+/* An index over one RDD's blocks, which a later layer keeps. The store calls it with its lock held.
+ */
+struct block_index {
+    /* The block is no longer published. */
+    void (*remove)(struct block_index *index, struct block *block);
+    void (*free)(struct block_index *index, struct store *store);
+};
+
+/* The blocks of one RDD in one epoch. After a drop it lives on until its last block is released. */
+struct rdd_blocks {
+    struct map blocks;         /* the published ones, by partition */
+    struct block_index *index; /* NULL unless the blocks are map outputs */
     struct disk_file *files[FILES_PER_SHUFFLE];
     uint32_t epoch;
-    uint32_t references;
+    uint32_t references; /* one for each block, and one until it is dropped */
     bool dropped;
 };
 
@@ -29,40 +36,45 @@ struct store {
     struct pool off_heap;
     atomic_uint last_node_warned_of;
 
-    pthread_mutex_t lock; /* of the rest. Never held while waiting for a spillable or the disk */
-    struct map shelves;   /* by node */
+    /* The lock guards the rest. It is never held while waiting for a spillable or the disk. */
+    pthread_mutex_t lock;
+    struct map blocks_by_rdd; /* node id to struct rdd_blocks */
     struct block_queue cached;
     struct block_queue cached_off_heap;
-    struct block_queue working; /* map outputs and spill_files */
-    size_t listed_segments;     /* that shuffle indexes hold outside blocks */
+    struct block_queue working; /* map outputs and spill files */
+    size_t index_entries;       /* that indexes hold outside blocks, and so outside the budget */
     uint32_t evictions_under_way;
     pthread_cond_t eviction_ended;
 };
 
 static inline struct pool *pool_of(const struct block *block) {
-    return block->plan.level & RDD_USE_OFF_HEAP ? &block->store->off_heap : &block->store->heap;
+    return block->spec.level & RDD_USE_OFF_HEAP ? &block->store->off_heap : &block->store->heap;
 }
 
-static inline bool may_rest_on_disk(const struct block *block) {
-    return block->plan.kind != BLOCK_CACHED || block->plan.level & RDD_USE_DISK;
+static inline bool may_stay_on_disk(const struct block *block) {
+    return block->spec.kind != BLOCK_CACHED || block->spec.level & RDD_USE_DISK;
 }
 
 /* ---- With the lock held ---- */
 
-void shelf_release(struct shelf *shelf, struct store *store);
+void rdd_blocks_release(struct rdd_blocks *rdd_blocks, struct store *store);
+/* Takes the block out of its eviction queue. */
 void block_dequeue(struct block *block);
 void block_release_locked(struct block *block);
+/* As store_publish. An older map output with other records is not replaced: it is reported again,
+ * and the new block stays unpublished although the result is true. */
+bool block_publish_locked(struct block *block, const struct publication *publication);
 /* Tells the listener where a published block now is. */
 void block_report_moved(const struct block *block);
-/* Hides a block for good, and reports that if it was visible. The caller is one of its users. */
+/* Hides a block for good, and reports that if it was published. The caller is one of its users. */
 void block_withdraw(struct block *block, enum block_event event);
 
-/* ---- Without it ---- */
+/* ---- Without the lock ---- */
 
-/* Publishes `copy`, which holds the same bytes in memory, if `original` is still published. */
+/* Publishes `copy`, which holds the same records in memory, if `original` is still published. */
 void store_replace(struct block *original, struct block *copy);
 void store_warn(struct store *store, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Says that a cached copy was lost to a failing disk, once for a run of blocks of one node. */
+/* Warns that a cached copy was lost to a failing disk, once for a run of blocks of one node. */
 void store_warn_of_disk(struct store *store, uint32_t node, const struct error *error);
 
 #endif

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
-/* Embed it in the item's own state. */
+/* Embed this in the struct that holds the work's arguments. */
 struct work_item {
     void (*run)(struct work_item *item);
     STAILQ_ENTRY(work_item) link;
@@ -17,16 +17,16 @@ struct work_queue {
     const char *name;
     pthread_mutex_t lock;
     pthread_cond_t wake;
-    STAILQ_HEAD(, work_item) queue;
+    STAILQ_HEAD(, work_item) items;
     pthread_t thread;
     bool started;
     bool stopping;
 };
 
-void work_queue_init(struct work_queue *worker, const char *name);
-/* Errands run in the order given. */
-void work_queue_submit(struct work_queue *worker, struct work_item *item);
+void work_queue_init(struct work_queue *queue, const char *name);
+/* Items run in the order given. */
+void work_queue_submit(struct work_queue *queue, struct work_item *item);
 /* Runs what is queued, then ends the thread. */
-void work_queue_fini(struct work_queue *worker);
+void work_queue_fini(struct work_queue *queue);
 
 #endif

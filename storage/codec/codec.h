@@ -19,12 +19,12 @@ enum codec {
     CODEC_KINDS
 };
 
-/* No codec's output expands by more. */
+/* Decoding never multiplies a size by more than this, which bounds what a decoder allocates. */
 enum { CODEC_MAX_RATIO = 256 };
 
-/* In all three, `stride` is the bytes per record, or 0 if that varies. */
+/* In these functions, `stride` is the bytes per record, or 0 if that varies. */
 
-/* Tries each on a sample. CODEC_RAW unless one shrinks it by a fifth. */
+/* Tries each codec on a sample and returns the best, or CODEC_RAW if none saves a fifth. */
 enum codec codec_choose(rdd_bytes raw, uint32_t stride);
 /* Appends the coded bytes, and returns the codec used: CODEC_RAW if `codec` gained nothing. */
 enum codec codec_encode(enum codec codec, rdd_bytes raw, uint32_t stride, struct buffer *to);

@@ -9,7 +9,7 @@
 #include <xxhash.h>
 
 enum { PARTS = 3 };
-/* Data drifts, so codecs are chosen again this often. */
+/* The data may change along a partition, so codecs are chosen again after this many frames. */
 enum { FRAMES_PER_SAMPLE = 64 };
 
 /* Picks AVX2 or AVX-512 at run time. Only some builds of xxHash have it. */
@@ -40,7 +40,7 @@ struct part {
     uint32_t stride; /* bytes per record, or 0 if that varies */
 };
 
-/* False if the column is too small for what its flags promise. */
+/* False if the column is too small for the parts that its flags declare. */
 static bool split_column(const struct packed_column *column, size_t count,
                          struct part parts[PARTS]) {
     bool varies = column->flags & PACKED_OFFSETS;
@@ -139,7 +139,7 @@ bool frames_verify(rdd_bytes frames, struct error *error) {
 }
 
 /* Checks the sizes that decompress_body allocates and writes by. */
-static bool table_is_sound(rdd_bytes body) {
+static bool table_is_valid(rdd_bytes body) {
     const struct packed_batch *packed = (const void *)body.data;
     size_t total = table_size(packed);
     if (total > body.size || packed->size / CODEC_MAX_RATIO > body.size) return false;
@@ -150,7 +150,7 @@ static bool table_is_sound(rdd_bytes body) {
 
 /* Rebuilds the packed batch, leaving the bodies of unwanted columns out of it. */
 static bool decompress_body(rdd_bytes body, const bool *wanted, struct buffer *to) {
-    if (!table_is_sound(body)) return false;
+    if (!table_is_valid(body)) return false;
     const struct packed_batch *source = (const void *)body.data;
     struct packed_batch *packed = buffer_reset(to, source->size);
     struct reader from = {.rest = body};
@@ -179,9 +179,9 @@ static bool decompress_body(rdd_bytes body, const bool *wanted, struct buffer *t
 const rdd_batch *frame_decode(struct frame_decoder *decoder, const struct frame_head *frame,
                               const bool *wanted, struct error *error) {
     rdd_bytes packed = body_of(frame);
-    bool sound = !frame->compressed || decompress_body(packed, wanted, &decoder->packed);
+    bool valid = !frame->compressed || decompress_body(packed, wanted, &decoder->packed);
     if (frame->compressed) packed = buffer_bytes(&decoder->packed);
-    if (sound && batch_unpack(&packed, &decoder->view) && packed.size == 0)
+    if (valid && batch_unpack(&packed, &decoder->view) && packed.size == 0)
         return &decoder->view.batch;
     error_set(error, "a frame does not hold a batch");
     return NULL;

@@ -1,9 +1,9 @@
-/* The input is seen as rows of words, so each field of a struct is a lane of its own. Rows go in
- * groups. Each lane of a group is coded as a byte (the bit count, plus DIFFERENCES if words are
- * relative to the one before), a base word, and each word's excess over the base in that many bits.
- * Bytes after the last whole row follow as they are.
+/* The input is treated as rows of equal words, so that each field of a struct is coded on its own.
+ * Rows are coded in groups. Each field of a group is coded as a byte (the bit count, plus
+ * DIFFERENCES if words are relative to the one before), a base word, and each word's excess over
+ * the base in that many bits. Bytes after the last whole row follow as they are.
  *
- * CODEC_DECIMAL puts a byte before each lane: the decimal places of its doubles, which are then
+ * CODEC_DECIMAL puts a byte before each field: the decimal places of its doubles, which are then
  * coded as whole numbers plus ROUNDER, or NOT_DECIMAL. */
 #include "storage/codec/numbers.h"
 
@@ -14,12 +14,12 @@
 
 #define SPECIALISED static inline __attribute__((always_inline))
 
-enum { MAX_LANES = 32, DIFFERENCES = 128 };
+enum { MAX_FIELDS = 32, DIFFERENCES = 128 };
 /* Up to this many bits, wherever they start, lie within one 8-byte load. */
 enum { MAX_PACKED_BITS = 56 };
 
 static size_t row_size(uint32_t stride, size_t word) {
-    return stride && stride % word == 0 && stride / word <= MAX_LANES ? stride : word;
+    return stride && stride % word == 0 && stride / word <= MAX_FIELDS ? stride : word;
 }
 
 SPECIALISED uint64_t load_word(const void *at, size_t word) {
@@ -32,7 +32,8 @@ SPECIALISED int64_t signed_word(uint64_t value, size_t word) {
     return (int64_t)(value << (64 - 8 * word)) >> (64 - 8 * word);
 }
 
-struct spread {
+/* The values of a field are all at least `base`, and exceed it by a number of `bits` bits. */
+struct range {
     uint64_t base;
     unsigned bits;
 };
@@ -49,19 +50,19 @@ SPECIALISED int64_t widen(struct bounds *bounds, int64_t value) {
     return value;
 }
 
-static struct spread spread_of(struct bounds bounds) {
-    uint64_t range = (uint64_t)bounds.high - (uint64_t)bounds.low;
-    unsigned bits = range ? 64 - (unsigned)__builtin_clzll(range) : 0;
-    return (struct spread){(uint64_t)bounds.low, bits > MAX_PACKED_BITS ? 64 : bits};
+static struct range range_of(struct bounds bounds) {
+    uint64_t width = (uint64_t)bounds.high - (uint64_t)bounds.low;
+    unsigned bits = width ? 64 - (unsigned)__builtin_clzll(width) : 0;
+    return (struct range){(uint64_t)bounds.low, bits > MAX_PACKED_BITS ? 64 : bits};
 }
 
 /* Writes up to 8 bytes past the end that it returns. */
-static char *pack_bits(const int64_t *values, size_t count, struct spread spread, char *to) {
+static char *pack_bits(const int64_t *values, size_t count, struct range range, char *to) {
     uint64_t pending = 0;
     unsigned held = 0;
     for (size_t i = 0; i < count; i++) {
-        pending |= ((uint64_t)values[i] - spread.base) << held;
-        held += spread.bits;
+        pending |= ((uint64_t)values[i] - range.base) << held;
+        held += range.bits;
         memcpy(to, &pending, sizeof pending);
         to += held / 8;
         pending = held == 64 ? 0 : pending >> (held & ~7U);
@@ -71,48 +72,48 @@ static char *pack_bits(const int64_t *values, size_t count, struct spread spread
     return to + (held > 0);
 }
 
-/* One lane of one group. */
-struct lane {
+/* One word of each row in a group. */
+struct field {
     size_t rows;
     size_t row_size;
     size_t word;
-    uint64_t previous; /* what the first word's difference is from */
+    uint64_t previous; /* the word before the first, for coding differences */
 };
 
-SPECIALISED char *pack_lane(const char *from, struct lane lane, char *to) {
+SPECIALISED char *pack_field(const char *from, struct field field, char *to) {
     int64_t values[GROUP_ROWS];
     int64_t differences[GROUP_ROWS];
     struct bounds of_values = NO_BOUNDS;
     struct bounds of_differences = NO_BOUNDS;
-    for (size_t i = 0; i < lane.rows; i++) {
-        uint64_t value = load_word(from + i * lane.row_size, lane.word);
-        values[i] = widen(&of_values, signed_word(value, lane.word));
-        differences[i] = widen(&of_differences, signed_word(value - lane.previous, lane.word));
-        lane.previous = value;
+    for (size_t i = 0; i < field.rows; i++) {
+        uint64_t value = load_word(from + i * field.row_size, field.word);
+        values[i] = widen(&of_values, signed_word(value, field.word));
+        differences[i] = widen(&of_differences, signed_word(value - field.previous, field.word));
+        field.previous = value;
     }
-    struct spread absolute = spread_of(of_values);
-    struct spread relative = spread_of(of_differences);
+    struct range absolute = range_of(of_values);
+    struct range relative = range_of(of_differences);
     bool differ = relative.bits < absolute.bits;
-    struct spread spread = differ ? relative : absolute;
-    *to++ = (char)(spread.bits | (differ ? DIFFERENCES : 0));
-    memcpy(to, &spread.base, lane.word);
-    return pack_bits(differ ? differences : values, lane.rows, spread, to + lane.word);
+    struct range range = differ ? relative : absolute;
+    *to++ = (char)(range.bits | (differ ? DIFFERENCES : 0));
+    memcpy(to, &range.base, field.word);
+    return pack_bits(differ ? differences : values, field.rows, range, to + field.word);
 }
 
-SPECIALISED bool unpack_lane(struct reader *from, struct lane lane, char *to) {
-    rdd_bytes head = read_span(from, 1 + lane.word);
+SPECIALISED bool unpack_field(struct reader *from, struct field field, char *to) {
+    rdd_bytes head = read_span(from, 1 + field.word);
     if (from->failed) return false;
     size_t bits = (uint8_t)head.data[0] % DIFFERENCES;
-    read_span(from, divide_up(lane.rows * bits, 8));
+    read_span(from, divide_up(field.rows * bits, 8));
     if (from->failed || (bits > MAX_PACKED_BITS && bits != 64)) return false;
     const char *packed = head.data + head.size;
-    uint64_t base = load_word(head.data + 1, lane.word);
+    uint64_t base = load_word(head.data + 1, field.word);
     uint64_t mask = bits == 64 ? UINT64_MAX : ((uint64_t)1 << bits) - 1;
     bool differ = head.data[0] & DIFFERENCES;
-    for (size_t i = 0, bit = 0; i < lane.rows; i++, bit += bits) {
+    for (size_t i = 0, bit = 0; i < field.rows; i++, bit += bits) {
         uint64_t value = base + (load_word(packed + bit / 8, 8) >> bit % 8 & mask);
-        if (differ) value = lane.previous += value;
-        memcpy(to + i * lane.row_size, &value, lane.word);
+        if (differ) value = field.previous += value;
+        memcpy(to + i * field.row_size, &value, field.word);
     }
     return true;
 }
@@ -137,30 +138,30 @@ static bool scale_up(const double *values, size_t count, double scale, double *s
     return lost == 0;
 }
 
-static char *pack_decimal_lane(const char *from, struct lane lane, char *to) {
+static char *pack_decimal_field(const char *from, struct field field, char *to) {
     double values[GROUP_ROWS];
     double scaled[GROUP_ROWS];
-    for (size_t i = 0; i < lane.rows; i++) memcpy(&values[i], from + i * lane.row_size, 8);
+    for (size_t i = 0; i < field.rows; i++) memcpy(&values[i], from + i * field.row_size, 8);
     size_t places = 0;
     while (places < NOT_DECIMAL &&
-           !(scale_up(values, MIN(lane.rows, 2), powers_of_ten[places], scaled) &&
-             scale_up(values, lane.rows, powers_of_ten[places], scaled)))
+           !(scale_up(values, MIN(field.rows, 2), powers_of_ten[places], scaled) &&
+             scale_up(values, field.rows, powers_of_ten[places], scaled)))
         places++;
     *to++ = (char)places;
     const double *words = places == NOT_DECIMAL ? values : scaled;
-    return pack_lane((const char *)words, (struct lane){lane.rows, 8, 8, 0}, to);
+    return pack_field((const char *)words, (struct field){field.rows, 8, 8, 0}, to);
 }
 
-static bool unpack_decimal_lane(struct reader *from, struct lane lane, char *to) {
+static bool unpack_decimal_field(struct reader *from, struct field field, char *to) {
     uint8_t places;
     read_into(from, &places, 1);
     if (places >= NOT_DECIMAL)
-        return unpack_lane(from, (struct lane){lane.rows, lane.row_size, 8, 0}, to);
+        return unpack_field(from, (struct field){field.rows, field.row_size, 8, 0}, to);
     double values[GROUP_ROWS];
-    if (!unpack_lane(from, (struct lane){lane.rows, 8, 8, 0}, (char *)values)) return false;
+    if (!unpack_field(from, (struct field){field.rows, 8, 8, 0}, (char *)values)) return false;
     double scale = powers_of_ten[places];
-    for (size_t i = 0; i < lane.rows; i++)
-        memcpy(to + i * lane.row_size, &(double){(values[i] - ROUNDER) / scale}, 8);
+    for (size_t i = 0; i < field.rows; i++)
+        memcpy(to + i * field.row_size, &(double){(values[i] - ROUNDER) / scale}, 8);
     return true;
 }
 
@@ -172,9 +173,9 @@ SPECIALISED size_t pack_words(rdd_bytes raw, uint32_t stride, size_t word, bool 
     for (size_t first = 0; first < rows; first += GROUP_ROWS) {
         for (size_t offset = 0; offset < row; offset += word) {
             const char *from = raw.data + first * row + offset;
-            struct lane lane = {MIN(rows - first, GROUP_ROWS), row, word,
-                                first ? load_word(from - row, word) : 0};
-            end = decimal ? pack_decimal_lane(from, lane, end) : pack_lane(from, lane, end);
+            struct field field = {MIN(rows - first, GROUP_ROWS), row, word,
+                                  first ? load_word(from - row, word) : 0};
+            end = decimal ? pack_decimal_field(from, field, end) : pack_field(from, field, end);
             if ((size_t)(end - to) + rest >= raw.size) return 0;
         }
     }
@@ -190,9 +191,10 @@ SPECIALISED bool unpack_words(rdd_bytes coded, uint32_t stride, size_t word, boo
     for (size_t first = 0; first < rows; first += GROUP_ROWS) {
         for (size_t offset = 0; offset < row; offset += word) {
             char *at = to + first * row + offset;
-            struct lane lane = {MIN(rows - first, GROUP_ROWS), row, word,
-                                first ? load_word(at - row, word) : 0};
-            if (!(decimal ? unpack_decimal_lane(&from, lane, at) : unpack_lane(&from, lane, at)))
+            struct field field = {MIN(rows - first, GROUP_ROWS), row, word,
+                                  first ? load_word(at - row, word) : 0};
+            if (!(decimal ? unpack_decimal_field(&from, field, at)
+                          : unpack_field(&from, field, at)))
                 return false;
         }
     }
@@ -223,7 +225,7 @@ bool numbers_unpack(enum codec codec, rdd_bytes coded, uint32_t stride, char *to
     if (codec == CODEC_INT32) return unpack_words(coded, stride, 4, false, to, size);
     if (codec == CODEC_INT64) return unpack_words(coded, stride, 8, false, to, size);
     fenv_t before = enter_plain_arithmetic();
-    bool sound = unpack_words(coded, stride, 8, true, to, size);
+    bool valid = unpack_words(coded, stride, 8, true, to, size);
     fesetenv(&before);
-    return sound;
+    return valid;
 }

@@ -6,7 +6,8 @@
 #include "storage/codec/codec.h"
 
 enum { GROUP_ROWS = 128 };
-/* Packing notices that it has lost only after the lane that does it. */
+/* Packing checks its output size only after each field of a group, so it may write this far past
+ * the size of its input. */
 #define NUMBERS_OVERRUN (GROUP_ROWS * sizeof(uint64_t) + 32)
 
 /* `to` has raw.size + NUMBERS_OVERRUN bytes. Returns the coded size, or 0 if nothing is gained. */

@@ -1,18 +1,39 @@
+/* An index has a list of segments for each reducer. With many maps and reducers those lists would
+ * outgrow memory, so an index is a series of parts, each listing some of the map outputs. When the
+ * lists of all indexes take too much memory, a part is closed and written into a block, which can
+ * move to disk like any other. A query merges the reducer's list from every part. */
+#include "storage/shuffle/shuffle_index.h"
+
+#include "runtime/base/assert.h"
 #include "storage/blocks/chunker.h"
 #include "storage/blocks/store_state.h"
 
-/* What a listed segment may take, in an array that is half empty. */
+/* The most memory that a listed segment takes, which is when its array is half empty. */
 #define SEGMENT_COST (2 * sizeof(struct segment))
 
-/* The segments of some map outputs. Each reducer's are in shuffle_position order, and their bucket
- * is their map. Those of an output that has been removed stay, and are passed over. */
+struct map_set {
+    ARRAY(uint64_t) words;
+};
+
+/* The store's lock guards an index and its parts. */
+struct shuffle_index {
+    struct block_index base;
+    ARRAY(struct index_part *) parts; /* only the last may be added to */
+    struct map_set held;
+    uint64_t removals;
+};
+
+/* The segments of some map outputs. Each reducer's are in shuffle_position order, and their
+ * `bucket` holds the number of their map. Segments of a removed output stay listed, and queries
+ * skip them. */
 struct index_part {
     ARRAY(struct segments) reducers;
     size_t segment_count; /* in those lists */
     struct map_set maps;
     uint32_t live_outputs;
     bool closed;
-    /* Once the lists are set aside: a frame for each that is not empty, and where each ends. */
+    /* Once the part has been written: a block with a frame for each list that is not empty, and the
+     * offset at which each reducer's frame ends. */
     struct block *block;
     ARRAY(uint32_t) ends_in_16s;
 };
@@ -36,7 +57,7 @@ static struct index_part *part_for(struct shuffle_index *index, uint32_t map) {
     return array_last(&index->parts);
 }
 
-/* Maps end nearly in order, so the place is near the end. */
+/* Map tasks end nearly in order, so an insertion sort moves few segments. */
 static void insert(struct segments *reducer, struct segment segment) {
     array_push(&reducer->list, segment);
     struct segment *place = &array_last(&reducer->list);
@@ -45,14 +66,19 @@ static void insert(struct segments *reducer, struct segment segment) {
     *place = segment;
 }
 
-void shuffle_index_add(struct block *output, const struct segments *segments) {
-    uint32_t map = output->plan.id.partition;
-    struct index_part *part = output->listed_in = part_for(&output->shelf->index, map);
-    map_set_add(&output->shelf->index.held, map);
+static struct shuffle_index *index_of(const struct rdd_blocks *shuffle) {
+    return CONTAINER_OF(shuffle->index, struct shuffle_index, base);
+}
+
+static void add_output(struct block *output, const struct segments *segments) {
+    struct shuffle_index *index = index_of(output->rdd_blocks);
+    uint32_t map = output->spec.id.partition;
+    struct index_part *part = output->listed_in = part_for(index, map);
+    map_set_add(&index->held, map);
     map_set_add(&part->maps, map);
     part->live_outputs++;
     part->segment_count += segments->list.count;
-    output->store->listed_segments += segments->list.count;
+    output->store->index_entries += segments->list.count;
     array_each (segment, &segments->list) {
         while (part->reducers.count <= segment->bucket)
             array_push(&part->reducers, (struct segments){0});
@@ -61,9 +87,10 @@ void shuffle_index_add(struct block *output, const struct segments *segments) {
     }
 }
 
-void shuffle_index_remove(struct block *output) {
-    struct shuffle_index *index = &output->shelf->index;
-    uint32_t map = output->plan.id.partition;
+static void remove_output(struct block_index *base, struct block *output) {
+    struct shuffle_index *index = CONTAINER_OF(base, struct shuffle_index, base);
+    ASSERT(output->listed_in && output->listed_in->live_outputs > 0);
+    uint32_t map = output->spec.id.partition;
     index->held.words.items[map / 64] &= ~bit_of(map);
     index->removals++;
     output->listed_in->live_outputs--;
@@ -72,11 +99,12 @@ void shuffle_index_remove(struct block *output) {
 static void free_lists(struct index_part *part, struct store *store) {
     array_each (reducer, &part->reducers) array_fini(&reducer->list);
     array_fini(&part->reducers);
-    store->listed_segments -= part->segment_count;
+    store->index_entries -= part->segment_count;
     part->segment_count = 0;
 }
 
-void shuffle_index_fini(struct shuffle_index *index, struct store *store) {
+static void free_index(struct block_index *base, struct store *store) {
+    struct shuffle_index *index = CONTAINER_OF(base, struct shuffle_index, base);
     array_each (item, &index->parts) {
         struct index_part *part = *item;
         free_lists(part, store);
@@ -87,9 +115,10 @@ void shuffle_index_fini(struct shuffle_index *index, struct store *store) {
     }
     array_fini(&index->parts);
     array_fini(&index->held.words);
+    free(index);
 }
 
-/* ---- Setting a part aside ---- */
+/* ---- Publishing ---- */
 
 static bool write_lists(struct index_part *part, struct block *block) {
     struct chunker chunker = {0};
@@ -109,19 +138,19 @@ static bool write_lists(struct index_part *part, struct block *block) {
     return kept && block_seal(block);
 }
 
-void shuffle_index_limit(struct block *output) {
+/* If the indexes take too much memory, writes the part that lists `output` into a block. */
+static void limit_memory(struct block *output) {
     struct store *store = output->store;
     struct index_part *part = output->listed_in;
-    /* Out of the slack that the bound on resident memory has. */
+    /* This comes out of the allowance above the budget in the bound on resident memory. */
     size_t allowed = (store->settings.memory / 16 + 4 * MIB) / SEGMENT_COST;
     pthread_mutex_lock(&store->lock);
-    bool due =
-        !part->closed && store->listed_segments > allowed && part->segment_count > allowed / 8;
+    bool due = !part->closed && store->index_entries > allowed && part->segment_count > allowed / 8;
     part->closed |= due;
     pthread_mutex_unlock(&store->lock);
     if (!due) return;
 
-    struct block *block = block_new(store, (struct block_plan){.kind = BLOCK_SPILL_FILE});
+    struct block *block = block_new(store, (struct block_spec){.kind = BLOCK_SPILL_FILE});
     if (!write_lists(part, block)) {
         block_release(block);
         return;
@@ -132,18 +161,35 @@ void shuffle_index_limit(struct block *output) {
     pthread_mutex_unlock(&store->lock);
 }
 
+bool shuffle_publish(struct block *output, const struct publication *publication,
+                     const struct segments *segments) {
+    ASSERT(output->spec.kind == BLOCK_MAP_OUTPUT);
+    pthread_mutex_lock(&output->store->lock);
+    if (!output->rdd_blocks->index) {
+        struct shuffle_index *index = xmalloc(sizeof *index);
+        *index = (struct shuffle_index){.base = {.remove = remove_output, .free = free_index}};
+        output->rdd_blocks->index = &index->base;
+    }
+    bool kept = block_publish_locked(output, publication);
+    if (output->published) add_output(output, segments);
+    pthread_mutex_unlock(&output->store->lock);
+    if (output->listed_in) limit_memory(output);
+    return kept;
+}
+
 /* ---- Queries ---- */
 
 struct search {
     struct store *store;
-    struct shelf *shelf;
+    struct rdd_blocks *rdd_blocks;
     const struct shuffle_query *query;
     struct shuffle_answer *answer;
     struct spillable_reader reader;
     struct frame_decoder decoder;
 };
 
-/* Drops the lock meanwhile. The list is borrowed from the search. */
+/* Reads the reducer's list from a part that has been written, releasing the lock meanwhile. The
+ * list borrows the search's buffers. */
 static bool read_list(struct search *search, const struct index_part *part, struct segments *list) {
     size_t reducer = search->query->reducer;
     if (reducer >= part->ends_in_16s.count) return true;
@@ -163,7 +209,7 @@ static bool read_list(struct search *search, const struct index_part *part, stru
     return true;
 }
 
-/* Takes enough for the answer, and one more to show where the next starts. */
+/* Takes enough segments to fill the answer, and one more to show where the next answer starts. */
 static void collect(struct search *search, const struct index_part *part,
                     const struct segments *reducer) {
     const struct shuffle_query *query = search->query;
@@ -176,7 +222,7 @@ static void collect(struct search *search, const struct index_part *part,
          at < reducer->list.count && (taken < 2 || total <= query->byte_limit); at++) {
         const struct segment *segment = &reducer->list.items[at];
         if (!is_among(query->maps, query->map_words, segment->bucket)) continue;
-        struct block *output = map_get(&search->shelf->blocks, segment->bucket);
+        struct block *output = map_get(&search->rdd_blocks->blocks, segment->bucket);
         if (!output || output->listed_in != part) continue;
         array_push(&search->answer->pieces,
                    (struct shuffle_piece){output, segment->offset, segment_size(segment)});
@@ -187,7 +233,7 @@ static void collect(struct search *search, const struct index_part *part,
 }
 
 static bool collect_from_parts(struct search *search) {
-    const struct shuffle_index *index = &search->shelf->index;
+    const struct shuffle_index *index = index_of(search->rdd_blocks);
     for (size_t i = 0; i < index->parts.count; i++) {
         const struct index_part *part = index->parts.items[i];
         struct segments list = {0};
@@ -212,8 +258,9 @@ static void release_pieces(struct shuffle_answer *answer, size_t keep) {
 }
 
 static bool collect_all(struct search *search) {
-    const struct shuffle_index *index = &search->shelf->index;
-    /* An output that is replaced while the lock is dropped would be collected twice. */
+    const struct shuffle_index *index = index_of(search->rdd_blocks);
+    /* An output that is replaced while the lock is released would be collected twice, so the search
+     * starts again after any removal. */
     for (uint64_t removals = UINT64_MAX; removals != index->removals;) {
         removals = index->removals;
         release_pieces(search->answer, 0);
@@ -247,14 +294,14 @@ bool store_query_shuffle(struct store *store, const struct shuffle_query *query,
     pthread_mutex_lock(&store->lock);
     release_pieces(answer, 0);
     answer->next = (struct shuffle_position){.map = SHUFFLE_END};
-    search.shelf = map_get(&store->shelves, query->node);
-    if (search.shelf) search.shelf->references++;
-    bool held = search.shelf && collect_all(&search);
-    if (held && search.shelf->index.parts.count > 1 && answer->pieces.count > 1)
+    search.rdd_blocks = map_get(&store->blocks_by_rdd, query->node);
+    if (search.rdd_blocks) search.rdd_blocks->references++;
+    bool held = search.rdd_blocks && search.rdd_blocks->index && collect_all(&search);
+    if (held && index_of(search.rdd_blocks)->parts.count > 1 && answer->pieces.count > 1)
         qsort(answer->pieces.items, answer->pieces.count, sizeof(struct shuffle_piece),
               compare_pieces);
     if (held) cut_to_limit(query, answer);
-    shelf_release(search.shelf, store);
+    rdd_blocks_release(search.rdd_blocks, store);
     pthread_mutex_unlock(&store->lock);
     spillable_reader_fini(&search.reader);
     frame_decoder_fini(&search.decoder);

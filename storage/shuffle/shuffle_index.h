@@ -1,28 +1,57 @@
-/* Where the frames of one shuffle's map outputs lie, by reduce partition, so that an empty (map,
- * reduce) pair costs nothing. It also answers store_query_shuffle. */
+/* The map outputs that one executor holds, indexed by reduce partition, so that an empty (map,
+ * reduce) pair costs nothing. Any thread but the network thread: these calls may wait for the disk.
+ */
 #ifndef STORAGE_SHUFFLE_SHUFFLE_INDEX_H
 #define STORAGE_SHUFFLE_SHUFFLE_INDEX_H
 
 #include "storage/blocks/store.h"
+#include "storage/shuffle/segment.h"
 
-struct map_set {
-    ARRAY(uint64_t) words;
+/* As store_publish, for a map output whose frames `segments` lists. If the store has an older
+ * output of that map with other records, the older one stays and is reported again. */
+bool shuffle_publish(struct block *output, const struct publication *publication,
+                     const struct segments *segments);
+
+/* A place in a reduce partition, whose frames are ordered by map, then by offset. */
+struct shuffle_position {
+    uint32_t map;
+    uint64_t offset;
 };
 
-/* A zeroed one is empty. The store's lock guards it. */
-struct shuffle_index {
-    ARRAY(struct index_part *) parts; /* only the last may be added to */
-    struct map_set held;
-    uint64_t removals;
+/* The `map` of the position after the last frame. */
+#define SHUFFLE_END ALL_PARTITIONS
+
+struct shuffle_query {
+    uint32_t node;
+    uint32_t reducer;
+    const uint64_t *maps; /* a bit for each map output to read */
+    size_t map_words;
+    struct shuffle_position from;
+    size_t byte_limit;
+    bool at_least_one; /* return the first frame even if it is larger than the limit */
 };
 
-/* With the store's lock held. */
-void shuffle_index_add(struct block *output, const struct segments *segments);
-void shuffle_index_remove(struct block *output);
-void shuffle_index_fini(struct shuffle_index *index, struct store *store);
+/* One frame of a map output. */
+struct shuffle_piece {
+    struct block *block;
+    uint64_t offset;
+    size_t size;
+};
 
-/* Without it. If indexes take too much memory, moves the part that lists `output` into a block,
- * which can go to disk like any other. */
-void shuffle_index_limit(struct block *output);
+static inline uint32_t piece_map(const struct shuffle_piece *piece) {
+    return piece->block->spec.id.partition;
+}
+
+/* A zeroed answer is empty. It holds its blocks until it is used again or finished. */
+struct shuffle_answer {
+    ARRAY(struct shuffle_piece) pieces;
+    struct shuffle_position next;
+};
+
+/* Finds a reducer's next frames. Returns false if the store lacks one of the map outputs. Then
+ * `next.map` names it, or is ALL_PARTITIONS if the whole shuffle or its index is gone. */
+bool store_query_shuffle(struct store *store, const struct shuffle_query *query,
+                         struct shuffle_answer *answer);
+void shuffle_answer_fini(struct shuffle_answer *answer);
 
 #endif

@@ -71,9 +71,9 @@ struct writer {
     bool lost;
 };
 
-static struct writer writer_for(struct block_plan plan) {
-    return (struct writer){.block = block_new(store, plan),
-                           .chunker.encoder.compress = level_is_serialized(plan.level)};
+static struct writer writer_for(struct block_spec spec) {
+    return (struct writer){.block = block_new(store, spec),
+                           .chunker.encoder.compress = level_is_serialized(spec.level)};
 }
 
 static void write_chunk(struct writer *writer, bool last) {
@@ -88,7 +88,7 @@ static void write_batches(struct writer *writer, uint32_t count) {
     rdd_column column = {.data = (const char *)words, .width = WIDTH};
     for (; count--; writer->batches++) {
         uint64_t offset = writer->chunker.size;
-        fill(words, writer->block->plan.id, writer->batches);
+        fill(words, writer->block->spec.id, writer->batches);
         chunker_add(&writer->chunker,
                     &(rdd_batch){.count = ROWS, .column_count = 1, .columns = &column});
         uint32_t size = (uint32_t)(writer->chunker.size - offset);
@@ -102,29 +102,28 @@ static void write_batches(struct writer *writer, uint32_t count) {
 static bool finish(struct writer *writer) {
     write_chunk(writer, true);
     if (!writer->lost) block_seal(writer->block);
-    bool shuffled = writer->block->plan.kind == BLOCK_MAP_OUTPUT;
-    struct publication publication = {.event = BLOCK_COMPUTED,
-                                      .digest = writer->chunker.digest,
-                                      .segments = shuffled ? &writer->segments : NULL};
-    bool kept = store_publish(writer->block, &publication);
+    bool shuffled = writer->block->spec.kind == BLOCK_MAP_OUTPUT;
+    struct publication publication = {.event = BLOCK_COMPUTED, .digest = writer->chunker.digest};
+    bool kept = shuffled ? shuffle_publish(writer->block, &publication, &writer->segments)
+                         : store_publish(writer->block, &publication);
     block_release(writer->block);
     chunker_fini(&writer->chunker);
     array_fini(&writer->segments.list);
     return kept;
 }
 
-static bool put(struct block_plan plan, uint32_t batches) {
-    struct writer writer = writer_for(plan);
+static bool put(struct block_spec spec, uint32_t batches) {
+    struct writer writer = writer_for(spec);
     write_batches(&writer, batches);
     return finish(&writer);
 }
 
-static struct block_plan cached(uint32_t node, uint32_t partition, rdd_level level) {
-    return (struct block_plan){.id = {node, partition}, .level = level};
+static struct block_spec cached(uint32_t node, uint32_t partition, rdd_level level) {
+    return (struct block_spec){.id = {node, partition}, .level = level};
 }
 
-static struct block_plan map_output(uint32_t node, uint32_t map) {
-    return (struct block_plan){.kind = BLOCK_MAP_OUTPUT, .id = {node, map}};
+static struct block_spec map_output(uint32_t node, uint32_t map) {
+    return (struct block_spec){.kind = BLOCK_MAP_OUTPUT, .id = {node, map}};
 }
 
 static void check_frame(rdd_bytes frames, struct block_id id, uint32_t index) {
@@ -220,9 +219,9 @@ TestInSmallStore(a_block_that_was_read_lately_or_is_being_read_is_passed_over) {
 
 TestInSmallStore(repair_evicts_nothing) {
     pass(1, 5, RDD_MEMORY_ONLY);
-    struct block_plan plan = cached(2, 0, RDD_MEMORY_ONLY);
-    plan.free_room_only = true;
-    cr_assert_not(put(plan, BATCHES));
+    struct block_spec spec = cached(2, 0, RDD_MEMORY_ONLY);
+    spec.free_room_only = true;
+    cr_assert_not(put(spec, BATCHES));
     cr_assert_str_eq(places(1, 5), "MMMMM");
 }
 
@@ -284,7 +283,7 @@ TestInSmallStore(a_dropped_block_stays_readable_and_one_being_written_never_appe
     struct error error;
     rdd_bytes frames;
     cr_assert(block_read_chunk(reading, 3, &reader, &frames, &error));
-    check_frame(frames, reading->plan.id, 3);
+    check_frame(frames, reading->spec.id, 3);
     spillable_reader_fini(&reader);
     block_release(reading);
 }
@@ -330,7 +329,7 @@ static const char *read_reducer(uint32_t reducer, uint64_t maps) {
             uint32_t batch = (uint32_t)(piece->offset / piece->size);
             cr_assert(
                 block_read(piece->block, piece->offset, piece->size, &reader, &frame, &error));
-            check_frame(frame, piece->block->plan.id, batch);
+            check_frame(frame, piece->block->spec.id, batch);
             seen = test_format("%s%u.%u ", seen, piece_map(piece), batch);
         }
     }
@@ -339,18 +338,18 @@ static const char *read_reducer(uint32_t reducer, uint64_t maps) {
     return seen;
 }
 
-static struct block_plan in_epoch(uint32_t partition, uint32_t epoch) {
-    return (struct block_plan){.id = {1, partition}, .level = RDD_MEMORY_ONLY, .epoch = epoch};
+static struct block_spec in_epoch(uint32_t partition, uint32_t epoch) {
+    return (struct block_spec){.id = {1, partition}, .level = RDD_MEMORY_ONLY, .epoch = epoch};
 }
 
 static uint32_t epoch_held(uint32_t partition) {
     struct block *block = store_find(store, (struct block_id){1, partition});
-    uint32_t epoch = block ? block->plan.epoch : 0;
+    uint32_t epoch = block ? block->spec.epoch : 0;
     block_release(block);
     return epoch;
 }
 
-TestInSmallStore(only_the_latest_epoch_is_kept_whoever_brings_the_news) {
+TestInSmallStore(only_the_latest_epoch_is_kept_whether_the_driver_or_a_peer_starts_it) {
     cr_assert(put(in_epoch(0, 1), 1));
     struct writer slow = writer_for(in_epoch(1, 1));
     write_batches(&slow, 1);
