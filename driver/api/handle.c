@@ -50,6 +50,7 @@ void context_free_handles(rdd_context *context) {
         handle_free(handle);
     }
     array_fini(&context->unsynced);
+    seeds_fini(&context->seeds);
 }
 
 rdd *handle_error(rdd_context *context, const char *format, ...) {
@@ -149,9 +150,12 @@ rdd *handle_new(rdd_context *context, const struct rdd_spec *spec) {
     for (uint32_t i = 0; i < spec->parent_count; i++) {
         parents[i] = (struct parent){spec->parents[i]->id, spec->parents[i]->partitions};
         add_dependency(handle, spec->parents[i]);
+        handle->ancestry |= spec->parents[i]->ancestry;
     }
     for (size_t i = 0; i < NODE_FUNCTIONS; i++)
         node.functions[i] = adopt_function(handle, &spec->functions[i]);
+    handle->ancestry = ancestry_of(&node, handle->ancestry);
+    node.seed = seeds_next(&context->seeds, &node, handle->ancestry);
     handle_update(handle, &node);
     link_handle(handle);
     pthread_mutex_unlock(&context->lock);

@@ -20,6 +20,7 @@ struct rdd {
     struct schema schema;
     const struct node *partitioner; /* the OP_SHUFFLE_WRITE that placed the records by their keys */
     uint64_t estimated_bytes;       /* from the sources' sizes */
+    uint64_t ancestry;              /* see seeds.h */
     rdd_broadcast *broadcast;       /* owned; NULL for an RDD */
 
     /* The fields below change, under the context's lock. */

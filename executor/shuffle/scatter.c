@@ -1,44 +1,57 @@
 #include "executor/shuffle/scatter.h"
 
-struct outlet {
+#include "runtime/base/assert.h"
+
+struct bucket_builder {
     struct sink sink;
     struct scatter *scatter;
     uint32_t bucket;
-    size_t peak; /* the most it has held, which is what its buffers have grown to */
+    size_t peak_bytes; /* the most it has held, which is what its buffers have grown to */
     struct builder builder;
 };
 
-static bool outlet_push(struct sink *sink, const rdd_batch *batch) {
-    struct outlet *outlet = (struct outlet *)sink;
-    return outlet->scatter->deliver(outlet->scatter, outlet->bucket, batch);
+static bool deliver_batch(struct sink *sink, const rdd_batch *batch) {
+    struct bucket_builder *open = (struct bucket_builder *)sink;
+    return open->scatter->deliver(open->scatter, open->bucket, batch);
+}
+
+static struct bucket_builder *open_bucket(struct scatter *scatter, uint32_t bucket) {
+    struct bucket_builder *open = scatter->builders[bucket] = xmalloc(sizeof *open);
+    *open = (struct bucket_builder){
+        .sink = {.push = deliver_batch}, .scatter = scatter, .bucket = bucket};
+    builder_init(&open->builder, scatter->schema, &open->sink);
+    array_push(&scatter->open_buckets, bucket);
+    /* With many buckets or many columns, this is more than the records themselves take. */
+    scatter->memory_used += sizeof *open + builder_overhead(scatter->schema);
+    return open;
 }
 
 static bool add_to_bucket(struct scatter *scatter, uint32_t bucket, const rdd_batch *batch,
                           const uint32_t *rows, uint32_t count) {
-    struct outlet *outlet = scatter->outlets[bucket];
-    if (!outlet) {
-        outlet = scatter->outlets[bucket] = xmalloc(sizeof *outlet);
-        *outlet =
-            (struct outlet){.sink = {.push = outlet_push}, .scatter = scatter, .bucket = bucket};
-        builder_init(&outlet->builder, scatter->schema, &outlet->sink);
+    struct bucket_builder *open = scatter->builders[bucket];
+    if (!open) open = open_bucket(scatter, bucket);
+    if (!builder_add_rows(&open->builder, batch, rows, count)) return false;
+    size_t bytes = builder_bytes(&open->builder);
+    if (bytes > open->peak_bytes) {
+        scatter->memory_used += growing_bytes(bytes - open->peak_bytes);
+        open->peak_bytes = bytes;
     }
-    bool added = builder_add_rows(&outlet->builder, batch, rows, count);
-    size_t bytes = builder_bytes(&outlet->builder);
-    if (bytes > outlet->peak) {
-        scatter->held += bytes - outlet->peak;
-        outlet->peak = bytes;
-    }
-    return added;
+    return scatter->memory_used <= scatter->memory_limit || scatter_flush(scatter);
 }
 
-/* A counting sort that visits only the buckets in use, since there may be far more buckets than
- * rows.
- */
-static bool deal(struct scatter *scatter, const rdd_batch *batch, const uint32_t *buckets) {
+/* Groups the rows by a counting sort. It visits only the buckets that occur in the batch, since
+ * there may be far more buckets than rows. */
+bool scatter_add(struct scatter *scatter, const rdd_batch *batch, const uint32_t *buckets) {
+    ASSERT(batch->count <= BATCH_ROWS);
+    if (!scatter->builders) {
+        scatter->builders = xcalloc(scatter->bucket_count, sizeof(struct bucket_builder *));
+        scatter->counts = xcalloc(scatter->bucket_count, sizeof *scatter->counts);
+    }
     uint32_t *counts = scatter->counts;
     uint32_t used[BATCH_ROWS] = {0};
     uint32_t used_count = 0;
     for (uint32_t row = 0; row < batch->count; row++) {
+        DEBUG_ASSERT(buckets[row] < scatter->bucket_count);
         used[used_count] = buckets[row];
         used_count += counts[buckets[row]]++ == 0;
     }
@@ -59,32 +72,24 @@ static bool deal(struct scatter *scatter, const rdd_batch *batch, const uint32_t
     return added;
 }
 
-bool scatter_add(struct scatter *scatter, const rdd_batch *batch, const uint32_t *buckets) {
-    if (!scatter->outlets) {
-        scatter->outlets = xcalloc(scatter->bucket_count, sizeof(struct outlet *));
-        scatter->counts = xcalloc(scatter->bucket_count, sizeof *scatter->counts);
+static bool close_buckets(struct scatter *scatter, bool delivering) {
+    array_each (bucket, &scatter->open_buckets) {
+        struct bucket_builder *open = scatter->builders[*bucket];
+        delivering = delivering && builder_flush(&open->builder);
+        builder_fini(&open->builder);
+        free(open);
+        scatter->builders[*bucket] = NULL;
     }
-    if (!deal(scatter, batch, buckets)) return false;
-    return growing_bytes(scatter->held) <= scatter->limit || scatter_flush(scatter);
-}
-
-static bool close_outlets(struct scatter *scatter, bool delivering) {
-    for (uint32_t bucket = 0; scatter->outlets && bucket < scatter->bucket_count; bucket++) {
-        struct outlet *outlet = scatter->outlets[bucket];
-        if (!outlet) continue;
-        delivering = delivering && builder_flush(&outlet->builder);
-        builder_fini(&outlet->builder);
-        free(outlet);
-        scatter->outlets[bucket] = NULL;
-    }
-    scatter->held = 0;
+    scatter->open_buckets.count = 0;
+    scatter->memory_used = 0;
     return delivering;
 }
 
-bool scatter_flush(struct scatter *scatter) { return close_outlets(scatter, true); }
+bool scatter_flush(struct scatter *scatter) { return close_buckets(scatter, true); }
 
 void scatter_fini(struct scatter *scatter) {
-    close_outlets(scatter, false);
-    free(scatter->outlets);
+    close_buckets(scatter, false);
+    array_fini(&scatter->open_buckets);
+    free(scatter->builders);
     free(scatter->counts);
 }

@@ -185,7 +185,7 @@ bool run_shuffle_write(const struct step *step, struct sink *sink) {
         .scatter = {.deliver = deliver,
                     .schema = step->node->schema,
                     .bucket_count = parameters->reducers,
-                    .limit = step->task->executor->working_memory},
+                    .memory_limit = step->task->executor->working_memory},
         .sink = {.push = writer_push},
         .parameters = parameters,
         .output = map_output_new(step),

@@ -22,7 +22,7 @@ struct spill *spill_new(const struct step *step, struct schema schema, uint32_t 
         .scatter = {.deliver = deliver,
                     .schema = schema,
                     .bucket_count = SPILL_BUCKETS,
-                    .limit = step->task->executor->working_memory / 2},
+                    .memory_limit = step->task->executor->working_memory / 2},
         .sink = {.push = spill_push},
         .bucket = {.step = step, .spill_file = spill_file_new(step->task)},
         .level = level,

@@ -10,8 +10,10 @@ struct invocation {
     const struct function *function;
     const rdd_batch *batch; /* being worked on, if any, so that a failure can name its record */
     const rdd_input *input; /* or the one being pulled from */
+    const void *thread;     /* the task's, as rdd__thread gives it */
     uint64_t random;
     struct buffer scratch;
+    ARRAY(void *) stray_scratch; /* given to other threads, which failed the task by asking */
     const struct node *broadcasts[RDD_MAX_BROADCASTS];
     bool set_up;
 };

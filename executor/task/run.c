@@ -66,4 +66,5 @@ void task_run(struct task *task) {
     buffer_fini(&result.rows);
     array_fini(&updates.list);
     array_fini(&task->metrics);
+    free(task->other_thread_failure);
 }

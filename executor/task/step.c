@@ -10,8 +10,22 @@ enum { STEPS_PER_STACK = 48 };
 #define OPERATOR_ENTRY(constant, function, label) [constant] = (function),
 static operator_function *const OPERATOR_FUNCTIONS[OP_KINDS] = {OPERATORS(OPERATOR_ENTRY)};
 
+void task_fail_from_other_thread(struct task *task, char *message) {
+    char *none = NULL;
+    if (!atomic_compare_exchange_strong(&task->other_thread_failure, &none, message)) free(message);
+}
+
+static bool has_failed(struct task *task) {
+    const char *message = atomic_load_explicit(&task->other_thread_failure, memory_order_acquire);
+    if (message && task->end.outcome == TASK_SUCCEEDED) {
+        task->end.outcome = TASK_REFUSED;
+        error_set(&task->error, "%s", message);
+    }
+    return task->end.outcome != TASK_SUCCEEDED;
+}
+
 bool task_fail(struct task *task, enum task_outcome outcome, const char *format, ...) {
-    if (task->end.outcome != TASK_SUCCEEDED) return false;
+    if (has_failed(task)) return false;
     task->end.outcome = outcome;
     va_list arguments;
     va_start(arguments, format);
@@ -23,7 +37,7 @@ bool task_fail(struct task *task, enum task_outcome outcome, const char *format,
 bool task_stopped(struct task *task) {
     if (atomic_load_explicit(&task->cancelled, memory_order_relaxed))
         task_fail(task, TASK_CANCELLED, "the task was cancelled");
-    return task->end.outcome != TASK_SUCCEEDED;
+    return has_failed(task);
 }
 
 bool step_compute(const struct step *step, struct sink *sink) {

@@ -15,6 +15,8 @@ struct task {
     struct executor *executor;
     struct task_head head;
     atomic_bool cancelled;
+    /* The message of a failure that one of a function's own threads raised, or NULL. */
+    _Atomic(char *) other_thread_failure;
     struct task_end end; /* `outcome` stays TASK_SUCCEEDED until something fails */
     struct error error;
     ARRAY(struct node_metrics) metrics;
@@ -61,6 +63,9 @@ const struct node *executor_require(struct task *task, uint32_t id);
 /* Records the task's first failure, and returns false. */
 bool task_fail(struct task *task, enum task_outcome outcome, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+/* The one call that other threads may make. It takes over `message`, and the task's own thread
+ * notices the failure in task_stopped or task_fail. */
+void task_fail_from_other_thread(struct task *task, char *message);
 /* Whether it failed or was cancelled. Long loops that push nothing must ask. */
 bool task_stopped(struct task *task);
 

@@ -199,6 +199,17 @@ size_t builder_bytes(const struct builder *builder) {
     return total;
 }
 
+size_t builder_overhead(struct schema schema) {
+    enum { SMALLEST_BUFFER = 2 * PADDING + 16 }; /* with malloc's header */
+    size_t total = 0;
+    for (const rdd_type *type = schema.types; type < schema.types + schema.count; type++) {
+        size_t buffers = (type_is_fixed(type) ? 1U : 2U) + type->optional;
+        total += sizeof(struct builder_column) + sizeof(rdd_out_column) + sizeof(rdd_column) +
+                 buffers * SMALLEST_BUFFER + (type->layout ? mask_bytes(type->size) : 0);
+    }
+    return total;
+}
+
 void builder_clear(struct builder *builder) {
     builder->out.count = 0;
     builder->out.capacity = builder->stopped ? 0 : builder->allocated_rows;

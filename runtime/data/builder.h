@@ -59,6 +59,8 @@ bool builder_flush(struct builder *builder);
 const rdd_batch *builder_batch(struct builder *builder);
 /* The bytes of what is held. */
 size_t builder_bytes(const struct builder *builder);
+/* The memory that a builder of this schema takes beyond its records, however few they are. */
+size_t builder_overhead(struct schema schema);
 /* Drops the records, and keeps the memory. */
 void builder_clear(struct builder *builder);
 

@@ -83,6 +83,7 @@ struct node {
     rdd_level level;
     uint32_t epoch; /* rises with each change of level; a copy belongs to one epoch */
     struct function functions[NODE_FUNCTIONS];
+    uint64_t seed;        /* of its functions' random numbers, together with RDD_SEED */
     rdd_bytes parameters; /* the operator's own, 16-aligned; see parameters.h */
     bool has_effects;     /* its function acts on the world, so what it read has reached the user */
     uint32_t refreshes;   /* of a source, whose records may then differ; only the driver knows */

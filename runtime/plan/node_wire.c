@@ -77,6 +77,7 @@ static void walk_node(struct codec *codec, struct node *node) {
     PLAIN(codec, node->partitions);
     PLAIN(codec, node->level);
     PLAIN(codec, node->epoch);
+    PLAIN(codec, node->seed);
     walk_flag(codec, &node->has_effects);
     text(codec, &node->label);
     text(codec, &node->name);

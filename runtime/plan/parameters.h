@@ -17,6 +17,10 @@ static inline void unpack_after(const struct node *node, size_t size, struct bat
     batch_unpack(&(rdd_bytes){node->parameters.data + size, node->parameters.size - size}, view);
 }
 
+/* Parameters are sent and compared as bytes, so no struct below may have padding. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
+
 struct range_parameters {
     int64_t start;
     int64_t step;
@@ -48,6 +52,7 @@ struct sample_parameters {
 struct BEFORE_BATCHES combine_parameters {
     uint32_t key_columns;
     uint32_t partial; /* a shuffle follows, so a key may be emitted more than once */
+    uint64_t unused;
 };
 
 enum { COMBINE_ADD, COMBINE_MERGE, COMBINE_CREATE };
@@ -58,6 +63,7 @@ enum { KEY_DESCENDING = 1, KEY_NULLS_LAST = 2 };
 /* The function, if any, is the comparator. */
 struct sort_order {
     uint32_t key_columns;
+    uint32_t unused;
     uint8_t flags[MAX_KEY_COLUMNS];
 };
 
@@ -95,5 +101,7 @@ struct BEFORE_BATCHES shuffle_parameters {
     uint32_t reducers;
     struct sort_order order; /* only `key_columns`, unless by range */
 };
+
+#pragma GCC diagnostic pop
 
 #endif

@@ -136,6 +136,20 @@ static void many_partitions(rdd_context *context, char **arguments) {
     check_budget(context);
 }
 
+RDD_MAP(hashed, (i64, n), (i64)) { rdd_emit((int64_t)((uint64_t)n * 0x9e3779b97f4a7c15U >> 1)); }
+
+/* The memory that each reducer needs in a map task grows with the number of columns. */
+static void wide_shuffle(rdd_context *context, char **arguments) {
+    static const uint32_t first_column[1000];
+    uint32_t columns = (uint32_t)strtol(arguments[0], NULL, 10);
+    uint32_t reducers = (uint32_t)strtol(arguments[1], NULL, 10);
+    int64_t count = 2 * (int64_t)reducers;
+    rdd *keys = rdd_map(rdd_range(context, 0, count, 1, 2), hashed);
+    rdd *moved = rdd_partition_by(rdd_select(keys, first_column, columns), reducers);
+    CHECK_EQUAL(rdd_count(moved), count);
+    check_budget(context);
+}
+
 static int64_t resident(int pid) {
     char line[256];
     snprintf(line, sizeof line, "/proc/%d/statm", pid);
@@ -214,5 +228,5 @@ static void many_threads(rdd_context *context, char **arguments) {
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(hot_key), SCENARIO(spills), SCENARIO(huge_record),
                         SCENARIO(many_partitions), SCENARIO(many_joins), SCENARIO(long_loop),
-                        SCENARIO(many_threads));
+                        SCENARIO(many_threads), SCENARIO(wide_shuffle));
 }

@@ -92,6 +92,16 @@ Test(extremes, ten_thousand_partitions_shuffle_to_ten_thousand) {
             .settings = LIST("RDD_MEMORY=64M"));
 }
 
+Test(extremes, a_thousand_columns_shuffle_to_a_thousand_reducers_within_budget) {
+    JOB_RUN(.program = "extremes", .arguments = LIST("wide_shuffle", "1000", "1000"),
+            .executors = 1, .settings = LIST("RDD_MEMORY=64M"));
+}
+
+Test(extremes, a_hundred_thousand_reducers_stay_within_budget) {
+    JOB_RUN(.program = "extremes", .arguments = LIST("wide_shuffle", "4", "100000"), .executors = 1,
+            .settings = LIST("RDD_MEMORY=32M"));
+}
+
 Test(extremes, forty_joins_in_one_task_stay_within_budget) {
     JOB_RUN(.program = "extremes", .arguments = LIST("many_joins", "20000"), .executors = 1,
             .settings = LIST("RDD_MEMORY=32M", "RDD_THREADS=1"));

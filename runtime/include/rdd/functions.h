@@ -67,6 +67,8 @@ typedef struct rdd_code {
     const rdd_type *const *in;     /* NULL accepts any records */
     const rdd_type *const *second; /* RDD_ZIP's right side, or RDD_GROUP's key */
     const rdd_type *const *out;    /* for a fold, the type of its state */
+    /* Set in C++, where it calls a hook and turns an exception into a failure of the task. */
+    void (*call_hook)(void (*hook)(rdd_task *task), rdd_task *task);
 } rdd_code;
 
 /* Mutable state for a function. Any member may be NULL. What a set-up returns goes to its
@@ -106,7 +108,10 @@ RDD_API rdd_fn rdd__builtin(rdd_role role);
 #define RDD_MIN rdd__builtin(RDD_ROLE_MIN)
 #define RDD_MAX rdd__builtin(RDD_ROLE_MAX)
 
-/* ---- Inside a function ---- */
+/* ---- Inside a function ----
+ *
+ * A function may start threads, as with OpenMP, but only its own thread may emit, pull records,
+ * draw random numbers, use the scratch memory or add to accumulators. Any other fails the task. */
 
 RDD__INLINE const void *rdd_env(const rdd_task *task) { return task->env; }
 RDD__INLINE void *rdd_partition_state(const rdd_task *task) { return task->partition_state; }
@@ -121,7 +126,8 @@ RDD_API uint32_t rdd_attempt(const rdd_task *task);
 RDD_API uint32_t rdd_executor_id(const rdd_task *task);
 /* The file the current record came from; NULL after a shuffle or a persisted RDD. */
 RDD_API const char *rdd_source_file(const rdd_task *task);
-/* Seeded by RDD_SEED, the RDD and the partition, so a rerun draws the same numbers. */
+/* Seeded by RDD_SEED, the RDD and the partition, so a rerun draws the same numbers. Other RDDs and
+ * actions do not change them. RDDs that are made alike, as in a loop, each draw their own. */
 RDD_API uint64_t rdd_random(rdd_task *task);
 /* In [0, 1). */
 RDD_API double rdd_uniform(rdd_task *task);
@@ -141,13 +147,32 @@ RDD_API void rdd_add_i64(rdd_task *task, rdd_accumulator accumulator, int64_t am
 RDD_API void rdd_add_f64(rdd_task *task, rdd_accumulator accumulator, double amount);
 
 RDD_API bool rdd__refill(rdd_input *input);
+/* Identifies the calling thread. Being `const`, two calls in one C function are known to agree, so
+ * the checks below cost nothing in a body that starts no thread. */
+RDD_API const void *rdd__thread(void) __attribute__((const));
+/* Fails the task, because `call` was made from another thread than the function's. Returns false.
+ */
+RDD_API bool rdd__refuse_thread(rdd_task *task, const char *call);
+
+/* What rdd_emit and rdd_next need to know of the running function. */
+typedef struct rdd__frame {
+    rdd_task *task;
+    const void *thread;
+    rdd_out *out;
+    rdd_input *const *inputs;
+    uint32_t emitted; /* for the current record of an RDD_MAP */
+} rdd__frame;
+
+RDD__END
+#include "cxx.h"
+RDD__BEGIN
 
 /* Copies one record out. False once no more are wanted, as after `take` has enough. */
-#define rdd_emit(...) rdd__emit(rdd__out, rdd__emitted, __VA_ARGS__)
+#define rdd_emit(...) rdd__emit(rdd__here, __VA_ARGS__)
 /* Fills one pointer per column with the next record, valid until the next call. False at the end.
  */
-#define rdd_next(...) rdd__next(rdd__inputs[0], __VA_ARGS__)
-#define rdd_next_right(...) rdd__next_right(rdd__inputs[1], __VA_ARGS__)
+#define rdd_next(...) rdd__next(rdd__here, __VA_ARGS__)
+#define rdd_next_right(...) rdd__next_right(rdd__here, __VA_ARGS__)
 /* In a per-batch body: one value, or a whole column of numbers or structs as a C array. */
 #define RDD_AT(batch, T, column, row) rdd__get_##T(&(batch)->columns[column], row)
 #define RDD_COLUMN(batch, T, column) \
@@ -156,9 +181,11 @@ RDD_API bool rdd__refill(rdd_input *input);
 /* clang-format off */
 #define RDD__TYPE_OF(x, i, T, v) &rdd__type_##T,
 #define RDD__PARAMETER(x, i, T, v) , RDD__UNUSED rdd_##T v
+#define RDD__NAME(x, i, T, v) , v
 #define RDD__POINTER(x, i, T, v) , rdd_##T *v
 #define RDD__COLUMN(from, i, T, v) from[i],
 #define RDD__ARGUMENT(x, i, T, v) , rdd__get_##T(&rdd__columns[i], rdd__row)
+#define RDD__KEY_ARGUMENT(x, i, T, v) , rdd__get_##T(&inputs[0]->key->columns[i], 0)
 #define RDD__PUT(x, i, T, v) if (!rdd__put_##T(out, i, v)) return false;
 #define RDD__TAKE(x, i, T, v) *v = rdd__get_##T(&input->batch->columns[i], input->at);
 #define RDD__NAMED(m, x, list) RDD__PAIRS(m, x, RDD__OPEN list)
@@ -174,33 +201,63 @@ RDD_API bool rdd__refill(rdd_input *input);
 
 #define RDD__DEFINE(name, role, in, second, out) \
     static const rdd_code name##_rdd_code = \
-        {#name, role, (void (*)(void))name##_rdd_run, in, second, out}; \
+        {#name, role, (void (*)(void))name##_rdd_run, in, second, out, RDD__HOOK_CALLER}; \
     RDD__CONSTANT rdd_fn name = {&name##_rdd_code, NULL, 0, {NULL, NULL, NULL, NULL}, {NULL}, 0};
 
-#define RDD__EMITTER(name, OUT) \
-    RDD__SIGNATURE(name##_rdd_out, RDD__BARE(RDD__TYPE_OF, , OUT)) \
-    RDD__INLINE bool name##_rdd_emit(rdd_out *out, uint32_t *emitted \
-                                     RDD__BARE(RDD__PARAMETER, , OUT)) { \
-        if (emitted) ++*emitted; \
+#define RDD__FRAME(out, inputs) rdd__frame rdd__current = {task, rdd__thread(), out, inputs, 0};
+#define RDD__HERE_PARAMETER , RDD__UNUSED rdd__frame *rdd__here
+#define RDD__REQUIRE_OWN_THREAD(call) \
+    if (RDD__UNLIKELY(frame->thread != rdd__thread())) return rdd__refuse_thread(frame->task, call);
+
+#define RDD__EMIT_FUNCTION(name, OUT) \
+    RDD__INLINE bool name(rdd__frame *frame RDD__BARE(RDD__PARAMETER, , OUT)) { \
+        RDD__REQUIRE_OWN_THREAD("rdd_emit") \
+        rdd_out *out = frame->out; \
+        frame->emitted++; \
         if (RDD__UNLIKELY(out->count == out->capacity) && !rdd__make_room(out)) return false; \
         RDD__BARE(RDD__PUT, , OUT) \
         out->count++; \
         return true; \
     }
-#define RDD__EMITS(name) \
-    , RDD__UNUSED rdd_out *rdd__out, RDD__UNUSED uint32_t *rdd__emitted, \
-    RDD__UNUSED __typeof__(name##_rdd_emit) *rdd__emit
+#define RDD__EMITTER(name, OUT) \
+    RDD__SIGNATURE(name##_rdd_out, RDD__BARE(RDD__TYPE_OF, , OUT)) \
+    RDD__EMIT_FUNCTION(name##_rdd_emit, OUT)
+#define RDD__EMITS(name) RDD__HERE_PARAMETER, RDD__UNUSED __typeof__(name##_rdd_emit) *rdd__emit
 
-#define RDD__READER(name, IN) \
+#define RDD__READER(name, side, IN) \
     RDD__SIGNATURE(name##_types, RDD__BARE(RDD__TYPE_OF, , IN)) \
-    RDD__INLINE bool name(rdd_input *input RDD__BARE(RDD__POINTER, , IN)) { \
+    RDD__INLINE bool name(rdd__frame *frame RDD__BARE(RDD__POINTER, , IN)) { \
+        RDD__REQUIRE_OWN_THREAD("rdd_next") \
+        rdd_input *input = frame->inputs[side]; \
         if (RDD__UNLIKELY(input->at == input->end) && !rdd__refill(input)) return false; \
         RDD__BARE(RDD__TAKE, , IN) \
         input->at++; \
         return true; \
     }
-#define RDD__READS(name) \
-    , RDD__UNUSED rdd_input *const *rdd__inputs, RDD__UNUSED __typeof__(name##_rdd_next) *rdd__next
+#define RDD__READS(name) , RDD__UNUSED __typeof__(name##_rdd_next) *rdd__next
+
+/* Lets a helper function or a callback emit. Declares the opaque type T, for outputs of these
+ * columns, and rdd_emit_T(T *output, ...), which works as rdd_emit does:
+ *
+ *   RDD_OUTPUT(counts, (bytes, i64));
+ *   static void found(counts *output, rdd_bytes word) { rdd_emit_counts(output, word, 1); } */
+#define RDD_OUTPUT(T, OUT) \
+    typedef struct T T; \
+    RDD__EMIT_FUNCTION(rdd__emit_##T, OUT) \
+    RDD__INLINE bool rdd_emit_##T(T *output RDD__BARE(RDD__PARAMETER, , OUT)) { \
+        return rdd__emit_##T((rdd__frame *)(void *)output RDD__BARE(RDD__NAME, , OUT)); \
+    } \
+    struct T
+
+/* In a body: its output as a T *, valid until the body returns. Other columns do not compile. */
+#ifdef __cplusplus
+#define rdd_output(T) ((void)(rdd__emit == rdd__emit_##T), (T *)(void *)rdd__here)
+#else
+#define rdd_output(T) ((void)sizeof(struct { \
+    _Static_assert(RDD__HAS_TYPE(*rdd__emit, __typeof__(rdd__emit_##T)), \
+                   "this function emits other columns than RDD_OUTPUT lists for " #T); \
+    char unused; }), (T *)(void *)rdd__here)
+#endif
 
 /* Calls rdd_emit for each record it makes: once for map, key_by and the like, any number of times
  * for flat_map. */
@@ -210,11 +267,11 @@ RDD_API bool rdd__refill(rdd_input *input);
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__NAMED(RDD__PARAMETER, , IN)); \
     static void name##_rdd_run(const rdd_batch *batch, rdd_out *out, rdd_task *task) { \
         bool rdd__uneven = false; \
-        RDD__EACH_RECORD(IN) { \
-            uint32_t rdd__emitted = 0; \
-            name##_body(task, out, &rdd__emitted, name##_rdd_emit RDD__NAMED(RDD__ARGUMENT, , IN)); \
-            rdd__uneven |= rdd__emitted != 1; \
-        } \
+        RDD__CATCHING(RDD__EACH_RECORD(IN) { \
+            RDD__FRAME(out, NULL) \
+            name##_body(task, &rdd__current, name##_rdd_emit RDD__NAMED(RDD__ARGUMENT, , IN)); \
+            rdd__uneven |= rdd__current.emitted != 1; \
+        }) \
         task->uneven = rdd__uneven; \
     } \
     RDD__DEFINE(name, RDD_ROLE_MAP, name##_rdd_in, NULL, name##_rdd_out) \
@@ -226,7 +283,8 @@ RDD_API bool rdd__refill(rdd_input *input);
     RDD__SIGNATURE(name##_rdd_in, RDD__BARE(RDD__TYPE_OF, , IN)) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name), const rdd_batch *batch); \
     static void name##_rdd_run(const rdd_batch *batch, rdd_out *out, rdd_task *task) { \
-        name##_body(task, out, NULL, name##_rdd_emit, batch); \
+        RDD__FRAME(out, NULL) \
+        RDD__CATCHING(name##_body(task, &rdd__current, name##_rdd_emit, batch);) \
     } \
     RDD__DEFINE(name, RDD_ROLE_MAP, name##_rdd_in, NULL, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name), const rdd_batch *batch)
@@ -237,10 +295,10 @@ RDD_API bool rdd__refill(rdd_input *input);
     RDD__INLINE bool name##_body(RDD__TASK RDD__NAMED(RDD__PARAMETER, , IN)); \
     static uint32_t name##_rdd_run(const rdd_batch *batch, uint32_t *kept, rdd_task *task) { \
         uint32_t count = 0; \
-        RDD__EACH_RECORD(IN) { \
+        RDD__CATCHING(RDD__EACH_RECORD(IN) { \
             kept[count] = rdd__row; \
             count += name##_body(task RDD__NAMED(RDD__ARGUMENT, , IN)); \
-        } \
+        }) \
         return count; \
     } \
     RDD__DEFINE(name, RDD_ROLE_FILTER, name##_rdd_in, NULL, NULL) \
@@ -249,16 +307,21 @@ RDD_API bool rdd__refill(rdd_input *input);
 /* Writes the rows of `batch` to keep, in rising order, to `kept`, and returns how many. */
 #define RDD_FILTER_BATCH(name, IN) \
     RDD__SIGNATURE(name##_rdd_in, RDD__BARE(RDD__TYPE_OF, , IN)) \
-    static rdd_filter_code name##_rdd_run; \
+    static rdd_filter_code name##_body; \
+    static uint32_t name##_rdd_run(const rdd_batch *batch, uint32_t *kept, rdd_task *task) { \
+        uint32_t count = 0; \
+        RDD__CATCHING(count = name##_body(batch, kept, task);) \
+        return count; \
+    } \
     RDD__DEFINE(name, RDD_ROLE_FILTER, name##_rdd_in, NULL, NULL) \
-    static uint32_t name##_rdd_run(const rdd_batch *batch, uint32_t *kept, RDD__TASK)
+    static uint32_t name##_body(const rdd_batch *batch, uint32_t *kept, RDD__TASK)
 
 /* Acts on a record, for rdd_foreach. */
 #define RDD_FOREACH(name, IN) \
     RDD__SIGNATURE(name##_rdd_in, RDD__NAMED(RDD__TYPE_OF, , IN)) \
     RDD__INLINE void name##_body(RDD__TASK RDD__NAMED(RDD__PARAMETER, , IN)); \
     static void name##_rdd_run(const rdd_batch *batch, RDD__UNUSED rdd_out *out, rdd_task *task) { \
-        RDD__EACH_RECORD(IN) name##_body(task RDD__NAMED(RDD__ARGUMENT, , IN)); \
+        RDD__CATCHING(RDD__EACH_RECORD(IN) name##_body(task RDD__NAMED(RDD__ARGUMENT, , IN));) \
     } \
     RDD__DEFINE(name, RDD_ROLE_MAP, name##_rdd_in, NULL, NULL) \
     RDD__INLINE void name##_body(RDD__TASK RDD__NAMED(RDD__PARAMETER, , IN))
@@ -279,13 +342,13 @@ RDD_API bool rdd__refill(rdd_input *input);
                                  RDD__NAMED(RDD__PARAMETER, , IN)); \
     static void name##_rdd_run(rdd_states *const *states, const uint32_t *ids, \
                                const rdd_batch *batch, rdd_task *task) { \
-        RDD__EACH_RECORD(IN) { \
+        RDD__CATCHING(RDD__EACH_RECORD(IN) { \
             uint32_t rdd__id = ids ? ids[rdd__row] : 0; \
             if (rdd__id == RDD__SKIP) continue; \
             RDD__STATE_OPEN STATE \
             name##_body(task, rdd__state RDD__NAMED(RDD__ARGUMENT, , IN)); \
             RDD__STATE_CLOSE STATE \
-        } \
+        }) \
     } \
     RDD__DEFINE(name, RDD_ROLE_FOLD, name##_rdd_in, NULL, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__STATE_PARAMETER STATE \
@@ -304,7 +367,7 @@ RDD_API bool rdd__refill(rdd_input *input);
             return; \
         } \
         RDD__STATE_OPEN STATE \
-        name##_body(task, rdd__state, batch); \
+        RDD__CATCHING(name##_body(task, rdd__state, batch);) \
         RDD__STATE_CLOSE STATE \
     } \
     RDD__DEFINE(name, RDD_ROLE_FOLD, name##_rdd_in, NULL, name##_rdd_out) \
@@ -330,8 +393,11 @@ RDD_API bool rdd__refill(rdd_input *input);
                                rdd_task *task) { \
         const rdd_column rdd__left = *left; \
         const rdd_##T rdd__right = rdd__get_##T(right, right_row); \
-        for (uint32_t i = 0; i < count; i++) \
-            signs[i] = name##_body(task, rdd__get_##T(&rdd__left, rows[i]), rdd__right); \
+        RDD__CATCHING( \
+            for (uint32_t i = 0; i < count; i++) \
+                signs[i] = name##_body(task, rdd__get_##T(&rdd__left, rows[i]), rdd__right); \
+            return;) \
+        memset(signs, 0, count * sizeof *signs); /* reached only after an exception */ \
     } \
     RDD__DEFINE(name, RDD_ROLE_COMPARE, name##_rdd_in, NULL, NULL) \
     RDD__INLINE int name##_body(RDD__TASK, rdd_##T a, rdd_##T b)
@@ -341,69 +407,64 @@ RDD_API bool rdd__refill(rdd_input *input);
     RDD__SIGNATURE(name##_rdd_in, RDD__NAMED(RDD__TYPE_OF, , KEY)) \
     RDD__INLINE uint64_t name##_body(RDD__TASK RDD__NAMED(RDD__PARAMETER, , KEY)); \
     static void name##_rdd_run(const rdd_batch *batch, uint64_t *targets, rdd_task *task) { \
-        RDD__EACH_RECORD(KEY) targets[rdd__row] = name##_body(task RDD__NAMED(RDD__ARGUMENT, , KEY)); \
+        RDD__CATCHING(RDD__EACH_RECORD(KEY) \
+            targets[rdd__row] = name##_body(task RDD__NAMED(RDD__ARGUMENT, , KEY));) \
     } \
     RDD__DEFINE(name, RDD_ROLE_PARTITIONER, name##_rdd_in, NULL, NULL) \
     RDD__INLINE uint64_t name##_body(RDD__TASK RDD__NAMED(RDD__PARAMETER, , KEY))
 
-#define RDD__STREAM_RUN(name) \
-    static void name##_rdd_run(RDD__UNUSED rdd_input *const *inputs, RDD__UNUSED rdd_out *out, \
-                               rdd_task *task)
+/* The loop of a function that is called once, with these arguments after `task` and the frame. */
+#define RDD__STREAM_RUN(name, ...) \
+    static void name##_rdd_run(rdd_input *const *inputs, rdd_out *out, rdd_task *task) { \
+        RDD__FRAME(out, inputs) \
+        RDD__CATCHING(name##_body(task, &rdd__current, __VA_ARGS__);) \
+    }
 
 /* Makes a partition from nothing, with rdd_emit. */
 #define RDD_GENERATE(name, OUT) \
     RDD__EMITTER(name, OUT) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name)); \
-    RDD__STREAM_RUN(name) { name##_body(task, out, NULL, name##_rdd_emit); } \
+    RDD__STREAM_RUN(name, name##_rdd_emit) \
     RDD__DEFINE(name, RDD_ROLE_STREAM, NULL, NULL, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name))
 
 /* Runs once per partition, with rdd_next and rdd_emit. IN lists types only. */
 #define RDD_PARTITION(name, IN, OUT) \
     RDD__EMITTER(name, OUT) \
-    RDD__READER(name##_rdd_next, IN) \
+    RDD__READER(name##_rdd_next, 0, IN) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__READS(name)); \
-    RDD__STREAM_RUN(name) { \
-        name##_body(task, out, NULL, name##_rdd_emit, inputs, name##_rdd_next); \
-    } \
+    RDD__STREAM_RUN(name, name##_rdd_emit, name##_rdd_next) \
     RDD__DEFINE(name, RDD_ROLE_STREAM, name##_rdd_next_types, NULL, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__READS(name))
 
 /* Runs once per partition, with rdd_next, for rdd_foreach_partition. */
 #define RDD_FOREACH_PARTITION(name, IN) \
-    RDD__READER(name##_rdd_next, IN) \
-    RDD__INLINE void name##_body(RDD__TASK RDD__READS(name)); \
-    RDD__STREAM_RUN(name) { name##_body(task, inputs, name##_rdd_next); } \
+    RDD__READER(name##_rdd_next, 0, IN) \
+    RDD__INLINE void name##_body(RDD__TASK RDD__HERE_PARAMETER RDD__READS(name)); \
+    RDD__STREAM_RUN(name, name##_rdd_next) \
     RDD__DEFINE(name, RDD_ROLE_STREAM, name##_rdd_next_types, NULL, NULL) \
-    RDD__INLINE void name##_body(RDD__TASK RDD__READS(name))
+    RDD__INLINE void name##_body(RDD__TASK RDD__HERE_PARAMETER RDD__READS(name))
 
 #define RDD__READS_RIGHT(name) , RDD__UNUSED __typeof__(name##_rdd_right) *rdd__next_right
 
 /* Runs once per pair of partitions, with rdd_next, rdd_next_right and rdd_emit. */
 #define RDD_ZIP(name, LEFT, RIGHT, OUT) \
     RDD__EMITTER(name, OUT) \
-    RDD__READER(name##_rdd_next, LEFT) \
-    RDD__READER(name##_rdd_right, RIGHT) \
+    RDD__READER(name##_rdd_next, 0, LEFT) \
+    RDD__READER(name##_rdd_right, 1, RIGHT) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__READS(name) RDD__READS_RIGHT(name)); \
-    RDD__STREAM_RUN(name) { \
-        name##_body(task, out, NULL, name##_rdd_emit, inputs, name##_rdd_next, name##_rdd_right); \
-    } \
+    RDD__STREAM_RUN(name, name##_rdd_emit, name##_rdd_next, name##_rdd_right) \
     RDD__DEFINE(name, RDD_ROLE_STREAM, name##_rdd_next_types, name##_rdd_right_types, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__READS(name) RDD__READS_RIGHT(name))
 
 /* Runs once per key, which KEY names as (type, name). rdd_next streams its values, however many. */
 #define RDD_GROUP(name, KEY, VALUES, OUT) \
     RDD__EMITTER(name, OUT) \
-    RDD__READER(name##_rdd_next, VALUES) \
+    RDD__READER(name##_rdd_next, 0, VALUES) \
     RDD__SIGNATURE(name##_rdd_key, RDD__NAMED(RDD__TYPE_OF, , KEY)) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__READS(name) \
                                  RDD__NAMED(RDD__PARAMETER, , KEY)); \
-    RDD__STREAM_RUN(name) { \
-        const rdd_column *rdd__columns = inputs[0]->key->columns; \
-        const uint32_t rdd__row = 0; \
-        name##_body(task, out, NULL, name##_rdd_emit, inputs, name##_rdd_next \
-                    RDD__NAMED(RDD__ARGUMENT, , KEY)); \
-    } \
+    RDD__STREAM_RUN(name, name##_rdd_emit, name##_rdd_next RDD__NAMED(RDD__KEY_ARGUMENT, , KEY)) \
     RDD__DEFINE(name, RDD_ROLE_GROUP, name##_rdd_next_types, name##_rdd_key, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__READS(name) \
                                  RDD__NAMED(RDD__PARAMETER, , KEY))

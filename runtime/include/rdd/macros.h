@@ -26,11 +26,10 @@
 #endif
 #endif
 
-/* sizeof, but a pointer or an rdd_bytes does not compile. Class 5 is pointers, and also arrays,
- * whose type the comma changes. */
-#ifdef __cplusplus
-#define RDD__FLAT_SIZE(v) sizeof(v)
-#else
+/* Like sizeof, but a pointer or an rdd_bytes does not compile. Type class 5 is both pointers and
+ * arrays; the comma operator tells them apart, since it turns an array into a pointer. C++ has its
+ * own version in cxx.h. */
+#ifndef __cplusplus
 #define RDD__HAS_TYPE(v, T) __builtin_types_compatible_p(__typeof__(v), T)
 #define RDD__FLAT_SIZE(v) (sizeof(v) + 0 * sizeof(struct { \
     _Static_assert(!RDD__HAS_TYPE(v, rdd_bytes) && \
