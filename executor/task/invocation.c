@@ -105,19 +105,20 @@ uint32_t rdd_attempt(const rdd_task *task) {
     return const_invocation_of(task)->step->task->head.attempt;
 }
 
-bool rdd__refuse_thread(rdd_task *task, const char *call) {
+void rdd__refuse_thread(rdd_task *task, const char *call) {
     const struct invocation *invocation = invocation_of(task);
     struct task *owner = invocation->step->task;
-    if (owner->other_thread_failure) return false;
+    if (owner->other_thread_failure) return;
     task_fail_from_other_thread(
         owner, xformat("%s called %s from another thread. Gather what the threads make in an "
                        "array, and call %s from the function's own thread",
                        node_describe(invocation->step->node).text, call, call));
-    return false;
 }
 
 static bool require_own_thread(rdd_task *task, const char *call) {
-    return invocation_of(task)->thread == &thread_marker || rdd__refuse_thread(task, call);
+    bool own = invocation_of(task)->thread == &thread_marker;
+    if (!own) rdd__refuse_thread(task, call);
+    return own;
 }
 
 uint64_t rdd_random(rdd_task *task) {

@@ -152,7 +152,7 @@ RDD_API bool rdd__refill(rdd_input *input);
 RDD_API const void *rdd__thread(void) __attribute__((const));
 /* Fails the task, because `call` was made from another thread than the function's. Returns false.
  */
-RDD_API bool rdd__refuse_thread(rdd_task *task, const char *call);
+RDD_API void rdd__refuse_thread(rdd_task *task, const char *call);
 
 /* What rdd_emit and rdd_next need to know of the running function. */
 typedef struct rdd__frame {
@@ -207,7 +207,10 @@ RDD__BEGIN
 #define RDD__FRAME(out, inputs) rdd__frame rdd__current = {task, rdd__thread(), out, inputs, 0};
 #define RDD__HERE_PARAMETER , RDD__UNUSED rdd__frame *rdd__here
 #define RDD__REQUIRE_OWN_THREAD(call) \
-    if (RDD__UNLIKELY(frame->thread != rdd__thread())) return rdd__refuse_thread(frame->task, call);
+    if (RDD__UNLIKELY(frame->thread != rdd__thread())) { \
+        rdd__refuse_thread(frame->task, call); \
+        return false; \
+    }
 
 #define RDD__EMIT_FUNCTION(name, OUT) \
     RDD__INLINE bool name(rdd__frame *frame RDD__BARE(RDD__PARAMETER, , OUT)) { \
