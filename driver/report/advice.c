@@ -1,5 +1,6 @@
 #include "driver/report/advice.h"
 
+#include "driver/report/adviser.h"
 #include "driver/report/wording.h"
 
 #include <math.h>
@@ -7,22 +8,12 @@
 /* Less than this is noise, or not worth a change to the program. */
 #define LEAST_SECONDS 0.02
 #define LEAST_SHARE 0.02
-#define LEAST_DELAY 0.1
-#define SLOW_FACTOR 4
 /* The share of the executors' budgets that a cache can count on beside working memory. */
 #define CACHE_SHARE 0.7
 
-enum { MOST_ADVICE = 50, FEWEST_TASKS = 3 };
+enum { MOST_ADVICE = 50 };
 
-struct adviser {
-    struct arena *arena;
-    const struct history *history;
-    uint64_t memory; /* of all executors */
-    advice_list list;
-};
-
-/* A loop makes many RDDs on one line, and they get one entry, for the worst of them. */
-static void advise(struct adviser *adviser, struct advice advice) {
+void advise(struct adviser *adviser, struct advice advice) {
     struct advice *least = NULL;
     array_each (given, &adviser->list) {
         bool same_line = given->rdd == advice.rdd ||
@@ -44,11 +35,11 @@ static bool fits_in_memory(const struct adviser *adviser, uint64_t bytes) {
     return (double)bytes <= CACHE_SHARE * (double)adviser->memory;
 }
 
-static double passes(const struct past_rdd *rdd, uint64_t partitions) {
+static double passes(const struct logged_rdd *rdd, uint64_t partitions) {
     return rdd->computed.count ? (double)partitions / (double)rdd->computed.count : 0;
 }
 
-static void advise_persisting(struct adviser *adviser, const struct past_rdd *rdd) {
+static void advise_persisting(struct adviser *adviser, const struct logged_rdd *rdd) {
     struct arena *arena = adviser->arena;
     if (rdd->avoidable_seconds < fmax(LEAST_SECONDS, LEAST_SHARE * adviser->history->task_seconds))
         return;
@@ -64,23 +55,24 @@ static void advise_persisting(struct adviser *adviser, const struct past_rdd *rd
     advise(adviser, (struct advice){"Persist", rdd, text, rdd->avoidable_seconds, 0});
 }
 
-/* A whole chain is recomputed together, and the place to persist is its end. So, from the newest
- * RDD back, each tells its parents how many of their extra passes are its own doing. One that the
- * library made for itself cannot be persisted, and hands on only what it was told. */
+/* A chain of RDDs is recomputed as a whole, and only its end is worth persisting. So this walks
+ * from the newest RDD back, and `explained` counts the extra passes over each RDD that the extra
+ * passes over its children account for. The program cannot persist an RDD that the library made for
+ * itself, so such an RDD only passes its children's count on. */
 static void find_recomputed(struct adviser *adviser) {
     size_t count = adviser->history->rdds.all.count;
     double *explained = arena_zeroed(adviser->arena, count * sizeof *explained);
     for (size_t i = count; i-- > 0;) {
-        const struct past_rdd *rdd = adviser->history->rdds.all.items[i];
-        bool answers = rdd->handle || rdd->shuffle;
+        const struct logged_rdd *rdd = adviser->history->rdds.all.items[i];
+        bool counts_itself = rdd->handle || rdd->shuffle;
         array_each (parent, &rdd->parents)
-            explained[(*parent)->index] += answers ? passes(rdd, rdd->repeats) : explained[i];
+            explained[(*parent)->index] += counts_itself ? passes(rdd, rdd->repeats) : explained[i];
         if (rdd->handle && passes(rdd, rdd->avoidable) - explained[i] >= 0.5)
             advise_persisting(adviser, rdd);
     }
 }
 
-static void find_unread(struct adviser *adviser, const struct past_cache *cache,
+static void find_unread(struct adviser *adviser, const struct logged_cache *cache,
                         const struct cache_totals *totals) {
     bool read = cache->memory_hits || cache->disk_hits || cache->peer_hits || cache->recomputed;
     bool may_be_read = !cache->ended && !adviser->history->finished;
@@ -96,7 +88,7 @@ static void find_unread(struct adviser *adviser, const struct past_cache *cache,
     advise(adviser, (struct advice){"Do not persist", cache->rdd, text, 0, 0});
 }
 
-static const char *remedy_for_eviction(struct adviser *adviser, const struct past_cache *cache) {
+static const char *remedy_for_eviction(struct adviser *adviser, const struct logged_cache *cache) {
     if (cache->uses_disk) return "Its disk had no room either; free some, or set RDD_LOCAL_DIR";
     struct arena *arena = adviser->arena;
     uint64_t needed = cache->rdd->bytes * MAX(cache->wanted_copies, 1);
@@ -113,18 +105,18 @@ static const char *remedy_for_eviction(struct adviser *adviser, const struct pas
                         level, ceil(each / (double)MIB));
 }
 
-static void find_evicted(struct adviser *adviser, const struct past_cache *cache) {
-    if (cache->crowded_out == 0) return;
+static void find_evicted(struct adviser *adviser, const struct logged_cache *cache) {
+    if (cache->recomputed_for_room == 0) return;
     struct arena *arena = adviser->arena;
     const char *text = arena_format(
         arena, "%s was evicted from %s before reuse, and recomputing %s took %s of task time. %s.",
         wording_rdd(arena, cache->rdd), cache->level,
-        wording_count(arena, cache->crowded_out, "partition"),
-        wording_seconds(arena, cache->crowded_out_seconds), remedy_for_eviction(adviser, cache));
-    advise(adviser, (struct advice){"Make room", cache->rdd, text, cache->crowded_out_seconds, 0});
+        wording_count(arena, cache->recomputed_for_room, "partition"),
+        wording_seconds(arena, cache->no_room_seconds), remedy_for_eviction(adviser, cache));
+    advise(adviser, (struct advice){"Make room", cache->rdd, text, cache->no_room_seconds, 0});
 }
 
-static void find_short_of_copies(struct adviser *adviser, const struct past_cache *cache,
+static void find_short_of_copies(struct adviser *adviser, const struct logged_cache *cache,
                                  const struct cache_totals *totals) {
     if (totals->short_of_copies == 0) return;
     struct arena *arena = adviser->arena;
@@ -141,50 +133,6 @@ static void find_short_of_copies(struct adviser *adviser, const struct past_cach
                      wording_count(arena, totals->short_of_copies, NULL),
                      wording_count(arena, cache->rdd->partitions, "partition"), remedy);
     advise(adviser, (struct advice){"Too few copies", cache->rdd, text, 0, 0});
-}
-
-static int compare_durations(const void *left, const void *right) {
-    double a = (*(struct past_task *const *)left)->seconds;
-    double b = (*(struct past_task *const *)right)->seconds;
-    return (a > b) - (a < b);
-}
-
-static void advise_rebalancing(struct adviser *adviser, const struct past_task *slow,
-                               const struct past_task *median) {
-    struct arena *arena = adviser->arena;
-    const char *cause =
-        slow->records >= 2 * median->records && slow->records > 0
-            ? arena_format(arena, "It has %s against %s; repartition, or split its most common key",
-                           wording_count(arena, slow->records, "record"),
-                           wording_count(arena, median->records, NULL))
-            : arena_format(arena,
-                           "It has no more than twice the usual records, so look for a costly "
-                           "record, or for other load on executor %u",
-                           slow->executor);
-    const char *text = arena_format(
-        arena, "Partition %u of %s took %s in stage %u, where the median took %s. %s.",
-        slow->partition, wording_rdd(arena, slow->slowest), wording_seconds(arena, slow->seconds),
-        slow->stage, wording_seconds(arena, median->seconds), cause);
-    advise(adviser,
-           (struct advice){"Rebalance", slow->slowest, text, slow->seconds - median->seconds, 0});
-}
-
-/* Tasks are compared with those that did the same: a recomputed partition is no straggler among
- * cached ones. The slow one must also stand apart from all but a few. */
-static void find_slow_partition(struct adviser *adviser, const struct past_stage *stage,
-                                enum task_kind kind) {
-    ARRAY(struct past_task *) tasks = {0};
-    array_each (task, &stage->tasks)
-        if ((*task)->kind == kind) array_push(&tasks, *task);
-    if (tasks.count >= FEWEST_TASKS) {
-        qsort(tasks.items, tasks.count, sizeof *tasks.items, compare_durations);
-        const struct past_task *slow = array_last(&tasks);
-        double usual = tasks.items[(tasks.count - 1) * 3 / 4]->seconds;
-        double least_delay = fmax(LEAST_DELAY, 0.1 * stage->seconds);
-        if (slow->slowest && slow->seconds >= fmax(SLOW_FACTOR * usual, usual + least_delay))
-            advise_rebalancing(adviser, slow, tasks.items[(tasks.count - 1) / 2]);
-    }
-    array_fini(&tasks);
 }
 
 static int compare_advice(const void *left, const void *right) {
@@ -205,10 +153,8 @@ advice_list advice_find(struct arena *arena, const struct history *history) {
         find_evicted(&adviser, *cache);
         find_short_of_copies(&adviser, *cache, &totals);
     }
-    array_each (stage, &history->stages.all) {
-        find_slow_partition(&adviser, *stage, TASK_KIND_COMPUTED);
-        find_slow_partition(&adviser, *stage, TASK_KIND_CACHED);
-    }
+    find_unreleased(&adviser);
+    array_each (stage, &history->stages.all) find_imbalance(&adviser, *stage);
 
     if (adviser.list.count > 0)
         qsort(adviser.list.items, adviser.list.count, sizeof(struct advice), compare_advice);

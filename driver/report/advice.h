@@ -6,7 +6,7 @@
 
 struct advice {
     const char *heading; /* the kind, such as "Persist" */
-    const struct past_rdd *rdd;
+    const struct logged_rdd *rdd;
     const char *text;
     double seconds;  /* at stake */
     size_t repeated; /* further cases of this kind from the same source line */

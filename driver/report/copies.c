@@ -22,7 +22,7 @@ struct grid {
 };
 
 static void count_copies(struct grid *grid, const struct history *history,
-                         const struct past_block *block) {
+                         const struct logged_block *block) {
     size_t column = block->partition / grid->run;
     if (column >= grid->columns) return;
     array_each (copy, &block->copies) {
@@ -71,7 +71,7 @@ static void draw_grid(const struct page *page, const struct grid *grid) {
     fputs("\n</svg>\n", page->stream);
 }
 
-static void draw_map(const struct page *page, const struct past_cache *cache) {
+static void draw_map(const struct page *page, const struct logged_cache *cache) {
     size_t partitions = MAX(cache->rdd->partitions, 1);
     struct grid grid = {.rows = MIN(page->history->executors.all.count, DRAWN_EXECUTORS),
                         .run = divide_up(partitions, MOST_COLUMNS)};

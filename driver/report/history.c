@@ -1,43 +1,14 @@
 #include "driver/report/history.h"
 
+#include "driver/report/fields.h"
 #include "driver/report/wording.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <math.h>
 
 enum { LOG_VERSION = 1, LONGEST_TEXT = 2000 };
 
-/* A field that is missing or out of range reads as zero or empty, so no log can upset a reader. */
-static uint64_t count_in(const json_t *object, const char *field) {
-    json_int_t value = json_integer_value(json_object_get(object, field));
-    return value > 0 ? (uint64_t)value : 0;
-}
-
-static uint32_t id_in(const json_t *object, const char *field) {
-    uint64_t value = count_in(object, field);
-    return value <= UINT32_MAX ? (uint32_t)value : 0;
-}
-
-static double seconds_in(const json_t *object, const char *field) {
-    double value = json_number_value(json_object_get(object, field));
-    return value > 0 && value < 1e9 ? value : 0;
-}
-
-static bool flag_in(const json_t *object, const char *field) {
-    return json_is_true(json_object_get(object, field));
-}
-
-static const char *word_in(const json_t *object, const char *field) {
-    const char *word = json_string_value(json_object_get(object, field));
-    return word ? word : "";
-}
-
-static bool word_is(const json_t *object, const char *field, const char *word) {
-    return strcmp(word_in(object, field), word) == 0;
-}
-
-/* A lasting copy, without the characters that would steer a terminal. */
+/* A copy in the arena, with a space for each character that a terminal would take as a command. */
 static const char *text_in(struct history *history, const json_t *object, const char *field) {
     const char *text = word_in(object, field);
     unsigned char *copy = (unsigned char *)wording_shorten(&history->arena, text, LONGEST_TEXT);
@@ -48,15 +19,14 @@ static const char *text_in(struct history *history, const json_t *object, const 
     return (const char *)copy;
 }
 
-#define FIND(roster, event, field) map_get(&(roster).by_id, id_in(event, field))
-/* Points `item` at a new, zeroed member of a roster. */
-#define ENROL(history, roster, item, number)                                        \
+#define FIND(list, event, field) map_get(&(list).by_id, id_in(event, field))
+/* Points `item` at a new, zeroed item of an ID_LIST. */
+#define ADD_WITH_ID(history, list, item, number)                                    \
     (item = arena_zeroed(&(history)->arena, sizeof *(item)), (item)->id = (number), \
-     array_push(&(history)->roster.all, item),                                      \
-     map_put(&(history)->roster.by_id, (item)->id, item))
+     array_push(&(history)->list.all, item), map_put(&(history)->list.by_id, (item)->id, item))
 
 static void add_incident(struct history *history, const char *text) {
-    array_push(&history->incidents, (struct past_incident){history->seconds, text});
+    array_push(&history->incidents, (struct logged_incident){history->seconds, text});
 }
 
 /* ---- Executors ---- */
@@ -66,18 +36,18 @@ static void on_log_end(struct history *history, const json_t *event) {
     history->finished = true;
 }
 
-static struct past_executor *executor_in(struct history *history, const json_t *event) {
+static struct logged_executor *executor_in(struct history *history, const json_t *event) {
     uint32_t number = id_in(event, "executor");
-    struct past_executor *executor = map_get(&history->executors.by_id, number);
+    struct logged_executor *executor = map_get(&history->executors.by_id, number);
     if (!executor) {
-        ENROL(history, executors, executor, number);
+        ADD_WITH_ID(history, executors, executor, number);
         executor->host = "";
     }
     return executor;
 }
 
 static void on_executor_up(struct history *history, const json_t *event) {
-    struct past_executor *executor = executor_in(history, event);
+    struct logged_executor *executor = executor_in(history, event);
     executor->host = text_in(history, event, "host");
     executor->threads = id_in(event, "threads");
     executor->memory = count_in(event, "memory");
@@ -87,26 +57,29 @@ static void on_executor_up(struct history *history, const json_t *event) {
                  arena_format(&history->arena, "Executor %u is back, empty", executor->id));
 }
 
-static void remove_copy(struct past_block *block, uint32_t executor) {
+static void remove_copy(struct logged_block *block, uint32_t executor) {
     for (size_t i = block->copies.count; i-- > 0;)
         if (block->copies.items[i].executor == executor) array_swap_remove(&block->copies, i);
 }
 
+static void remove_copies(struct logged_cache *cache, uint32_t executor) {
+    if (cache->ended) return;
+    map_each (entry, &cache->blocks) remove_copy(entry->value, executor);
+}
+
 static void on_executor_lost(struct history *history, const json_t *event) {
-    struct past_executor *executor = executor_in(history, event);
-    struct past_outage outage = {.start = history->seconds,
-                                 .end = -1,
-                                 .reason = text_in(history, event, "reason"),
-                                 .blocks = count_in(event, "blocks")};
+    struct logged_executor *executor = executor_in(history, event);
+    struct logged_outage outage = {.start = history->seconds,
+                                   .end = -1,
+                                   .reason = text_in(history, event, "reason"),
+                                   .blocks = count_in(event, "blocks")};
     array_push(&executor->outages, outage);
     add_incident(history,
                  arena_format(&history->arena, "Executor %u was lost with %s: %s", executor->id,
                               wording_count(&history->arena, outage.blocks, "block"),
                               outage.reason));
-    array_each (cache, &history->caches) {
-        if ((*cache)->ended) continue;
-        map_each (entry, &(*cache)->blocks) remove_copy(entry->value, executor->id);
-    }
+    array_each (cache, &history->caches) remove_copies(*cache, executor->id);
+    array_each (outputs, &history->map_outputs) remove_copies(*outputs, executor->id);
 }
 
 static void add_executor_incident(struct history *history, const json_t *event, const char *verb) {
@@ -137,44 +110,55 @@ static void on_digest_mismatch(struct history *history, const json_t *event) {
 }
 
 static void on_repair(struct history *history, const json_t *event) {
-    struct past_executor *executor = executor_in(history, event);
+    struct logged_executor *executor = executor_in(history, event);
     if (flag_in(event, "ok")) array_push(&executor->repairs, history->seconds);
 }
 
 /* ---- RDDs and blocks ---- */
 
-static struct past_cache *live_cache(const struct past_rdd *rdd) {
+static struct logged_cache *live_cache(const struct logged_rdd *rdd) {
     return rdd && rdd->cache && !rdd->cache->ended ? rdd->cache : NULL;
 }
 
-static void set_level(struct history *history, struct past_rdd *rdd, const json_t *event) {
-    struct past_cache *cache = live_cache(rdd);
+/* Where the RDD's block events go. */
+static struct logged_cache *live_blocks(const struct logged_rdd *rdd) {
+    return rdd && rdd->map_outputs ? rdd->map_outputs : live_cache(rdd);
+}
+
+static void end_cache(const struct history *history, struct logged_cache *cache) {
+    if (!cache) return;
+    cache->ended = true;
+    cache->ended_job = history->jobs.all.count;
+}
+
+static void set_level(struct history *history, struct logged_rdd *rdd, const json_t *event) {
+    struct logged_cache *cache = live_cache(rdd);
     if (cache && word_is(event, "level", cache->level)) return;
-    if (cache) cache->ended = true;
+    end_cache(history, cache);
     if (rdd->shuffle || word_is(event, "level", "NONE") || word_is(event, "level", "")) return;
     rdd->cache = arena_new(&history->arena, sizeof *rdd->cache);
-    *rdd->cache = (struct past_cache){.rdd = rdd,
-                                      .level = text_in(history, event, "level"),
-                                      .wanted_copies = id_in(event, "copies"),
-                                      .uses_disk = flag_in(event, "disk"),
-                                      .serialized = flag_in(event, "serialized")};
+    *rdd->cache = (struct logged_cache){.rdd = rdd,
+                                        .level = text_in(history, event, "level"),
+                                        .wanted_copies = id_in(event, "copies"),
+                                        .uses_disk = flag_in(event, "disk"),
+                                        .serialized = flag_in(event, "serialized")};
     array_push(&history->caches, rdd->cache);
 }
 
 /* A checkpoint drops an RDD's parents, but the report keeps the lineage that made it. */
-static void set_parents(struct history *history, struct past_rdd *rdd, const json_t *parents) {
+static void set_parents(struct history *history, struct logged_rdd *rdd, const json_t *parents) {
     for (size_t i = 0; i < json_array_size(parents); i++) {
         uint64_t id = (uint64_t)json_integer_value(json_array_get(parents, i));
-        struct past_rdd *parent = map_get(&history->rdds.by_id, id);
+        struct logged_rdd *parent = map_get(&history->rdds.by_id, id);
         if (parent && parent != rdd) array_push(&rdd->parents, parent);
     }
 }
 
-static void claim_inner_rdds(struct past_rdd *result) {
-    ARRAY(struct past_rdd *) pending = {0};
+static void attribute_intermediate_rdds(struct logged_rdd *result) {
+    ARRAY(struct logged_rdd *) pending = {0};
     array_push(&pending, result);
     while (pending.count > 0) {
-        const struct past_rdd *rdd = array_pop(&pending);
+        const struct logged_rdd *rdd = array_pop(&pending);
         array_each (parent, &rdd->parents) {
             if ((*parent)->handle || (*parent)->made_for) continue;
             (*parent)->made_for = result;
@@ -186,45 +170,57 @@ static void claim_inner_rdds(struct past_rdd *result) {
 
 static void on_rdd(struct history *history, const json_t *event) {
     uint32_t number = id_in(event, "rdd");
-    struct past_rdd *rdd = map_get(&history->rdds.by_id, number);
+    struct logged_rdd *rdd = map_get(&history->rdds.by_id, number);
+    const json_t *parents = json_object_get(event, "parents");
     if (!rdd) {
-        ENROL(history, rdds, rdd, number);
+        ADD_WITH_ID(history, rdds, rdd, number);
         rdd->index = history->rdds.all.count - 1;
-        set_parents(history, rdd, json_object_get(event, "parents"));
+        rdd->made_job = history->jobs.all.count;
+        rdd->released_job = rdd->cut_job = SIZE_MAX;
+        set_parents(history, rdd, parents);
+    } else if (json_array_size(parents) == 0) {
+        rdd->cut_job = MIN(rdd->cut_job, history->jobs.all.count);
     }
+    rdd->step = text_in(history, event, "operator");
     rdd->label = text_in(history, event, word_is(event, "label", "") ? "operator" : "label");
     rdd->name = text_in(history, event, "name");
     rdd->site = text_in(history, event, "site");
     rdd->function = text_in(history, event, "function");
     rdd->partitions = id_in(event, "partitions");
     rdd->shuffle = flag_in(event, "shuffle");
+    if (rdd->shuffle && !rdd->map_outputs) {
+        rdd->map_outputs = ARENA_ARRAY(&history->arena, struct logged_cache, 1);
+        rdd->map_outputs->rdd = rdd;
+        array_push(&history->map_outputs, rdd->map_outputs);
+    }
     set_level(history, rdd, event);
     rdd->handle = flag_in(event, "returned") || rdd->name[0] || rdd->cache;
-    if (rdd->handle) claim_inner_rdds(rdd);
+    if (rdd->handle) attribute_intermediate_rdds(rdd);
 }
 
 static void on_rdd_released(struct history *history, const json_t *event) {
-    struct past_cache *cache = live_cache(FIND(history->rdds, event, "rdd"));
-    if (cache) cache->ended = true;
+    struct logged_rdd *rdd = FIND(history->rdds, event, "rdd");
+    if (rdd) rdd->released_job = history->jobs.all.count;
+    end_cache(history, live_blocks(rdd));
 }
 
 static void on_rdd_dropped(struct history *history, const json_t *event) {
-    struct past_cache *cache = live_cache(FIND(history->rdds, event, "rdd"));
+    struct logged_cache *cache = live_blocks(FIND(history->rdds, event, "rdd"));
     if (cache) cache->dropped = true;
 }
 
-static void clear_blocks(struct past_cache *cache) {
-    map_each (entry, &cache->blocks) array_fini(&((struct past_block *)entry->value)->copies);
+static void clear_blocks(struct logged_cache *cache) {
+    map_each (entry, &cache->blocks) array_fini(&((struct logged_block *)entry->value)->copies);
     map_fini(&cache->blocks);
     cache->blocks = (struct map){0};
     cache->dropped = false;
 }
 
-static struct past_block *block_in(struct history *history, struct past_cache *cache,
-                                   const json_t *object) {
+static struct logged_block *block_in(struct history *history, struct logged_cache *cache,
+                                     const json_t *object) {
     if (cache->dropped) clear_blocks(cache);
     uint32_t partition = id_in(object, "partition");
-    struct past_block *block = map_get(&cache->blocks, partition);
+    struct logged_block *block = map_get(&cache->blocks, partition);
     if (!block) {
         block = arena_zeroed(&history->arena, sizeof *block);
         block->partition = partition;
@@ -234,32 +230,33 @@ static struct past_block *block_in(struct history *history, struct past_cache *c
 }
 
 static void on_block(struct history *history, const json_t *event) {
-    struct past_cache *cache = live_cache(FIND(history->rdds, event, "rdd"));
+    struct logged_cache *cache = live_blocks(FIND(history->rdds, event, "rdd"));
     if (!cache) return;
-    struct past_block *block = block_in(history, cache, event);
-    struct past_copy copy = {.executor = executor_in(history, event)->id,
-                             .memory = count_in(event, "memory_bytes"),
-                             .off_heap = count_in(event, "off_heap_bytes"),
-                             .disk = count_in(event, "disk_bytes")};
+    struct logged_block *block = block_in(history, cache, event);
+    struct logged_copy copy = {.executor = executor_in(history, event)->id,
+                               .memory = count_in(event, "memory_bytes"),
+                               .off_heap = count_in(event, "off_heap_bytes"),
+                               .disk = count_in(event, "disk_bytes")};
     bool computed = word_is(event, "change", "computed");
     bool evicted = word_is(event, "change", "evicted");
     bool spilled = word_is(event, "change", "moved") && !copy.memory && !copy.off_heap;
     cache->evictions += evicted || spilled;
-    if (computed) block->recomputed_for_room = block->crowded_out;
+    if (computed) cache->last_read_job = history->jobs.all.count;
+    if (computed) block->had_no_room_before = block->has_no_room;
     remove_copy(block, copy.executor);
     if (copy.memory || copy.off_heap || copy.disk) array_push(&block->copies, copy);
-    block->crowded_out = (computed || evicted) && block->copies.count == 0;
+    block->has_no_room = (computed || evicted) && block->copies.count == 0;
 }
 
 /* ---- Jobs, stages and tasks ---- */
 
-static enum past_result result_in(const json_t *event) {
-    return flag_in(event, "ok") ? PAST_SUCCEEDED : PAST_FAILED;
+static enum logged_result result_in(const json_t *event) {
+    return flag_in(event, "ok") ? LOGGED_SUCCEEDED : LOGGED_FAILED;
 }
 
 static void on_job_start(struct history *history, const json_t *event) {
-    struct past_job *job;
-    ENROL(history, jobs, job, id_in(event, "job"));
+    struct logged_job *job;
+    ADD_WITH_ID(history, jobs, job, id_in(event, "job"));
     job->action = text_in(history, event, "action");
     job->rdd = FIND(history->rdds, event, "rdd");
     job->internal = flag_in(event, "internal");
@@ -267,43 +264,43 @@ static void on_job_start(struct history *history, const json_t *event) {
 }
 
 static void on_job_end(struct history *history, const json_t *event) {
-    struct past_job *job = FIND(history->jobs, event, "job");
+    struct logged_job *job = FIND(history->jobs, event, "job");
     if (!job) return;
     job->result = result_in(event);
     job->seconds = seconds_in(event, "seconds");
-    if (job->result == PAST_FAILED)
+    if (job->result == LOGGED_FAILED)
         add_incident(history, arena_format(&history->arena, "Job %u failed: %s", job->id,
                                            text_in(history, event, "error")));
 }
 
 static void on_stage_start(struct history *history, const json_t *event) {
-    struct past_stage *stage;
-    ENROL(history, stages, stage, id_in(event, "stage"));
+    struct logged_stage *stage;
+    ADD_WITH_ID(history, stages, stage, id_in(event, "stage"));
     stage->job = id_in(event, "job");
     stage->rdd = FIND(history->rdds, event, "rdd");
     stage->shuffle = flag_in(event, "shuffle");
     stage->planned_tasks = id_in(event, "tasks");
     stage->start = history->seconds;
-    struct past_job *job = FIND(history->jobs, event, "job");
+    struct logged_job *job = FIND(history->jobs, event, "job");
     if (job) job->stages++;
 }
 
 static void on_stage_skipped(struct history *history, const json_t *event) {
-    struct past_job *job = FIND(history->jobs, event, "job");
+    struct logged_job *job = FIND(history->jobs, event, "job");
     if (job) job->skipped_stages++;
 }
 
 static void on_stage_end(struct history *history, const json_t *event) {
-    struct past_stage *stage = FIND(history->stages, event, "stage");
+    struct logged_stage *stage = FIND(history->stages, event, "stage");
     if (!stage) return;
     stage->result = result_in(event);
     stage->seconds = seconds_in(event, "seconds");
 }
 
-static enum task_kind note_computation(struct history *history, struct past_rdd *rdd,
-                                       const json_t *metric) {
+static enum task_kind record_computation(struct history *history, struct logged_rdd *rdd,
+                                         const json_t *metric) {
     if (!flag_in(metric, "complete")) return TASK_KIND_COMPUTED;
-    struct past_cache *cache = live_cache(rdd);
+    struct logged_cache *cache = live_cache(rdd);
     double seconds = seconds_in(metric, "seconds");
     bool repeat = map_put(&rdd->computed, id_in(metric, "partition"), rdd) != NULL;
     rdd->repeats += repeat;
@@ -314,21 +311,21 @@ static enum task_kind note_computation(struct history *history, struct past_rdd 
         rdd->avoidable_seconds += repeat ? seconds : 0;
         return TASK_KIND_COMPUTED;
     }
-    struct past_block *block = block_in(history, cache, metric);
+    struct logged_block *block = block_in(history, cache, metric);
     if (block->times_computed++ == 0) return TASK_KIND_COMPUTED;
     cache->recomputed++;
-    if (block->crowded_out || block->recomputed_for_room) {
-        cache->crowded_out++;
-        cache->crowded_out_seconds += seconds;
+    if (block->has_no_room || block->had_no_room_before) {
+        cache->recomputed_for_room++;
+        cache->no_room_seconds += seconds;
     }
-    block->recomputed_for_room = false;
+    block->had_no_room_before = false;
     return TASK_KIND_RECOMPUTED;
 }
 
-static enum task_kind note_metric(struct history *history, struct past_rdd *rdd,
-                                  const json_t *metric) {
-    if (word_is(metric, "access", "computed")) return note_computation(history, rdd, metric);
-    struct past_cache *cache = live_cache(rdd);
+static enum task_kind record_metric(struct history *history, struct logged_rdd *rdd,
+                                    const json_t *metric) {
+    if (word_is(metric, "access", "computed")) return record_computation(history, rdd, metric);
+    struct logged_cache *cache = live_cache(rdd);
     if (!cache) return TASK_KIND_COMPUTED;
     bool from_peer = word_is(metric, "access", "peer");
     cache->peer_hits += from_peer;
@@ -337,21 +334,29 @@ static enum task_kind note_metric(struct history *history, struct past_rdd *rdd,
     return from_peer ? TASK_KIND_FROM_PEER : TASK_KIND_CACHED;
 }
 
+static void record_reading(const struct history *history, const struct logged_rdd *rdd) {
+    if (live_cache(rdd)) rdd->cache->last_read_job = history->jobs.all.count;
+    array_each (parent, &rdd->parents)
+        if ((*parent)->map_outputs) (*parent)->map_outputs->last_read_job = history->jobs.all.count;
+}
+
 /* The time of an RDD's own step, which is what its parents in the same task do not account for. */
-static double own_seconds(const struct past_rdd *rdd, const struct past_task *task) {
+static double own_seconds(const struct logged_rdd *rdd, const struct logged_task *task) {
     double seconds = rdd->task_seconds;
     array_each (parent, &rdd->parents)
         if ((*parent)->last_task == task) seconds -= (*parent)->task_seconds;
     return seconds;
 }
 
-static void note_metrics(struct history *history, struct past_task *task, const json_t *metrics) {
-    ARRAY(struct past_rdd *) touched = {0};
+static void record_metrics(struct history *history, struct logged_task *task,
+                           const json_t *metrics) {
+    ARRAY(struct logged_rdd *) touched = {0};
     for (size_t i = 0; i < json_array_size(metrics); i++) {
         const json_t *metric = json_array_get(metrics, i);
-        struct past_rdd *rdd = FIND(history->rdds, metric, "rdd");
+        struct logged_rdd *rdd = FIND(history->rdds, metric, "rdd");
         if (!rdd) continue;
-        enum task_kind kind = note_metric(history, rdd, metric);
+        enum task_kind kind = record_metric(history, rdd, metric);
+        record_reading(history, rdd);
         task->kind = MAX(task->kind, kind);
         task->records = MAX(task->records, count_in(metric, "records"));
         if (rdd->last_task != task) {
@@ -368,22 +373,22 @@ static void note_metrics(struct history *history, struct past_task *task, const 
 }
 
 static void on_task_end(struct history *history, const json_t *event) {
-    struct past_executor *executor = executor_in(history, event);
-    struct past_task *task = arena_new(&history->arena, sizeof *task);
-    *task = (struct past_task){.stage = id_in(event, "stage"),
-                               .partition = id_in(event, "partition"),
-                               .executor = executor->id,
-                               .kind = TASK_KIND_COMPUTED,
-                               .start = seconds_in(event, "start"),
-                               .seconds = seconds_in(event, "seconds")};
+    struct logged_executor *executor = executor_in(history, event);
+    struct logged_task *task = arena_new(&history->arena, sizeof *task);
+    *task = (struct logged_task){.stage = id_in(event, "stage"),
+                                 .partition = id_in(event, "partition"),
+                                 .executor = executor->id,
+                                 .kind = TASK_KIND_COMPUTED,
+                                 .start = seconds_in(event, "start"),
+                                 .seconds = seconds_in(event, "seconds")};
     array_push(&executor->tasks, task);
     history->task_count++;
     history->task_seconds += task->seconds;
-    struct past_job *job = FIND(history->jobs, event, "job");
-    struct past_stage *stage = FIND(history->stages, event, "stage");
+    struct logged_job *job = FIND(history->jobs, event, "job");
+    struct logged_stage *stage = FIND(history->stages, event, "stage");
     if (job) job->tasks++;
     if (word_is(event, "outcome", "ok")) {
-        note_metrics(history, task, json_object_get(event, "metrics"));
+        record_metrics(history, task, json_object_get(event, "metrics"));
         if (stage) array_push(&stage->tasks, task);
     } else if (word_is(event, "outcome", "cancelled")) {
         task->kind = TASK_KIND_CANCELLED;
@@ -438,16 +443,16 @@ static void apply(struct history *history, const json_t *event) {
 }
 
 static int compare_executors(const void *left, const void *right) {
-    uint32_t a = (*(struct past_executor *const *)left)->id;
-    uint32_t b = (*(struct past_executor *const *)right)->id;
+    uint32_t a = (*(struct logged_executor *const *)left)->id;
+    uint32_t b = (*(struct logged_executor *const *)right)->id;
     return (a > b) - (a < b);
 }
 
 static void finish(struct history *history) {
     array_each (job, &history->jobs.all)
-        if ((*job)->result == PAST_UNFINISHED) (*job)->seconds = history->seconds - (*job)->start;
+        if ((*job)->result == LOGGED_UNFINISHED) (*job)->seconds = history->seconds - (*job)->start;
     array_each (stage, &history->stages.all)
-        if ((*stage)->result == PAST_UNFINISHED)
+        if ((*stage)->result == LOGGED_UNFINISHED)
             (*stage)->seconds = history->seconds - (*stage)->start;
     if (history->executors.all.count > 0)
         qsort(history->executors.all.items, history->executors.all.count,
@@ -465,10 +470,12 @@ bool history_read(struct history *history, FILE *log, struct error *error) {
             ok = apply_first(history, event, error);
         else if (event)
             apply(history, event);
-        else if (!cut_off)
+        else if (!cut_off && size > 1)
             history->bad_lines++;
         json_decref(event);
-        if (cut_off) break; /* a running job may add the rest of that line at any moment */
+        /* A running job may add the rest of that line at any moment. */
+        if (cut_off && !event) fseeko(log, -size, SEEK_CUR);
+        if (cut_off) break;
     }
     free(line);
     if (ok && ferror(log)) return fail(error, "%s", strerror(errno));
@@ -477,7 +484,7 @@ bool history_read(struct history *history, FILE *log, struct error *error) {
     return ok;
 }
 
-#define ROSTER_FINI(roster) (array_fini(&(roster).all), map_fini(&(roster).by_id))
+#define ID_LIST_FINI(list) (array_fini(&(list).all), map_fini(&(list).by_id))
 
 void history_fini(struct history *history) {
     array_each (rdd, &history->rdds.all) {
@@ -491,19 +498,21 @@ void history_fini(struct history *history) {
         array_fini(&(*executor)->repairs);
     }
     array_each (cache, &history->caches) clear_blocks(*cache);
-    ROSTER_FINI(history->rdds);
-    ROSTER_FINI(history->jobs);
-    ROSTER_FINI(history->stages);
-    ROSTER_FINI(history->executors);
+    array_each (outputs, &history->map_outputs) clear_blocks(*outputs);
+    ID_LIST_FINI(history->rdds);
+    ID_LIST_FINI(history->jobs);
+    ID_LIST_FINI(history->stages);
+    ID_LIST_FINI(history->executors);
     array_fini(&history->caches);
+    array_fini(&history->map_outputs);
     array_fini(&history->incidents);
     arena_fini(&history->arena);
 }
 
-struct cache_totals history_cache_totals(const struct past_cache *cache) {
+struct cache_totals history_cache_totals(const struct logged_cache *cache) {
     struct cache_totals totals = {0};
     map_each (entry, &cache->blocks) {
-        const struct past_block *block = entry->value;
+        const struct logged_block *block = entry->value;
         totals.cached += block->copies.count > 0;
         totals.short_of_copies +=
             block->copies.count > 0 && block->copies.count < cache->wanted_copies;

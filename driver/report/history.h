@@ -10,55 +10,61 @@
 
 #include <stdio.h>
 
-enum past_result { PAST_UNFINISHED, PAST_SUCCEEDED, PAST_FAILED };
+enum logged_result { LOGGED_UNFINISHED, LOGGED_SUCCEEDED, LOGGED_FAILED };
 
-struct past_copy {
+struct logged_copy {
     uint32_t executor;
     uint64_t memory, off_heap, disk;
 };
 
-struct past_block {
+struct logged_block {
     uint32_t partition;
-    ARRAY(struct past_copy) copies;
+    ARRAY(struct logged_copy) copies;
     uint32_t times_computed;
-    bool crowded_out;         /* its last copy was evicted, or there never was room for one */
-    bool recomputed_for_room; /* it was crowded out when the running task computed it again */
+    bool has_no_room;        /* its last copy was evicted, or there never was room for one */
+    bool had_no_room_before; /* `has_no_room`, just before the running task computed it again */
 };
 
-/* One stretch of an RDD's life at one level. Its blocks stay as they were when the stretch ended.
- */
-struct past_cache {
-    struct past_rdd *rdd;
+/* The blocks of one RDD during one epoch, or the map outputs of one shuffle. They stay as they were
+ * when it ended. Jobs are counted from 1, in the order of the history's list. */
+struct logged_cache {
+    struct logged_rdd *rdd;
     const char *level;
     uint32_t wanted_copies;
     bool uses_disk, serialized;
-    bool ended;   /* unpersisted or released */
-    bool dropped; /* the blocks are out of date, and go when new ones come */
+    bool ended;                      /* unpersisted or released */
+    bool dropped;                    /* the blocks are out of date, and go when new ones come */
+    size_t last_read_job, ended_job; /* the latest job to have started at those times */
     struct map blocks;
     uint64_t memory_hits, disk_hits, peer_hits;
     uint64_t evictions;
-    uint64_t recomputed;  /* partitions, for any reason */
-    uint64_t crowded_out; /* those of them that had found no room */
-    double crowded_out_seconds;
+    uint64_t recomputed;          /* partitions, for any reason */
+    uint64_t recomputed_for_room; /* those of them that had found no room */
+    double no_room_seconds;
 };
 
-struct past_rdd {
+struct logged_rdd {
     uint32_t id;
     const char *label, *name, *site, *function;
-    ARRAY(struct past_rdd *) parents; /* only older ones, so there is no cycle */
-    size_t index;                     /* in the history's list */
+    const char *step;                   /* its operator */
+    ARRAY(struct logged_rdd *) parents; /* only older ones, so there is no cycle */
+    size_t index;                       /* in the history's list */
     uint32_t partitions;
     bool shuffle;
-    bool handle;               /* the program had it, and could persist it */
-    struct past_rdd *made_for; /* if not, the result of the call that made it; may be NULL */
-    struct past_cache *cache;  /* the latest; NULL if it was never persisted */
-    struct map computed;       /* has the partitions computed in full so far */
-    uint64_t bytes;            /* of those partitions */
-    uint64_t repeats;          /* later computations of them */
-    uint64_t avoidable;        /* the repeats at level NONE */
+    bool handle;                      /* the program had it, and could persist it */
+    struct logged_rdd *made_for;      /* if not, the result of the call that made it; may be NULL */
+    struct logged_cache *cache;       /* the latest; NULL if it was never persisted */
+    struct logged_cache *map_outputs; /* NULL unless `shuffle` */
+    /* The latest job to have started when it was made, was released, and lost its parents to a
+     * checkpoint. The last two are SIZE_MAX until then. */
+    size_t made_job, released_job, cut_job;
+    struct map computed; /* has the partitions computed in full so far */
+    uint64_t bytes;      /* of those partitions */
+    uint64_t repeats;    /* later computations of them */
+    uint64_t avoidable;  /* the repeats at level NONE */
     double avoidable_seconds;
-    const struct past_task *last_task; /* that had it, and for how long */
-    double task_seconds;
+    const struct logged_task *last_task; /* the latest task that produced it */
+    double task_seconds;                 /* its time in `last_task` */
 };
 
 /* In rising order of how much a reader needs to see it. */
@@ -72,57 +78,57 @@ enum task_kind {
     TASK_KIND_COUNT
 };
 
-struct past_task {
+struct logged_task {
     uint32_t stage, partition, executor;
     enum task_kind kind;
     double start, seconds;
-    uint64_t records;         /* the most that any of its RDDs had */
-    struct past_rdd *slowest; /* the RDD whose own step took longest; may be NULL */
+    uint64_t records;           /* the most that any of its RDDs had */
+    struct logged_rdd *slowest; /* the RDD whose own step took longest; may be NULL */
 };
 
-struct past_job {
+struct logged_job {
     uint32_t id;
     const char *action;
-    struct past_rdd *rdd; /* may be NULL, like a stage's */
+    struct logged_rdd *rdd; /* may be NULL, like a stage's */
     bool internal;
-    enum past_result result;
+    enum logged_result result;
     double start, seconds;
     uint32_t stages, skipped_stages;
     uint64_t tasks;
 };
 
-struct past_stage {
+struct logged_stage {
     uint32_t id, job;
-    struct past_rdd *rdd;
+    struct logged_rdd *rdd;
     bool shuffle;
-    enum past_result result;
+    enum logged_result result;
     double start, seconds;
     uint32_t planned_tasks, failed_tasks;
-    ARRAY(struct past_task *) tasks; /* that succeeded */
+    ARRAY(struct logged_task *) tasks; /* that succeeded */
 };
 
-struct past_outage {
+struct logged_outage {
     double start, end; /* `end` is negative if the executor has not come back */
     const char *reason;
     uint64_t blocks;
 };
 
-struct past_executor {
+struct logged_executor {
     uint32_t id, threads;
     uint64_t memory;
     const char *host;
-    ARRAY(struct past_task *) tasks;
-    ARRAY(struct past_outage) outages;
+    ARRAY(struct logged_task *) tasks;
+    ARRAY(struct logged_outage) outages;
     ARRAY(double) repairs; /* when it received a restored copy */
 };
 
-struct past_incident {
+struct logged_incident {
     double time;
     const char *text;
 };
 
 /* Items in the order they appeared, and by their ids. */
-#define ROSTER(type)       \
+#define ID_LIST(type)      \
     struct {               \
         ARRAY(type *) all; \
         struct map by_id;  \
@@ -135,16 +141,18 @@ struct history {
     double task_seconds;
     uint64_t task_count;
     uint64_t bad_lines;
-    ROSTER(struct past_rdd) rdds;
-    ROSTER(struct past_job) jobs;
-    ROSTER(struct past_stage) stages;
-    ROSTER(struct past_executor) executors; /* `all` ends up sorted by id */
-    ARRAY(struct past_cache *) caches;
-    ARRAY(struct past_incident) incidents;
+    ID_LIST(struct logged_rdd) rdds;
+    ID_LIST(struct logged_job) jobs;
+    ID_LIST(struct logged_stage) stages;
+    ID_LIST(struct logged_executor) executors; /* `all` ends up sorted by id */
+    ARRAY(struct logged_cache *) caches;
+    ARRAY(struct logged_cache *) map_outputs;
+    ARRAY(struct logged_incident) incidents;
     struct arena arena;
 };
 
-/* Fills a zeroed history, which needs history_fini either way. */
+/* Adds the rest of the log to a history, which starts zeroed and needs history_fini either way. A
+ * last line that is cut off is left in the stream, so a later call can follow a growing log. */
 bool history_read(struct history *history, FILE *log, struct error *error);
 void history_fini(struct history *history);
 
@@ -153,6 +161,6 @@ struct cache_totals {
     uint64_t memory, disk;            /* bytes of all copies */
 };
 
-struct cache_totals history_cache_totals(const struct past_cache *cache);
+struct cache_totals history_cache_totals(const struct logged_cache *cache);
 
 #endif

@@ -31,7 +31,7 @@ static void add_edge(struct vertex *vertex, struct edge edge) {
     if (vertex->edges.count < MOST_EDGES) array_push(&vertex->edges, edge);
 }
 
-static void link_vertex(struct graph *graph, const struct past_rdd *rdd) {
+static void link_vertex(struct graph *graph, const struct logged_rdd *rdd) {
     struct vertex *vertex = &graph->vertices[rdd->index];
     array_each (parent, &rdd->parents) {
         const struct vertex *from = &graph->vertices[(*parent)->index];
@@ -62,7 +62,7 @@ static void lay_out(struct graph *graph, const struct history *history) {
     bool has_sites = false;
     array_each (rdd, &history->rdds.all) has_sites |= (*rdd)->site[0] != 0;
     array_each (entry, &history->rdds.all) {
-        const struct past_rdd *rdd = *entry;
+        const struct logged_rdd *rdd = *entry;
         bool wanted = !has_sites || rdd->handle;
         graph->wanted += wanted;
         if (graph->drawn == MOST_NODES) continue;
@@ -96,7 +96,7 @@ static void draw_label(const struct page *page, const char *attributes, int y, c
             page_escape(page, wording_shorten(page->arena, text, LABEL_CHARACTERS)));
 }
 
-static void draw_node(const struct page *page, const struct past_rdd *rdd,
+static void draw_node(const struct page *page, const struct logged_rdd *rdd,
                       const struct vertex *vertex) {
     struct arena *arena = page->arena;
     const char *name = wording_rdd_name(arena, rdd);

@@ -3,7 +3,7 @@
 
 #include "driver/report/advice.h"
 #include "driver/report/report.h"
-#include "driver/report/sheets.h"
+#include "driver/report/tables.h"
 #include "driver/report/wording.h"
 
 enum { MOST_ROWS = 200 };
@@ -68,19 +68,19 @@ void page_write_limit(const struct page *page, size_t shown, size_t count, const
                 wording_count(page->arena, count, NULL), things);
 }
 
-static void write_sheet(const struct page *page, enum sheet_kind kind) {
-    struct sheet sheet = sheet_make(page->arena, page->history, kind, MOST_ROWS);
-    if (sheet.rows == 1) return;
-    fprintf(page->stream, "<h2>%s</h2>\n<div class=scroll><table>", sheet.title);
-    for (size_t row = 0; row < sheet.rows; row++) {
+static void write_table(const struct page *page, enum report_table_kind kind) {
+    struct report_table table = report_table_make(page->arena, page->history, kind, MOST_ROWS);
+    if (table.rows == 1) return;
+    fprintf(page->stream, "<h2>%s</h2>\n<div class=scroll><table>", table.title);
+    for (size_t row = 0; row < table.rows; row++) {
         fputs("\n<tr>", page->stream);
-        for (size_t column = 0; column < sheet.columns; column++)
+        for (size_t column = 0; column < table.columns; column++)
             fprintf(page->stream, "<%s%s>%s", row == 0 ? "th" : "td",
-                    sheet.alignment[column] == 'r' ? " class=r" : "",
-                    page_escape(page, sheet.cells[row * sheet.columns + column]));
+                    table.alignment[column] == 'r' ? " class=r" : "",
+                    page_escape(page, table.cells[row * table.columns + column]));
     }
     fputs("\n</table></div>\n", page->stream);
-    if (sheet.note) fprintf(page->stream, "<p class=note>%s</p>\n", sheet.note);
+    if (table.note) fprintf(page->stream, "<p class=note>%s</p>\n", table.note);
 }
 
 static void write_advice(const struct page *page) {
@@ -93,21 +93,29 @@ static void write_advice(const struct page *page) {
     array_fini(&list);
 }
 
-void report_write_page(FILE *stream, const struct history *history) {
+static void write_page(FILE *stream, const struct history *history, const char *refresh) {
     struct arena arena = {0};
     const struct page page = {stream, &arena, history};
     const char *program = page_escape(&page, wording_file_name(history->program));
-    fprintf(stream, "%s<title>%s: librdd report</title>\n<h1>%s</h1>\n<p class=note>%s</p>\n", head,
-            program, program, wording_overview(&arena, history));
+    fprintf(stream, "%s%s<title>%s: librdd report</title>\n<h1>%s</h1>\n<p class=note>%s</p>\n",
+            head, refresh, program, program, wording_overview(&arena, history));
     write_advice(&page);
     page_draw_timeline(&page);
-    write_sheet(&page, SHEET_INCIDENTS);
-    write_sheet(&page, SHEET_STORAGE);
+    write_table(&page, TABLE_INCIDENTS);
+    write_table(&page, TABLE_STORAGE);
     page_draw_copies(&page);
     page_draw_lineage(&page);
-    write_sheet(&page, SHEET_JOBS);
-    write_sheet(&page, SHEET_STAGES);
-    write_sheet(&page, SHEET_EXECUTORS);
+    write_table(&page, TABLE_JOBS);
+    write_table(&page, TABLE_STAGES);
+    write_table(&page, TABLE_EXECUTORS);
     fputs("</html>\n", stream);
     arena_fini(&arena);
+}
+
+void report_write_page(FILE *stream, const struct history *history) {
+    write_page(stream, history, "");
+}
+
+void report_write_reloading_page(FILE *stream, const struct history *history) {
+    write_page(stream, history, "<meta http-equiv=refresh content=2>\n");
 }

@@ -1,11 +1,11 @@
-/* The page's task timeline: a band per executor, with a lane per thread. Tasks too short to see are
+/* The page's task timeline: a band per executor, with a row per thread. Tasks too short to see are
  * drawn together, so the drawing's size does not grow with their number. */
 #include "driver/report/page.h"
 #include "driver/report/wording.h"
 
 #include <math.h>
 
-enum { MOST_LANES = 16, LANE_HEIGHT = 14, BAND_GAP = 18, AXIS_HEIGHT = 18, NARROWEST = 3 };
+enum { MOST_ROWS = 16, ROW_HEIGHT = 14, BAND_GAP = 18, AXIS_HEIGHT = 18, NARROWEST = 3 };
 enum { PLOT_WIDTH = DRAWING_WIDTH - DRAWING_MARGIN - 20, LABEL_WIDTH = 110 };
 
 static const struct {
@@ -20,11 +20,11 @@ static const struct {
     [TASK_KIND_FAILED] = {"failed", "failed or lost"},
 };
 
-/* The tasks that a lane has yet to draw, as one bar. */
-struct lane {
+/* The tasks that a row has yet to draw, as one bar. */
+struct row {
     double free_at;
     double left, right;
-    const struct past_task *first;
+    const struct logged_task *first;
     size_t count;
     enum task_kind kind;
 };
@@ -33,61 +33,62 @@ static double position(const struct page *page, double seconds) {
     return DRAWING_MARGIN + PLOT_WIDTH * fmin(1, seconds / fmax(page->history->seconds, 1e-6));
 }
 
-static size_t lane_count(const struct past_executor *executor) {
-    return MAX(1, MIN(executor->threads, MOST_LANES));
+static size_t row_count(const struct logged_executor *executor) {
+    return MAX(1, MIN(executor->threads, MOST_ROWS));
 }
 
-static void draw_bar(const struct page *page, struct lane *lane, size_t top) {
-    if (lane->count == 0) return;
+static void draw_bar(const struct page *page, struct row *row, size_t top) {
+    if (row->count == 0) return;
     fprintf(page->stream, "<rect class=%s x=%.1f y=%zu width=%.1f height=%d><title>",
-            kinds[lane->kind].style, lane->left, top + 1, fmax(1, lane->right - lane->left - 0.5),
-            LANE_HEIGHT - 2);
-    if (lane->count == 1)
-        fprintf(page->stream, "Stage %u, partition %u: %s", lane->first->stage,
-                lane->first->partition, wording_seconds(page->arena, lane->first->seconds));
+            kinds[row->kind].style, row->left, top + 1, fmax(1, row->right - row->left - 0.5),
+            ROW_HEIGHT - 2);
+    if (row->count == 1)
+        fprintf(page->stream, "Stage %u, partition %u: %s", row->first->stage,
+                row->first->partition, wording_seconds(page->arena, row->first->seconds));
     else
-        fprintf(page->stream, "%zu tasks, from stage %u on", lane->count, lane->first->stage);
+        fprintf(page->stream, "%zu tasks, from stage %u on", row->count, row->first->stage);
     fputs("</title></rect>\n", page->stream);
-    lane->count = 0;
+    row->count = 0;
 }
 
-static void add_task(const struct page *page, struct lane *lane, size_t top,
-                     const struct past_task *task) {
+static void add_task(const struct page *page, struct row *row, size_t top,
+                     const struct logged_task *task) {
     double left = position(page, task->start);
     double right = position(page, task->start + task->seconds);
-    if (right - lane->left > NARROWEST) draw_bar(page, lane, top);
-    if (lane->count == 0) *lane = (struct lane){.left = left, .first = task};
-    lane->count++;
-    lane->right = fmax(lane->right, right);
-    lane->kind = MAX(lane->kind, task->kind);
-    lane->free_at = task->start + task->seconds;
+    if (right - row->left > NARROWEST) draw_bar(page, row, top);
+    if (row->count == 0) *row = (struct row){.left = left, .first = task};
+    row->count++;
+    row->right = fmax(row->right, right);
+    row->kind = MAX(row->kind, task->kind);
+    row->free_at = task->start + task->seconds;
 }
 
 static int compare_starts(const void *left, const void *right) {
-    double a = (*(struct past_task *const *)left)->start;
-    double b = (*(struct past_task *const *)right)->start;
+    double a = (*(struct logged_task *const *)left)->start;
+    double b = (*(struct logged_task *const *)right)->start;
     return (a > b) - (a < b);
 }
 
-static void draw_tasks(const struct page *page, const struct past_executor *executor, size_t top) {
+static void draw_tasks(const struct page *page, const struct logged_executor *executor,
+                       size_t top) {
     size_t count = executor->tasks.count;
     if (count == 0) return;
-    struct past_task **tasks = xmemdup(executor->tasks.items, count * sizeof *tasks);
+    struct logged_task **tasks = xmemdup(executor->tasks.items, count * sizeof *tasks);
     qsort(tasks, count, sizeof *tasks, compare_starts);
-    struct lane lanes[MOST_LANES] = {0};
+    struct row rows[MOST_ROWS] = {0};
     for (size_t i = 0; i < count; i++) {
         size_t chosen = 0;
-        for (size_t lane = 1; lane < lane_count(executor); lane++)
-            if (lanes[lane].free_at < lanes[chosen].free_at) chosen = lane;
-        add_task(page, &lanes[chosen], top + chosen * LANE_HEIGHT, tasks[i]);
+        for (size_t row = 1; row < row_count(executor); row++)
+            if (rows[row].free_at < rows[chosen].free_at) chosen = row;
+        add_task(page, &rows[chosen], top + chosen * ROW_HEIGHT, tasks[i]);
     }
-    for (size_t lane = 0; lane < lane_count(executor); lane++)
-        draw_bar(page, &lanes[lane], top + lane * LANE_HEIGHT);
+    for (size_t row = 0; row < row_count(executor); row++)
+        draw_bar(page, &rows[row], top + row * ROW_HEIGHT);
     free(tasks);
 }
 
-static void draw_outages(const struct page *page, const struct past_executor *executor, size_t top,
-                         size_t height) {
+static void draw_outages(const struct page *page, const struct logged_executor *executor,
+                         size_t top, size_t height) {
     double labelled = -INFINITY;
     array_each (outage, &executor->outages) {
         double left = position(page, outage->start);
@@ -106,7 +107,7 @@ static void draw_outages(const struct page *page, const struct past_executor *ex
     }
 }
 
-static void draw_repairs(const struct page *page, const struct past_executor *executor,
+static void draw_repairs(const struct page *page, const struct logged_executor *executor,
                          size_t bottom) {
     double drawn = -INFINITY;
     array_each (time, &executor->repairs) {
@@ -132,16 +133,16 @@ static void draw_axis(const struct page *page, size_t bottom) {
 }
 
 void page_draw_timeline(const struct page *page) {
-    struct past_executor *const *executors = page->history->executors.all.items;
+    struct logged_executor *const *executors = page->history->executors.all.items;
     size_t shown = MIN(page->history->executors.all.count, DRAWN_EXECUTORS);
     size_t bottom = 0;
-    for (size_t i = 0; i < shown; i++) bottom += BAND_GAP + lane_count(executors[i]) * LANE_HEIGHT;
+    for (size_t i = 0; i < shown; i++) bottom += BAND_GAP + row_count(executors[i]) * ROW_HEIGHT;
 
     fprintf(page->stream, "<h2>Timeline</h2>\n<svg id=timeline viewBox='0 0 %d %zu'>\n",
             DRAWING_WIDTH, bottom + AXIS_HEIGHT + 4);
     draw_axis(page, bottom);
     for (size_t i = 0, top = BAND_GAP; i < shown; i++) {
-        size_t height = lane_count(executors[i]) * LANE_HEIGHT;
+        size_t height = row_count(executors[i]) * ROW_HEIGHT;
         fprintf(page->stream,
                 "<text x=0 y=%zu>executor %u</text>"
                 "<rect class=track x=%d y=%zu width=%d height=%zu />\n",

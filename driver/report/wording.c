@@ -50,13 +50,13 @@ const char *wording_file_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
-const char *wording_rdd_name(struct arena *arena, const struct past_rdd *rdd) {
+const char *wording_rdd_name(struct arena *arena, const struct logged_rdd *rdd) {
     if (rdd->name[0]) return wording_shorten(arena, rdd->name, LONGEST_NAME);
     return rdd->function[0] ? arena_format(arena, "%s(%s)", rdd->label, rdd->function) : rdd->label;
 }
 
-static const struct past_rdd *made_by_user(const struct past_rdd *rdd) {
-    const struct past_rdd *ancestor = rdd;
+static const struct logged_rdd *made_by_user(const struct logged_rdd *rdd) {
+    const struct logged_rdd *ancestor = rdd;
     for (int step = 0; step < FARTHEST_ANCESTOR; step++) {
         if (ancestor->handle) return ancestor;
         if (ancestor->made_for) return ancestor->made_for;
@@ -66,9 +66,9 @@ static const struct past_rdd *made_by_user(const struct past_rdd *rdd) {
     return rdd;
 }
 
-const char *wording_rdd(struct arena *arena, const struct past_rdd *rdd) {
+const char *wording_rdd(struct arena *arena, const struct logged_rdd *rdd) {
     if (!rdd) return "an unknown RDD";
-    const struct past_rdd *step = rdd;
+    const struct logged_rdd *step = rdd;
     rdd = made_by_user(step);
     /* A cached table has no source line, and many queries may start from it. */
     if (rdd != step && rdd->cache && !rdd->site[0])

@@ -16,10 +16,10 @@ char *wording_shorten(struct arena *arena, const char *text, size_t width);
 const char *wording_file_name(const char *path);
 
 /* The user's name for it, or else the call and function that made it. */
-const char *wording_rdd_name(struct arena *arena, const struct past_rdd *rdd);
+const char *wording_rdd_name(struct arena *arena, const struct logged_rdd *rdd);
 /* The name, number and source line. One that the library made for itself stands for the result of
  * the call that made it or, in an action, for the action's input. `rdd` may be NULL. */
-const char *wording_rdd(struct arena *arena, const struct past_rdd *rdd);
+const char *wording_rdd(struct arena *arena, const struct logged_rdd *rdd);
 /* One line on the whole run, without the program's name. */
 const char *wording_overview(struct arena *arena, const struct history *history);
 

@@ -2,6 +2,7 @@
 #include "support/check.h"
 
 #include <signal.h>
+#include <time.h>
 
 enum { RECORDS = 4000, PARTITIONS = 4 };
 
@@ -49,6 +50,32 @@ static void troubled(rdd_context *context, char **arguments) {
     while (getchar() != EOF) continue;
 }
 
+/* Caches and shuffles 2 MB a round, and releases either everything or all but each round's keys. */
+static void looping(rdd_context *context, char **arguments) {
+    bool forgetful = strcmp(arguments[0], "forgetful") == 0;
+    rdd *start = rdd_zip_with_index(rdd_range(context, 0, 125000, 1, PARTITIONS));
+    for (int round = 0; round < 12; round++) {
+        rdd *moved = rdd_cache(rdd_repartition(start, PARTITIONS));
+        rdd *keys = rdd_keys(moved);
+        printf("lines %d and %d\n", __LINE__ - 2, __LINE__ - 1);
+        CHECK_EQUAL(rdd_count(keys), 125000);
+        if (!forgetful) rdd_release(keys);
+        rdd_release(moved);
+    }
+}
+
+RDD_MAP(nap, (i64, number), (i64)) {
+    nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
+    rdd_emit(number);
+}
+
+static void coalesced(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd *merged = rdd_coalesce(rdd_map(rdd_range(context, 0, 4, 1, PARTITIONS), nap), 1);
+    CHECK_EQUAL(rdd_count(merged), 4);
+}
+
 int main(int argc, char **argv) {
-    return RUN_SCENARIO(argc, argv, SCENARIO(wasteful), SCENARIO(oversized), SCENARIO(troubled));
+    return RUN_SCENARIO(argc, argv, SCENARIO(wasteful), SCENARIO(oversized), SCENARIO(troubled),
+                        SCENARIO(looping), SCENARIO(coalesced));
 }

@@ -157,7 +157,7 @@ static void run_stage(int stage, double last_seconds) {
     }
 }
 
-Test(report_rules, a_slow_partition_is_blamed_on_the_step_that_took_the_time) {
+Test(report_rules, a_slow_partition_is_traced_to_the_step_that_took_the_time) {
     define(1, 0, "NONE");
     define(2, 1, "NONE");
     run_stage(1, 3);

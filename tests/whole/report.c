@@ -65,6 +65,38 @@ Test(report, says_when_there_are_too_few_executors_for_the_copies) {
     assert_contains(summary, "fewer than the 3 copies that DISK_ONLY_3 asks for in 4 of 4");
 }
 
+Test(report, says_what_piles_up_in_a_loop_and_what_keeps_it) {
+    struct job *job = JOB_RUN(.program = "report", .arguments = LIST("looping", "forgetful"));
+    const char *summary = summary_of(job);
+    assert_contains(summary, test_format("report.c:%s had piled up 21.0 MiB in 11 cached RDDs",
+                                         word_after(job_output(job), "lines ")));
+    assert_contains(summary, test_format("report.c:%s], which the program had not released",
+                                         word_after(job_output(job), " and ")));
+    assert_lacks(summary_of(JOB_RUN(.program = "report", .arguments = LIST("looping", "tidy"))),
+                 "Release:");
+}
+
+Test(report, says_why_a_stage_is_one_task) {
+    const char *summary = summary_of(JOB_RUN(.program = "report", .arguments = LIST("coalesced")));
+    assert_contains(summary, "with 4 threads available: coalesce [RDD 3, report.c:");
+    assert_contains(summary, "Use rdd_repartition instead");
+}
+
+Test(report, watches_a_job_until_it_ends) {
+    struct job *job = JOB_START(.program = "report", .arguments = LIST("troubled", "numbers"),
+                                .executors = 3, .interactive = true);
+    struct job *watcher =
+        JOB_START(.program = "rdd", .terminal = true,
+                  .arguments = LIST("report", "--watch", job_event_log(job), "-o", "page.html"));
+    job_await_line(watcher, "Executor 1 was lost");
+    assert_contains(test_read("page.html"), "http-equiv=refresh");
+    cr_assert(job_is_running(watcher));
+    job_close_input(job);
+    job_succeeds(job);
+    assert_contains(job_output(job_succeeds(watcher)), "finished in");
+    assert_lacks(test_read("page.html"), "http-equiv=refresh");
+}
+
 /* The document as Chromium built it, with no network to reach. */
 static const char *open_in_browser(const char *page) {
     if (job_wait(JOB_START(.program = "sh", .arguments = LIST("-c", "command -v chromium"))) != 0)

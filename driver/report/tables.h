@@ -1,12 +1,18 @@
 /* The report's tables, as cells of text that the summary and the page both lay out. */
-#ifndef DRIVER_REPORT_SHEETS_H
-#define DRIVER_REPORT_SHEETS_H
+#ifndef DRIVER_REPORT_TABLES_H
+#define DRIVER_REPORT_TABLES_H
 
 #include "driver/report/history.h"
 
-enum sheet_kind { SHEET_STORAGE, SHEET_JOBS, SHEET_STAGES, SHEET_EXECUTORS, SHEET_INCIDENTS };
+enum report_table_kind {
+    TABLE_STORAGE,
+    TABLE_JOBS,
+    TABLE_STAGES,
+    TABLE_EXECUTORS,
+    TABLE_INCIDENTS
+};
 
-struct sheet {
+struct report_table {
     const char *title;
     const char *alignment; /* 'l' or 'r' for each column */
     size_t columns;
@@ -16,7 +22,7 @@ struct sheet {
 };
 
 /* Past `most_rows` it keeps those that matter most, still in order. All of it is in the arena. */
-struct sheet sheet_make(struct arena *arena, const struct history *history, enum sheet_kind kind,
-                        size_t most_rows);
+struct report_table report_table_make(struct arena *arena, const struct history *history,
+                                      enum report_table_kind kind, size_t most_rows);
 
 #endif

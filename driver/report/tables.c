@@ -1,4 +1,4 @@
-#include "driver/report/sheets.h"
+#include "driver/report/tables.h"
 
 #include "driver/report/wording.h"
 
@@ -14,7 +14,7 @@ static const char *number(struct arena *arena, uint64_t value) {
     return wording_count(arena, value, NULL);
 }
 
-static const char *result_name(enum past_result result) {
+static const char *result_name(enum logged_result result) {
     static const char *const names[] = {"unfinished", "ok", "failed"};
     return names[result];
 }
@@ -25,7 +25,7 @@ static double cache_weight(const struct history *history, size_t index) {
 }
 
 static struct row cache_row(struct arena *arena, const struct history *history, size_t index) {
-    const struct past_cache *cache = history->caches.items[index];
+    const struct logged_cache *cache = history->caches.items[index];
     struct cache_totals totals = history_cache_totals(cache);
     uint32_t partitions = cache->rdd->partitions;
     return (struct row){{wording_rdd(arena, cache->rdd), cache->level,
@@ -39,12 +39,12 @@ static struct row cache_row(struct arena *arena, const struct history *history, 
 }
 
 static double job_weight(const struct history *history, size_t index) {
-    const struct past_job *job = history->jobs.all.items[index];
-    return job->result == PAST_SUCCEEDED ? job->seconds : INFINITY;
+    const struct logged_job *job = history->jobs.all.items[index];
+    return job->result == LOGGED_SUCCEEDED ? job->seconds : INFINITY;
 }
 
 static struct row job_row(struct arena *arena, const struct history *history, size_t index) {
-    const struct past_job *job = history->jobs.all.items[index];
+    const struct logged_job *job = history->jobs.all.items[index];
     return (struct row){
         {number(arena, job->id),
          job->internal ? arena_format(arena, "%s (internal)", job->action) : job->action,
@@ -54,12 +54,12 @@ static struct row job_row(struct arena *arena, const struct history *history, si
 }
 
 static double stage_weight(const struct history *history, size_t index) {
-    const struct past_stage *stage = history->stages.all.items[index];
-    return stage->result == PAST_SUCCEEDED && !stage->failed_tasks ? stage->seconds : INFINITY;
+    const struct logged_stage *stage = history->stages.all.items[index];
+    return stage->result == LOGGED_SUCCEEDED && !stage->failed_tasks ? stage->seconds : INFINITY;
 }
 
 static struct row stage_row(struct arena *arena, const struct history *history, size_t index) {
-    const struct past_stage *stage = history->stages.all.items[index];
+    const struct logged_stage *stage = history->stages.all.items[index];
     double slowest = 0;
     array_each (task, &stage->tasks) slowest = fmax(slowest, (*task)->seconds);
     return (struct row){{number(arena, stage->id), number(arena, stage->job),
@@ -76,7 +76,7 @@ static double executor_weight(const struct history *history, size_t index) {
 }
 
 static struct row executor_row(struct arena *arena, const struct history *history, size_t index) {
-    const struct past_executor *executor = history->executors.all.items[index];
+    const struct logged_executor *executor = history->executors.all.items[index];
     double busy = 0;
     array_each (task, &executor->tasks) busy += (*task)->seconds;
     return (struct row){{number(arena, executor->id), executor->host,
@@ -91,7 +91,7 @@ static double incident_weight(const struct history *history, size_t index) {
 }
 
 static struct row incident_row(struct arena *arena, const struct history *history, size_t index) {
-    const struct past_incident *incident = &history->incidents.items[index];
+    const struct logged_incident *incident = &history->incidents.items[index];
     return (struct row){{wording_seconds(arena, incident->time), incident->text}};
 }
 
@@ -103,35 +103,35 @@ static const struct layout {
     double (*weight)(const struct history *history, size_t index);
     struct row (*row)(struct arena *arena, const struct history *history, size_t index);
 } layouts[] = {
-    [SHEET_STORAGE] = {"Storage",
+    [TABLE_STORAGE] = {"Storage",
                        "llrrrrrrl",
                        {{"RDD", "Level", "Cached", "Memory", "Disk", "Hits", "Evictions",
                          "Recomputed", "Now"}},
                        "largest",
                        cache_weight,
                        cache_row},
-    [SHEET_JOBS] = {"Jobs",
+    [TABLE_JOBS] = {"Jobs",
                     "rllrrrrrl",
                     {{"Job", "Action", "On", "Start", "Took", "Stages", "Skipped", "Tasks",
                       "Result"}},
                     "slowest or unsuccessful",
                     job_weight,
                     job_row},
-    [SHEET_STAGES] = {"Stages",
+    [TABLE_STAGES] = {"Stages",
                       "rrllrrrrl",
                       {{"Stage", "Job", "Ends in", "For", "Took", "Tasks", "Failed", "Slowest",
                         "Result"}},
                       "slowest or troubled",
                       stage_weight,
                       stage_row},
-    [SHEET_EXECUTORS] = {"Executors",
+    [TABLE_EXECUTORS] = {"Executors",
                          "rlrrrrrr",
                          {{"Executor", "Host", "Threads", "Budget", "Tasks", "Busy", "Lost",
                            "Copies restored"}},
                          "first or most often lost",
                          executor_weight,
                          executor_row},
-    [SHEET_INCIDENTS] = {"Losses and warnings",
+    [TABLE_INCIDENTS] = {"Losses and warnings",
                          "rl",
                          {{"At", "What happened"}},
                          "latest",
@@ -157,13 +157,13 @@ static int compare_weights(const void *left, const void *right) {
     return a->weight > b->weight ? -1 : 1;
 }
 
-struct sheet sheet_make(struct arena *arena, const struct history *history, enum sheet_kind kind,
-                        size_t most_rows) {
-    const size_t counts[] = {[SHEET_STORAGE] = history->caches.count,
-                             [SHEET_JOBS] = history->jobs.all.count,
-                             [SHEET_STAGES] = history->stages.all.count,
-                             [SHEET_EXECUTORS] = history->executors.all.count,
-                             [SHEET_INCIDENTS] = history->incidents.count};
+struct report_table report_table_make(struct arena *arena, const struct history *history,
+                                      enum report_table_kind kind, size_t most_rows) {
+    const size_t counts[] = {[TABLE_STORAGE] = history->caches.count,
+                             [TABLE_JOBS] = history->jobs.all.count,
+                             [TABLE_STAGES] = history->stages.all.count,
+                             [TABLE_EXECUTORS] = history->executors.all.count,
+                             [TABLE_INCIDENTS] = history->incidents.count};
     const struct layout *layout = &layouts[kind];
     size_t count = counts[kind];
     size_t shown = MIN(count, most_rows);
@@ -173,19 +173,19 @@ struct sheet sheet_make(struct arena *arena, const struct history *history, enum
     qsort(candidates, count, sizeof *candidates, compare_weights);
     qsort(candidates, shown, sizeof *candidates, compare_indexes);
 
-    struct sheet sheet = {.title = layout->title,
-                          .alignment = layout->alignment,
-                          .columns = strlen(layout->alignment),
-                          .rows = shown + 1};
-    sheet.cells = arena_new(arena, sheet.rows * sheet.columns * sizeof *sheet.cells);
-    for (size_t i = 0; i < sheet.rows; i++) {
+    struct report_table table = {.title = layout->title,
+                                 .alignment = layout->alignment,
+                                 .columns = strlen(layout->alignment),
+                                 .rows = shown + 1};
+    table.cells = arena_new(arena, table.rows * table.columns * sizeof *table.cells);
+    for (size_t i = 0; i < table.rows; i++) {
         struct row row =
             i ? layout->row(arena, history, candidates[i - 1].index) : layout->headings;
-        memcpy(&sheet.cells[i * sheet.columns], row.cells, sheet.columns * sizeof *sheet.cells);
+        memcpy(&table.cells[i * table.columns], row.cells, table.columns * sizeof *table.cells);
     }
     if (shown < count)
-        sheet.note = arena_format(arena, "These are the %zu %s of %s.", shown, layout->kept,
+        table.note = arena_format(arena, "These are the %zu %s of %s.", shown, layout->kept,
                                   number(arena, count));
     free(candidates);
-    return sheet;
+    return table;
 }
