@@ -1,12 +1,26 @@
-/* Accumulators' totals. A block's updates are added when it gets its version (digests.c), and a
- * result's when its job succeeds (jobs.c). Sums are exact, so the order of reports cannot show. */
+#include "driver/core/accumulators.h"
+
 #include "driver/core/exact_sum.h"
-#include "driver/core/parts.h"
+#include "runtime/base/map.h"
 
 struct total {
     uint64_t integer; /* unsigned, so that it may wrap */
     struct exact_sum real;
 };
+
+struct accumulators {
+    struct map totals; /* by accumulator id */
+};
+
+struct accumulators *accumulators_new(void) {
+    return xcalloc(1, sizeof(struct accumulators));
+}
+
+void accumulators_free(struct accumulators *accumulators) {
+    map_each (entry, &accumulators->totals) free(entry->value);
+    map_fini(&accumulators->totals);
+    free(accumulators);
+}
 
 struct update_list accumulators_parse(rdd_bytes payload) {
     size_t count = payload.size / sizeof(struct accumulator_update);
@@ -17,25 +31,20 @@ struct update_list accumulators_parse(rdd_bytes payload) {
 
 void accumulators_add(struct core *core, struct update_list updates, int sign) {
     for (uint32_t i = 0; i < updates.count; i++) {
-        const struct accumulator_update *tally = &updates.items[i];
-        struct total *total = map_get(&core->accumulators, tally->accumulator);
+        const struct accumulator_update *update = &updates.items[i];
+        struct total *total = map_get(&core->accumulators->totals, update->accumulator);
         if (!total) {
             total = xcalloc(1, sizeof *total);
-            map_put(&core->accumulators, tally->accumulator, total);
+            map_put(&core->accumulators->totals, update->accumulator, total);
         }
-        total->integer += (uint64_t)tally->integer * (uint64_t)sign;
-        exact_sum_add(&total->real, tally->real, sign);
+        total->integer += (uint64_t)update->integer * (uint64_t)sign;
+        exact_sum_add(&total->real, update->real, sign);
     }
 }
 
 struct accumulator_update core_accumulator_total(const struct core *core, uint32_t accumulator) {
-    const struct total *total = map_get(&core->accumulators, accumulator);
+    const struct total *total = map_get(&core->accumulators->totals, accumulator);
     if (!total) return (struct accumulator_update){.accumulator = accumulator};
     return (struct accumulator_update){accumulator, (int64_t)total->integer,
                                        exact_sum_value(&total->real)};
-}
-
-void accumulators_fini(struct core *core) {
-    map_each (entry, &core->accumulators) free(entry->value);
-    map_fini(&core->accumulators);
 }

@@ -1,18 +1,18 @@
 /* The driver's decisions, as a state machine with no I/O, clock or lock: an event goes in, and
- * commands come out. The engine runs it for real, and the simulator in virtual time. One thread at
- * a time. */
+ * commands come out. The engine (driver/engine) runs it in a real job, and the simulator
+ * (tests/sim) in virtual time. Only one thread may call it at a time. state.h maps its modules. */
 #ifndef DRIVER_CORE_CORE_H
 #define DRIVER_CORE_CORE_H
 
-#include "driver/core/note.h"
+#include "driver/core/log_event.h"
 
 #include <rdd.h>
 
 struct core_config {
     uint32_t executor_count;
-    bool supervised;
-    bool survives_loss;
-    bool logging;
+    bool supervised;    /* each executor has a supervisor, which restarts it */
+    bool survives_loss; /* false if the transport cannot go on after losing an executor */
+    bool logging;       /* there is an event log */
     uint64_t heartbeat_timeout;
     uint64_t max_result_size;
 };
@@ -21,7 +21,7 @@ struct core_config {
 struct capacity {
     uint32_t threads;        /* of all executors */
     uint64_t memory;         /* of the smallest executor */
-    uint64_t working_memory; /* the smallest default_working_memory */
+    uint64_t working_memory; /* for each operator of a task: what the smallest executor can give */
 };
 
 struct job_request {
@@ -45,6 +45,7 @@ struct submission {
     bool succeeded;
 };
 
+/* The comment on each kind names the fields of struct event that it uses. */
 enum event_kind {
     EVENT_MESSAGE,  /* peer, message */
     EVENT_PROGRESS, /* peer: part of a message arrived */
@@ -54,7 +55,7 @@ enum event_kind {
     EVENT_RELEASE,  /* id */
     EVENT_SUBMIT,   /* submission */
     EVENT_CANCEL,
-    EVENT_AWAIT_COPIES, /* see core_has_heard_all */
+    EVENT_AWAIT_COPIES, /* the program waits for replicas; see core_has_heard_all */
     EVENT_STOP
 };
 
@@ -73,7 +74,7 @@ enum command_kind {
     COMMAND_SEND,      /* peer, message */
     COMMAND_DROP_PEER, /* peer */
     COMMAND_END_JOB,   /* submission, whose outcome is filled in */
-    COMMAND_NOTE,      /* note */
+    COMMAND_LOG,       /* logged */
     COMMAND_ABORT      /* reason: this launch cannot outlive a loss */
 };
 
@@ -83,12 +84,13 @@ struct command {
     union {
         struct message message;
         struct submission *submission;
-        struct note note;
+        struct log_event logged;
         const char *reason;
     };
 };
 
-/* To be carried out in order. They last until the next step, and may point into the event. */
+/* The caller carries them out in order. They last until the next step, and may point into the
+ * event. */
 struct commands {
     const struct command *items;
     size_t count;
@@ -108,9 +110,11 @@ bool core_has_started(const struct core *core, struct error *error);
 bool core_has_stopped(const struct core *core);
 struct capacity core_capacity(const struct core *core);
 rdd_executor core_executor(const struct core *core, uint32_t id);
-/* NULL unless it is defined. */
+/* NULL unless a node with that id is defined. */
 const struct node *core_node(const struct core *core, uint32_t id);
+/* As rdd_storage_status. The caller frees it. */
 rdd_storage *core_storage(const struct core *core, uint32_t node);
+/* Whether every stored block of the node has all the copies that its level asks for. */
 bool core_has_all_copies(const struct core *core, uint32_t node);
 /* Whether each executor has answered, or been lost, since EVENT_AWAIT_COPIES. */
 bool core_has_heard_all(const struct core *core);

@@ -1,22 +1,34 @@
-/* The commands of the current step, and the memory they point to. */
-#include "driver/core/parts.h"
+#include "driver/core/outbox.h"
 
-void outbox_reset(struct core *core) {
-    core->out.commands.count = 0;
-    while (core->out.spent.count) buffer_fini(&array_pop(&core->out.spent));
-    arena_fini(&core->out.arena);
+struct outbox {
+    ARRAY(struct command) commands;
+    ARRAY(struct buffer) payloads;
+    struct arena arena;
+};
+
+struct outbox *outbox_new(void) {
+    return xcalloc(1, sizeof(struct outbox));
 }
 
-void outbox_fini(struct core *core) {
-    outbox_reset(core);
-    array_each (notice, &core->out.notices) buffer_fini(&notice->payload);
-    array_fini(&core->out.notices);
-    array_fini(&core->out.spent);
-    array_fini(&core->out.commands);
+void outbox_reset(struct outbox *outbox) {
+    outbox->commands.count = 0;
+    while (outbox->payloads.count) buffer_fini(&array_pop(&outbox->payloads));
+    arena_fini(&outbox->arena);
+}
+
+void outbox_free(struct outbox *outbox) {
+    outbox_reset(outbox);
+    array_fini(&outbox->payloads);
+    array_fini(&outbox->commands);
+    free(outbox);
+}
+
+struct commands outbox_commands(const struct outbox *outbox) {
+    return (struct commands){outbox->commands.items, outbox->commands.count};
 }
 
 void outbox_command(struct core *core, struct command command) {
-    array_push(&core->out.commands, command);
+    array_push(&core->outbox->commands, command);
 }
 
 void outbox_send(struct core *core, struct peer to, struct message message) {
@@ -34,49 +46,23 @@ void outbox_send_drop(struct core *core, struct peer to, struct block_id block) 
     outbox_send(core, to, (struct message){.kind = MSG_DROP, .request.block = block});
 }
 
-void outbox_tell_supervisor(struct core *core, const struct member *member,
-                            struct message message) {
-    if (member->supervised) outbox_send(core, (struct peer){member->peer.executor, 0}, message);
-}
-
-void outbox_notice(struct core *core, struct message message, struct buffer payload) {
-    message.payload = buffer_bytes(&payload);
-    array_push(&core->out.notices, (struct notice){message, payload});
-}
-
-void outbox_flush_notices(struct core *core) {
-    array_each (notice, &core->out.notices) {
-        members_each (member, core)
-            if (member->state == MEMBER_UP) outbox_send(core, member->peer, notice->message);
-        array_push(&core->out.spent, notice->payload);
-    }
-    core->out.notices.count = 0;
-}
-
-uint64_t outbox_barrier(struct core *core, const struct member *only) {
-    struct message barrier = {.kind = MSG_BARRIER, .request.token = ++core->out.barrier};
-    if (only)
-        outbox_send(core, only->peer, barrier);
-    else
-        outbox_notice(core, barrier, (struct buffer){0});
-    outbox_flush_notices(core);
-    return core->out.barrier;
-}
-
-bool outbox_barrier_passed(const struct core *core, uint64_t barrier) {
-    members_each (member, core)
-        if (member->state == MEMBER_UP && member->synced < barrier) return false;
-    return true;
-}
-
-void outbox_note(struct core *core, struct note note) {
-    outbox_command(core, (struct command){.kind = COMMAND_NOTE, .note = note});
-}
-
-const char *outbox_payload_text(struct core *core, rdd_bytes payload) {
-    return payload.size ? arena_copy(&core->out.arena, payload.data, payload.size) : "";
+void outbox_log(struct core *core, struct log_event event) {
+    outbox_command(core, (struct command){.kind = COMMAND_LOG, .logged = event});
 }
 
 void outbox_warn(struct core *core, uint32_t executor, const char *text) {
-    outbox_note(core, (struct note){.kind = NOTE_WARNING, .peer.executor = executor, .text = text});
+    outbox_log(core, (struct log_event){
+                         .kind = LOG_USER_WARNING, .peer.executor = executor, .text = text});
+}
+
+struct arena *outbox_arena(struct core *core) {
+    return &core->outbox->arena;
+}
+
+const char *outbox_payload_text(struct core *core, rdd_bytes payload) {
+    return payload.size ? arena_copy(outbox_arena(core), payload.data, payload.size) : "";
+}
+
+void outbox_keep(struct core *core, struct buffer payload) {
+    array_push(&core->outbox->payloads, payload);
 }

@@ -75,7 +75,7 @@ static void print(struct console *console, FILE *stream, rdd_bytes lines) {
     pthread_mutex_unlock(&console->lock);
 }
 
-/* Through stdio, so that they stay in order with what the program has printed. */
+/* The lines go through stdio, so that they stay in order with what the program has printed. */
 void console_print(struct console *console, uint32_t stream, rdd_bytes lines) {
     print(console, stream == 1 ? stdout : stderr, lines);
 }
@@ -84,41 +84,43 @@ void console_print(struct console *console, uint32_t stream, rdd_bytes lines) {
 
 static const char *plural(uint32_t count) { return count == 1 ? "" : "s"; }
 
-static void describe_loss(struct buffer *line, const struct note *note) {
-    buffer_printf(line, "executor %u was lost: %s.", note->peer.executor, note->text);
-    if (!note->held.blocks && !note->held.map_outputs) return;
+static void describe_loss(struct buffer *line, const struct log_event *event) {
+    buffer_printf(line, "executor %u was lost: %s.", event->peer.executor, event->text);
+    if (!event->held.blocks && !event->held.map_outputs) return;
     buffer_printf(line,
                   " Its %u cached block%s and %u map output%s will come from replicas or be "
                   "computed again.",
-                  note->held.blocks, plural(note->held.blocks), note->held.map_outputs,
-                  plural(note->held.map_outputs));
+                  event->held.blocks, plural(event->held.blocks), event->held.map_outputs,
+                  plural(event->held.map_outputs));
 }
 
-/* Faults that the job recovers from are news for a person, and noise for a script. */
-static void describe_news(struct buffer *line, const struct note *note) {
-    if (note->kind == NOTE_EXECUTOR_LOST) describe_loss(line, note);
-    if (note->kind == NOTE_EXECUTOR_DIED)
-        buffer_printf(line, "the supervisor of executor %u reports that %s.", note->peer.executor,
-                      note->text);
-    if (note->kind == NOTE_EXECUTOR_UP && note->peer.incarnation > 1)
-        buffer_printf(line, "executor %u is back on %s.", note->peer.executor, note->hello->host);
-    if (note->kind == NOTE_COPIES_RESTORED)
-        buffer_printf(line, "restored %u lost replica%s.", note->count, plural(note->count));
+/* Describes a fault that the job recovers from. Only a terminal shows these, so that the output of
+ * a script stays the same. */
+static void describe_recovery(struct buffer *line, const struct log_event *event) {
+    if (event->kind == LOG_EXECUTOR_LOST) describe_loss(line, event);
+    if (event->kind == LOG_EXECUTOR_DIED)
+        buffer_printf(line, "the supervisor of executor %u reports that %s.", event->peer.executor,
+                      event->text);
+    if (event->kind == LOG_EXECUTOR_UP && event->peer.incarnation > 1)
+        buffer_printf(line, "executor %u is back on %s.", event->peer.executor, event->hello->host);
+    if (event->kind == LOG_COPIES_RESTORED)
+        buffer_printf(line, "restored %u lost replica%s.", event->count, plural(event->count));
 }
 
-static void describe_trouble(struct buffer *line, const struct note *note) {
-    if (note->kind == NOTE_EXECUTOR_RETIRED)
-        buffer_printf(line, "warning: executor %u is retired: %s", note->peer.executor, note->text);
-    if (note->kind != NOTE_WARNING) return;
+static void describe_warning(struct buffer *line, const struct log_event *event) {
+    if (event->kind == LOG_EXECUTOR_RETIRED)
+        buffer_printf(line, "warning: executor %u is retired: %s", event->peer.executor,
+                      event->text);
+    if (event->kind != LOG_USER_WARNING) return;
     buffer_printf(line, "warning: ");
-    if (note->peer.executor) buffer_printf(line, "executor %u: ", note->peer.executor);
-    buffer_printf(line, "%s", note->text);
+    if (event->peer.executor) buffer_printf(line, "executor %u: ", event->peer.executor);
+    buffer_printf(line, "%s", event->text);
 }
 
-void console_tell(struct console *console, const struct note *note) {
+void console_tell(struct console *console, const struct log_event *event) {
     struct buffer sentence = {0};
-    describe_trouble(&sentence, note);
-    if (console->terminal.screen) describe_news(&sentence, note);
+    describe_warning(&sentence, event);
+    if (console->terminal.screen) describe_recovery(&sentence, event);
     if (!sentence.size) return;
     struct buffer line = {0};
     buffer_printf(&line, "rdd: ");
@@ -165,7 +167,7 @@ static void draw(struct buffer *screen, const struct stage_progress *stages, siz
     buffer_fini(&text);
 }
 
-/* Such a job would draw over the shell's prompt, or another program. */
+/* A job in the background would draw over the shell's prompt, or another program. */
 static bool in_background(const struct terminal *terminal) {
     pid_t foreground = tcgetpgrp(fileno(terminal->screen));
     return foreground > 0 && foreground != terminal->group;

@@ -13,7 +13,7 @@ void console_free(struct console *console);
 
 /* Whole lines for stream 1 or 2. */
 void console_print(struct console *console, uint32_t stream, rdd_bytes lines);
-void console_tell(struct console *console, const struct note *note);
+void console_tell(struct console *console, const struct log_event *event);
 /* Replaces the progress lines. Stages of jobs younger than half a second are left out. */
 void console_show_progress(struct console *console, const struct stage_progress *stages,
                            size_t count, uint64_t now);

@@ -14,7 +14,7 @@
 #define STOP_TIME (5 * SECOND)
 
 /* A step's messages to one peer, which leave in one write. */
-struct parcel {
+struct outgoing {
     struct peer to;
     ARRAY(struct message) messages;
 };
@@ -23,15 +23,15 @@ struct engine {
     struct receiver receiver;
     struct launch *launch;
     struct console *console;
-    pthread_mutex_t lock; /* over the rest */
+    pthread_mutex_t lock; /* guards the fields below */
     pthread_cond_t changed;
-    unsigned watchers; /* threads that wait for something other than a job's end */
+    unsigned step_waiters; /* threads that wait for something other than a job's end */
     bool should_wake;
     struct core *core;
     struct event_log *log; /* NULL if there is none */
     struct inputs inputs;
-    struct parcel *parcels; /* by executor */
-    ARRAY(struct parcel *) filled;
+    struct outgoing *outgoing; /* by executor */
+    ARRAY(struct outgoing *) unsent;
 };
 
 static void lock(struct engine *engine) { pthread_mutex_lock(&engine->lock); }
@@ -53,29 +53,29 @@ static bool wait_until(struct engine *engine, uint64_t deadline) {
     return pthread_cond_timedwait(&engine->changed, &engine->lock, &until) == 0;
 }
 
-/* The same, but woken by every step. */
-static bool watch_until(struct engine *engine, uint64_t deadline) {
-    engine->watchers++;
+/* As wait_until, but every step wakes the thread, and not only the end of a job. */
+static bool wait_for_step(struct engine *engine, uint64_t deadline) {
+    engine->step_waiters++;
     bool in_time = wait_until(engine, deadline);
-    engine->watchers--;
+    engine->step_waiters--;
     return in_time;
 }
 
 /* ---- Carrying out commands ---- */
 
-static void post(struct engine *engine, struct parcel *parcel) {
-    if (parcel->messages.count)
-        transport_send_all(engine->launch->transport, parcel->to, parcel->messages.items,
-                           parcel->messages.count);
-    parcel->messages.count = 0;
+static void send_outgoing(struct engine *engine, struct outgoing *outgoing) {
+    if (outgoing->messages.count)
+        transport_send_all(engine->launch->transport, outgoing->to, outgoing->messages.items,
+                           outgoing->messages.count);
+    outgoing->messages.count = 0;
 }
 
-static void pack(struct engine *engine, struct peer to, const struct message *message) {
-    struct parcel *parcel = &engine->parcels[to.executor];
-    if (!peer_equal(parcel->to, to)) post(engine, parcel);
-    if (!parcel->messages.count) array_push(&engine->filled, parcel);
-    parcel->to = to;
-    array_push(&parcel->messages, *message);
+static void add_outgoing(struct engine *engine, struct peer to, const struct message *message) {
+    struct outgoing *outgoing = &engine->outgoing[to.executor];
+    if (!peer_equal(outgoing->to, to)) send_outgoing(engine, outgoing);
+    if (!outgoing->messages.count) array_push(&engine->unsent, outgoing);
+    outgoing->to = to;
+    array_push(&outgoing->messages, *message);
 }
 
 static void show_progress(struct engine *engine, uint64_t now) {
@@ -88,10 +88,11 @@ static void show_progress(struct engine *engine, uint64_t now) {
 static void flush_log(struct engine *engine) {
     struct error error;
     if (!engine->log || event_log_flush(engine->log, &error)) return;
-    console_tell(engine->console, &(struct note){.kind = NOTE_WARNING, .text = error.message});
+    console_tell(engine->console,
+                 &(struct log_event){.kind = LOG_USER_WARNING, .text = error.message});
 }
 
-/* Everything but sending. */
+/* Carries out any command but COMMAND_SEND, which step has already batched. */
 static void carry_out(struct engine *engine, const struct command *command, uint64_t now) {
     switch (command->kind) {
     case COMMAND_SEND: break;
@@ -100,9 +101,9 @@ static void carry_out(struct engine *engine, const struct command *command, uint
         command->submission->ended = engine->should_wake = true;
         console_show_progress(engine->console, NULL, 0, now);
         break;
-    case COMMAND_NOTE:
-        if (engine->log) event_log_add(engine->log, &command->note, now);
-        console_tell(engine->console, &command->note);
+    case COMMAND_LOG:
+        if (engine->log) event_log_add(engine->log, &command->logged, now);
+        console_tell(engine->console, &command->logged);
         break;
     case COMMAND_ABORT:
         flush_log(engine);
@@ -116,12 +117,12 @@ static void step(struct engine *engine, struct event event) {
     struct commands commands = core_step(engine->core, &event, now);
     for (size_t i = 0; i < commands.count; i++)
         if (commands.items[i].kind == COMMAND_SEND)
-            pack(engine, commands.items[i].peer, &commands.items[i].message);
-    array_each (parcel, &engine->filled) post(engine, *parcel);
-    engine->filled.count = 0;
+            add_outgoing(engine, commands.items[i].peer, &commands.items[i].message);
+    array_each (outgoing, &engine->unsent) send_outgoing(engine, *outgoing);
+    engine->unsent.count = 0;
     for (size_t i = 0; i < commands.count; i++) carry_out(engine, &commands.items[i], now);
     flush_log(engine);
-    engine->should_wake |= engine->watchers > 0;
+    engine->should_wake |= engine->step_waiters > 0;
 }
 
 static void lock_and_step(struct engine *engine, struct event event) {
@@ -189,7 +190,7 @@ struct engine *engine_new(struct launch *launch, struct error *error) {
                         .launch = launch,
                         .console = console_new(launch->terminal),
                         .core = core_for(launch),
-                        .parcels = xcalloc(launch->executor_count + 1, sizeof(struct parcel))};
+                        .outgoing = xcalloc(launch->executor_count + 1, sizeof(struct outgoing))};
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -197,15 +198,15 @@ struct engine *engine_new(struct launch *launch, struct error *error) {
     pthread_condattr_destroy(&monotonic);
     pthread_mutex_init(&engine->lock, NULL);
 
-    /* Even if the log cannot be written the executors are met, so that they stop in good order. */
-    struct error trouble = {0};
-    if (launch->settings.event_log[0]) engine->log = event_log_new(launch, clock_now(), &trouble);
+    /* The executors are awaited even if the log cannot be written, so that they stop cleanly. */
+    struct error failure = {0};
+    if (launch->settings.event_log[0]) engine->log = event_log_new(launch, clock_now(), &failure);
     transport_start(launch->transport, &engine->receiver, core_tick_interval(engine->core));
     lock(engine);
-    while (!core_has_started(engine->core, &trouble)) watch_until(engine, UINT64_MAX);
+    while (!core_has_started(engine->core, &failure)) wait_for_step(engine, UINT64_MAX);
     unlock(engine);
-    if (!error_is_set(&trouble)) return engine;
-    *error = trouble;
+    if (!error_is_set(&failure)) return engine;
+    *error = failure;
     engine_free(engine);
     return NULL;
 }
@@ -214,7 +215,7 @@ void engine_free(struct engine *engine) {
     lock(engine);
     step(engine, (struct event){.kind = EVENT_STOP});
     uint64_t deadline = clock_now() + STOP_TIME;
-    while (!core_has_stopped(engine->core) && watch_until(engine, deadline)) continue;
+    while (!core_has_stopped(engine->core) && wait_for_step(engine, deadline)) continue;
     unlock(engine);
     transport_stop(engine->launch->transport);
     if (engine->log) event_log_free(engine->log, clock_now());
@@ -222,9 +223,9 @@ void engine_free(struct engine *engine) {
     console_free(engine->console);
     inputs_fini(&engine->inputs);
     for (uint32_t i = 0; i <= engine->launch->executor_count; i++)
-        array_fini(&engine->parcels[i].messages);
-    free(engine->parcels);
-    array_fini(&engine->filled);
+        array_fini(&engine->outgoing[i].messages);
+    free(engine->outgoing);
+    array_fini(&engine->unsent);
     pthread_cond_destroy(&engine->changed);
     pthread_mutex_destroy(&engine->lock);
     free(engine);
@@ -300,10 +301,10 @@ bool engine_await_copies(struct engine *engine, uint32_t node, uint64_t nanoseco
     uint64_t deadline = now + MIN(nanoseconds, UINT64_MAX - now);
     struct core *core = engine->core;
     lock(engine);
-    /* Hearing from every executor first shows up one that was killed a moment ago. */
+    /* Waiting to hear from every executor reveals one that was killed just before this call. */
     step(engine, (struct event){.kind = EVENT_AWAIT_COPIES});
     while (!(core_has_heard_all(core) && core_has_all_copies(core, node)) &&
-           watch_until(engine, deadline))
+           wait_for_step(engine, deadline))
         continue;
     bool complete = core_has_all_copies(core, node);
     unlock(engine);
@@ -312,7 +313,7 @@ bool engine_await_copies(struct engine *engine, uint32_t node, uint64_t nanoseco
 
 struct accumulator_update engine_accumulator_total(struct engine *engine, uint32_t accumulator) {
     lock(engine);
-    struct accumulator_update tally = core_accumulator_total(engine->core, accumulator);
+    struct accumulator_update update = core_accumulator_total(engine->core, accumulator);
     unlock(engine);
-    return tally;
+    return update;
 }

@@ -39,40 +39,40 @@ static json_t *optional_text(const char *bytes) { return bytes && *bytes ? text(
 
 /* ---- Each kind's fields ---- */
 
-static json_t *executor_up(const struct note *note) {
-    return json_pack("{sI sI so si sI sI}", "executor", INTEGER(note->peer.executor), "incarnation",
-                     INTEGER(note->peer.incarnation), "host", text(note->hello->host), "pid",
-                     note->hello->pid, "threads", INTEGER(note->hello->threads), "memory",
-                     INTEGER(note->hello->memory));
+static json_t *executor_up(const struct log_event *event) {
+    return json_pack("{sI sI so si sI sI}", "executor", INTEGER(event->peer.executor),
+                     "incarnation", INTEGER(event->peer.incarnation), "host",
+                     text(event->hello->host), "pid", event->hello->pid, "threads",
+                     INTEGER(event->hello->threads), "memory", INTEGER(event->hello->memory));
 }
 
-static json_t *executor_lost(const struct note *note) {
-    return json_pack("{sI sI so sI sI}", "executor", INTEGER(note->peer.executor), "incarnation",
-                     INTEGER(note->peer.incarnation), "reason", text(note->text), "blocks",
-                     INTEGER(note->held.blocks), "map_outputs", INTEGER(note->held.map_outputs));
+static json_t *executor_lost(const struct log_event *event) {
+    return json_pack("{sI sI so sI sI}", "executor", INTEGER(event->peer.executor), "incarnation",
+                     INTEGER(event->peer.incarnation), "reason", text(event->text), "blocks",
+                     INTEGER(event->held.blocks), "map_outputs", INTEGER(event->held.map_outputs));
 }
 
-static json_t *executor_died(const struct note *note) {
-    return json_pack("{sI sI so sI}", "executor", INTEGER(note->peer.executor), "incarnation",
-                     INTEGER(note->peer.incarnation), "reason", text(note->text), "task",
-                     INTEGER(note->task));
+static json_t *executor_died(const struct log_event *event) {
+    return json_pack("{sI sI so sI}", "executor", INTEGER(event->peer.executor), "incarnation",
+                     INTEGER(event->peer.incarnation), "reason", text(event->text), "task",
+                     INTEGER(event->task));
 }
 
-static json_t *executor_retired(const struct note *note) {
-    return json_pack("{sI so}", "executor", INTEGER(note->peer.executor), "reason",
-                     text(note->text));
+static json_t *executor_retired(const struct log_event *event) {
+    return json_pack("{sI so}", "executor", INTEGER(event->peer.executor), "reason",
+                     text(event->text));
 }
 
-static json_t *warning(const struct note *note) {
-    return json_pack("{sI so}", "executor", INTEGER(note->peer.executor), "message",
-                     text(note->text));
+static json_t *warning(const struct log_event *event) {
+    return json_pack("{sI so}", "executor", INTEGER(event->peer.executor), "message",
+                     text(event->text));
 }
 
 #define OPERATOR_LABEL(constant, function, label) [constant] = (label),
 
-static json_t *definition(const struct note *note) {
+static json_t *definition(const struct log_event *event) {
     static const char *const operators[OP_KINDS] = {OPERATORS(OPERATOR_LABEL)};
-    const struct node *node = note->node;
+    const struct node *node = event->node;
     const rdd_code *code = node->functions[0].code;
     json_t *parents = json_array();
     for (uint32_t i = 0; i < node->parent_count; i++)
@@ -88,37 +88,37 @@ static json_t *definition(const struct note *note) {
                      "serialized", node->level & (RDD_SERIALIZED | RDD_USE_OFF_HEAP));
 }
 
-static json_t *only_rdd(const struct note *note) {
-    return json_pack("{sI}", "rdd", INTEGER(note->block.node));
+static json_t *only_rdd(const struct log_event *event) {
+    return json_pack("{sI}", "rdd", INTEGER(event->block.node));
 }
 
-static json_t *job_start(const struct note *note) {
-    return json_pack("{sI so sI sI sb}", "job", INTEGER(note->job), "action", text(note->text),
-                     "rdd", INTEGER(note->block.node), "partitions", INTEGER(note->count),
-                     "internal", note->internal);
+static json_t *job_start(const struct log_event *event) {
+    return json_pack("{sI so sI sI sb}", "job", INTEGER(event->job), "action", text(event->text),
+                     "rdd", INTEGER(event->block.node), "partitions", INTEGER(event->count),
+                     "internal", event->internal);
 }
 
-static json_t *job_end(const struct note *note) {
-    return json_pack("{sI sb sf so*}", "job", INTEGER(note->job), "ok", note->ok, "seconds",
-                     seconds(note->nanoseconds), "error", optional_text(note->text));
+static json_t *job_end(const struct log_event *event) {
+    return json_pack("{sI sb sf so*}", "job", INTEGER(event->job), "ok", event->ok, "seconds",
+                     seconds(event->nanoseconds), "error", optional_text(event->text));
 }
 
-static json_t *stage_start(const struct note *note) {
-    return json_pack("{sI sI sI sb sI sI}", "stage", INTEGER(note->stage), "job",
-                     INTEGER(note->job), "rdd", INTEGER(note->node->id), "shuffle",
-                     note->node->op == OP_SHUFFLE_WRITE, "tasks", INTEGER(note->count),
-                     "partitions", INTEGER(note->node->partitions));
+static json_t *stage_start(const struct log_event *event) {
+    return json_pack("{sI sI sI sb sI sI}", "stage", INTEGER(event->stage), "job",
+                     INTEGER(event->job), "rdd", INTEGER(event->node->id), "shuffle",
+                     event->node->op == OP_SHUFFLE_WRITE, "tasks", INTEGER(event->count),
+                     "partitions", INTEGER(event->node->partitions));
 }
 
-static json_t *stage_skipped(const struct note *note) {
-    return json_pack("{sI sI sI}", "job", INTEGER(note->job), "rdd", INTEGER(note->block.node),
-                     "partitions", INTEGER(note->count));
+static json_t *stage_skipped(const struct log_event *event) {
+    return json_pack("{sI sI sI}", "job", INTEGER(event->job), "rdd", INTEGER(event->block.node),
+                     "partitions", INTEGER(event->count));
 }
 
-static json_t *stage_end(const struct note *note) {
-    return json_pack("{sI sI sI sb sf sI}", "stage", INTEGER(note->stage), "job",
-                     INTEGER(note->job), "rdd", INTEGER(note->block.node), "ok", note->ok,
-                     "seconds", seconds(note->nanoseconds), "tasks", INTEGER(note->count));
+static json_t *stage_end(const struct log_event *event) {
+    return json_pack("{sI sI sI sb sf sI}", "stage", INTEGER(event->stage), "job",
+                     INTEGER(event->job), "rdd", INTEGER(event->block.node), "ok", event->ok,
+                     "seconds", seconds(event->nanoseconds), "tasks", INTEGER(event->count));
 }
 
 static json_t *metrics_list(const struct node_metrics *metrics, uint32_t count) {
@@ -137,79 +137,79 @@ static json_t *metrics_list(const struct node_metrics *metrics, uint32_t count) 
     return list;
 }
 
-static json_t *task_end(const struct note *note) {
-    return json_pack("{sI sI sI sI sI sI sI sI ss sf sf so so*}", "task", INTEGER(note->task),
-                     "stage", INTEGER(note->stage), "job", INTEGER(note->job), "rdd",
-                     INTEGER(note->block.node), "partition", INTEGER(note->block.partition),
-                     "attempt", INTEGER(note->attempt.number), "executor",
-                     INTEGER(note->peer.executor), "incarnation", INTEGER(note->peer.incarnation),
-                     "outcome", note->attempt.outcome, "seconds", seconds(note->nanoseconds),
-                     "queued", seconds(note->attempt.queued), "metrics",
-                     metrics_list(note->attempt.metrics, note->attempt.metric_count), "error",
-                     optional_text(note->text));
+static json_t *task_end(const struct log_event *event) {
+    return json_pack("{sI sI sI sI sI sI sI sI ss sf sf so so*}", "task", INTEGER(event->task),
+                     "stage", INTEGER(event->stage), "job", INTEGER(event->job), "rdd",
+                     INTEGER(event->block.node), "partition", INTEGER(event->block.partition),
+                     "attempt", INTEGER(event->attempt.number), "executor",
+                     INTEGER(event->peer.executor), "incarnation", INTEGER(event->peer.incarnation),
+                     "outcome", event->attempt.outcome, "seconds", seconds(event->nanoseconds),
+                     "queued", seconds(event->attempt.queued), "metrics",
+                     metrics_list(event->attempt.metrics, event->attempt.metric_count), "error",
+                     optional_text(event->text));
 }
 
-static json_t *block(const struct note *note) {
-    return json_pack("{sI sI sI ss sI sI sI sI}", "rdd", INTEGER(note->block.node), "partition",
-                     INTEGER(note->block.partition), "executor", INTEGER(note->copy.executor),
-                     "change", note->text, "memory_bytes", INTEGER(note->copy.memory_bytes),
-                     "off_heap_bytes", INTEGER(note->copy.off_heap_bytes), "disk_bytes",
-                     INTEGER(note->copy.disk_bytes), "copies", INTEGER(note->count));
+static json_t *block(const struct log_event *event) {
+    return json_pack("{sI sI sI ss sI sI sI sI}", "rdd", INTEGER(event->block.node), "partition",
+                     INTEGER(event->block.partition), "executor", INTEGER(event->copy.executor),
+                     "change", event->text, "memory_bytes", INTEGER(event->copy.memory_bytes),
+                     "off_heap_bytes", INTEGER(event->copy.off_heap_bytes), "disk_bytes",
+                     INTEGER(event->copy.disk_bytes), "copies", INTEGER(event->count));
 }
 
-static json_t *shortfall(const struct note *note) {
-    return json_pack("{sI sI sI sI}", "rdd", INTEGER(note->block.node), "partition",
-                     INTEGER(note->block.partition), "copies", INTEGER(note->count), "wanted",
-                     INTEGER(note->wanted));
+static json_t *shortfall(const struct log_event *event) {
+    return json_pack("{sI sI sI sI}", "rdd", INTEGER(event->block.node), "partition",
+                     INTEGER(event->block.partition), "copies", INTEGER(event->count), "wanted",
+                     INTEGER(event->wanted));
 }
 
-static json_t *repair(const struct note *note) {
-    return json_pack("{sI sI sI sI sb sf}", "rdd", INTEGER(note->block.node), "partition",
-                     INTEGER(note->block.partition), "source", INTEGER(note->source), "executor",
-                     INTEGER(note->peer.executor), "ok", note->ok, "seconds",
-                     seconds(note->nanoseconds));
+static json_t *repair(const struct log_event *event) {
+    return json_pack("{sI sI sI sI sb sf}", "rdd", INTEGER(event->block.node), "partition",
+                     INTEGER(event->block.partition), "source", INTEGER(event->source), "executor",
+                     INTEGER(event->peer.executor), "ok", event->ok, "seconds",
+                     seconds(event->nanoseconds));
 }
 
-static json_t *mismatch(const struct note *note) {
-    return json_pack("{sI sI sI}", "rdd", INTEGER(note->block.node), "partition",
-                     INTEGER(note->block.partition), "executor", INTEGER(note->peer.executor));
+static json_t *mismatch(const struct log_event *event) {
+    return json_pack("{sI sI sI}", "rdd", INTEGER(event->block.node), "partition",
+                     INTEGER(event->block.partition), "executor", INTEGER(event->peer.executor));
 }
 
 static const struct {
     const char *name; /* NULL if it is not logged */
-    json_t *(*fields)(const struct note *note);
+    json_t *(*fields)(const struct log_event *event);
 } kinds[] = {
-    [NOTE_EXECUTOR_UP] = {"executor_up", executor_up},
-    [NOTE_EXECUTOR_LOST] = {"executor_lost", executor_lost},
-    [NOTE_EXECUTOR_DIED] = {"executor_died", executor_died},
-    [NOTE_EXECUTOR_RETIRED] = {"executor_retired", executor_retired},
-    [NOTE_WARNING] = {"warning", warning},
-    [NOTE_RDD] = {"rdd", definition},
-    [NOTE_RDD_DROPPED] = {"rdd_dropped", only_rdd},
-    [NOTE_RDD_RELEASED] = {"rdd_released", only_rdd},
-    [NOTE_JOB_START] = {"job_start", job_start},
-    [NOTE_JOB_END] = {"job_end", job_end},
-    [NOTE_STAGE_START] = {"stage_start", stage_start},
-    [NOTE_STAGE_SKIPPED] = {"stage_skipped", stage_skipped},
-    [NOTE_STAGE_END] = {"stage_end", stage_end},
-    [NOTE_TASK_END] = {"task_end", task_end},
-    [NOTE_BLOCK] = {"block", block},
-    [NOTE_SHORTFALL] = {"shortfall", shortfall},
-    [NOTE_REPAIR] = {"repair", repair},
-    [NOTE_MISMATCH] = {"digest_mismatch", mismatch},
+    [LOG_EXECUTOR_UP] = {"executor_up", executor_up},
+    [LOG_EXECUTOR_LOST] = {"executor_lost", executor_lost},
+    [LOG_EXECUTOR_DIED] = {"executor_died", executor_died},
+    [LOG_EXECUTOR_RETIRED] = {"executor_retired", executor_retired},
+    [LOG_USER_WARNING] = {"warning", warning},
+    [LOG_RDD] = {"rdd", definition},
+    [LOG_RDD_DROPPED] = {"rdd_dropped", only_rdd},
+    [LOG_RDD_RELEASED] = {"rdd_released", only_rdd},
+    [LOG_JOB_START] = {"job_start", job_start},
+    [LOG_JOB_END] = {"job_end", job_end},
+    [LOG_STAGE_START] = {"stage_start", stage_start},
+    [LOG_STAGE_SKIPPED] = {"stage_skipped", stage_skipped},
+    [LOG_STAGE_END] = {"stage_end", stage_end},
+    [LOG_TASK_END] = {"task_end", task_end},
+    [LOG_BLOCK] = {"block", block},
+    [LOG_SHORTFALL] = {"shortfall", shortfall},
+    [LOG_REPAIR] = {"repair", repair},
+    [LOG_MISMATCH] = {"digest_mismatch", mismatch},
 };
 
 /* ---- The file ---- */
 
 static void add_line(struct event_log *log, const char *name, uint64_t now, json_t *fields) {
-    json_t *event = json_pack("{ss sf}", "event", name, "time", seconds(now - log->began));
-    json_object_update_new(event, fields);
-    /* Whole, because Jansson writes to a stream a token at a time. */
-    char *line = json_dumps(event, JSON_COMPACT | JSON_REAL_PRECISION(13));
+    json_t *object = json_pack("{ss sf}", "event", name, "time", seconds(now - log->began));
+    json_object_update_new(object, fields);
+    /* The line is built in memory first, because Jansson writes to a stream a token at a time. */
+    char *line = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(13));
     if (line && !log->broken) fprintf(log->file, "%s\n", line);
     log->unflushed = true;
     free(line);
-    json_decref(event);
+    json_decref(object);
 }
 
 struct event_log *event_log_new(const struct launch *launch, uint64_t now, struct error *error) {
@@ -230,13 +230,13 @@ struct event_log *event_log_new(const struct launch *launch, uint64_t now, struc
     return log;
 }
 
-void event_log_add(struct event_log *log, const struct note *note, uint64_t now) {
-    if (log->broken || !kinds[note->kind].name) return;
-    json_t *fields = kinds[note->kind].fields(note);
-    if (note->kind == NOTE_TASK_END)
+void event_log_add(struct event_log *log, const struct log_event *event, uint64_t now) {
+    if (log->broken || !kinds[event->kind].name) return;
+    json_t *fields = kinds[event->kind].fields(event);
+    if (event->kind == LOG_TASK_END)
         json_object_set_new(fields, "start",
-                            json_real(seconds(now - note->nanoseconds - log->began)));
-    add_line(log, kinds[note->kind].name, now, fields);
+                            json_real(seconds(now - event->nanoseconds - log->began)));
+    add_line(log, kinds[event->kind].name, now, fields);
 }
 
 bool event_log_flush(struct event_log *log, struct error *error) {

@@ -1,5 +1,5 @@
-/* What goes wrong. Each world has its own few kinds of fault, and too few in all to use up a task's
- * retries, so a job that fails needs a better excuse. */
+/* The faults that are injected. Each world has its own few kinds, and too few faults in all to use
+ * up a task's retries. So a job that fails must have some other cause, which rules.c checks. */
 #include "sim/world.h"
 
 enum { MOST_FAULTS = 9 };
@@ -10,7 +10,7 @@ static void kill_executor(struct world *world, struct machine *machine) {
 
 static void freeze(struct world *world, struct machine *machine) {
     /* With no supervisor to kill it, it wakes as one that was given up. */
-    uint64_t until = world->now + random_below(&world->chance, 2 * HEARTBEAT_TIMEOUT);
+    uint64_t until = world->now + random_below(&world->random_state, 2 * HEARTBEAT_TIMEOUT);
     machine->process.frozen_until = MAX(machine->process.frozen_until, until);
     machine->process.was_silenced = world->copies_were_denied = true;
 }
@@ -36,7 +36,8 @@ static void break_link(struct world *world, struct machine *machine) {
 static void pause_driver(struct world *world, struct machine *machine) {
     (void)machine;
     if (world->paused_until + HEARTBEAT_TIMEOUT < world->now || !world->paused_until)
-        world->paused_until = world->now + random_below(&world->chance, 4 * HEARTBEAT_TIMEOUT);
+        world->paused_until =
+            world->now + random_below(&world->random_state, 4 * HEARTBEAT_TIMEOUT);
 }
 
 static void evict(struct world *world, struct machine *machine) {
@@ -69,7 +70,7 @@ static void break_disk(struct world *world, struct machine *machine) {
 
 static const struct {
     const char *name;
-    void (*strike)(struct world *world, struct machine *machine);
+    void (*inject)(struct world *world, struct machine *machine);
 } faults[] = {{"kill", kill_executor},      {"kill", kill_executor},
               {"freeze", freeze},           {"host loss", lose_host},
               {"broken link", break_link},  {"driver pause", pause_driver},
@@ -78,7 +79,7 @@ static const struct {
 
 static void schedule_next(struct world *world) {
     world_schedule(world, some_time(world, 60 * MILLISECOND),
-                   (struct happening){.kind = FAULT_STRIKES});
+                   (struct timed_event){.kind = FAULT_OCCURS});
 }
 
 void faults_begin(struct world *world) {
@@ -88,7 +89,7 @@ void faults_begin(struct world *world) {
     schedule_next(world);
 }
 
-void faults_strike(struct world *world) {
+void faults_inject(struct world *world) {
     if (world->faults_left == 0) return;
     world->faults_left--;
     world->disturbed = true;
@@ -97,6 +98,6 @@ void faults_strike(struct world *world) {
     while (!(world->fault_kinds >> kind & 1));
     struct machine *machine = &world->machines[1 + below(world, world->config.executor_count)];
     world_say(world, "%s at executor %u", faults[kind].name, machine->peer.executor);
-    faults[kind].strike(world, machine);
+    faults[kind].inject(world, machine);
     schedule_next(world);
 }

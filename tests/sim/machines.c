@@ -1,5 +1,6 @@
-/* Executors and supervisors, as far as the driver can tell. Between executors nothing is a message:
- * one reaches into another, if that one would answer. */
+/* Models of executors and supervisors, as the driver sees them. Traffic between executors is not
+ * modelled as messages: one reads or writes the other's state directly, if that one would answer.
+ */
 #include "sim/world.h"
 
 #include <stdio.h>
@@ -20,7 +21,8 @@ void machine_start(struct world *world, struct machine *machine) {
     world_tell_driver(
         world, machine->peer,
         &(struct message){.kind = MSG_HELLO, .payload = {(const char *)&hello, sizeof hello}});
-    world_schedule(world, 0, (struct happening){.kind = EXECUTOR_BEATS, .peer = machine->peer});
+    world_schedule(world, 0,
+                   (struct timed_event){.kind = EXECUTOR_SENDS_HEARTBEAT, .peer = machine->peer});
 }
 
 void machine_kill(struct world *world, struct machine *machine, uint64_t task) {
@@ -34,12 +36,12 @@ void machine_kill(struct world *world, struct machine *machine, uint64_t task) {
     struct message died = {.kind = MSG_DIED,
                            .died = {machine->peer.incarnation, .restarting = true, .task = task},
                            .payload = rdd_text(task ? "got SIGSEGV" : "got SIGKILL")};
-    /* The account may come long after the restart. */
+    /* The supervisor's report may arrive long after the restart. */
     uint64_t told = world->now + (one_in(world, 4) ? some_time(world, 20 * MILLISECOND) : 0);
     machine->supervisor_at = MAX(machine->supervisor_at, told);
     world_tell_driver(world, (struct peer){machine->peer.executor, 0}, &died);
     world_schedule(world, some_time(world, 5 * MILLISECOND),
-                   (struct happening){.kind = EXECUTOR_STARTS, .peer = machine->peer});
+                   (struct timed_event){.kind = EXECUTOR_STARTS, .peer = machine->peer});
 }
 
 void machine_supervise(struct world *world, struct machine *machine,
@@ -57,9 +59,9 @@ struct machine *machine_reach(struct world *world, const struct machine *from, s
     REQUIRE(world, from->process.known[peer.executor] >= peer.incarnation,
             "executor %u was sent to a peer it has not been told of", from->peer.executor);
     bool severed = from->cut_off || to->cut_off || from->cannot_reach[peer.executor];
-    bool shunned = from->process.given_up[peer.executor] >= peer.incarnation ||
-                   to->process.given_up[from->peer.executor] >= from->peer.incarnation;
-    return severed || shunned || to->process.frozen_until > world->now ? NULL : to;
+    bool given_up = from->process.given_up[peer.executor] >= peer.incarnation ||
+                    to->process.given_up[from->peer.executor] >= from->peer.incarnation;
+    return severed || given_up || to->process.frozen_until > world->now ? NULL : to;
 }
 
 /* ---- Blocks ---- */
@@ -70,21 +72,21 @@ static struct held_block *held(struct machine *machine, struct block_id block) {
 
 uint64_t value_digest(const struct value *value) {
     uint64_t digest = value->hash;
-    for (size_t i = 0; i < MOST_ERRATIC; i++)
+    for (size_t i = 0; i < MOST_NONDETERMINISTIC; i++)
         for (size_t j = 0; j < MOST_PARTITIONS; j++) digest = mix64(digest + value->runs[i][j]);
     return digest;
 }
 
 void machine_report(struct world *world, struct machine *machine, struct block_report report,
                     const struct value *value) {
-    struct accumulator_update tally = {block_accumulator(report.block), .integer = 1};
+    struct accumulator_update update = {block_accumulator(report.block), .integer = 1};
     struct message message = {.kind = MSG_BLOCK, .block = report};
     if (report.event != BLOCK_COMPUTED)
         message.block.epoch = machine->process.epochs[report.block.node];
     message.block.memory_bytes = held(machine, report.block)->present;
     if (value) {
         message.block.digest = value_digest(value);
-        message.payload = (rdd_bytes){(const char *)&tally, sizeof tally};
+        message.payload = (rdd_bytes){(const char *)&update, sizeof update};
     }
     world_tell_driver(world, machine->peer, &message);
 }
@@ -200,9 +202,9 @@ void machine_receive(struct world *world, struct machine *machine, const struct 
         REQUIRE(world, message->repair.epoch == process->nodes[message->repair.block.node].epoch,
                 "a repair was ordered for an earlier level");
         world_schedule(world, some_time(world, 2 * MILLISECOND),
-                       (struct happening){.kind = REPAIR_FINISHES,
-                                          .peer = machine->peer,
-                                          .message = message_new(message, 0, NULL)});
+                       (struct timed_event){.kind = REPAIR_FINISHES,
+                                            .peer = machine->peer,
+                                            .message = message_new(message, 0, NULL)});
         break;
     case MSG_BARRIER: world_tell_driver(world, machine->peer, message); break;
     default: REQUIRE(world, false, "an executor got message %u", message->kind);

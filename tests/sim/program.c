@@ -86,16 +86,18 @@ void program_begin(struct world *world) {
     for (uint32_t wanted = 2 + below(world, MOST_RDDS - 2); world->node_count < wanted;)
         add_rdd(world);
     world->rdd_count = world->node_count;
-    for (uint32_t erratic = one_in(world, 3) ? MOST_ERRATIC : 0; erratic; erratic--) {
+    for (uint32_t nondeterministic = one_in(world, 3) ? MOST_NONDETERMINISTIC : 0; nondeterministic;
+         nondeterministic--) {
         struct plan_entry *entry = &world->plan[1 + below(world, world->rdd_count)];
-        if (entry->node->level || entry->node->op == OP_SHUFFLE_WRITE) entry->erratic = erratic;
+        if (entry->node->level || entry->node->op == OP_SHUFFLE_WRITE)
+            entry->nondeterministic = nondeterministic;
     }
     /* Only a supervisor can name a culprit, or end a task that hangs. */
     if (one_in(world, 4))
-        world->plan[1 + below(world, world->rdd_count)].vice =
-            world->config.supervised ? 1 + below(world, VICE_HANGS) : VICE_FAILS_AT_FIRST;
+        world->plan[1 + below(world, world->rdd_count)].defect =
+            world->config.supervised ? 1 + below(world, DEFECT_HANGS) : DEFECT_FAILS_AT_FIRST;
     world->actions_left = 1 + below(world, MOST_ACTIONS);
-    world_schedule(world, 0, (struct happening){.kind = PROGRAM_ACTS});
+    world_schedule(world, 0, (struct timed_event){.kind = PROGRAM_ACTS});
 }
 
 bool program_derives(const struct world *world, uint32_t node, uint32_t ancestor) {
@@ -151,7 +153,8 @@ void program_cancel(struct world *world) {
 }
 
 static void change_level(struct world *world, struct plan_entry *entry) {
-    if (entry->erratic || entry->node->op == OP_SHUFFLE_WRITE || entry->node->op == OP_SHUFFLE_READ)
+    if (entry->nondeterministic || entry->node->op == OP_SHUFFLE_WRITE ||
+        entry->node->op == OP_SHUFFLE_READ)
         return;
     struct node sketch = *entry->node;
     sketch.level = sketch.level && one_in(world, 2) ? RDD_NONE : some_level(world);
@@ -175,9 +178,9 @@ static void refresh(struct world *world, struct plan_entry *entry) {
 }
 
 /* As a user would, once a job that may never end has taken long. */
-static bool loses_patience(struct world *world, const struct caller *caller) {
+static bool gives_up_waiting(struct world *world, const struct caller *caller) {
     for (uint32_t id = 1; caller->busy && id <= world->rdd_count; id++)
-        if (world->plan[id].vice == VICE_HANGS &&
+        if (world->plan[id].defect == DEFECT_HANGS &&
             program_derives(world, caller->submission.request.node, id))
             return one_in(world, 30);
     return false;
@@ -188,20 +191,20 @@ void program_act(struct world *world) {
     struct caller *caller = &world->callers[below(world, 1 + world->seed % MOST_CALLERS)];
     struct plan_entry *entry = &world->plan[1 + below(world, world->rdd_count)];
     /* A job that is disturbed without end may rightly give up. */
-    uint32_t whim = world->whims < 8 ? below(world, 100) : 100;
-    world->whims += whim < 7;
-    if (whim < 4) {
+    uint32_t choice = world->interventions < 8 ? below(world, 100) : 100;
+    world->interventions += choice < 7;
+    if (choice < 4) {
         change_level(world, entry);
-    } else if (whim < 6) {
+    } else if (choice < 6) {
         refresh(world, entry);
-    } else if (whim < 7 || loses_patience(world, caller)) {
+    } else if (choice < 7 || gives_up_waiting(world, caller)) {
         program_cancel(world);
     } else if (!caller->busy && world->actions_left) {
         release(world, caller->submission.request.node);
         submit(world, caller);
     }
     world_schedule(world, some_time(world, 10 * MILLISECOND),
-                   (struct happening){.kind = PROGRAM_ACTS});
+                   (struct timed_event){.kind = PROGRAM_ACTS});
 }
 
 bool program_is_done(const struct world *world) {

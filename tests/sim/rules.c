@@ -1,117 +1,117 @@
 /* What must hold: after every step, when a job ends, and when all is quiet. */
-#include "driver/core/parts.h"
+#include "driver/core/blocks/directory.h"
+#include "driver/core/cluster/exclusion.h"
+#include "driver/core/scheduler/jobs.h"
 #include "sim/world.h"
 
 #include <inttypes.h>
 
 /* ---- Every step: no partition is lost or counted twice ---- */
 
-static bool has_complaint(const struct core *core, const struct slot *slot) {
-    array_each (complaint, &core->complaints)
-        if (stages_find_slot(core, complaint->slot) == slot) return true;
-    return false;
-}
-
-/* Whether something will move the slot on. */
-static bool is_looked_after(const struct core *core, const struct slot *slot) {
-    const struct stage *stage = slot->stage;
-    switch (slot->state) {
-    case SLOT_WAITING: return stage->blockers.count > 0;
-    case SLOT_QUEUED: return slot->queue && stage->ready;
-    case SLOT_RUNNING: return slot->attempt->slot == slot && member_works(slot->attempt->member);
-    case SLOT_HELD: return slot->inquests || has_complaint(core, slot);
-    case SLOT_DONE: break;
+/* Whether the task is done, running, or waiting for something that will come. */
+static bool can_make_progress(const struct core *core, const struct task_state *task) {
+    const struct stage *stage = task->stage;
+    switch (task->status) {
+    case TASK_WAITING: return stage->blockers.count > 0;
+    case TASK_QUEUED: return task->queue && stage->ready;
+    case TASK_RUNNING:
+        return task->attempt->task == task && executor_is_usable(task->attempt->executor);
+    case TASK_HELD: return task->pending_losses || exclusion_holds_task(core, task);
+    case TASK_DONE: break;
     }
-    if (!stage->job) return stage->dataset->blocks[slot_partition(slot)].copy_count > 0;
-    return stage->job->submission->results[slot_index(slot)].size == sizeof(struct value);
+    if (!stage->job) return stage->output->blocks[task_partition(task)].copy_count > 0;
+    return stage->job->submission->results[task_index(task)].size == sizeof(struct value);
 }
 
 static void check_stage(struct world *world, const struct stage *stage) {
     uint32_t remaining = 0;
     uint32_t running = 0;
-    for (const struct slot *slot = stage->slots; slot < stage->slots + stage->slot_count; slot++) {
-        remaining += slot->state != SLOT_DONE;
-        running += slot->state == SLOT_RUNNING;
-        REQUIRE(world, is_looked_after(world->core, slot),
-                "partition %u of RDD %u is lost in state %u", slot_partition(slot),
-                stage->dataset->node->id, slot->state);
+    for (const struct task_state *task = stage->tasks; task < stage->tasks + stage->task_count;
+         task++) {
+        remaining += task->status != TASK_DONE;
+        running += task->status == TASK_RUNNING;
+        REQUIRE(world, can_make_progress(world->core, task),
+                "partition %u of RDD %u is lost in state %u", task_partition(task),
+                stage_node(stage)->id, task->status);
     }
     REQUIRE(world, remaining == stage->remaining && running == stage->running,
             "stage %" PRIu64 " has miscounted its tasks", stage->id);
     REQUIRE(world, stage->job || stage->waiters.count, "a stage runs for nobody");
 }
 
-static void check_blocks(struct world *world, const struct dataset *dataset) {
+static void check_blocks(struct world *world, const struct rdd_state *state) {
     uint32_t stored = 0;
     uint32_t replicated = 0;
-    for (uint32_t i = 0; dataset->blocks && i < dataset->node->partitions; i++) {
-        const struct block_entry *entry = &dataset->blocks[i];
+    for (uint32_t i = 0; state->blocks && i < state->node->partitions; i++) {
+        const struct block_entry *entry = &state->blocks[i];
         uint32_t holders = 0;
         for (uint32_t j = 0; j < entry->copy_count; j++)
-            if (member_works(&world->core->members[entry->copies[j].at.executor]))
+            if (executor_is_usable(membership_executor(world->core, entry->copies[j].at.executor)))
                 holders |= 1U << entry->copies[j].at.executor;
         REQUIRE(world, (uint32_t)__builtin_popcount(holders) == entry->copy_count,
-                "block (%u, %u) has a copy twice, or on a lost executor", dataset->node->id, i);
+                "block (%u, %u) has a copy twice, or on a lost executor", state->node->id, i);
         stored += entry->copy_count > 0;
-        replicated += entry->copy_count >= dataset_wanted_copies(dataset);
+        replicated += entry->copy_count >= wanted_copies(state);
     }
-    REQUIRE(world, stored == dataset->stored && replicated == dataset->replicated,
-            "RDD %u has miscounted its blocks", dataset->node->id);
+    REQUIRE(world, stored == state->stored && replicated == state->replicated,
+            "RDD %u has miscounted its blocks", state->node->id);
 }
 
 void rules_check_step(struct world *world) {
-    const struct stage *stage;
-    TAILQ_FOREACH (stage, &world->core->stages, link) check_stage(world, stage);
-    map_each (entry, &world->core->datasets) check_blocks(world, entry->value);
+    stages_each (stage, world->core) check_stage(world, stage);
+    map_each (entry, lineage_all(world->core)) check_blocks(world, entry->value);
 }
 
-/* ---- Notes ---- */
+/* ---- Log events ---- */
 
-static void check_loss(struct world *world, const struct note *note) {
-    const struct machine *machine = &world->machines[note->peer.executor];
-    bool stuck = strstr(note->text, "would not end");
-    bool healthy = machine->process.alive && peer_equal(machine->peer, note->peer) &&
+static void check_loss(struct world *world, const struct log_event *logged) {
+    const struct machine *machine = &world->machines[logged->peer.executor];
+    bool stuck = strstr(logged->text, "would not end");
+    bool healthy = machine->process.alive && peer_equal(machine->peer, logged->peer) &&
                    !machine->process.was_silenced && !machine->cut_off;
     bool hung = false;
     array_each (task, &machine->process.tasks) hung |= (*task)->hung;
-    REQUIRE(world, !healthy || (stuck && hung), "a healthy executor was given up: %s", note->text);
-    world->sights[SAW_LOSS]++;
-    world->sights[SAW_SILENCE] += strstr(note->text, "silent") != NULL;
-    world->sights[SAW_STUCK_TASK_ENDED] += stuck;
+    REQUIRE(world, !healthy || (stuck && hung), "a healthy executor was given up: %s",
+            logged->text);
+    world->coverage[SAW_LOSS]++;
+    world->coverage[SAW_SILENCE] += strstr(logged->text, "silent") != NULL;
+    world->coverage[SAW_STUCK_TASK_ENDED] += stuck;
 }
 
-void rules_check_note(struct world *world, const struct note *note) {
-    if (note->kind == NOTE_EXECUTOR_LOST) check_loss(world, note);
-    if (note->kind == NOTE_WARNING) world_say(world, "warning: %s", note->text);
-    world->sights[SAW_REPAIR] += note->kind == NOTE_REPAIR && note->ok;
-    world->sights[SAW_BENCHING] += note->kind == NOTE_WARNING && strstr(note->text, "cannot reach");
-    world->sights[SAW_MISSING_INPUT] +=
-        note->kind == NOTE_TASK_END && strcmp(note->attempt.outcome, "missing_input") == 0;
-    if (note->kind != NOTE_MISMATCH) return;
-    world_say(world, "block (%u, %u) differs", note->block.node, note->block.partition);
-    world->sights[SAW_MISMATCH]++;
-    bool erratic = false;
-    for (uint32_t id = 1; id <= note->block.node; id++)
-        erratic |= world->plan[id].erratic && program_derives(world, note->block.node, id);
-    REQUIRE(world, erratic, "deterministic RDD %u had a mismatch", note->block.node);
+void rules_check_log_event(struct world *world, const struct log_event *logged) {
+    if (logged->kind == LOG_EXECUTOR_LOST) check_loss(world, logged);
+    if (logged->kind == LOG_USER_WARNING) world_say(world, "warning: %s", logged->text);
+    world->coverage[SAW_REPAIR] += logged->kind == LOG_REPAIR && logged->ok;
+    world->coverage[SAW_EXCLUSION] +=
+        logged->kind == LOG_USER_WARNING && strstr(logged->text, "cannot reach");
+    world->coverage[SAW_MISSING_INPUT] +=
+        logged->kind == LOG_TASK_END && strcmp(logged->attempt.outcome, "missing_input") == 0;
+    if (logged->kind != LOG_MISMATCH) return;
+    world_say(world, "block (%u, %u) differs", logged->block.node, logged->block.partition);
+    world->coverage[SAW_MISMATCH]++;
+    bool nondeterministic = false;
+    for (uint32_t id = 1; id <= logged->block.node; id++)
+        nondeterministic |=
+            world->plan[id].nondeterministic && program_derives(world, logged->block.node, id);
+    REQUIRE(world, nondeterministic, "deterministic RDD %u had a mismatch", logged->block.node);
 }
 
 void rules_check_crash(struct world *world, uint64_t task) {
-    const struct attempt *attempt = map_get(&world->core->attempts, task);
-    if (!attempt || !attempt->slot) return;
-    /* A crash that no supervisor tells of is only a death. */
-    const struct machine *machine = &world->machines[attempt->member->peer.executor];
+    const struct attempt *attempt = attempts_find(world->core, task);
+    if (!attempt || !attempt->task) return;
+    /* A crash that no supervisor reports cannot be attributed to the task. */
+    const struct machine *machine = &world->machines[attempt->executor->peer.executor];
     if (machine->cut_off || !machine->supervisor_alive) return;
     uint64_t key = pair_key((uint32_t)attempt->stage, attempt->head.block.partition);
     uint32_t earlier = 0;
     array_each (crash, &world->crashes) earlier += *crash == key;
     array_push(&world->crashes, key);
-    REQUIRE(world, earlier < MAX_FAILURES, "a task was run again after its last crash");
+    REQUIRE(world, earlier < MAX_TASK_FAILURES, "a task was run again after its last crash");
 }
 
 /* ---- A job's end ---- */
 
-/* The plain sequential answer. Parents come first, so one pass does it. */
+/* Computes every partition sequentially. Parents have lower ids, so one pass is enough. */
 static void evaluate(const struct world *world, struct value values[][MOST_PARTITIONS],
                      uint32_t last) {
     for (struct block_id block = {1, 0}; block.node <= last; block.node++) {
@@ -148,9 +148,9 @@ static void check_answer(struct world *world, const struct caller *caller) {
     REQUIRE(world, !world->seen.mixed, "records changed between two actions, and nobody was told");
 }
 
-static bool reads_vice(const struct world *world, uint32_t node, enum vice vice) {
+static bool reads_defect(const struct world *world, uint32_t node, enum defect defect) {
     for (uint32_t id = 1; id <= world->rdd_count; id++)
-        if (world->plan[id].vice == vice && program_derives(world, node, id)) return true;
+        if (world->plan[id].defect == defect && program_derives(world, node, id)) return true;
     return false;
 }
 
@@ -165,28 +165,28 @@ static bool has_usable_executor(const struct world *world) {
 }
 
 static bool only_bad_disks_are_left(const struct world *world) {
-    array_each (worker, &world->core->workers)
-        if (!world->machines[(*worker)->peer.executor].bad_disk) return false;
+    array_each (usable, membership_usable(world->core))
+        if (!world->machines[(*usable)->peer.executor].bad_disk) return false;
     return true;
 }
 
-static bool is_excused(struct world *world, const struct caller *caller) {
+static bool is_failure_justified(struct world *world, const struct caller *caller) {
     const char *error = caller->error.message;
     uint32_t node = caller->submission.request.node;
     if (strstr(error, "cancelled") && !strstr(error, "start over")) return caller->cancelled;
     if (strstr(error, "no executor is left")) {
-        world->sights[SAW_NO_EXECUTOR]++;
+        world->coverage[SAW_NO_EXECUTOR]++;
         return !has_usable_executor(world);
     }
     if (strstr(error, "different records")) {
-        world->sights[SAW_MISMATCH_TOLD]++;
+        world->coverage[SAW_MISMATCH_REPORTED]++;
         world->seen = (struct value){0};
-        return true; /* rules_check_note has checked the mismatch itself */
+        return true; /* rules_check_log_event has checked the mismatch itself */
     }
     if (strstr(error, "failed 4 times") && only_bad_disks_are_left(world)) return true;
-    if (strstr(error, "failed 4 times: bad luck")) return reads_vice(world, node, VICE_FAILS);
-    world->sights[SAW_CRASH_BLAMED]++;
-    return reads_vice(world, node, VICE_CRASHES) && strstr(error, "SIGSEGV");
+    if (strstr(error, "failed 4 times: bad luck")) return reads_defect(world, node, DEFECT_FAILS);
+    world->coverage[SAW_CRASH_ATTRIBUTED]++;
+    return reads_defect(world, node, DEFECT_CRASHES) && strstr(error, "SIGSEGV");
 }
 
 static void check_accumulators(struct world *world, const struct caller *caller) {
@@ -207,9 +207,9 @@ static void check_accumulators(struct world *world, const struct caller *caller)
     }
 }
 
-static bool is_alone(const struct world *world) {
+static bool is_calm_and_sequential(const struct world *world) {
     return world->seed % MOST_CALLERS == 0 && !world->disturbed && !world->replanned &&
-           !world->core->abandoned && !world->sights[SAW_MISMATCH];
+           !attempts_count_cancelled(world->core) && !world->coverage[SAW_MISMATCH];
 }
 
 static void check_directory(struct world *world, uint32_t id) {
@@ -218,8 +218,8 @@ static void check_directory(struct world *world, uint32_t id) {
         const struct block_entry *entry = directory_entry(core, block);
         uint32_t real = 0;
         uint32_t listed = 0;
-        array_each (worker, &core->workers) {
-            uint32_t executor = (*worker)->peer.executor;
+        array_each (usable, membership_usable(core)) {
+            uint32_t executor = (*usable)->peer.executor;
             real |= (uint32_t)world->machines[executor].process.blocks[id][block.partition].present
                     << executor;
         }
@@ -233,52 +233,52 @@ static void check_directory(struct world *world, uint32_t id) {
 void rules_check_job(struct world *world, const struct caller *caller) {
     check_accumulators(world, caller);
     if (!caller->submission.succeeded) {
-        REQUIRE(world, is_excused(world, caller), "%s", caller->error.message);
+        REQUIRE(world, is_failure_justified(world, caller), "%s", caller->error.message);
         world->replanned = true;
         return;
     }
-    world->sights[SAW_SUCCESS]++;
+    world->coverage[SAW_SUCCESS]++;
     check_answer(world, caller);
     /* When an action returns, the status shows every copy that it made. */
-    for (uint32_t id = 1; is_alone(world) && id <= world->rdd_count; id++)
+    for (uint32_t id = 1; is_calm_and_sequential(world) && id <= world->rdd_count; id++)
         check_directory(world, id);
 }
 
 /* ---- At rest ---- */
 
-static void check_copies(struct world *world, const struct dataset *dataset, uint32_t partition) {
-    const struct block_entry *entry = &dataset->blocks[partition];
-    uint32_t wanted = dataset_wanted_copies(dataset);
+static void check_copies(struct world *world, const struct rdd_state *state, uint32_t partition) {
+    const struct block_entry *entry = &state->blocks[partition];
+    uint32_t wanted = wanted_copies(state);
     uint32_t hosts = 0;
     uint32_t all_hosts = 0;
     for (uint32_t i = 0; i < entry->copy_count; i++)
         hosts |= 1U << world->machines[entry->copies[i].at.executor].host;
-    array_each (worker, &world->core->workers)
-        all_hosts |= 1U << world->machines[(*worker)->peer.executor].host;
-    REQUIRE(world, entry->copy_count >= MIN(wanted, world->core->workers.count),
-            "block (%u, %u) was left with %u copies", dataset->node->id, partition,
+    array_each (usable, membership_usable(world->core))
+        all_hosts |= 1U << world->machines[(*usable)->peer.executor].host;
+    REQUIRE(world, entry->copy_count >= MIN(wanted, membership_usable(world->core)->count),
+            "block (%u, %u) was left with %u copies", state->node->id, partition,
             entry->copy_count);
     REQUIRE(world, __builtin_popcount(hosts) >= MIN((int)wanted, __builtin_popcount(all_hosts)),
-            "copies of block (%u, %u) share a host", dataset->node->id, partition);
+            "copies of block (%u, %u) share a host", state->node->id, partition);
 }
 
 void rules_check_rest(struct world *world) {
     for (uint32_t id = 1; id <= world->rdd_count; id++) {
         check_directory(world, id);
-        const struct dataset *dataset = lineage_find(world->core, id);
-        if (world->copies_were_denied || !dataset->blocks) continue;
-        for (uint32_t i = 0; i < dataset->node->partitions; i++)
-            if (dataset->blocks[i].copy_count) check_copies(world, dataset, i);
+        const struct rdd_state *state = lineage_find(world->core, id);
+        if (world->copies_were_denied || !state->blocks) continue;
+        for (uint32_t i = 0; i < state->node->partitions; i++)
+            if (state->blocks[i].copy_count) check_copies(world, state, i);
     }
 }
 
 void rules_check_nothing_left(struct world *world) {
-    array_each (worker, &world->core->workers) {
-        const struct process *process = &world->machines[(*worker)->peer.executor].process;
+    array_each (usable, membership_usable(world->core)) {
+        const struct process *process = &world->machines[(*usable)->peer.executor].process;
         for (uint32_t id = 1; id <= world->node_count; id++) {
             bool kept = process->nodes[id].defined;
             for (size_t i = 0; i < MOST_PARTITIONS; i++) kept |= process->blocks[id][i].present;
-            REQUIRE(world, !kept, "executor %u still has RDD %u", (*worker)->peer.executor, id);
+            REQUIRE(world, !kept, "executor %u still has RDD %u", (*usable)->peer.executor, id);
         }
     }
 }

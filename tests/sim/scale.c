@@ -10,17 +10,17 @@
 
 enum { THREADS = 8, EXECUTORS_PER_HOST = 2 };
 
-struct errand {
+struct sent_message {
     struct peer peer;
     struct message message;
 };
 
 struct cluster {
     struct core *core;
-    ARRAY(struct errand) errands; /* tasks and barriers, answered in order */
-    struct peer replica;          /* the first in the latest reply */
-    rdd_level filling;            /* the level of the RDD that tasks compute, if they do */
-    uint32_t filled;              /* and its id */
+    ARRAY(struct sent_message) unanswered; /* tasks and barriers, answered in order */
+    struct peer replica;                   /* the first in the latest reply */
+    rdd_level filling;                     /* the level of the RDD that tasks compute, if they do */
+    uint32_t filled;                       /* and its id */
     uint32_t last_id;
     uint64_t now;
     uint32_t slow; /* an executor that finishes no task in the first four seconds */
@@ -35,7 +35,7 @@ static void step(struct cluster *cluster, struct event event) {
         if (each->kind == COMMAND_END_JOB) each->submission->ended = true;
         if (each->kind != COMMAND_SEND) continue;
         if (each->message.kind == MSG_TASK || each->message.kind == MSG_BARRIER)
-            array_push(&cluster->errands, (struct errand){each->peer, each->message});
+            array_push(&cluster->unanswered, (struct sent_message){each->peer, each->message});
         if (each->message.kind == MSG_REPLY)
             memcpy(&cluster->replica, each->message.payload.data, sizeof cluster->replica);
     }
@@ -62,7 +62,7 @@ static struct cluster cluster_new(uint32_t executors) {
 
 static void cluster_fini(struct cluster *cluster) {
     core_free(cluster->core);
-    array_fini(&cluster->errands);
+    array_fini(&cluster->unanswered);
     free(cluster->tasks_run);
 }
 
@@ -72,8 +72,8 @@ static void define(struct cluster *cluster, struct node sketch) {
     node_release(event.node);
 }
 
-static uint32_t derive(struct cluster *cluster, uint32_t from, uint32_t partitions,
-                       rdd_level level) {
+static uint32_t add_map(struct cluster *cluster, uint32_t from, uint32_t partitions,
+                        rdd_level level) {
     define(cluster, (struct node){.id = ++cluster->last_id,
                                   .op = OP_MAP,
                                   .partitions = partitions,
@@ -98,18 +98,18 @@ static void run_task(struct cluster *cluster, struct peer peer, struct task_head
 }
 
 /* Those of `except` are kept for later. */
-static void run_errands(struct cluster *cluster, uint32_t except) {
+static void answer_messages(struct cluster *cluster, uint32_t except) {
     size_t kept = 0;
-    for (size_t i = 0; i < cluster->errands.count; i++) {
-        struct errand errand = cluster->errands.items[i];
-        if (errand.peer.executor == except)
-            cluster->errands.items[kept++] = errand;
-        else if (errand.message.kind == MSG_TASK)
-            run_task(cluster, errand.peer, errand.message.task);
+    for (size_t i = 0; i < cluster->unanswered.count; i++) {
+        struct sent_message sent = cluster->unanswered.items[i];
+        if (sent.peer.executor == except)
+            cluster->unanswered.items[kept++] = sent;
+        else if (sent.message.kind == MSG_TASK)
+            run_task(cluster, sent.peer, sent.message.task);
         else
-            tell(cluster, errand.peer, errand.message);
+            tell(cluster, sent.peer, sent.message);
     }
-    cluster->errands.count = kept;
+    cluster->unanswered.count = kept;
 }
 
 static void pass_time(struct cluster *cluster) {
@@ -122,17 +122,17 @@ static void count(struct cluster *cluster, uint32_t rdd_id, uint32_t partitions,
                   rdd_level filling) {
     struct error error = {0};
     struct submission job = {
-        {"count", derive(cluster, rdd_id, partitions, RDD_NONE), .partition_count = partitions},
+        {"count", add_map(cluster, rdd_id, partitions, RDD_NONE), .partition_count = partitions},
         .results = xcalloc(partitions, sizeof(struct buffer)),
         .error = &error};
     cluster->filled = rdd_id;
     cluster->filling = filling;
     step(cluster, (struct event){.kind = EVENT_SUBMIT, .submission = &job});
     while (cluster->slow && cluster->now < 4 * SECOND) {
-        run_errands(cluster, cluster->slow);
+        answer_messages(cluster, cluster->slow);
         pass_time(cluster);
     }
-    run_errands(cluster, 0);
+    answer_messages(cluster, 0);
     if (!job.ended || !job.succeeded) cr_assert_fail("the job did not succeed: %s", error.message);
     step(cluster, (struct event){.kind = EVENT_RELEASE, .id = job.request.node});
     free(job.results);
@@ -147,10 +147,10 @@ static double nanoseconds_each(clock_t *since, uint64_t count) {
 static void run_at_scale(uint32_t executors, uint32_t tasks) {
     struct cluster cluster = cluster_new(executors);
     clock_t time = clock();
-    count(&cluster, derive(&cluster, 0, tasks, RDD_NONE), tasks, RDD_NONE);
+    count(&cluster, add_map(&cluster, 0, tasks, RDD_NONE), tasks, RDD_NONE);
     double plain = nanoseconds_each(&time, tasks);
     memset(cluster.tasks_run, 0, (executors + 1) * sizeof(uint64_t));
-    uint32_t cached = derive(&cluster, 0, tasks, RDD_MEMORY_ONLY_2);
+    uint32_t cached = add_map(&cluster, 0, tasks, RDD_MEMORY_ONLY_2);
     count(&cluster, cached, tasks, RDD_MEMORY_ONLY_2);
     double filling = nanoseconds_each(&time, tasks);
     for (uint32_t id = 1; id <= executors; id++)
@@ -175,14 +175,14 @@ Test(scale, a_million_tasks_on_a_thousand_executors) {
 Test(scale, each_round_of_a_long_loop_costs_the_same) {
     enum { ROUNDS = 5000, PARTITIONS = 64 };
     struct cluster cluster = cluster_new(4);
-    uint32_t current = derive(&cluster, 0, PARTITIONS, RDD_NONE);
+    uint32_t current = add_map(&cluster, 0, PARTITIONS, RDD_NONE);
     uint64_t commands[4];
     for (size_t part = 0; part < COUNT_OF(commands); part++) {
         clock_t time = clock();
         size_t memory = mallinfo2().uordblks;
         cluster.commands = 0;
         for (int round = 0; round < ROUNDS; round++) {
-            uint32_t next = derive(&cluster, current, PARTITIONS, RDD_MEMORY_ONLY);
+            uint32_t next = add_map(&cluster, current, PARTITIONS, RDD_MEMORY_ONLY);
             count(&cluster, next, PARTITIONS, RDD_MEMORY_ONLY);
             struct node unpersisted = *core_node(cluster.core, current);
             unpersisted.level = RDD_NONE;
@@ -202,7 +202,7 @@ Test(scale, each_round_of_a_long_loop_costs_the_same) {
 
 Test(scale, idle_executors_take_over_the_queue_of_a_slow_one) {
     struct cluster cluster = cluster_new(4);
-    uint32_t cached = derive(&cluster, 0, 400, RDD_MEMORY_ONLY);
+    uint32_t cached = add_map(&cluster, 0, 400, RDD_MEMORY_ONLY);
     count(&cluster, cached, 400, RDD_MEMORY_ONLY);
     cr_assert_eq(cluster.tasks_run[2], 100);
     cluster.slow = 2;

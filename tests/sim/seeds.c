@@ -1,4 +1,5 @@
-/* Random worlds. LIBRDD_TEST_SEEDS=N runs that many, and LIBRDD_TEST_SEED=N tells one's story. */
+/* Random worlds. LIBRDD_TEST_SEEDS=N runs that many, and LIBRDD_TEST_SEED=N prints the events of
+ * one. */
 #include "sim/world.h"
 
 #include <criterion/criterion.h>
@@ -12,18 +13,18 @@ static uint64_t setting(const char *name, uint64_t otherwise) {
 Test(simulation, every_rule_holds_in_every_world) {
     uint64_t only = setting("LIBRDD_TEST_SEED", 0);
     uint64_t last = only ? only : setting("LIBRDD_TEST_SEEDS", 2000);
-    uint64_t sights[SIGHTS] = {0};
+    uint64_t coverage[COVERAGE_POINTS] = {0};
     unsigned broken = 0;
     for (uint64_t seed = only ? only : 1; seed <= last && broken < 10; seed++) {
         struct outcome outcome = world_run(seed, only != 0);
         broken += error_is_set(&outcome.violation);
         if (error_is_set(&outcome.violation))
             cr_expect_fail("LIBRDD_TEST_SEED=%" PRIu64 ": %s", seed, outcome.violation.message);
-        for (size_t i = 0; i < SIGHTS; i++) sights[i] += outcome.sights[i];
+        for (size_t i = 0; i < COVERAGE_POINTS; i++) coverage[i] += outcome.coverage[i];
     }
-    for (size_t i = 0; !only && !broken && i < SIGHTS; i++) {
-        cr_log_info("sight %zu: %" PRIu64 " times", i, sights[i]);
-        cr_expect_gt(sights[i], 0, "no world came to sight %zu", i);
+    for (size_t i = 0; !only && !broken && i < COVERAGE_POINTS; i++) {
+        cr_log_info("coverage point %zu: %" PRIu64 " times", i, coverage[i]);
+        cr_expect_gt(coverage[i], 0, "no world reached coverage point %zu", i);
     }
 }
 

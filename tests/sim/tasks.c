@@ -9,7 +9,7 @@ struct value value_begin(struct block_id block, uint64_t generation) {
 void value_add(struct value *value, const struct value *input) {
     value->hash = mix64(value->hash) + input->hash;
     value->mixed |= input->mixed;
-    for (size_t i = 0; i < MOST_ERRATIC; i++) {
+    for (size_t i = 0; i < MOST_NONDETERMINISTIC; i++) {
         for (size_t j = 0; j < MOST_PARTITIONS; j++) {
             uint16_t run = input->runs[i][j];
             value->mixed |= run && value->runs[i][j] && run != value->runs[i][j];
@@ -41,9 +41,9 @@ static bool ask_driver(struct running *running, enum message_kind kind, struct b
 
 static bool take_time(struct running *running) {
     world_schedule(running->world, some_time(running->world, 3 * MILLISECOND),
-                   (struct happening){.kind = TASK_RESUMES,
-                                      .peer = running->machine->peer,
-                                      .task = running->task->head.id});
+                   (struct timed_event){.kind = TASK_RESUMES,
+                                        .peer = running->machine->peer,
+                                        .task = running->task->head.id});
     return false;
 }
 
@@ -73,12 +73,12 @@ static bool read_shuffle(struct running *running, uint32_t shuffle, struct value
     return true;
 }
 
-static bool indulge(struct running *running, enum vice vice) {
+static bool apply_defect(struct running *running, enum defect defect) {
     bool first = running->task->head.attempt < 2;
-    if (vice == VICE_FAILS || (vice == VICE_FAILS_AT_FIRST && first))
+    if (defect == DEFECT_FAILS || (defect == DEFECT_FAILS_AT_FIRST && first))
         return stop(running, TASK_FAILED);
-    running->crashed = vice == VICE_CRASHES || (vice == VICE_CRASHES_AT_FIRST && first);
-    running->task->hung = vice == VICE_HANGS;
+    running->crashed = defect == DEFECT_CRASHES || (defect == DEFECT_CRASHES_AT_FIRST && first);
+    running->task->hung = defect == DEFECT_HANGS;
     return !running->crashed && !running->task->hung;
 }
 
@@ -96,8 +96,9 @@ static bool compute(struct running *running, struct block_id block) {
     }
     if (node->dependency == DEPENDS_SHUFFLE && !read_shuffle(running, node->parents[0].id, &value))
         return false;
-    if (block.partition == 0 && !indulge(running, entry->vice)) return false;
-    if (entry->erratic) value.runs[entry->erratic - 1][block.partition] = ++world->last_run;
+    if (block.partition == 0 && !apply_defect(running, entry->defect)) return false;
+    if (entry->nondeterministic)
+        value.runs[entry->nondeterministic - 1][block.partition] = ++world->last_run;
     step_of(running, block)->value = value;
     return true;
 }
@@ -186,12 +187,12 @@ static bool produce(struct running *running, struct block_id block) {
 
 static void finish(struct world *world, struct machine *machine, struct model_task *task) {
     struct block_id block = task->head.block;
-    struct accumulator_update tally = {result_accumulator(block.node), .integer = 1};
+    struct accumulator_update update = {result_accumulator(block.node), .integer = 1};
     struct message end = {
         .kind = MSG_TASK_END, .task_end = task->end, .payload = rdd_text("bad luck")};
     end.task_end.id = task->head.id;
     if (task->end.outcome == TASK_SUCCEEDED)
-        end.payload = (rdd_bytes){(const char *)&tally, sizeof tally};
+        end.payload = (rdd_bytes){(const char *)&update, sizeof update};
     /* A task that fails may have sent rows too. */
     const struct value *value = &task->steps[block.node][block.partition].value;
     if (world->plan[block.node].node->op != OP_SHUFFLE_WRITE)

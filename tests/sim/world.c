@@ -17,28 +17,28 @@ void world_say(const struct world *world, const char *format, ...) {
     va_end(arguments);
 }
 
-/* ---- The agenda ---- */
+/* ---- The schedule ---- */
 
-static bool is_earlier(const struct happening *a, const struct happening *b) {
+static bool is_earlier(const struct timed_event *a, const struct timed_event *b) {
     return a->time != b->time ? a->time < b->time : a->order < b->order;
 }
 
-static void put_on_agenda(struct world *world, struct happening happening) {
-    array_push(&world->agenda, happening);
-    struct happening *heap = world->agenda.items;
-    size_t at = world->agenda.count - 1;
-    for (; at && is_earlier(&happening, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+static void insert_event(struct world *world, struct timed_event timed) {
+    array_push(&world->schedule, timed);
+    struct timed_event *heap = world->schedule.items;
+    size_t at = world->schedule.count - 1;
+    for (; at && is_earlier(&timed, &heap[(at - 1) / 2]); at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
-    heap[at] = happening;
+    heap[at] = timed;
 }
 
-static struct happening take_next(struct world *world) {
-    struct happening *heap = world->agenda.items;
-    struct happening next = heap[0];
-    struct happening last = array_pop(&world->agenda);
+static struct timed_event take_next(struct world *world) {
+    struct timed_event *heap = world->schedule.items;
+    struct timed_event next = heap[0];
+    struct timed_event last = array_pop(&world->schedule);
     size_t at = 0;
-    for (size_t child; (child = 2 * at + 1) < world->agenda.count; at = child) {
-        child += child + 1 < world->agenda.count && is_earlier(&heap[child + 1], &heap[child]);
+    for (size_t child; (child = 2 * at + 1) < world->schedule.count; at = child) {
+        child += child + 1 < world->schedule.count && is_earlier(&heap[child + 1], &heap[child]);
         if (!is_earlier(&heap[child], &last)) break;
         heap[at] = heap[child];
     }
@@ -46,32 +46,32 @@ static struct happening take_next(struct world *world) {
     return next;
 }
 
-void world_schedule(struct world *world, uint64_t delay, struct happening happening) {
-    happening.time = world->now + delay;
-    happening.order = ++world->last_order;
-    put_on_agenda(world, happening);
+void world_schedule(struct world *world, uint64_t delay, struct timed_event timed) {
+    timed.time = world->now + delay;
+    timed.order = ++world->last_order;
+    insert_event(world, timed);
 }
 
 /* ---- The network ---- */
 
 /* `link_at` keeps a link's messages in order. */
-static void transmit(struct world *world, uint64_t *link_at, struct happening happening,
+static void transmit(struct world *world, uint64_t *link_at, struct timed_event timed,
                      const struct message *message) {
-    if (world->machines[happening.peer.executor].cut_off) return;
+    if (world->machines[timed.peer.executor].cut_off) return;
     if (message) {
         char *payload;
-        happening.message = message_new(message, message->payload.size, &payload);
+        timed.message = message_new(message, message->payload.size, &payload);
         if (message->payload.size) memcpy(payload, message->payload.data, message->payload.size);
     }
     uint64_t arrival = world->now + some_time(world, world->latency);
     *link_at = MAX(*link_at, arrival);
-    world_schedule(world, *link_at - world->now, happening);
+    world_schedule(world, *link_at - world->now, timed);
 }
 
 void world_tell_driver(struct world *world, struct peer from, const struct message *message) {
     struct machine *machine = &world->machines[from.executor];
-    struct happening arrival = {.kind = message ? DRIVER_RECEIVES : DRIVER_SEES_CLOSE,
-                                .peer = from};
+    struct timed_event arrival = {.kind = message ? DRIVER_RECEIVES : DRIVER_SEES_CLOSE,
+                                  .peer = from};
     transmit(world, from.incarnation ? &machine->outbound_at : &machine->supervisor_at, arrival,
              message);
 }
@@ -102,16 +102,16 @@ static void carry_out(struct world *world, const struct command *command) {
         if (command->message.kind == MSG_CANCEL) world->crashes.count = 0;
         describe(world, "to", command->peer, &command->message);
         transmit(world, &machine->inbound_at,
-                 (struct happening){.kind = command->peer.incarnation ? EXECUTOR_RECEIVES
-                                                                      : SUPERVISOR_RECEIVES,
-                                    .peer = command->peer},
+                 (struct timed_event){.kind = command->peer.incarnation ? EXECUTOR_RECEIVES
+                                                                        : SUPERVISOR_RECEIVES,
+                                      .peer = command->peer},
                  &command->message);
         break;
     case COMMAND_DROP_PEER:
         machine->dropped = MAX(machine->dropped, command->peer.incarnation);
         break;
     case COMMAND_END_JOB: program_job_ended(world, command->submission); break;
-    case COMMAND_NOTE: rules_check_note(world, &command->note); break;
+    case COMMAND_LOG: rules_check_log_event(world, &command->logged); break;
     case COMMAND_ABORT: REQUIRE(world, false, "the driver aborted: %s", command->reason); break;
     }
     world->trace = mix64(world->trace ^ world->now) + mark;
@@ -125,81 +125,79 @@ void world_step(struct world *world, struct event event) {
     if (commands.count || !routine) rules_check_step(world);
 }
 
-/* ---- Happenings ---- */
+/* ---- Timed events ---- */
 
-static void reach_driver(struct world *world, const struct happening *happening) {
-    struct peer from = happening->peer;
+static void reach_driver(struct world *world, const struct timed_event *timed) {
+    struct peer from = timed->peer;
     const struct machine *machine = &world->machines[from.executor];
     bool stale = from.incarnation && from.incarnation <= machine->dropped;
-    if (stale && !world->leaky) return;
-    if (!happening->message) {
+    if (stale && !world->delivers_stale) return;
+    if (!timed->message) {
         world_say(world, "link to %u.%u closes", from.executor, from.incarnation);
         world_step(world, (struct event){.kind = EVENT_CLOSED, .peer = from, .reason = "closed"});
     } else if (!from.incarnation || from.incarnation != machine->severed) {
-        world->sights[SAW_STALE_MESSAGE] += stale;
-        describe(world, "from", from, happening->message);
-        world_step(world, (struct event){
-                              .kind = EVENT_MESSAGE, .peer = from, .message = happening->message});
+        world->coverage[SAW_STALE_MESSAGE] += stale;
+        describe(world, "from", from, timed->message);
+        world_step(world,
+                   (struct event){.kind = EVENT_MESSAGE, .peer = from, .message = timed->message});
     }
 }
 
-static void reach_executor(struct world *world, const struct happening *happening) {
-    struct machine *machine = &world->machines[happening->peer.executor];
-    if (!machine->process.alive || !peer_equal(machine->peer, happening->peer)) return;
-    if (happening->kind == EXECUTOR_RECEIVES) machine_receive(world, machine, happening->message);
-    if (happening->kind == TASK_RESUMES) tasks_resume(world, machine, happening->task);
-    if (happening->kind == REPAIR_FINISHES)
-        machine_repair(world, machine, happening->message->repair);
-    if (happening->kind != EXECUTOR_BEATS) return;
+static void reach_executor(struct world *world, const struct timed_event *timed) {
+    struct machine *machine = &world->machines[timed->peer.executor];
+    if (!machine->process.alive || !peer_equal(machine->peer, timed->peer)) return;
+    if (timed->kind == EXECUTOR_RECEIVES) machine_receive(world, machine, timed->message);
+    if (timed->kind == TASK_RESUMES) tasks_resume(world, machine, timed->task);
+    if (timed->kind == REPAIR_FINISHES) machine_repair(world, machine, timed->message->repair);
+    if (timed->kind != EXECUTOR_SENDS_HEARTBEAT) return;
     world_tell_driver(world, machine->peer, &(struct message){.kind = MSG_HEARTBEAT});
-    world_schedule(world, HEARTBEAT_TIMEOUT / 4, *happening);
+    world_schedule(world, HEARTBEAT_TIMEOUT / 4, *timed);
 }
 
-static void happen(struct world *world, const struct happening *happening) {
-    struct machine *machine = &world->machines[happening->peer.executor];
-    switch (happening->kind) {
+static void dispatch(struct world *world, const struct timed_event *timed) {
+    struct machine *machine = &world->machines[timed->peer.executor];
+    switch (timed->kind) {
     case DRIVER_RECEIVES:
-    case DRIVER_SEES_CLOSE: reach_driver(world, happening); break;
+    case DRIVER_SEES_CLOSE: reach_driver(world, timed); break;
     case DRIVER_TICKS:
         world_step(world, (struct event){.kind = EVENT_TICK});
-        world_schedule(world, core_tick_interval(world->core), *happening);
+        world_schedule(world, core_tick_interval(world->core), *timed);
         break;
     case PROGRAM_ACTS: program_act(world); break;
-    case SUPERVISOR_RECEIVES: machine_supervise(world, machine, happening->message); break;
+    case SUPERVISOR_RECEIVES: machine_supervise(world, machine, timed->message); break;
     case EXECUTOR_STARTS: machine_start(world, machine); break;
-    case FAULT_STRIKES: faults_strike(world); break;
-    default: reach_executor(world, happening);
+    case FAULT_OCCURS: faults_inject(world); break;
+    default: reach_executor(world, timed);
     }
 }
 
 /* When the process that it concerns will be running again. A driver that wakes sees its overdue
  * timer before its sockets, which is the harder order. */
-static uint64_t earliest_time(const struct world *world, const struct happening *happening) {
-    const struct machine *machine = &world->machines[happening->peer.executor];
-    if (happening->kind <= PROGRAM_ACTS)
-        return world->paused_until + (happening->kind != DRIVER_TICKS);
-    bool current = machine->process.alive && peer_equal(machine->peer, happening->peer);
-    return happening->kind <= REPAIR_FINISHES && current ? machine->process.frozen_until : 0;
+static uint64_t earliest_time(const struct world *world, const struct timed_event *timed) {
+    const struct machine *machine = &world->machines[timed->peer.executor];
+    if (timed->kind <= PROGRAM_ACTS) return world->paused_until + (timed->kind != DRIVER_TICKS);
+    bool current = machine->process.alive && peer_equal(machine->peer, timed->peer);
+    return timed->kind <= REPAIR_FINISHES && current ? machine->process.frozen_until : 0;
 }
 
 static void run_one(struct world *world) {
-    struct happening happening = take_next(world);
-    world->now = happening.time;
-    happening.time = earliest_time(world, &happening);
-    if (happening.time > world->now) {
-        put_on_agenda(world, happening);
+    struct timed_event timed = take_next(world);
+    world->now = timed.time;
+    timed.time = earliest_time(world, &timed);
+    if (timed.time > world->now) {
+        insert_event(world, timed);
         return;
     }
-    happen(world, &happening);
-    if (happening.message) message_free(happening.message);
+    dispatch(world, &timed);
+    if (timed.message) message_free(timed.message);
     REQUIRE(world, world->now < TIME_LIMIT, "a job never ended");
 }
 
-static bool is_sound(const struct world *world) { return !error_is_set(&world->violation); }
+static bool rules_hold(const struct world *world) { return !error_is_set(&world->violation); }
 
 static void run_for(struct world *world, uint64_t time) {
     for (uint64_t end = MAX(world->now, world->paused_until) + time;
-         is_sound(world) && world->now < end;)
+         rules_hold(world) && world->now < end;)
         run_one(world);
 }
 
@@ -214,7 +212,7 @@ static void build_cluster(struct world *world) {
                                          .max_result_size = GIB};
     world->core = core_new(&world->config);
     world->latency = (10 + below(world, 2000)) * MICROSECOND;
-    world->leaky = one_in(world, 2);
+    world->delivers_stale = one_in(world, 2);
     uint32_t hosts = 1 + below(world, 4);
     machines_each (machine, world) {
         machine->peer.executor = (uint32_t)(machine - world->machines);
@@ -223,15 +221,15 @@ static void build_cluster(struct world *world) {
         machine->supervisor_alive = world->config.supervised;
         machine_start(world, machine);
     }
-    world_schedule(world, 0, (struct happening){.kind = DRIVER_TICKS});
+    world_schedule(world, 0, (struct timed_event){.kind = DRIVER_TICKS});
 }
 
 static void world_free(struct world *world) {
     program_cancel(world);
     core_free(world->core);
-    array_each (happening, &world->agenda)
-        if (happening->message) message_free(happening->message);
-    array_fini(&world->agenda);
+    array_each (timed, &world->schedule)
+        if (timed->message) message_free(timed->message);
+    array_fini(&world->schedule);
     array_fini(&world->crashes);
     machines_each (machine, world) machine_clear(machine);
     for (uint32_t id = 1; id <= world->node_count; id++) node_release(world->plan[id].node);
@@ -247,13 +245,13 @@ static uint64_t time_to_settle(struct world *world) {
 
 struct outcome world_run(uint64_t seed, bool verbose) {
     struct world *world = xcalloc(1, sizeof *world);
-    world->seed = world->chance = seed;
+    world->seed = world->random_state = seed;
     world->verbose = verbose;
     build_cluster(world);
-    while (is_sound(world) && !core_has_started(world->core, &world->violation)) run_one(world);
+    while (rules_hold(world) && !core_has_started(world->core, &world->violation)) run_one(world);
     program_begin(world);
     faults_begin(world);
-    while (is_sound(world) && !program_is_done(world)) run_one(world);
+    while (rules_hold(world) && !program_is_done(world)) run_one(world);
     world->faults_left = 0;
     run_for(world, time_to_settle(world));
     rules_check_rest(world);
@@ -262,7 +260,7 @@ struct outcome world_run(uint64_t seed, bool verbose) {
     rules_check_nothing_left(world);
 
     struct outcome outcome = {.trace = world->trace, .violation = world->violation};
-    memcpy(outcome.sights, world->sights, sizeof outcome.sights);
+    memcpy(outcome.coverage, world->coverage, sizeof outcome.coverage);
     world_free(world);
     return outcome;
 }

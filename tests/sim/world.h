@@ -1,5 +1,6 @@
 /* A whole cluster in one thread and in virtual time: the real driver core, with models of the
- * network, the executors, their supervisors and a user's program. All chance comes from one seed.
+ * network, the executors, their supervisors and a user's program. All random_state comes from one
+ * seed.
  */
 #ifndef SIM_WORLD_H
 #define SIM_WORLD_H
@@ -13,7 +14,7 @@ enum {
     MOST_EXECUTORS = 6,
     MOST_NODES = 40,
     MOST_PARTITIONS = 8,
-    MOST_ERRATIC = 2, /* nodes that give other records on each run */
+    MOST_NONDETERMINISTIC = 2, /* nodes that give other records on each run */
     MOST_CALLERS = 3
 };
 
@@ -23,25 +24,25 @@ enum {
 /* Stands for a partition's records. */
 struct value {
     uint64_t hash; /* of all that is deterministic about them */
-    /* Which run of each erratic partition they derive from, or 0. */
-    uint16_t runs[MOST_ERRATIC][MOST_PARTITIONS];
-    uint64_t mixed; /* they derive from two runs of one */
+    /* Which run of each nondeterministic partition they add_map from, or 0. */
+    uint16_t runs[MOST_NONDETERMINISTIC][MOST_PARTITIONS];
+    uint64_t mixed; /* they add_map from two runs of one */
 };
 
 /* What a node's function does to the task that runs it for partition 0. */
-enum vice {
-    VICE_NONE,
-    VICE_FAILS_AT_FIRST,
-    VICE_CRASHES_AT_FIRST,
-    VICE_FAILS,
-    VICE_CRASHES,
-    VICE_HANGS
+enum defect {
+    DEFECT_NONE,
+    DEFECT_FAILS_AT_FIRST,
+    DEFECT_CRASHES_AT_FIRST,
+    DEFECT_FAILS,
+    DEFECT_CRASHES,
+    DEFECT_HANGS
 };
 
 struct plan_entry {
-    const struct node *node; /* its latest definition */
-    uint32_t erratic;        /* from 1; 0 if it is deterministic */
-    enum vice vice;
+    const struct node *node;   /* its latest definition */
+    uint32_t nondeterministic; /* from 1; 0 if it is deterministic */
+    enum defect defect;
     uint64_t generation; /* of a source; rises with each refresh */
     uint32_t resets;     /* times its blocks were unpersisted or refreshed */
     bool released;
@@ -92,11 +93,11 @@ struct process {
     struct held_block blocks[MOST_NODES][MOST_PARTITIONS];
     uint32_t epochs[MOST_NODES]; /* of the blocks; a replica may bring one before the driver does */
     uint32_t known[MOST_EXECUTORS + 1];    /* each peer's latest incarnation */
-    uint32_t given_up[MOST_EXECUTORS + 1]; /* and the latest that is down */
+    uint32_t given_up[MOST_EXECUTORS + 1]; /* each peer's latest incarnation that is down */
     ARRAY(struct model_task *) tasks;
 };
 
-/* An executor's place in the cluster, with its supervisor. */
+/* What outlives an executor's process: its id, its host, its links and its supervisor. */
 struct machine {
     struct peer peer;
     uint32_t host;
@@ -108,11 +109,11 @@ struct machine {
     bool cannot_reach[MOST_EXECUTORS + 1];
     uint64_t inbound_at, outbound_at, supervisor_at; /* when each link's last message arrives */
     uint32_t dropped;                                /* the latest incarnation the driver dropped */
-    uint32_t severed; /* the latest whose messages on the way were lost */
+    uint32_t severed; /* the latest incarnation whose messages in flight were lost */
     struct process process;
 };
 
-enum happening_kind {
+enum timed_event_kind {
     /* At the driver */
     DRIVER_RECEIVES,
     DRIVER_SEES_CLOSE,
@@ -120,19 +121,19 @@ enum happening_kind {
     PROGRAM_ACTS,
     /* At an executor */
     EXECUTOR_RECEIVES,
-    EXECUTOR_BEATS,
+    EXECUTOR_SENDS_HEARTBEAT,
     TASK_RESUMES,
     REPAIR_FINISHES,
     /* Elsewhere */
     SUPERVISOR_RECEIVES,
     EXECUTOR_STARTS,
-    FAULT_STRIKES
+    FAULT_OCCURS
 };
 
-struct happening {
+struct timed_event {
     uint64_t time;
     uint64_t order;
-    enum happening_kind kind;
+    enum timed_event_kind kind;
     struct peer peer;
     uint64_t task;
     struct message *message;
@@ -146,37 +147,37 @@ struct caller {
     struct error error;
 };
 
-/* What happened over many worlds, to show that they reach the hard cases. */
-enum sight {
+/* Hard cases. The tests count them, to show that the random worlds reach each one. */
+enum coverage_point {
     SAW_SUCCESS,
     SAW_LOSS,
     SAW_SILENCE,
     SAW_STALE_MESSAGE,
     SAW_REPAIR,
     SAW_MISSING_INPUT,
-    SAW_BENCHING,
+    SAW_EXCLUSION,
     SAW_MISMATCH,
-    SAW_MISMATCH_TOLD,
-    SAW_CRASH_BLAMED,
+    SAW_MISMATCH_REPORTED,
+    SAW_CRASH_ATTRIBUTED,
     SAW_STUCK_TASK_ENDED,
     SAW_NO_EXECUTOR,
-    SIGHTS
+    COVERAGE_POINTS
 };
 
 struct world {
     uint64_t seed;
-    uint64_t chance;
+    uint64_t random_state;
     bool verbose;
     uint64_t now;
     uint64_t paused_until; /* the driver */
     uint64_t trace;        /* a hash of every command */
-    uint64_t sights[SIGHTS];
+    uint64_t coverage[COVERAGE_POINTS];
     struct error violation;
 
-    ARRAY(struct happening) agenda; /* a heap */
+    ARRAY(struct timed_event) schedule; /* a heap, earliest first */
     uint64_t last_order;
     uint64_t latency;
-    bool leaky; /* the transport delivers what a dropped peer had already sent */
+    bool delivers_stale; /* the transport delivers what a dropped peer had already sent */
 
     struct core *core;
     struct core_config config;
@@ -188,9 +189,9 @@ struct world {
     uint16_t last_run;
     struct caller callers[MOST_CALLERS];
     uint32_t actions_left;
-    uint32_t whims;          /* changes of level, refreshes and cancellations so far */
+    uint32_t interventions;  /* changes of level, refreshes and cancellations so far */
     ARRAY(uint64_t) crashes; /* the stage and partition of each */
-    bool replanned;          /* by one of those, or by a failed job */
+    bool replanned;          /* by an intervention, or by a failed job */
     struct value seen;       /* the runs that have reached the user */
 
     uint32_t faults_left;
@@ -205,14 +206,14 @@ struct world {
          (each) <= (world)->machines + (world)->config.executor_count; (each)++)
 
 static inline uint32_t below(struct world *world, uint64_t bound) {
-    return (uint32_t)random_below(&world->chance, bound);
+    return (uint32_t)random_below(&world->random_state, bound);
 }
 
 static inline bool one_in(struct world *world, uint32_t odds) { return below(world, odds) == 0; }
 
-/* Mostly under `usual`, and now and then far over. */
+/* A random duration: mostly below `usual`, and now and then far above it. */
 static inline uint64_t some_time(struct world *world, uint64_t usual) {
-    return 1 + random_below(&world->chance, one_in(world, 16) ? 20 * usual : usual);
+    return 1 + random_below(&world->random_state, one_in(world, 16) ? 20 * usual : usual);
 }
 
 /* Records the first broken rule, which ends the run. */
@@ -225,12 +226,12 @@ static inline uint64_t some_time(struct world *world, uint64_t usual) {
 
 struct outcome {
     uint64_t trace;
-    uint64_t sights[SIGHTS];
+    uint64_t coverage[COVERAGE_POINTS];
     struct error violation; /* empty if every rule held */
 };
 
 struct outcome world_run(uint64_t seed, bool verbose);
-void world_schedule(struct world *world, uint64_t delay, struct happening happening);
+void world_schedule(struct world *world, uint64_t delay, struct timed_event timed);
 void world_step(struct world *world, struct event event);
 /* From an executor or a supervisor. A NULL message closes the link. */
 void world_tell_driver(struct world *world, struct peer from, const struct message *message);
@@ -289,12 +290,12 @@ bool program_derives(const struct world *world, uint32_t node, uint32_t ancestor
 /* ---- faults.c ---- */
 
 void faults_begin(struct world *world);
-void faults_strike(struct world *world);
+void faults_inject(struct world *world);
 
 /* ---- rules.c ---- */
 
 void rules_check_step(struct world *world);
-void rules_check_note(struct world *world, const struct note *note);
+void rules_check_log_event(struct world *world, const struct log_event *logged);
 void rules_check_crash(struct world *world, uint64_t task);
 void rules_check_job(struct world *world, const struct caller *caller);
 /* Once nothing is under way any more. */

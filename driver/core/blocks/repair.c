@@ -1,0 +1,190 @@
+#include "driver/core/blocks/repair.h"
+
+#include "driver/core/blocks/placement.h"
+#include "driver/core/blocks/purge.h"
+#include "driver/core/cluster/announcements.h"
+#include "driver/core/outbox.h"
+#include "driver/core/scheduler/jobs.h"
+
+/* So long without a job counts as a pause. */
+#define PAUSE (20 * MILLISECOND)
+/* How long repairs wait for a pause, before a few at a time run beside the jobs. */
+#define LONGEST_WAIT SECOND
+
+/* A block that may need another copy. */
+struct block_repair {
+    struct block_id block;
+    uint32_t epoch;    /* of its node; the repair lapses when that changes */
+    uint32_t cursor;   /* where the search for a target begins */
+    uint32_t refusals; /* by the candidates that were asked so far */
+    uint32_t tries;    /* bounded too, since a target may evict each copy at once */
+    struct peer source;
+    struct peer target;
+    uint64_t started;
+};
+
+struct repairs {
+    ARRAY(struct block_repair) queued;
+    ARRAY(struct block_repair) running;
+    ARRAY(struct block_repair) blocked; /* no executor could take the copy */
+    size_t blocked_after_pruning;
+    uint64_t queued_since; /* in awake time */
+    uint64_t busy_at;      /* awake time when a job last ran */
+    bool awaited;          /* by rdd_await_copies */
+    uint64_t barrier;      /* sent for the latest call of that */
+    uint32_t cursor;       /* where the next repair's search for a target begins */
+    uint32_t restored;     /* copies, since the user was last told */
+};
+
+struct repairs *repairs_new(void) {
+    return xcalloc(1, sizeof(struct repairs));
+}
+
+void repairs_free(struct repairs *repairs) {
+    array_fini(&repairs->queued);
+    array_fini(&repairs->running);
+    array_fini(&repairs->blocked);
+    free(repairs);
+}
+
+bool repairs_are_running(const struct core *core) { return core->repairs->running.count > 0; }
+
+void repairs_await(struct core *core) {
+    core->repairs->awaited = true;
+    core->repairs->barrier = barrier_send(core, NULL);
+}
+
+bool core_has_heard_all(const struct core *core) {
+    return barrier_answered_by_all(core, core->repairs->barrier);
+}
+
+/* NULL once the RDD has been released or unpersisted. */
+static struct block_entry *entry_of(const struct core *core, const struct block_repair *repair) {
+    struct block_entry *entry = directory_entry(core, repair->block);
+    return entry && core_node(core, repair->block.node)->epoch == repair->epoch ? entry : NULL;
+}
+
+/* Whether the block has too few copies, or has them on too few hosts. A block with no copy at all
+ * cannot be repaired; the next task that needs it computes it from its lineage. */
+static bool lacks_copy(const struct core *core, const struct block_repair *repair) {
+    const struct block_entry *entry = entry_of(core, repair);
+    if (!entry || entry->copy_count == 0) return false;
+    struct candidates holders = placement_holders(core, entry);
+    uint32_t wanted = wanted_copies(lineage_find(core, repair->block.node));
+    return holders.count < wanted ||
+           placement_count_hosts(core, &holders) < MIN(wanted, membership_host_count(core));
+}
+
+void repairs_request(struct core *core, struct block_id block) {
+    struct block_entry *entry = directory_entry(core, block);
+    if (!entry || entry->repairing || wanted_copies(lineage_find(core, block.node)) < 2) return;
+    entry->repairing = true;
+    if (!core->repairs->queued.count && !core->repairs->running.count)
+        core->repairs->queued_since = core->repairs->busy_at = core->awake_time;
+    array_push(&core->repairs->queued,
+               (struct block_repair){.block = block, .epoch = core_node(core, block.node)->epoch});
+}
+
+/* Queues the repair again either way, since the block may lack more than one copy. */
+static void end_repair(struct core *core, size_t index, bool succeeded) {
+    struct block_repair repair = core->repairs->running.items[index];
+    array_swap_remove(&core->repairs->running, index);
+    LOG_EVENT(core, .kind = LOG_REPAIR, .block = repair.block, .peer = repair.target,
+              .ok = succeeded, .source = repair.source.executor,
+              .nanoseconds = core->now - repair.started);
+    core->repairs->restored += succeeded;
+    /* With the source gone, the fault was not the target's. */
+    struct candidates holders = placement_holders(core, entry_of(core, &repair));
+    bool refused = !succeeded && placement_includes(&holders, repair.source) &&
+                   membership_find(core, repair.target);
+    repair.refusals = refused ? repair.refusals + 1 : 0;
+    repair.tries++;
+    array_push(&core->repairs->queued, repair);
+}
+
+void repairs_receive_end(struct core *core, const struct executor_state *target,
+                         const struct repair *ended) {
+    for (size_t i = 0; i < core->repairs->running.count; i++) {
+        const struct block_repair *repair = &core->repairs->running.items[i];
+        if (!peer_equal(repair->target, target->peer) || repair->block.node != ended->block.node ||
+            repair->block.partition != ended->block.partition || repair->epoch != ended->epoch)
+            continue;
+        end_repair(core, i, ended->succeeded);
+        return;
+    }
+}
+
+void repairs_executors_changed(struct core *core) {
+    for (size_t i = core->repairs->running.count; i-- > 0;)
+        if (!membership_find(core, core->repairs->running.items[i].target))
+            end_repair(core, i, false);
+    repairs_unblock(core);
+}
+
+void repairs_unblock(struct core *core) {
+    if (!core->repairs->queued.count) core->repairs->queued_since = core->awake_time;
+    while (core->repairs->blocked.count)
+        array_push(&core->repairs->queued, array_pop(&core->repairs->blocked));
+    array_each (repair, &core->repairs->queued) repair->refusals = repair->tries = 0;
+    array_each (repair, &core->repairs->running) repair->refusals = repair->tries = 0;
+}
+
+static void start_repair(struct core *core, struct block_repair repair) {
+    struct block_entry *entry = entry_of(core, &repair);
+    if (!lacks_copy(core, &repair) || repair.tries >= 2 * MAX_CANDIDATES) {
+        if (entry) entry->repairing = false;
+        return;
+    }
+    struct candidates holders = placement_holders(core, entry);
+    uint32_t wanted = wanted_copies(lineage_find(core, repair.block.node));
+    /* After a refusal the same list is made again, and the next in it is asked. */
+    if (!repair.refusals) repair.cursor = core->repairs->cursor;
+    uint32_t cursor = repair.cursor;
+    struct candidates targets = placement_choose(core, &holders, wanted, &cursor);
+    if (!repair.refusals) core->repairs->cursor = cursor;
+    if (repair.refusals >= targets.count) {
+        array_push(&core->repairs->blocked, repair);
+        return;
+    }
+    repair.source = holders.peers[repair.refusals % holders.count];
+    repair.target = targets.peers[repair.refusals];
+    repair.started = core->now;
+    array_push(&core->repairs->running, repair);
+    announcements_flush(core);
+    outbox_send(
+        core, repair.target,
+        (struct message){
+            .kind = MSG_REPAIR,
+            .repair = {.block = repair.block, .epoch = repair.epoch, .source = repair.source}});
+}
+
+static size_t allowed_at_once(const struct core *core) {
+    bool paused = core->repairs->awaited || core->awake_time - core->repairs->busy_at >= PAUSE;
+    if (!jobs_running(core)->count && paused) return membership_usable(core)->count;
+    bool overdue = core->awake_time - core->repairs->queued_since >= LONGEST_WAIT;
+    return overdue || core->repairs->awaited ? divide_up(membership_usable(core)->count, 4) : 0;
+}
+
+/* Forgets the blocked repairs of RDDs that were released or unpersisted since. Doing so each time
+ * their number doubles keeps the cost per repair constant. */
+static void prune_blocked(struct core *core) {
+    if (core->repairs->blocked.count < 2 * core->repairs->blocked_after_pruning + 64) return;
+    for (size_t i = core->repairs->blocked.count; i-- > 0;)
+        if (!entry_of(core, &core->repairs->blocked.items[i]))
+            array_swap_remove(&core->repairs->blocked, i);
+    core->repairs->blocked_after_pruning = core->repairs->blocked.count;
+}
+
+void repairs_advance(struct core *core) {
+    if (jobs_running(core)->count) core->repairs->busy_at = core->awake_time;
+    if (core->stopping || purge_is_active(core)) return;
+    while (core->repairs->queued.count && core->repairs->running.count < allowed_at_once(core))
+        start_repair(core, array_pop(&core->repairs->queued));
+    if (core->repairs->queued.count || core->repairs->running.count) return;
+    if (core->repairs->restored)
+        outbox_log(core, (struct log_event){.kind = LOG_COPIES_RESTORED,
+                                            .count = core->repairs->restored});
+    core->repairs->restored = 0;
+    if (core->repairs->awaited && core_has_heard_all(core)) core->repairs->awaited = false;
+    prune_blocked(core);
+}

@@ -1,0 +1,385 @@
+#include "driver/core/cluster/membership.h"
+
+#include "driver/core/blocks/placement.h"
+#include "driver/core/blocks/repair.h"
+#include "driver/core/cluster/announcements.h"
+#include "driver/core/cluster/exclusion.h"
+#include "driver/core/cluster/failures.h"
+#include "driver/core/outbox.h"
+#include "driver/core/scheduler/attempts.h"
+#include "driver/core/scheduler/jobs.h"
+#include "driver/core/scheduler/queues.h"
+#include "runtime/launch/settings.h"
+
+#include <stdio.h>
+
+/* However short the heartbeat timeout is, an executor gets this long to arrive at the job's start,
+ * a supervisor to confirm a loss, and then to restart its executor. */
+#define LEAST_START (30 * SECOND)
+#define LEAST_CONFIRMATION (2 * SECOND)
+#define LEAST_RESTART (10 * SECOND)
+
+struct membership {
+    executor_list all; /* by executor_index */
+    executor_list usable;
+    uint32_t host_count;
+    bool started; /* every initial executor has arrived or been given up */
+    struct capacity capacity;
+};
+
+struct membership *membership_new(void) {
+    return xcalloc(1, sizeof(struct membership));
+}
+
+void membership_free(struct membership *membership) {
+    array_each (executor, &membership->all) {
+        free((*executor)->exit_reason);
+        free(*executor);
+    }
+    array_fini(&membership->all);
+    array_fini(&membership->usable);
+    free(membership);
+}
+
+static void expect(struct core *core, struct executor_state *executor, uint64_t least_time) {
+    executor->status = EXECUTOR_EXPECTED;
+    executor->deadline = core->awake_time + MAX(core->config.heartbeat_timeout, least_time);
+}
+
+static void set_exit_reason(struct executor_state *executor, const char *reason) {
+    char *copy = xstrdup(reason);
+    free(executor->exit_reason);
+    executor->exit_reason = copy;
+}
+
+/* Makes room for the next id, here and in every module that tracks executors. */
+static struct executor_state *add_executor(struct core *core) {
+    struct executor_state *executor = xcalloc(1, sizeof *executor);
+    array_push(&core->membership->all, executor);
+    executor->peer.executor = (uint32_t)core->membership->all.count;
+    announcements_add_executor(core);
+    failures_add_executor(core);
+    exclusion_add_executor(core);
+    placement_add_executor(core, executor);
+    queues_add_executor(core, executor);
+    attempts_add_executor(core);
+    return executor;
+}
+
+void membership_expect_initial(struct core *core) {
+    for (uint32_t i = 0; i < core->config.executor_count; i++) {
+        struct executor_state *executor = add_executor(core);
+        executor->supervised = core->config.supervised;
+        expect(core, executor, LEAST_START);
+        set_exit_reason(executor, "it did not start in time");
+    }
+}
+
+struct executor_state *membership_executor(const struct core *core, uint32_t id) {
+    const executor_list *all = &core->membership->all;
+    return id >= 1 && id <= all->count ? all->items[id - 1] : NULL;
+}
+
+struct executor_state *membership_find(const struct core *core, struct peer peer) {
+    struct executor_state *executor = membership_executor(core, peer.executor);
+    if (!executor) return NULL;
+    return executor->status == EXECUTOR_UP && peer_equal(executor->peer, peer) ? executor : NULL;
+}
+
+const executor_list *membership_usable(const struct core *core) {
+    return &core->membership->usable;
+}
+
+uint32_t membership_host_count(const struct core *core) { return core->membership->host_count; }
+
+void membership_heard(struct core *core, struct executor_state *executor) {
+    if (executor) executor->deadline = core->awake_time + core->config.heartbeat_timeout;
+}
+
+static bool any_is_expected(const struct core *core) {
+    executors_each (executor, core)
+        if (executor->status == EXECUTOR_EXPECTED) return true;
+    return false;
+}
+
+/* ---- Arrivals ---- */
+
+static void introduce(struct core *core, const struct executor_state *to,
+                      const struct executor_state *other) {
+    const struct address *address = &other->hello.address;
+    outbox_send(core, to->peer,
+                (struct message){.kind = MSG_PEER_UP,
+                                 .peer = other->peer,
+                                 .payload = {address->bytes, sizeof *address}});
+}
+
+static void welcome(struct core *core, struct executor_state *executor) {
+    uint64_t working_memory = core->membership->capacity.working_memory;
+    outbox_send(core, executor->peer,
+                (struct message){.kind = MSG_WELCOME, .welcome.working_memory = working_memory});
+    executors_each (other, core)
+        if (other != executor && other->status == EXECUTOR_UP) introduce(core, executor, other);
+    lineage_send_all(core, executor->peer);
+    membership_heard(core, executor);
+}
+
+/* The job's working memory depends on every initial executor, so none is welcomed before all have
+ * arrived. */
+static void start_if_complete(struct core *core) {
+    if (core->membership->started || any_is_expected(core)) return;
+    core->membership->started = true;
+    struct capacity *capacity = &core->membership->capacity;
+    *capacity = (struct capacity){.memory = UINT64_MAX, .working_memory = UINT64_MAX};
+    executors_each (executor, core) {
+        if (executor->status != EXECUTOR_UP) continue;
+        const struct hello *hello = &executor->hello;
+        capacity->threads += hello->threads;
+        capacity->memory = MIN(capacity->memory, hello->memory);
+        capacity->working_memory =
+            MIN(capacity->working_memory, default_working_memory(hello->memory, hello->threads));
+    }
+    executors_each (executor, core)
+        if (executor->status == EXECUTOR_UP) welcome(core, executor);
+}
+
+static void list_usable(struct core *core) {
+    struct membership *membership = core->membership;
+    membership->usable.count = membership->host_count = 0;
+    bool *counted = xcalloc(membership->all.count + 1, sizeof *counted);
+    executors_each (executor, core) {
+        if (executor->excluded || !executor->host || executor->status > EXECUTOR_UP) continue;
+        membership->host_count += !counted[executor->host];
+        counted[executor->host] = true;
+        if (executor->status == EXECUTOR_UP) array_push(&membership->usable, executor);
+    }
+    free(counted);
+}
+
+/* Follows every change of an executor's status or exclusion. */
+static void executors_changed(struct core *core) {
+    start_if_complete(core);
+    if (!core->membership->started) return;
+    list_usable(core);
+    queues_executors_changed(core);
+    repairs_executors_changed(core);
+}
+
+/* A host's number is the id of the first executor that arrived from it. */
+static uint32_t host_number(const struct core *core, const struct executor_state *executor) {
+    executors_each (other, core)
+        if (other->host && strcmp(other->hello.host, executor->hello.host) == 0) return other->host;
+    return executor->peer.executor;
+}
+
+static void drop_peer(struct core *core, struct peer peer) {
+    outbox_command(core, (struct command){.kind = COMMAND_DROP_PEER, .peer = peer});
+}
+
+void membership_receive_hello(struct core *core, struct peer from, const struct message *message) {
+    struct executor_state *executor = membership_executor(core, from.executor);
+    if (from.incarnation == 0 || message->payload.size != sizeof executor->hello) return;
+    if (from.incarnation <= executor->peer.incarnation || executor->status == EXECUTOR_GONE ||
+        core->stopping) {
+        drop_peer(core, from);
+        return;
+    }
+    if (executor->status == EXECUTOR_UP)
+        membership_lose(core, executor, LOSS_UNEXPLAINED, "it restarted");
+    announcements_flush(core);
+    memcpy(&executor->hello, message->payload.data, sizeof executor->hello);
+    executor->hello.host[sizeof executor->hello.host - 1] = 0;
+    executor->host = host_number(core, executor);
+    executor->peer = from;
+    executor->status = EXECUTOR_UP;
+    announcements_executor_arrived(core, executor);
+    failures_executor_arrived(core, executor);
+    outbox_log(
+        core, (struct log_event){.kind = LOG_EXECUTOR_UP, .peer = from, .hello = &executor->hello});
+    if (core->membership->started) {
+        welcome(core, executor);
+        executors_each (other, core)
+            if (other != executor && other->status == EXECUTOR_UP) introduce(core, other, executor);
+    }
+    executors_changed(core);
+}
+
+/* ---- Losses ---- */
+
+static void tell_supervisor(struct core *core, const struct executor_state *executor,
+                            struct message message) {
+    if (executor->supervised) outbox_send(core, (struct peer){executor->peer.executor, 0}, message);
+}
+
+static void kill_incarnation(struct core *core, const struct executor_state *executor,
+                             uint32_t incarnation) {
+    struct peer victim = {executor->peer.executor, incarnation};
+    tell_supervisor(core, executor, (struct message){.kind = MSG_KILL, .peer = victim});
+}
+
+static void abort_job(struct core *core, const struct executor_state *executor,
+                      const char *reason) {
+    const char *text =
+        outbox_text(core,
+                    "executor %u was lost (%s), which this MPI cannot survive; unset "
+                    "RDD_TRANSPORT, or use Open MPI 5 with --with-ft ulfm",
+                    executor->peer.executor, reason);
+    outbox_command(core, (struct command){.kind = COMMAND_ABORT, .reason = text});
+}
+
+void membership_lose(struct core *core, struct executor_state *executor, enum loss_cause cause,
+                     const char *reason) {
+    ASSERT(executor->status == EXECUTOR_UP);
+    executor->status = EXECUTOR_GONE;
+    drop_peer(core, executor->peer);
+    if (core->stopping) return;
+    if (executor->supervised) expect(core, executor, LEAST_CONFIRMATION);
+    set_exit_reason(executor, reason);
+    kill_incarnation(core, executor, executor->peer.incarnation);
+    executors_each (other, core)
+        if (core->membership->started && other->status == EXECUTOR_UP)
+            outbox_send(core, other->peer,
+                        (struct message){.kind = MSG_PEER_DOWN, .peer = executor->peer});
+    executors_changed(core);
+    /* Forgetting its copies asks for their repair, and reopens the tasks of its map outputs. */
+    struct holdings held = directory_remove_executor(core, executor);
+    outbox_log(
+        core, (struct log_event){
+                  .kind = LOG_EXECUTOR_LOST, .peer = executor->peer, .text = reason, .held = held});
+    struct pending_loss *loss = cause == LOSS_INTENDED ? NULL : failures_open_loss(core, executor);
+    attempts_lose_all(core, executor, loss);
+    if (!executor->supervised) failures_attribute_loss(core, executor->peer, NULL, reason);
+    if (!core->config.survives_loss) abort_job(core, executor, reason);
+}
+
+void membership_retire(struct core *core, struct executor_state *executor, const char *reason) {
+    tell_supervisor(core, executor, (struct message){.kind = MSG_RETIRE});
+    executor->supervised = false;
+    if (executor->status == EXECUTOR_UP)
+        membership_lose(core, executor, LOSS_INTENDED, "it was retired");
+    executor->status = EXECUTOR_GONE;
+    set_exit_reason(executor, reason);
+    outbox_log(core, (struct log_event){
+                         .kind = LOG_EXECUTOR_RETIRED, .peer = executor->peer, .text = reason});
+    executors_changed(core);
+}
+
+/* A supervisor's report may come before the dead executor's link closes, after it, or even after
+ * the next incarnation has said hello. */
+void membership_receive_death(struct core *core, struct peer from, const struct message *message) {
+    const struct died *died = &message->died;
+    struct executor_state *executor = membership_executor(core, from.executor);
+    struct peer dead = {from.executor, died->incarnation};
+    if (from.incarnation != 0) return;
+    const char *reason = outbox_text(core, "it %s", outbox_payload_text(core, message->payload));
+    bool is_latest = dead.incarnation >= executor->peer.incarnation;
+    bool never_arrived = dead.incarnation > executor->peer.incarnation;
+    if (is_latest && executor->status == EXECUTOR_UP)
+        membership_lose(core, executor, LOSS_UNEXPLAINED, reason);
+    if (core->stopping) return;
+    outbox_log(core,
+               (struct log_event){
+                   .kind = LOG_EXECUTOR_DIED, .peer = dead, .task = died->task, .text = reason});
+    if (is_latest && executor->status != EXECUTOR_GONE) {
+        executor->peer = dead;
+        set_exit_reason(executor, reason);
+        expect(core, executor, LEAST_RESTART);
+        executors_changed(core);
+    }
+    failures_attribute_loss(core, dead, died, reason);
+    if (never_arrived) failures_count_failed_start(core, executor, reason);
+    if (!died->restarting && executor->status != EXECUTOR_GONE)
+        membership_retire(core, executor, reason);
+}
+
+void membership_link_closed(struct core *core, struct peer peer, const char *reason) {
+    struct executor_state *executor = membership_executor(core, peer.executor);
+    if (!executor) return;
+    if (membership_find(core, peer)) {
+        membership_lose(core, executor, LOSS_UNEXPLAINED, reason);
+        return;
+    }
+    /* An incarnation that is not up has a supervisor to answer for it. */
+    if (core->stopping || (executor->supervised && peer.incarnation != 0)) return;
+    /* Without its supervisor, an executor that is up works on, but will not be restarted. */
+    executor->supervised = false;
+    if (executor->status == EXECUTOR_UP || executor->status == EXECUTOR_GONE) return;
+    executor->status = EXECUTOR_GONE;
+    if (executor->peer.incarnation == 0) set_exit_reason(executor, reason);
+    executors_changed(core);
+}
+
+void membership_exclude(struct core *core, struct executor_state *executor) {
+    executor->excluded = true;
+    executors_changed(core);
+}
+
+void membership_end_exclusions(struct core *core) {
+    executors_each (executor, core) executor->excluded = false;
+    executors_changed(core);
+}
+
+void membership_tick(struct core *core) {
+    executors_each (executor, core) {
+        if (core->awake_time <= executor->deadline) continue;
+        if (executor->status == EXECUTOR_UP && core->membership->started) {
+            double seconds = (double)core->config.heartbeat_timeout / SECOND;
+            membership_lose(
+                core, executor, LOSS_UNEXPLAINED,
+                outbox_text(core, "it was silent for %g s (RDD_HEARTBEAT_TIMEOUT)", seconds));
+        } else if (executor->status == EXECUTOR_EXPECTED) {
+            /* The next incarnation may have frozen before it could say hello. */
+            kill_incarnation(core, executor, executor->peer.incarnation + 1);
+            executor->status = EXECUTOR_OVERDUE;
+            executors_changed(core);
+        }
+    }
+}
+
+bool membership_none_left(const struct core *core, struct error *error) {
+    if (core->membership->usable.count || any_is_expected(core)) return false;
+    const struct executor_state *latest = membership_executor(core, 1);
+    executors_each (executor, core)
+        if (executor->deadline > latest->deadline) latest = executor;
+    error_set(error, "no executor is left; the last was executor %u: %s", latest->peer.executor,
+              latest->exit_reason);
+    return true;
+}
+
+void membership_stop(struct core *core) {
+    jobs_fail_all(core, "rdd_stop was called");
+    core->stopping = true;
+    executors_each (executor, core)
+        if (executor->status == EXECUTOR_UP)
+            outbox_send(core, executor->peer, (struct message){.kind = MSG_STOP});
+}
+
+/* ---- Questions ---- */
+
+bool core_has_started(const struct core *core, struct error *error) {
+    if (core->membership->started) membership_none_left(core, error);
+    return core->membership->started;
+}
+
+bool core_has_stopped(const struct core *core) {
+    /* An executor that still runs a cancelled task may never finish, so it is not waited for. */
+    executors_each (executor, core)
+        if (executor->status == EXECUTOR_UP && !attempts_count_on(core, executor)) return false;
+    return true;
+}
+
+struct capacity core_capacity(const struct core *core) {
+    return core->membership->capacity;
+}
+
+rdd_executor core_executor(const struct core *core, uint32_t id) {
+    const struct executor_state *executor = membership_executor(core, id);
+    ASSERT(executor);
+    rdd_executor described = {.id = id,
+                              .incarnation = executor->peer.incarnation,
+                              .alive = executor->status == EXECUTOR_UP,
+                              .pid = executor->hello.pid,
+                              .threads = executor->hello.threads,
+                              .memory = executor->hello.memory};
+    snprintf(described.host, sizeof described.host, "%s", executor->hello.host);
+    return described;
+}

@@ -1,0 +1,306 @@
+#include "driver/core/scheduler/attempts.h"
+
+#include "driver/core/blocks/digests.h"
+#include "driver/core/blocks/purge.h"
+#include "driver/core/cluster/announcements.h"
+#include "driver/core/cluster/exclusion.h"
+#include "driver/core/outbox.h"
+#include "driver/core/scheduler/jobs.h"
+#include "driver/core/scheduler/queues.h"
+
+/* How long a cancelled attempt may keep other work waiting before its executor is restarted. */
+#define CANCEL_GRACE (3 * SECOND)
+
+/* An executor starts its attempts in the order in which they were sent. So the first few in this
+ * list are running, one for each of its threads, and the rest are waiting there. */
+struct executor_attempts {
+    TAILQ_HEAD(, attempt) in_order;
+    uint32_t count;
+};
+
+struct attempts {
+    struct map by_id;
+    ARRAY(struct executor_attempts *) by_executor; /* by executor_index */
+    uint64_t last_id;
+    size_t cancelled;
+};
+
+struct attempts *attempts_new(void) {
+    return xcalloc(1, sizeof(struct attempts));
+}
+
+void attempts_free(struct attempts *attempts) {
+    map_each (entry, &attempts->by_id) free(entry->value);
+    map_fini(&attempts->by_id);
+    array_each (list, &attempts->by_executor) free(*list);
+    array_fini(&attempts->by_executor);
+    free(attempts);
+}
+
+void attempts_add_executor(struct core *core) {
+    struct executor_attempts *list = xcalloc(1, sizeof *list);
+    TAILQ_INIT(&list->in_order);
+    array_push(&core->attempts->by_executor, list);
+}
+
+static struct executor_attempts *attempts_on(const struct core *core,
+                                             const struct executor_state *executor) {
+    return core->attempts->by_executor.items[executor_index(executor)];
+}
+
+struct attempt *attempts_find(const struct core *core, uint64_t id) {
+    return map_get(&core->attempts->by_id, id);
+}
+
+uint32_t attempts_count_on(const struct core *core, const struct executor_state *executor) {
+    return attempts_on(core, executor)->count;
+}
+
+size_t attempts_count_cancelled(const struct core *core) { return core->attempts->cancelled; }
+
+void attempts_launch(struct core *core, struct task_state *task, struct executor_state *executor) {
+    ASSERT(task->status == TASK_WAITING && executor_is_usable(executor));
+    struct stage *stage = task->stage;
+    struct attempt *attempt = xmalloc(sizeof *attempt);
+    *attempt = (struct attempt){.head = {.id = ++core->attempts->last_id,
+                                         .block = task_block(task),
+                                         .attempt = task->attempts++},
+                                .executor = executor,
+                                .task = task,
+                                .stage = stage->id,
+                                .job = stage->first_job,
+                                .sent_at = core->now,
+                                .launched = core_next_sequence(core)};
+    task->status = TASK_RUNNING;
+    task->attempt = attempt;
+    stage->running++;
+    attempts_on(core, executor)->count++;
+    TAILQ_INSERT_TAIL(&attempts_on(core, executor)->in_order, attempt, link);
+    map_put(&core->attempts->by_id, attempt->head.id, attempt);
+    announcements_flush(core);
+    outbox_send(core, executor->peer, (struct message){.kind = MSG_TASK, .task = attempt->head});
+}
+
+/* Unlinks the attempt from its task, which is left waiting, and discards any rows it has. */
+static void detach(struct core *core, struct attempt *attempt) {
+    struct task_state *task = attempt->task;
+    ASSERT(task->status == TASK_RUNNING && task->attempt == attempt);
+    if (task->stage->job) task->stage->job->result_bytes -= attempt->rows.size;
+    buffer_fini(&attempt->rows);
+    digests_record_effects(core, task->stage);
+    task->stage->running--;
+    task->status = TASK_WAITING;
+    task->attempt = NULL;
+    attempt->task = NULL;
+}
+
+void attempts_cancel(struct core *core, struct attempt *attempt) {
+    detach(core, attempt);
+    attempt->cancelled_at = core->awake_time;
+    core->attempts->cancelled++;
+    outbox_send(core, attempt->executor->peer,
+                (struct message){.kind = MSG_CANCEL, .task = attempt->head});
+}
+
+void attempts_take_back_all(struct core *core, const struct executor_state *executor) {
+    struct attempt *attempt;
+    TAILQ_FOREACH (attempt, &attempts_on(core, executor)->in_order, link)
+        if (attempt->task) stages_reopen_task(core, attempt->task);
+}
+
+/* Removes an attempt that has ended, for the caller to free. Returns its task, which is left
+ * waiting, or NULL if the attempt had been cancelled. */
+static struct task_state *remove_attempt(struct core *core, struct attempt *attempt) {
+    struct task_state *task = attempt->task;
+    if (task)
+        detach(core, attempt);
+    else
+        core->attempts->cancelled--;
+    TAILQ_REMOVE(&attempts_on(core, attempt->executor)->in_order, attempt, link);
+    attempts_on(core, attempt->executor)->count--;
+    queues_attempt_ended(core, attempt->executor);
+    map_remove(&core->attempts->by_id, attempt->head.id);
+    return task;
+}
+
+static struct attempt *find_on(const struct core *core, const struct executor_state *sender,
+                               uint64_t id) {
+    struct attempt *attempt = attempts_find(core, id);
+    return attempt && attempt->executor == sender ? attempt : NULL;
+}
+
+void attempts_receive_rows(struct core *core, const struct executor_state *sender,
+                           const struct message *message) {
+    struct attempt *attempt = find_on(core, sender, message->task.id);
+    if (!attempt || !attempt->task || !attempt->task->stage->job) return;
+    buffer_append(&attempt->rows, message->payload.data, message->payload.size);
+    jobs_count_rows(core, attempt->task->stage->job, message->payload.size);
+}
+
+/* ---- Endings ---- */
+
+/* `ran` is how long it ran, or UINT64_MAX if that is unknown. */
+static struct log_event end_event(const struct core *core, const struct attempt *attempt,
+                                  const char *outcome, uint64_t ran) {
+    uint64_t elapsed = core->now - attempt->sent_at;
+    return (struct log_event){.kind = LOG_TASK_END,
+                              .peer = attempt->executor->peer,
+                              .block = attempt->head.block,
+                              .job = attempt->job,
+                              .stage = attempt->stage,
+                              .task = attempt->head.id,
+                              .nanoseconds = MIN(ran, elapsed),
+                              .attempt = {.outcome = outcome,
+                                          .number = attempt->head.attempt,
+                                          .queued = elapsed - MIN(ran, elapsed)}};
+}
+
+/* A MSG_TASK_END, with its payload parsed. */
+struct ending {
+    const struct task_end *end;
+    const struct node_metrics *metrics;
+    uint32_t metric_count;
+    rdd_bytes updates;
+    const char *message; /* NULL after success */
+};
+
+static struct ending parse_ending(struct core *core, const struct message *message) {
+    struct reader reader = {.rest = message->payload};
+    size_t each = sizeof(struct node_metrics);
+    rdd_bytes metrics = read_span(&reader, message->task_end.metric_count * each);
+    struct ending ending = {.end = &message->task_end,
+                            .metrics = (const void *)metrics.data,
+                            .metric_count = (uint32_t)(metrics.size / each)};
+    if (ending.end->outcome == TASK_SUCCEEDED)
+        ending.updates = reader.rest;
+    else
+        ending.message = outbox_payload_text(core, reader.rest);
+    return ending;
+}
+
+static void log_ending(struct core *core, const struct attempt *attempt,
+                       const struct ending *ending) {
+    static const char *const outcomes[] = {[TASK_SUCCEEDED] = "ok",
+                                           [TASK_FAILED] = "failed",
+                                           [TASK_REFUSED] = "refused",
+                                           [TASK_NO_STORAGE] = "no_storage",
+                                           [TASK_MISSING_INPUT] = "missing_input",
+                                           [TASK_UNREACHABLE] = "unreachable",
+                                           [TASK_CANCELLED] = "cancelled"};
+    const char *outcome = outcomes[attempt->task ? ending->end->outcome : TASK_CANCELLED];
+    struct log_event event = end_event(core, attempt, outcome, ending->end->nanoseconds);
+    event.text = ending->message;
+    event.attempt.metrics = ending->metrics;
+    event.attempt.metric_count = ending->metric_count;
+    outbox_log(core, event);
+}
+
+static void handle_success(struct core *core, struct task_state *task,
+                           const struct ending *ending) {
+    struct stage *stage = task->stage;
+    if (!stage->job && !stages_has_map_output(task)) {
+        stages_restart_task(core, task, "its map output was gone as soon as it was written");
+        return;
+    }
+    stage->succeeded++;
+    stage->task_time += ending->end->nanoseconds;
+    stages_finish_task(core, task);
+}
+
+static void handle_missing_input(struct core *core, struct task_state *task,
+                                 const struct attempt *attempt, const struct ending *ending) {
+    const struct task_end *end = ending->end;
+    const struct executor_state *holder = membership_find(core, end->holder);
+    stages_count_input_loss(core, task, ending->message);
+    if (holder && end->outcome == TASK_UNREACHABLE) {
+        exclusion_report_fetch_failure(core, task, attempt, holder);
+        return;
+    }
+    if (holder) directory_drop_unreadable(core, end->missing, holder, attempt->launched);
+    struct rdd_state *input = lineage_find(core, end->missing.node);
+    if (input && is_shuffle(input) && input != task->stage->output)
+        stages_require(core, task->stage, input);
+    task->stage->needs_lineage_walk = true;
+    stages_mark_changed(core, task->stage);
+    stages_reopen_task(core, task);
+}
+
+static void handle_outcome(struct core *core, struct task_state *task,
+                           const struct attempt *attempt, const struct ending *ending) {
+    switch (ending->end->outcome) {
+    case TASK_SUCCEEDED: handle_success(core, task, ending); return;
+    case TASK_REFUSED: stages_fail(core, task->stage, "%s", ending->message); return;
+    case TASK_MISSING_INPUT:
+    case TASK_UNREACHABLE: handle_missing_input(core, task, attempt, ending); return;
+    case TASK_CANCELLED: stages_restart_task(core, task, "its executor cancelled it"); return;
+    case TASK_NO_STORAGE:
+    case TASK_FAILED: break;
+    }
+    task->avoid = attempt->executor->peer.executor;
+    task->status = TASK_HELD; /* Excluding an executor queues all waiting tasks again. */
+    if (ending->end->outcome == TASK_NO_STORAGE &&
+        queues_exclude_from_stage(core, task->stage, attempt->executor))
+        stages_count_input_loss(core, task, ending->message);
+    else
+        failures_count_task_failure(core, task, 0, ending->message);
+    failures_retry_task(core, task);
+}
+
+void attempts_receive_end(struct core *core, const struct executor_state *sender,
+                          const struct message *message) {
+    struct attempt *attempt = find_on(core, sender, message->task_end.id);
+    if (!attempt) return;
+    struct ending ending = parse_ending(core, message);
+    if (core->config.logging) log_ending(core, attempt, &ending);
+    for (uint32_t i = 0; i < ending.metric_count; i++)
+        directory_record_access(core, sender->peer.executor, &ending.metrics[i]);
+    if (attempt->task && ending.end->outcome == TASK_SUCCEEDED) {
+        failures_task_succeeded(core, sender);
+        if (attempt->task->stage->job)
+            jobs_keep_result(attempt->task, &attempt->rows, ending.updates);
+    }
+    struct task_state *task = remove_attempt(core, attempt);
+    if (task) handle_outcome(core, task, attempt, &ending);
+    free(attempt);
+}
+
+void attempts_lose_all(struct core *core, const struct executor_state *executor,
+                       struct pending_loss *loss) {
+    struct attempt *next = TAILQ_FIRST(&attempts_on(core, executor)->in_order);
+    for (uint32_t position = 0; next; position++) {
+        struct attempt *attempt = next;
+        next = TAILQ_NEXT(attempt, link);
+        if (core->config.logging) outbox_log(core, end_event(core, attempt, "lost", UINT64_MAX));
+        struct task_state *task = remove_attempt(core, attempt);
+        if (task && loss)
+            failures_add_lost_task(
+                loss, task,
+                (struct lost_task){.attempt_id = attempt->head.id,
+                                   .key = task_key(task),
+                                   .had_started = position < executor->hello.threads});
+        if (task) failures_retry_task(core, task);
+        free(attempt);
+    }
+}
+
+/* ---- Cancelled tasks that do not end ---- */
+
+static bool is_obstructed(const struct core *core, const struct executor_state *executor) {
+    uint32_t stuck = 0;
+    uint32_t wanted = 0;
+    const struct attempt *attempt;
+    TAILQ_FOREACH (attempt, &attempts_on(core, executor)->in_order, link) {
+        wanted += attempt->task != NULL;
+        stuck += !attempt->task && core->awake_time - attempt->cancelled_at >= CANCEL_GRACE;
+    }
+    if (stuck && purge_awaits_writers(core)) return true;
+    bool has_work = wanted || queues_have_task_for(core, executor);
+    return has_work && stuck >= executor->hello.threads;
+}
+
+void attempts_tick(struct core *core) {
+    executors_each (executor, core)
+        if (core->attempts->cancelled && executor->supervised && is_obstructed(core, executor))
+            membership_lose(core, executor, LOSS_INTENDED,
+                            "it was restarted, because a cancelled task would not end");
+}
