@@ -4,7 +4,8 @@
 
 enum { PREFETCH_DISTANCE = 32 };
 
-/* Any integer as signed, which keeps distinct keys distinct. Reads eight bytes. */
+/* Reads an integer of any width as signed, which keeps distinct keys distinct. It loads eight
+ * bytes. */
 static inline int64_t key_at(const char *data, size_t width, size_t row) {
     uint64_t bits;
     memcpy(&bits, data + row * width, sizeof bits);

@@ -1,5 +1,6 @@
-/* Ids for integer keys that lie close together, found by position in an array. It is a quarter of a
- * hash table's size for each key, and needs no hashing. Part of the table in table.h. */
+/* An index for integer keys that lie close together: an array of ids, addressed by the key minus
+ * a base. An entry takes a quarter of the memory of a hash slot, and needs no hashing. Only
+ * table.c uses it. */
 #ifndef EXECUTOR_AGGREGATE_DENSE_H
 #define EXECUTOR_AGGREGATE_DENSE_H
 

@@ -1,5 +1,5 @@
-/* Turns records whose equal keys lie side by side into groups: arrays, or streams for a function.
- */
+/* Groups records that were sorted by key. Each group becomes either one record of arrays
+ * (group_by_key), or a stream of values for the user's function (map_groups). */
 #include "executor/operators/stream.h"
 #include "executor/shuffle/keys.h"
 #include "executor/task/cursor.h"
@@ -11,7 +11,7 @@ struct groups {
     const rdd_batch *batch;
     const rdd_column *keys; /* encoded */
     uint32_t row;           /* the first of `batch` not yet handed out */
-    bool ended;             /* the current group */
+    bool ended;             /* the current group has no more values */
     /* Copies, since a group may outlive the batch it began in. */
     struct buffer key, encoded_key;
     uint8_t key_is_null;
@@ -49,16 +49,16 @@ static const rdd_batch *next_values(struct puller *puller) {
     return batch_view_slice(&groups->values, &values, first, groups->row - first);
 }
 
-static void keep(struct buffer *copy, rdd_bytes cell) {
+static void copy_cell(struct buffer *copy, rdd_bytes cell) {
     copy_padded(buffer_reset(copy, cell.size), cell.data, cell.size);
 }
 
-/* Passes over what is left of the current group. */
+/* Skips the rest of the current group, and starts the next. False at the end of the input. */
 static bool next_group(struct groups *groups) {
     while (next_values(&groups->puller)) continue;
     if (!has_records(groups)) return false;
-    keep(&groups->key, rdd_cell(groups->batch->columns, groups->row));
-    keep(&groups->encoded_key, rdd_cell(groups->keys, groups->row));
+    copy_cell(&groups->key, rdd_cell(groups->batch->columns, groups->row));
+    copy_cell(&groups->encoded_key, rdd_cell(groups->keys, groups->row));
     groups->key_is_null = column_is_null(groups->batch->columns, groups->row);
     groups->ended = false;
     return true;

@@ -1,6 +1,7 @@
 #include "executor/aggregate/table.h"
 
 #include "executor/shuffle/tags.h"
+#include "runtime/base/assert.h"
 #include "runtime/base/pages.h"
 
 enum { PREFETCH_DISTANCE = 24, FEWEST_SLOTS = 64 };
@@ -13,7 +14,8 @@ struct slot {
     uint32_t id; /* RDD__SKIP if empty, and then `high` is LONG_KEY, which no short key matches */
 };
 
-/* One batch's look-ups. Keys that it adds stay in the batch until it is done. */
+/* The state of one batch's look-ups. Keys that are added meanwhile are read from the batch, and
+ * copied only at the end. */
 struct probe {
     struct tag tags[BATCH_ROWS + PREFETCH_DISTANCE];
     const rdd_column *keys;
@@ -96,8 +98,8 @@ void key_table_clear(struct key_table *table) {
     resize(table, capacity);
 }
 
-/* Settles, with no branch to mispredict, every short key that sits in its home slot. Lists the
- * rest. */
+/* The fast path, which has no branch to mispredict: finds every short key that is in its home
+ * slot. Lists the other rows in `unsettled`, and returns how many. */
 static uint32_t try_homes(const struct key_table *table, const struct tag *tags, uint32_t count,
                           uint32_t *restrict ids, uint32_t *restrict unsettled) {
     const struct slot *slots = table->slots;
@@ -144,7 +146,8 @@ static inline void prefetch_long_keys(const struct probe *probe, const uint32_t 
     if (near < probe->stored_count) __builtin_prefetch(rdd_cell(probe->stored, near).data);
 }
 
-/* Adds unknown keys if there is a `fresh` to list them in. */
+/* Finds each key's id. Unknown keys are added if `fresh` is not NULL, and their rows listed
+ * there. */
 static uint32_t look_up(struct key_table *table, const rdd_column *keys, uint32_t count,
                         uint32_t *ids, uint32_t *fresh) {
     struct probe probe;
@@ -190,6 +193,7 @@ static void reindex(struct key_table *table, const rdd_column *keys, uint32_t co
 
 uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint32_t *ids,
                           uint32_t *fresh) {
+    ASSERT(batch->count <= BATCH_ROWS);
     const rdd_batch *record = key_attach(&table->encoder, batch);
     const rdd_column *keys = &record->columns[table->encoder.stored_at];
     uint32_t known = key_table_count(table);
@@ -198,12 +202,13 @@ uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint3
         reindex(table, keys, batch->count, ids);
     uint32_t added = table->dense.ids ? dense_insert(&table->dense, batch->count, known, ids, fresh)
                                       : look_up(table, keys, batch->count, ids, fresh);
-    /* Callers spill at a working_memory of 1 GiB at most, well before a column can fill. */
+    /* Callers spill when they hold 1 GiB at most, well before a column reaches its limit. */
     if (!builder_add_rows(&table->keys, record, fresh, added)) out_of_memory(batch_bytes(record));
     return added;
 }
 
 void key_table_find(struct key_table *table, const rdd_batch *batch, uint32_t *ids) {
+    ASSERT(batch->count <= BATCH_ROWS);
     const rdd_column *keys = key_encode(&table->encoder, batch);
     if (table->dense.ids)
         dense_find(&table->dense, keys, batch->count, ids);

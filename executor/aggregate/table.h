@@ -1,6 +1,7 @@
-/* The hash table behind combines and joins. It numbers keys from 0 in the order they first appear,
- * so callers keep their values in plain arrays, and nothing they emit depends on the table's size.
- */
+/* The hash table behind combines and joins. It numbers keys from 0 in the order they first
+ * appear, so callers keep their values in plain arrays, and nothing they emit depends on the
+ * table's size. It uses open addressing with linear probing, or a plain array (dense.h) while
+ * the keys are integers that lie close together. A table is used by one thread. */
 #ifndef EXECUTOR_AGGREGATE_TABLE_H
 #define EXECUTOR_AGGREGATE_TABLE_H
 
@@ -30,7 +31,7 @@ static inline uint32_t key_table_count(const struct key_table *table) {
  * in id order, and returns how many. */
 uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint32_t *ids,
                           uint32_t *fresh);
-/* Gives RDD__SKIP for a key that is not there. */
+/* Gives each record's id, or RDD__SKIP if its key is not in the table. */
 void key_table_find(struct key_table *table, const rdd_batch *batch, uint32_t *ids);
 /* The key columns by id, valid until the table changes. */
 rdd_batch key_table_keys(struct key_table *table);

@@ -5,7 +5,7 @@
 /* About as many as stay in the processor's cache. */
 enum { CACHED_TOTALS = 4096 };
 
-/* What users' functions see as an rdd_bytes. */
+/* A variable-length total. Users' functions see the same memory as an rdd_bytes. */
 struct held {
     char *data;
     size_t size;

@@ -1,4 +1,4 @@
-/* Operators that push each batch through a function: map in its shapes, and filter. */
+/* Operators that pass each batch through a user's function: map and its variants, and filter. */
 #include "executor/operators/subset.h"
 #include "executor/task/invocation.h"
 #include "runtime/plan/parameters.h"
@@ -8,7 +8,8 @@ struct mapper {
     struct invocation invocation;
     const struct map_parameters *parameters;
     struct builder output;
-    /* The shapes that keep input columns gather what the function emits, then add those. */
+    /* For map_values and key_by, the function's output goes here first, to be joined with the
+     * input columns that are kept. */
     struct sink emitted;
     struct sink *consumer;
     const rdd_batch *input;
@@ -74,14 +75,14 @@ struct expander {
     uint32_t owned;
 };
 
-static void own_values(struct expander *expander, uint32_t count) {
+static void assign_owners(struct expander *expander, uint32_t count) {
     for (uint32_t i = expander->owned; i < count; i++) expander->owners[i] = expander->row;
     expander->owned = count;
 }
 
 static bool push_with_key(struct sink *sink, const rdd_batch *values) {
     struct expander *expander = CONTAINER_OF(sink, struct expander, mapper.emitted);
-    own_values(expander, values->count);
+    assign_owners(expander, values->count);
     expander->owned = 0;
     struct pick picks[] = {{expander->mapper.input->columns, 1, expander->owners, 0},
                            {values->columns, values->column_count, NULL, 0}};
@@ -100,7 +101,7 @@ static bool expand_push(struct sink *sink, const rdd_batch *batch) {
             columns[i] = column_from(&values.columns[i], row);
         expander->row = row;
         if (!call_map(mapper, &mapper->kept.batch, &mapper->output)) return false;
-        own_values(expander, mapper->output.out.count);
+        assign_owners(expander, mapper->output.out.count);
     }
     return builder_flush(&mapper->output);
 }

@@ -1,4 +1,4 @@
-/* Operators that put two RDDs' records side by side, with no key: zip and cartesian. */
+/* Operators that pair the records of two RDDs without a key: zip and cartesian. */
 #include "executor/blocks/blocks.h"
 #include "executor/task/bucket.h"
 #include "executor/task/cursor.h"
@@ -9,7 +9,7 @@ struct zipper {
     struct sink *consumer;
     struct cursor *cursor;
     const rdd_batch *right;
-    uint32_t used; /* of `right` */
+    uint32_t used; /* how many records of `right` have been paired */
     struct batch_view left_part, right_part, joined;
 };
 
@@ -51,7 +51,8 @@ bool run_zip(const struct step *step, struct sink *sink) {
     return complete;
 }
 
-/* The right partition is computed once, set aside, and replayed for each batch of the left. */
+/* The right partition is computed once into a spill file, and read again for each batch of the
+ * left. */
 struct product {
     struct sink left_sink, right_sink;
     struct bucket_sink right;

@@ -1,5 +1,6 @@
-/* OP_PIPE: one run of a shell command per partition. The task's own thread feeds it and drains it
- * by turns, so neither side can block the other. */
+/* rdd_pipe: runs a shell command once per partition. The task's own thread polls both of its
+ * pipes, writing records and reading lines as each becomes ready, so neither can block the
+ * other. */
 #include "executor/task/task.h"
 #include "runtime/base/wire.h"
 #include "runtime/text/records.h"
@@ -16,7 +17,7 @@
 #define READ_BYTES (64 * KIB)
 enum { CANCEL_CHECK_MILLISECONDS = 100 };
 
-/* Each is a pipe, whose other end the shell gets. */
+/* The pipes to the shell. Nothing is written to the lifeline; only its closing matters. */
 enum channel { INPUT, OUTPUT, LIFELINE, CHANNELS };
 static const int shell_descriptors[CHANNELS] = {STDIN_FILENO, STDOUT_FILENO, 3};
 
@@ -34,7 +35,7 @@ struct piping {
     struct buffer outgoing, incoming;
     struct text_window text;
     struct spans spans;
-    struct builder output; /* so that batches do not depend on the command's timing */
+    struct builder output; /* rebatches the lines, so that batches do not depend on timing */
 };
 
 static void close_end(int *end) {
@@ -140,7 +141,8 @@ static bool finish(struct piping *piping) {
     close_end(&piping->ends[INPUT]);
     while (piping->ends[OUTPUT] >= 0)
         if (!exchange(piping, &(rdd_bytes){0})) return false;
-    /* It may close its output long before it exits, and the task may be cancelled meanwhile. */
+    /* The command may close its output long before it exits, and the task may be cancelled
+     * meanwhile. */
     for (useconds_t pause = 50; !task_stopped(piping->task); pause = MIN(2 * pause, 100000)) {
         int status;
         pid_t ended = waitpid(piping->shell, &status, WNOHANG);

@@ -1,4 +1,4 @@
-/* Random samples: the user's, and the sketch of keys that a sort chooses its bounds from. */
+/* Random samples: rdd_sample, and the sample of keys from which a sort chooses its range bounds. */
 #include "executor/task/task.h"
 #include "runtime/base/random.h"
 #include "runtime/plan/parameters.h"
@@ -7,7 +7,7 @@
 
 /* exp(-mean) must not underflow, so a larger mean is drawn in pieces. */
 #define MAX_POISSON_MEAN 256.0
-/* A longer key is no use as a bound. */
+/* Longer keys are left out of the sample, since every executor must hold all the bounds. */
 #define MAX_SKETCHED_KEY (64 * KIB)
 #define MAX_SKETCH_BYTES MIB
 
@@ -15,11 +15,12 @@ struct sampler {
     struct sink sink;
     const struct sample_parameters *parameters;
     uint64_t random;
-    double chance_of_none; /* for each piece of the mean */
+    double chance_of_none; /* the chance that one piece of the mean gives no copy */
     uint64_t pieces;
     struct builder output;
 };
 
+/* Draws from a Poisson distribution by Knuth's method, which multiplies uniform numbers. */
 static uint64_t draw_copies(struct sampler *sampler) {
     uint64_t copies = 0;
     for (uint64_t piece = 0; piece < sampler->pieces; piece++) {
@@ -80,7 +81,8 @@ bool run_sample(const struct step *step, struct sink *sink) {
     return step_finish(step, &sampler.output, step_read(step, 0, &sampler.sink));
 }
 
-/* Keeps each key with one chance, which halves whenever too many are held. */
+/* Samples a stream of unknown length. Every key is kept with the same chance. Whenever too many
+ * are held, the chance halves and a random half is dropped. */
 struct sketcher {
     struct sink sink;
     uint64_t random;

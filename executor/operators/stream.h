@@ -1,4 +1,4 @@
-/* What stands behind the rdd_input of a function that pulls its records. */
+/* The state behind the rdd_input of a function that pulls its records with rdd_next. */
 #ifndef EXECUTOR_OPERATORS_STREAM_H
 #define EXECUTOR_OPERATORS_STREAM_H
 

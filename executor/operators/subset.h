@@ -1,16 +1,17 @@
-/* Some of a batch's records as a batch. Variable-length values are borrowed, not copied. */
+/* Makes a batch from chosen rows of another. Fixed-width values are copied, and variable-length
+ * ones are borrowed. */
 #ifndef EXECUTOR_OPERATORS_SUBSET_H
 #define EXECUTOR_OPERATORS_SUBSET_H
 
 #include "runtime/data/batch.h"
 
-/* A zeroed one is ready. */
+/* A zeroed one is ready for use. */
 struct subset {
     struct batch_view view;
     struct buffer memory;
 };
 
-/* Valid while `batch` is, until the next call. `wanted` is as in struct sink. */
+/* The result is valid until `batch` goes or the next call. `wanted` is as in struct sink. */
 const rdd_batch *subset_of(struct subset *subset, const rdd_batch *batch, const uint32_t *rows,
                            uint32_t count, const bool *wanted);
 void subset_fini(struct subset *subset);

@@ -1,6 +1,9 @@
-/* Numbers become big-endian with the sign flipped. In a string a zero byte becomes 00 FF, and 00 00
- * ends it. Other arrays put 01 before each element and 00 after the last. An optional value starts
- * with a byte that places absence first or last. Descending columns are inverted. */
+/* The ordered encoding of each type:
+ *
+ * A number becomes big-endian with its sign bit flipped. In a string, a zero byte becomes 00 FF,
+ * and 00 00 marks the end. Any other array has 01 before each element and 00 after the last. An
+ * optional value starts with a byte that sorts absent values first or last. The bytes of a
+ * descending column are inverted. */
 #include "executor/shuffle/keys.h"
 
 #include "runtime/plan/parameters.h"
@@ -15,7 +18,8 @@ static uint64_t ordered_real(double value) {
     return bits >> 63 ? ~bits : bits | (uint64_t)1 << 63;
 }
 
-/* A number's order in the top bits. Reads eight bytes. */
+/* Maps a number to 64 bits that order as it does, aligned to the top. It reads eight bytes
+ * whatever the size. */
 static inline uint64_t ordered_bits(rdd_kind kind, size_t size, const char *from) {
     uint64_t bits;
     memcpy(&bits, from, sizeof bits);
@@ -141,7 +145,7 @@ static void encode_rows(struct key_encoder *encoder, const rdd_batch *batch) {
     encoder->column = (rdd_column){.data = start, .starts = offsets, .ends = offsets + 1};
 }
 
-/* One number of each record, and its place in each key. */
+/* Where one field lies in each record, and where its encoding goes in each key. */
 struct strided {
     const char *from;
     size_t from_stride;
@@ -199,7 +203,7 @@ static char *encode_column(const rdd_type *type, unsigned flags, const rdd_colum
     return records.to;
 }
 
-/* Keys of fixed width go a field at a time. */
+/* Keys of fixed width are encoded one field at a time, for all rows. */
 static void encode_columns(struct key_encoder *encoder, const rdd_batch *batch) {
     char *to = buffer_reset(&encoder->data, (size_t)batch->count * encoder->width);
     encoder->column = (rdd_column){.data = to, .width = encoder->width};
@@ -235,7 +239,7 @@ bool key_may_precede(const struct key_encoder *encoder, const rdd_batch *batch, 
     if (type->optional && (bound.data[0] != presence_byte(false, 0) ||
                            (column->nulls && memchr(column->nulls, 1, batch->count))))
         return true;
-    /* The bits below a narrow number's own may be anything. */
+    /* For a number under 64 bits, the bits below its own are set, so that they never decide. */
     uint64_t most = load_prefix(bound.data + type->optional, type->size) |
                     ~(UINT64_MAX << (64 - 8 * type->size));
     struct strided at = {.from = column->data,
@@ -246,16 +250,16 @@ bool key_may_precede(const struct key_encoder *encoder, const rdd_batch *batch, 
     return any_at_most(type->kind, type->size, at, most);
 }
 
-struct survey {
+struct key_traits {
     size_t bytes;
     bool has_reals;
 };
 
-static int survey_leaf(rdd_kind kind, size_t size, size_t offset, size_t count, void *state) {
+static int add_leaf_traits(rdd_kind kind, size_t size, size_t offset, size_t count, void *state) {
     (void)offset;
-    struct survey *survey = state;
-    survey->bytes += size * count;
-    survey->has_reals |= kind == RDD_KIND_F32 || kind == RDD_KIND_F64;
+    struct key_traits *key_traits = state;
+    key_traits->bytes += size * count;
+    key_traits->has_reals |= kind == RDD_KIND_F32 || kind == RDD_KIND_F64;
     return 0;
 }
 
@@ -263,18 +267,18 @@ void key_encoder_init(struct key_encoder *encoder, struct schema record, uint32_
                       const uint8_t *flags) {
     *encoder = (struct key_encoder){
         .key = schema_slice(record, 0, key_columns), .flags = flags, .stored = record};
-    struct survey survey = {0};
+    struct key_traits key_traits = {0};
     bool fixed = true;
     for (const rdd_type *type = record.types; type < record.types + key_columns; type++) {
-        type_each_leaf(type, survey_leaf, &survey);
-        survey.bytes += type->optional;
+        type_each_leaf(type, add_leaf_traits, &key_traits);
+        key_traits.bytes += type->optional;
         fixed &= type_is_fixed(type);
     }
     const rdd_type *first = record.types;
     encoder->direct =
         key_columns == 1 && !first->optional &&
-        (flags ? is_string(first) && !(flags[0] & KEY_DESCENDING) : !survey.has_reals);
-    encoder->width = !fixed ? 0 : encoder->direct ? first->size : (uint32_t)survey.bytes;
+        (flags ? is_string(first) && !(flags[0] & KEY_DESCENDING) : !key_traits.has_reals);
+    encoder->width = !fixed ? 0 : encoder->direct ? first->size : (uint32_t)key_traits.bytes;
     if (encoder->direct) return;
     for (uint32_t i = 0; i < record.count; i++) array_push(&encoder->stored_types, record.types[i]);
     array_push(&encoder->stored_types,

@@ -1,5 +1,6 @@
-/* Keys as plain bytes. Whatever a key's types, equal keys encode to equal bytes, and in an ordered
- * encoding memcmp gives their order. So hashing, sorting and merging know nothing of types. */
+/* Encodes keys as plain bytes. Whatever their types, equal keys encode to equal bytes, and in an
+ * ordered encoding memcmp gives their order. So hashing, sorting and merging need not know about
+ * types. An encoder is used by one thread. */
 #ifndef EXECUTOR_SHUFFLE_KEYS_H
 #define EXECUTOR_SHUFFLE_KEYS_H
 
@@ -11,8 +12,8 @@ struct key_encoder {
     const uint8_t *flags; /* per column, as in struct sort_order; NULL if only equality matters */
     uint32_t width;       /* of every encoded key; 0 if it varies */
     bool direct;          /* the key's one column is its own encoding */
-    struct schema stored; /* of what key_attach gives */
-    uint32_t stored_at;   /* the encoded column in that */
+    struct schema stored; /* the schema of key_attach's result */
+    uint32_t stored_at;   /* the index of the encoded key in that schema */
     ARRAY(rdd_type) stored_types;
     struct buffer data, offsets;
     rdd_column column;
@@ -24,7 +25,7 @@ void key_encoder_init(struct key_encoder *encoder, struct schema record, uint32_
                       const uint8_t *flags);
 void key_encoder_fini(struct key_encoder *encoder);
 
-/* These are valid while `batch` is, until the next call. */
+/* The results of these two are valid until `batch` goes or the next call. */
 const rdd_column *key_encode(struct key_encoder *encoder, const rdd_batch *batch);
 /* The record's columns, then the encoded key unless it is direct. */
 const rdd_batch *key_attach(struct key_encoder *encoder, const rdd_batch *batch);
@@ -33,7 +34,8 @@ const rdd_batch *key_attach(struct key_encoder *encoder, const rdd_batch *batch)
  * comes after the encoded `bound`. It costs far less than encoding them. */
 bool key_may_precede(const struct key_encoder *encoder, const rdd_batch *batch, rdd_bytes bound);
 
-/* Up to eight bytes from `data`, which has PADDING, as a number that orders as they do. */
+/* The first eight bytes of `data`, padded with zeros, as a number that orders as they do. `data`
+ * must have PADDING after it. */
 static inline uint64_t load_prefix(const char *data, size_t size) {
     uint64_t word;
     memcpy(&word, data, sizeof word);

@@ -1,4 +1,5 @@
-/* The order a node sorts or partitions by: its encoded keys' own, or the user's comparator's. */
+/* The order by which a node sorts or range-partitions: that of the encoded keys, or that of the
+ * user's comparator. */
 #ifndef EXECUTOR_SHUFFLE_ORDER_H
 #define EXECUTOR_SHUFFLE_ORDER_H
 
@@ -12,7 +13,7 @@ struct order {
     bool custom;
 };
 
-/* False if the task stopped; order_fini is due either way. */
+/* False if the task stopped. Call order_fini in either case. */
 static inline bool order_init(struct order *order, const struct step *step, struct schema record,
                               const struct sort_order *parameters) {
     order->custom = step->node->functions[0].code != NULL;
@@ -28,7 +29,7 @@ static inline void order_fini(struct order *order) {
     key_encoder_fini(&order->encoder);
 }
 
-/* For a custom order only. */
+/* Compares the listed rows of `a` with one row of `b`. Only for an order with a comparator. */
 static inline void order_compare_rows(struct order *order, const rdd_column *a,
                                       const uint32_t *a_rows, uint32_t count, const rdd_column *b,
                                       uint32_t b_row, int *signs) {

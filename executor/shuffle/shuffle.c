@@ -1,4 +1,6 @@
-/* The map side of a shuffle: chooses each record's reducer, and writes the map output. */
+/* The map side of a shuffle. It chooses each record's reducer by hash, by range, by the user's
+ * partitioner or in turn, gathers each reducer's records into batches, and writes those to the
+ * map output. */
 #include "executor/blocks/blocks.h"
 #include "executor/shuffle/order.h"
 #include "executor/shuffle/scatter.h"
@@ -10,8 +12,8 @@ struct bounds {
     struct order order;
     struct builder keys;
     uint32_t count;
-    size_t shared;      /* bytes that all of them start with */
-    uint64_t *prefixes; /* of what follows those */
+    size_t shared;      /* the length of the prefix that all bounds have in common */
+    uint64_t *prefixes; /* of each bound, the eight bytes after that common prefix */
 };
 
 struct writer {
@@ -48,7 +50,8 @@ static bool bounds_init(struct bounds *bounds, const struct step *step,
     while (bounds->shared < MIN(first.size, last.size) &&
            first.data[bounds->shared] == last.data[bounds->shared])
         bounds->shared++;
-    /* Checking a shared start costs a comparison a key, which only a long one repays. */
+    /* Checking for the common prefix costs one more comparison per key, which pays only if it is
+     * long. */
     if (bounds->shared < 7 || bounds->count == 1) bounds->shared = 0;
     for (uint32_t i = 0; i < bounds->count; i++) {
         rdd_bytes bound = rdd_cell(keys, i);
@@ -176,7 +179,7 @@ static bool writer_push(struct sink *sink, const rdd_batch *batch) {
     return scatter_add(&writer->scatter, batch, targets);
 }
 
-/* Pushes nothing: its records are read from the map output. */
+/* It pushes nothing, since reducers read its records from the map output. */
 bool run_shuffle_write(const struct step *step, struct sink *sink) {
     (void)sink;
     const struct shuffle_parameters *parameters = PARAMETERS(step->node, struct shuffle_parameters);

@@ -1,6 +1,6 @@
-/* Records that outgrew an operator's memory, split by key into buckets that are then handled in
- * turn.
- */
+/* Hash partitioning for an operator whose records outgrow its working memory. The records are
+ * split by key into the buckets of a spill file, and the operator then handles one bucket at a
+ * time, splitting again if need be. Used on the task's thread. */
 #ifndef EXECUTOR_SHUFFLE_SPILL_H
 #define EXECUTOR_SHUFFLE_SPILL_H
 
@@ -10,8 +10,8 @@
 
 enum {
     SPILL_BUCKETS = 16,
-    /* A bucket still too large after this many splits holds a few huge keys, which no split parts.
-     */
+    /* A bucket that is still too large after this many splits holds a few huge keys, which
+     * splitting cannot separate. */
     MAX_SPILL_LEVEL = 5
 };
 
@@ -26,10 +26,10 @@ struct spill {
 /* `level` counts the splits these records have been through. */
 struct spill *spill_new(const struct step *step, struct schema schema, uint32_t key_columns,
                         unsigned level);
-/* Ends the adding. */
+/* Writes out what is still buffered. Call it before reading the buckets. */
 bool spill_close(struct spill *spill);
 struct bucket spill_bucket(const struct spill *spill, uint32_t index);
-/* Takes NULL too. */
+/* Accepts NULL. */
 void spill_free(struct spill *spill);
 
 #endif

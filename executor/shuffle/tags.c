@@ -13,7 +13,8 @@ static inline struct tag tag_from(uint64_t low, uint32_t high) {
 }
 
 static inline struct tag tag_of(const char *data, size_t size) {
-    /* Read at an offset, this keeps a short key's bytes and clears the rest. */
+    /* Read from an offset that depends on the size, this is a mask that keeps just the key's
+     * bytes. */
     static const uint8_t WINDOW[24] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
     if (RDD__UNLIKELY(size > LONGEST_SHORT_KEY)) return tag_from(XXH3_64bits(data, size), LONG_KEY);
     const uint8_t *mask = WINDOW + LONGEST_SHORT_KEY - size;

@@ -1,4 +1,5 @@
-/* A fixed-size stand-in for an encoded key: a short key itself, or a long one's hash. */
+/* Hashing of encoded keys. A tag is a fixed-size summary of a key: the key itself if it is
+ * short, so that comparing tags is enough, or else its 64-bit hash. */
 #ifndef EXECUTOR_SHUFFLE_TAGS_H
 #define EXECUTOR_SHUFFLE_TAGS_H
 
@@ -10,13 +11,13 @@ enum { LONGEST_SHORT_KEY = 11 };
 struct tag {
     uint64_t low;  /* the first eight bytes, or the hash */
     uint32_t high; /* three more bytes and the length, or LONG_KEY */
-    uint32_t hash; /* of the two, for a table */
+    uint32_t hash; /* of `low` and `high`, for choosing a slot in a hash table */
 };
 
 void tag_keys(const rdd_column *keys, uint32_t count, struct tag *tags);
 
-/* Gives each key a number below `buckets`. Each `salt` gives an unrelated spread, and none is
- * related to the tables' own. */
+/* Assigns each key to a bucket below `buckets`. The assignments for different salts are
+ * independent of each other, and of the hash that tables use. */
 void spread_keys(const rdd_column *keys, uint32_t count, uint64_t salt, uint32_t buckets,
                  uint32_t *targets);
 

@@ -1,9 +1,11 @@
-/* A three-way quicksort. One call compares a whole range with its pivot, so the comparator is
- * inlined, its loads overlap, and no branch depends on its answer. */
+/* A stable three-way quicksort. A single call of the user's loop compares a whole range with its
+ * pivot. That lets the comparator be inlined and its loads overlap, and no branch depends on its
+ * answer. Partitioning keeps the order within each part, which makes the sort stable. */
 #include "executor/sort/quick.h"
 
 #include "runtime/base/random.h"
 
+/* In a range of at least this size, one comparison is also made in reverse, as a check. */
 enum { CHECKED_FROM = 16 };
 
 struct range {

@@ -20,8 +20,9 @@ struct range {
 
 struct sorter {
     rdd_column keys;
-    /* Key bytes in a prefix. Keys of varying length give seven, and in the last byte how many they
-     * have left, up to 8, so that a key sorts before a longer one that continues with zeros. */
+    /* How many key bytes a prefix holds: 8 for keys of fixed width, else 7. The last byte then
+     * says how many bytes the key has left, up to 8, so that a key sorts before a longer one
+     * that continues with zeros. */
     uint32_t stride;
     struct entry *entries, *spare;
     ARRAY(struct range) pending;
@@ -57,8 +58,8 @@ static size_t shared_bytes(const struct sorter *sorter, struct range range) {
     return shared;
 }
 
-/* Moves on to the next bytes of keys whose prefixes are all equal. */
-static void descend(struct sorter *sorter, struct range range) {
+/* For a range whose prefixes are all equal: loads the next ones, and queues the range again. */
+static void load_next_prefixes(struct sorter *sorter, struct range range) {
     struct entry *entries = sorter->entries + range.start;
     if (!continues(sorter, entries[0].prefix, range.depth)) return;
     range.depth += sorter->stride;
@@ -72,7 +73,7 @@ static void descend(struct sorter *sorter, struct range range) {
     array_push(&sorter->pending, range);
 }
 
-/* For a short range, or one made of short ranges that are already in order. */
+/* Sorts a short range, or one that consists of short ranges which are already in order. */
 static void finish_by_insertion(struct sorter *sorter, struct range range) {
     struct entry *entries = sorter->entries + range.start;
     bool ties = false;
@@ -88,12 +89,13 @@ static void finish_by_insertion(struct sorter *sorter, struct range range) {
         for (end = first + 1; end < range.count && entries[end].prefix == entries[first].prefix;)
             end++;
         if (end - first > 1)
-            descend(sorter, (struct range){range.start + first, end - first, range.depth});
+            load_next_prefixes(sorter,
+                               (struct range){range.start + first, end - first, range.depth});
     }
 }
 
 /* Queues the large buckets, and finishes each stretch of small ones in one sweep. */
-static void settle_buckets(struct sorter *sorter, struct range range, const uint32_t *ends,
+static void finish_buckets(struct sorter *sorter, struct range range, const uint32_t *ends,
                            size_t buckets) {
     uint32_t settled = 0;
     for (uint32_t bucket = 0, start = 0; bucket < buckets; start = ends[bucket++]) {
@@ -108,8 +110,8 @@ static void settle_buckets(struct sorter *sorter, struct range range, const uint
                         (struct range){range.start + settled, range.count - settled, range.depth});
 }
 
-/* Buckets by the top bits of each prefix's distance from the least, so no pass is spent on bits
- * that all keys share. */
+/* One counting-sort pass, on the top bits of each prefix's distance from the least. That way no
+ * pass is spent on bits that all keys share. */
 static void distribute(struct sorter *sorter, struct range range) {
     struct entry *entries = sorter->entries + range.start;
     uint64_t least = UINT64_MAX;
@@ -119,7 +121,7 @@ static void distribute(struct sorter *sorter, struct range range) {
         greatest = MAX(greatest, entries[i].prefix);
     }
     if (least == greatest) {
-        descend(sorter, range);
+        load_next_prefixes(sorter, range);
         return;
     }
     int spread_bits = 64 - __builtin_clzll(greatest - least);
@@ -134,7 +136,7 @@ static void distribute(struct sorter *sorter, struct range range) {
     for (uint32_t i = 0; i < range.count; i++)
         spare[next[(entries[i].prefix - least) >> shift]++] = entries[i];
     memcpy(entries, spare, range.count * sizeof *entries);
-    settle_buckets(sorter, range, next, buckets);
+    finish_buckets(sorter, range, next, buckets);
 }
 
 uint32_t *radix_sort(const rdd_column *keys, uint32_t count, struct buffer *memory) {

@@ -1,4 +1,6 @@
-/* A stable in-memory sort of encoded keys: radix passes on eight bytes of them at a time. */
+/* A stable in-memory sort of encoded keys, by most significant digit first. It sorts entries
+ * that hold a row and an eight-byte prefix of its key, finishes short ranges by insertion, and
+ * loads the next prefix only for keys that are still tied. */
 #ifndef EXECUTOR_SORT_RADIX_H
 #define EXECUTOR_SORT_RADIX_H
 

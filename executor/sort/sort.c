@@ -1,10 +1,16 @@
-/* Sorts a partition, or finds its first records. What outgrows the working_memory is set aside in
- * sorted runs. */
+/* Sorts one partition, or finds its first `limit` records. Records are held until the working
+ * memory is full, then sorted and written to a spill file as a run; the runs are merged at the
+ * end.
+ *
+ * With a limit, the held records are cut back to the best `limit` whenever there are twice as
+ * many. The last of those is a cutoff, and later records that do not precede it are dropped at
+ * once. */
 #include "executor/blocks/blocks.h"
 #include "executor/sort/merge.h"
 #include "executor/sort/quick.h"
 #include "executor/sort/radix.h"
 #include "executor/task/bucket.h"
+#include "runtime/base/assert.h"
 
 struct sort {
     struct sink sink;
@@ -14,7 +20,7 @@ struct sort {
     struct builder held;
     struct buffer memory;
     struct bucket_sink runs;
-    bool has_cutoff; /* the first `limit` records held are in order, so later keys can be skipped */
+    bool has_cutoff; /* the first `limit` held records are in order */
 };
 
 static const rdd_column *held_keys(struct sort *sort) {
@@ -47,22 +53,22 @@ static bool write_run(struct sort *sort) {
     return written;
 }
 
-static bool keep_leaders(struct sort *sort) {
-    struct builder leaders;
-    builder_init(&leaders, sort->held.schema, NULL);
-    bool kept =
-        empty_into(sort, &leaders) && builder_add_batch(&sort->held, builder_batch(&leaders));
+static bool keep_best(struct sort *sort) {
+    struct builder best;
+    builder_init(&best, sort->held.schema, NULL);
+    bool kept = empty_into(sort, &best) && builder_add_batch(&sort->held, builder_batch(&best));
     sort->has_cutoff = true;
-    return step_finish(sort->step, &leaders, kept);
+    return step_finish(sort->step, &best, kept);
 }
 
-static bool hold_contenders(struct sort *sort, const rdd_batch *batch) {
+static bool hold_below_cutoff(struct sort *sort, const rdd_batch *batch) {
     const rdd_column *keys = &batch->columns[sort->order.encoder.stored_at];
-    const rdd_column *leaders = held_keys(sort);
+    ASSERT(sort->held.out.count >= sort->limit);
+    const rdd_column *best = held_keys(sort);
     uint32_t rows[BATCH_ROWS];
     uint32_t count = 0;
     for (uint32_t row = 0; row < batch->count; row++)
-        if (order_compare(&sort->order, keys, row, leaders, (uint32_t)sort->limit - 1) < 0)
+        if (order_compare(&sort->order, keys, row, best, (uint32_t)sort->limit - 1) < 0)
             rows[count++] = row;
     return builder_add_rows(&sort->held, batch, rows, count);
 }
@@ -73,10 +79,11 @@ static bool sort_push(struct sink *sink, const rdd_batch *batch) {
         !key_may_precede(&sort->order.encoder, batch, rdd_cell(held_keys(sort), sort->limit - 1)))
         return true;
     batch = key_attach(&sort->order.encoder, batch);
-    if (!(sort->has_cutoff ? hold_contenders(sort, batch) : builder_add_batch(&sort->held, batch)))
+    if (!(sort->has_cutoff ? hold_below_cutoff(sort, batch)
+                           : builder_add_batch(&sort->held, batch)))
         return false;
     size_t count = sort->held.out.count;
-    if (count / 2 > sort->limit && !keep_leaders(sort)) return false;
+    if (count / 2 > sort->limit && !keep_best(sort)) return false;
     size_t bytes = growing_bytes(builder_bytes(&sort->held)) + count * RADIX_BYTES_PER_KEY;
     return bytes <= sort->step->task->executor->working_memory || write_run(sort);
 }

@@ -1,6 +1,6 @@
-/* Batches an operator reads: one bucket of a spill_file that it filled, or else one of its step's
- * inputs.
- */
+/* A source of batches for an operator that spills: either one bucket of a spill file that it
+ * filled earlier, or one of its step's inputs. The same code can then serve the first pass and
+ * the later ones. Used on the task's thread. */
 #ifndef EXECUTOR_TASK_BUCKET_H
 #define EXECUTOR_TASK_BUCKET_H
 
@@ -8,14 +8,14 @@
 
 struct bucket {
     const struct step *step;
-    struct spill_file *spill_file; /* NULL for the step's input */
+    struct spill_file *spill_file; /* NULL to read the step's input number `index` */
     uint32_t index;
 };
 
-/* As step_read. */
+/* Pushes every batch to `sink`, with the same result as step_read. It may be called again. */
 bool bucket_replay(struct bucket bucket, struct sink *sink);
 
-/* Adds what it is given to a spill_file's bucket. */
+/* A sink that appends to one bucket of a spill file. */
 struct bucket_sink {
     struct sink sink;
     struct bucket bucket;

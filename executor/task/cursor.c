@@ -12,7 +12,7 @@ struct cursor {
     bool closing;
 };
 
-static bool hand_over(struct sink *sink, const rdd_batch *batch) {
+static bool yield_batch(struct sink *sink, const rdd_batch *batch) {
     struct cursor *cursor = (struct cursor *)sink;
     cursor->batch = batch;
     if (!cursor->closing) fiber_yield(cursor->fiber);
@@ -26,7 +26,7 @@ static void produce(void *owner) {
 
 struct cursor *cursor_new(const struct step *step, uint32_t index) {
     struct cursor *cursor = xmalloc(sizeof *cursor);
-    *cursor = (struct cursor){.sink = {.push = hand_over}, .step = *step, .index = index};
+    *cursor = (struct cursor){.sink = {.push = yield_batch}, .step = *step, .index = index};
     cursor->step.depth = 0;
     cursor->fiber = fiber_new(produce, cursor);
     if (!cursor->fiber)

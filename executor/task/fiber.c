@@ -19,7 +19,7 @@ IF_LINKED void __tsan_destroy_fiber(void *fiber);
 IF_LINKED void __tsan_switch_to_fiber(void *fiber, unsigned flags);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-struct side {
+struct stack_context {
     ucontext_t context;
     const void *stack;
     size_t stack_size;
@@ -27,7 +27,7 @@ struct side {
 };
 
 struct fiber {
-    struct side inside, outside;
+    struct stack_context inside, outside;
     char *mapping;
     void (*body)(void *owner);
     void *owner;
@@ -37,35 +37,35 @@ struct fiber {
 static _Thread_local struct fiber *starting;
 static atomic_uint live_fibers;
 
-static void arrive(void *saved, struct side *from) {
+static void finish_switch(void *saved, struct stack_context *from) {
     if (__sanitizer_finish_switch_fiber)
         __sanitizer_finish_switch_fiber(saved, &from->stack, &from->stack_size);
 }
 
-/* Not swapcontext, which AddressSanitizer intercepts only to warn. */
-static void transfer(struct side *from, struct side *to, bool returning) {
+/* This does the work of swapcontext, which AddressSanitizer would intercept and warn about. */
+static void switch_stacks(struct stack_context *from, struct stack_context *to, bool will_return) {
     void *saved = NULL;
-    volatile bool back = false;
+    volatile bool resumed = false;
     getcontext(&from->context);
-    if (!back) {
-        back = true;
+    if (!resumed) {
+        resumed = true;
         if (__sanitizer_start_switch_fiber)
-            __sanitizer_start_switch_fiber(returning ? &saved : NULL, to->stack, to->stack_size);
+            __sanitizer_start_switch_fiber(will_return ? &saved : NULL, to->stack, to->stack_size);
         if (__tsan_switch_to_fiber) {
             from->tsan = __tsan_get_current_fiber();
             __tsan_switch_to_fiber(to->tsan, 0);
         }
         setcontext(&to->context);
     }
-    arrive(saved, to);
+    finish_switch(saved, to);
 }
 
 static void enter(void) {
     struct fiber *fiber = starting;
-    arrive(NULL, &fiber->outside);
+    finish_switch(NULL, &fiber->outside);
     fiber->body(fiber->owner);
     fiber->finished = true;
-    transfer(&fiber->inside, &fiber->outside, false);
+    switch_stacks(&fiber->inside, &fiber->outside, false);
 }
 
 static void prepare(struct fiber *fiber) {
@@ -98,11 +98,11 @@ struct fiber *fiber_new(void (*body)(void *owner), void *owner) {
 
 bool fiber_resume(struct fiber *fiber) {
     starting = fiber;
-    if (!fiber->finished) transfer(&fiber->outside, &fiber->inside, true);
+    if (!fiber->finished) switch_stacks(&fiber->outside, &fiber->inside, true);
     return !fiber->finished;
 }
 
-void fiber_yield(struct fiber *fiber) { transfer(&fiber->inside, &fiber->outside, true); }
+void fiber_yield(struct fiber *fiber) { switch_stacks(&fiber->inside, &fiber->outside, true); }
 
 void fiber_free(struct fiber *fiber) {
     if (__tsan_destroy_fiber) __tsan_destroy_fiber(fiber->inside.tsan);

@@ -38,7 +38,7 @@ static void call_hook(struct invocation *invocation, void (*hook)(rdd_task *task
         hook(&invocation->handle);
 }
 
-/* Holds the lock during set-up, so that other threads wait for the one state. */
+/* The lock is held during the set-up, so that other threads wait and then share the one state. */
 static void find_executor_state(struct invocation *invocation) {
     const rdd_hooks *hooks = &invocation->function->hooks;
     pthread_mutex_lock(&states_lock);
@@ -209,6 +209,8 @@ void rdd_fail(rdd_task *task, const char *format, ...) {
     task_fail(invocation->step->task, TASK_FAILED, "%s", error.message);
 }
 
+/* Finds or inserts the accumulator's entry. The list stays sorted, so that equal updates are
+ * equal bytes. */
 static struct accumulator_update *update_for(rdd_task *task, rdd_accumulator accumulator) {
     struct accumulator_updates *updates = const_invocation_of(task)->step->updates;
     size_t at = 0;

@@ -1,4 +1,6 @@
-/* One of a node's functions at work on one partition: what stands behind its rdd_task. */
+/* One call sequence of a user's function: everything that lasts while one of a node's functions
+ * works on one partition. The rdd_task that the function sees is its first member, and
+ * invocation.c implements the public calls that take one. Used on the task's thread. */
 #ifndef EXECUTOR_TASK_INVOCATION_H
 #define EXECUTOR_TASK_INVOCATION_H
 
@@ -8,8 +10,8 @@ struct invocation {
     rdd_task handle;
     const struct step *step;
     const struct function *function;
-    const rdd_batch *batch; /* being worked on, if any, so that a failure can name its record */
-    const rdd_input *input; /* or the one being pulled from */
+    const rdd_batch *batch; /* the current input, so that a failure can name its record */
+    const rdd_input *input; /* replaces `batch` for a function that pulls records */
     const void *thread;     /* the task's, as rdd__thread gives it */
     uint64_t random;
     struct buffer scratch;
@@ -21,8 +23,8 @@ struct invocation {
 /* The function's loop, as the type that its role gives it. */
 #define CODE_OF(invocation, type) ((type *)(invocation)->function->code->run)
 
-/* Runs the set-up hooks of the node's function number `index`, which may be absent. False if the
- * task stopped; invocation_fini is due either way. */
+/* Prepares the node's function number `index`, which may be absent, and runs its set-up hooks.
+ * False if the task stopped. Call invocation_fini in either case. */
 bool invocation_init(struct invocation *invocation, const struct step *step, uint32_t index);
 void invocation_fini(struct invocation *invocation);
 

@@ -1,10 +1,11 @@
-/* A task from start to end: its result's rows, and its report to the driver. */
+/* Runs a task from start to end. The rows of a result are streamed to the driver as they are
+ * made, and MSG_TASK_END follows with the outcome, the metrics and the accumulator updates. */
 #include "executor/task/task.h"
 #include "runtime/base/clock.h"
 #include "runtime/launch/crash.h"
 #include "runtime/launch/output.h"
 
-#define ROWS_PER_MESSAGE (256 * KIB)
+#define ROW_BYTES_PER_MESSAGE (256 * KIB)
 #define MAX_BACKLOG MIB
 
 struct result {
@@ -22,7 +23,7 @@ static bool result_push(struct sink *sink, const rdd_batch *batch) {
     struct result *result = (struct result *)sink;
     struct transport *transport = result->task->executor->transport;
     batch_pack_onto(batch, &result->rows);
-    if (result->rows.size < ROWS_PER_MESSAGE) return true;
+    if (result->rows.size < ROW_BYTES_PER_MESSAGE) return true;
     while (transport_backlog(transport, DRIVER) > MAX_BACKLOG && !task_stopped(result->task))
         nanosleep(&(struct timespec){.tv_nsec = (long)MILLISECOND / 4}, NULL);
     struct message message = rows_message(result);
@@ -31,8 +32,8 @@ static bool result_push(struct sink *sink, const rdd_batch *batch) {
     return !task_stopped(result->task);
 }
 
-static void report(struct task *task, const struct result *result,
-                   const struct accumulator_updates *updates) {
+static void report_end(struct task *task, const struct result *result,
+                       const struct accumulator_updates *updates) {
     bool succeeded = task->end.outcome == TASK_SUCCEEDED;
     struct buffer payload = {0};
     buffer_append(&payload, task->metrics.items, task->metrics.count * sizeof(struct node_metrics));
@@ -62,7 +63,7 @@ void task_run(struct task *task) {
         task_fail(task, TASK_FAILED, "the task stopped before its end");
     crash_note.task = 0;
     task->end.nanoseconds = clock_now() - start;
-    report(task, &result, &updates);
+    report_end(task, &result, &updates);
     buffer_fini(&result.rows);
     array_fini(&updates.list);
     array_fini(&task->metrics);

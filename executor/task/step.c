@@ -1,4 +1,7 @@
-/* Walking a task's lineage: each step reads its inputs from blocks or from their operators. */
+/* Executes a task's lineage. Each operator reads its input with step_read, which calls the
+ * parent's operator, or reads the parent's block if it is persisted. So the calls go from the
+ * last node to the source, and batches are pushed back through all the narrow steps without
+ * being stored. */
 #include "executor/blocks/blocks.h"
 #include "executor/task/cursor.h"
 #include "runtime/base/clock.h"
@@ -44,7 +47,9 @@ bool step_compute(const struct step *step, struct sink *sink) {
     return OPERATOR_FUNCTIONS[step->node->op](step, sink) && !task_stopped(step->task);
 }
 
-/* Stands between every producer and its consumer, to keep blame and time with the right one. */
+/* Sits between each producer and its consumer. It stops the flow when the task stops, records
+ * which node is running in case of a crash, and measures the producer's time without the
+ * consumer's. */
 struct meter {
     struct sink sink;
     struct sink *consumer;
@@ -102,7 +107,7 @@ bool step_produce(const struct step *consumer, struct block_id block, struct sin
     return complete;
 }
 
-/* Whether a few of the step's inputs give a fair few of its records. */
+/* Whether a sparse sample of the step's input gives a representative sample of its output. */
 static bool allows_sketching(const struct step *step) {
     enum op op = step->node->op;
     if (op == OP_SKETCH) return true;

@@ -1,4 +1,6 @@
-/* One attempt at one partition, and the steps it is made of. A task belongs to one thread. */
+/* A task is one attempt to compute one partition of a stage. It consists of steps, one for each
+ * partition of each node that it reads. This header is what operators are written against. A
+ * task is used by one thread, except where a comment says otherwise. */
 #ifndef EXECUTOR_TASK_TASK_H
 #define EXECUTOR_TASK_TASK_H
 
@@ -20,7 +22,7 @@ struct task {
     struct task_end end; /* `outcome` stays TASK_SUCCEEDED until something fails */
     struct error error;
     ARRAY(struct node_metrics) metrics;
-    size_t join_bytes; /* held by the joins that are reading their left sides */
+    size_t join_bytes; /* memory held by the joins that are reading their left sides */
 };
 
 /* The work of producing one partition of one node. */
@@ -28,11 +30,11 @@ struct step {
     struct task *task;
     const struct node *node;
     uint32_t partition;
-    struct accumulator_updates
-        *updates;       /* of the nearest persisted block, map output or result downstream */
+    /* Those of the nearest persisted block, map output or result downstream. */
+    struct accumulator_updates *updates;
     rdd_access *access; /* RDD_COMPUTED, unless the block layer says otherwise */
-    uint32_t depth;     /* steps below it on this stack */
-    bool sketching;     /* a scattered few of the records will do, so a source may skip most */
+    uint32_t depth;     /* how many steps lie below it on this stack */
+    bool sketching;     /* only a sparse sample is wanted, so a source may skip records */
 };
 
 /* Pushes the step's records to `sink`. True if all were pushed; false if the task failed or the
@@ -47,12 +49,12 @@ operator_function step_compute;
 /* Pushes the step's input number `index` (see node_input), from a block or from lineage. */
 bool step_read(const struct step *step, uint32_t index, struct sink *sink);
 
-/* The same for any block. `consumer` has no node at the root of a task. */
+/* Pushes any partition of any node. At the root of a task, `consumer` has no node. */
 bool step_produce(const struct step *consumer, struct block_id block, struct sink *sink);
 /* A parent's node, retained; NULL if the task failed. */
 const struct node *step_parent(const struct step *step, uint32_t index);
-/* Ends an operator that fills `output`: flushes it if `complete`, frees it, and gives the result.
- */
+/* Ends an operator that fills `output`. Flushes it if `complete`, frees it, and returns what the
+ * operator should return. */
 bool step_finish(const struct step *step, struct builder *output, bool complete);
 
 /* Runs the task, and sends its rows and its MSG_TASK_END. */
@@ -66,7 +68,7 @@ bool task_fail(struct task *task, enum task_outcome outcome, const char *format,
 /* The one call that other threads may make. It takes over `message`, and the task's own thread
  * notices the failure in task_stopped or task_fail. */
 void task_fail_from_other_thread(struct task *task, char *message);
-/* Whether it failed or was cancelled. Long loops that push nothing must ask. */
+/* Whether the task has failed or was cancelled. A long loop that pushes nothing must check this. */
 bool task_stopped(struct task *task);
 
 #endif

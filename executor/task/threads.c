@@ -22,7 +22,7 @@ struct task_threads {
     ARRAY(pthread_t) threads;
 };
 
-static void *work(void *argument) {
+static void *run_tasks(void *argument) {
     struct task_threads *pool = argument;
     crash_thread_init();
     pthread_mutex_lock(&pool->lock);
@@ -54,7 +54,8 @@ struct task_threads *task_threads_new(struct executor *executor, uint32_t thread
     pthread_attr_setstacksize(&attributes, TASK_STACK_BYTES);
     pthread_attr_setguardsize(&attributes, MIB);
     for (pthread_t thread; pool->threads.count < threads; array_push(&pool->threads, thread))
-        if (pthread_create(&thread, &attributes, work, pool) != 0) out_of_memory(TASK_STACK_BYTES);
+        if (pthread_create(&thread, &attributes, run_tasks, pool) != 0)
+            out_of_memory(TASK_STACK_BYTES);
     pthread_attr_destroy(&attributes);
     return pool;
 }

@@ -1,5 +1,6 @@
-/* Heap allocation for bookkeeping. Running out ends the process with a message, which for an
- * executor is one more death to recover from. Bulk data belongs in pages.h. Any thread. */
+/* Heap allocation for bookkeeping, and small helpers for sizes. Running out of memory ends the
+ * process with a message; for an executor, the driver recovers as from any other loss. Bulk data
+ * belongs in pages.h. Any thread. */
 #ifndef RUNTIME_BASE_ALLOC_H
 #define RUNTIME_BASE_ALLOC_H
 

@@ -14,7 +14,7 @@ struct buffer {
     size_t capacity;
 };
 
-/* What buffers that have grown to hold `size` bytes are reckoned to take. */
+/* An upper estimate of the memory of buffers that have grown, by doubling, to hold `size` bytes. */
 static inline size_t growing_bytes(size_t size) { return 2 * size; }
 
 void buffer_grow(struct buffer *buffer, size_t capacity);

@@ -1,6 +1,7 @@
 #include "runtime/base/map.h"
 
 #include "runtime/base/alloc.h"
+#include "runtime/base/assert.h"
 #include "runtime/base/random.h"
 
 #include <stdlib.h>
@@ -27,6 +28,7 @@ void *map_get(const struct map *map, uint64_t key) {
 }
 
 void *map_put(struct map *map, uint64_t key, void *value) {
+    ASSERT(value != NULL); /* NULL marks an empty entry */
     if (map->count * 2 >= map->capacity) grow(map);
     struct map_entry *entry = probe(map, key);
     void *old = entry->value;
@@ -38,7 +40,8 @@ void *map_put(struct map *map, uint64_t key, void *value) {
 void *map_remove(struct map *map, uint64_t key) {
     void *old = map_get(map, key);
     if (!old) return NULL;
-    /* Later entries of the run move back over the hole, so no tombstone is needed. */
+    /* Linear probing with backward-shift deletion: later entries move back over the hole, so no
+     * tombstone is needed. */
     size_t mask = map->capacity - 1;
     size_t hole = (size_t)(probe(map, key) - map->entries);
     for (size_t at = (hole + 1) & mask; map->entries[at].value; at = (at + 1) & mask) {

@@ -1,6 +1,7 @@
 #include "runtime/base/pages.h"
 
 #include "runtime/base/alloc.h"
+#include "runtime/base/assert.h"
 
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
@@ -78,7 +79,7 @@ static size_t idle_allowance(void) {
 }
 
 /* `size` is rounded, and already counted as in use. */
-static void *obtain(size_t size) {
+static void *allocate(size_t size) {
     if (size < MAPPED_FROM && pool.idle_bytes <= idle_allowance()) return xmalloc(size);
     pthread_mutex_lock(&pool.lock);
     void *pages = size < MAPPED_FROM ? NULL : pop_idle(class_of(size));
@@ -98,13 +99,13 @@ void *pages_new(size_t size) {
     size = pages_size(size);
     size_t total = atomic_fetch_add(&pool.in_use, size) + size;
     if (total > pool.budget && pool.reclaim) pool.reclaim(pool.owner, total - pool.budget);
-    return obtain(size);
+    return allocate(size);
 }
 
 void *pages_new_reserved(size_t size) {
     size = pages_size(size);
     atomic_fetch_add(&pool.in_use, size);
-    return obtain(size);
+    return allocate(size);
 }
 
 void *pages_try_new(size_t size) {
@@ -113,13 +114,14 @@ void *pages_try_new(size_t size) {
     do {
         if (used + size > pool.budget) return NULL;
     } while (!atomic_compare_exchange_weak(&pool.in_use, &used, used + size));
-    return obtain(size);
+    return allocate(size);
 }
 
 void pages_free(void *pages, size_t size) {
     if (!pages) return;
     size = pages_size(size);
-    atomic_fetch_sub(&pool.in_use, size);
+    size_t was_in_use = atomic_fetch_sub(&pool.in_use, size);
+    ASSERT(was_in_use >= size);
     if (size < MAPPED_FROM) {
         free(pages);
         return;

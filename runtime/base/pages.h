@@ -1,5 +1,7 @@
-/* Memory for bulk data, counted against the process's one budget. Freed pages are kept for reuse,
- * because faulting in fresh ones costs more than filling them. Any thread. */
+/* Memory for bulk data, counted against the process's one budget. Sizes are rounded up to size
+ * classes, and freed pages are kept in a free list per class, because faulting in fresh pages
+ * costs more than filling them. Free pages count against the budget too, and are unmapped as it
+ * fills. Any thread. */
 #ifndef RUNTIME_BASE_PAGES_H
 #define RUNTIME_BASE_PAGES_H
 
@@ -15,19 +17,19 @@ void pages_set_budget(size_t bytes, pages_reclaimer *reclaim, void *owner);
 
 /* What an allocation of `size` really gets, and is counted as. */
 size_t pages_size(size_t size);
-/* Working memory: reclaims cache to stay in budget, and never fails. Hold no storage lock. The
- * contents are undefined, and aligned to 16 bytes. */
+/* Allocates working memory. It never fails, and evicts cached blocks to stay within the budget,
+ * so the caller must hold no storage lock. The contents are undefined, and aligned to 16 bytes. */
 void *pages_new(size_t size);
 /* The same without reclaiming, for the network thread, whose buffers the budget leaves room for. */
 void *pages_new_reserved(size_t size);
-/* NULL if it would exceed the budget. */
+/* Allocates without evicting. NULL if that would exceed the budget. */
 void *pages_try_new(size_t size);
 void pages_free(void *pages, size_t size);
 /* A mapping outside the budget, for munmap to free. */
 void *pages_map(size_t size);
 
-/* For a buffer that is growing: a larger size if pages of it lie idle and the budget is roomy,
- * which saves copying at each doubling on the way. */
+/* The size to give a growing buffer: more than `size` if such free pages exist and the budget
+ * has room, which saves the copying at each doubling on the way. */
 size_t pages_roomy_size(size_t size);
 
 /* What pages_try_new could still take. */

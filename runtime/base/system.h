@@ -1,4 +1,4 @@
-/* System calls with their retries and rituals done. Any thread. */
+/* Wrappers that give system calls their retries and usual set-up. Any thread. */
 #ifndef RUNTIME_BASE_SYSTEM_H
 #define RUNTIME_BASE_SYSTEM_H
 
@@ -10,10 +10,12 @@
 
 #define NO_DEADLINE UINT64_MAX
 
-/* For what no caller could mend: unless `succeeded`, prints errno and ends the process. */
+/* For failures that no caller could recover from. Unless `succeeded`, it prints "cannot ACTION"
+ * with errno, and ends the process. */
 void must(bool succeeded, const char *action);
 
-/* A thread of the library's own, which leaves the process's signals to the user's threads. */
+/* Starts one of the library's own threads. It blocks all signals but faults, so that those sent
+ * to the process reach the user's threads. */
 void service_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* An eventfd that never blocks. */

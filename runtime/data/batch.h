@@ -17,8 +17,9 @@ enum { BATCH_ROWS = 2048 };
 #define BATCH_BYTES (128 * KIB)
 #define MAX_RECORD_BYTES GIB
 
-/* Takes batches, borrowed until `push` returns. False stops the producer: either the task failed,
- * or no more records are wanted. Embed it as the first member of the consumer's own state. */
+/* The consumer of a stream of batches. Each batch is borrowed until `push` returns. A result of
+ * false stops the producer, because the task failed or no more records are wanted. Embed it as
+ * the first member of the consumer's own state. */
 struct sink {
     bool (*push)(struct sink *sink, const rdd_batch *batch);
     const bool *wanted; /* NULL, or per column whether it is read; others may arrive empty */
@@ -43,7 +44,7 @@ static inline bool column_is_null(const rdd_column *column, size_t row) {
     return column->nulls && column->nulls[row];
 }
 
-/* As builder_add_cells takes it. */
+/* A value in the form that builder_add_cells takes: its data is NULL if it is absent. */
 static inline rdd_bytes column_cell_or_null(const rdd_column *column, size_t row) {
     return column_is_null(column, row) ? (rdd_bytes){0} : rdd_cell(column, row);
 }
@@ -53,7 +54,8 @@ static inline bool column_is_dense(const rdd_column *column) {
     return !column->starts || column->ends == column->starts + 1;
 }
 
-/* Copies a value that has PADDING after it to a place that has too. */
+/* Copies a value, perhaps with extra bytes. Both the source and the target need PADDING after
+ * them. */
 static inline void copy_padded(char *to, const char *from, size_t size) {
     if (size <= 32)
         memcpy(to, from, 32);
@@ -76,7 +78,7 @@ static inline rdd_column column_from(const rdd_column *column, uint32_t row) {
     }
     return rest;
 }
-/* The bytes of the values alone. */
+/* The total size of the values, without offsets or null flags. */
 size_t column_bytes(const rdd_column *column, uint32_t count);
 size_t batch_bytes(const rdd_batch *batch);
 
@@ -125,7 +127,7 @@ void batch_pack_onto(const rdd_batch *batch, struct buffer *to);
 bool batch_unpack(rdd_bytes *bytes, struct batch_view *view);
 
 struct schema;
-/* For a batch from outside the job: whether reading it as `schema` is safe. */
+/* Checks a batch from outside the job, such as a file's: whether it is safe to read as `schema`. */
 bool batch_is_sound(const rdd_batch *batch, const struct schema *schema);
 
 #endif

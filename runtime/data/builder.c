@@ -1,7 +1,8 @@
+#include "runtime/base/assert.h"
 #include "runtime/data/builder_column.h"
 
 #define MAX_COLUMN_BYTES ((size_t)UINT32_MAX - PADDING)
-/* After an outsize record, memory past this is given back. */
+/* A column that grew past this for one huge record gives its memory back afterwards. */
 #define KEPT_BYTES (8 * BATCH_BYTES)
 
 static struct builder *builder_of(rdd_out *out) { return CONTAINER_OF(out, struct builder, out); }
@@ -12,7 +13,7 @@ static int mark_field(rdd_kind kind, size_t size, size_t offset, size_t count, v
     return 0;
 }
 
-/* A mask covers several small structs, so that applying it is a vector loop. */
+/* The mask that zeroes padding spans several small structs, so that applying it vectorises. */
 static size_t mask_bytes(size_t size) { return divide_up(256, size) * size; }
 
 static uint8_t *field_mask_new(const rdd_type *type) {
@@ -183,6 +184,7 @@ const rdd_batch *builder_batch(struct builder *builder) {
 bool builder_flush(struct builder *builder) {
     if (builder->stopped) return false;
     if (builder->out.count == 0) return true;
+    ASSERT(builder->sink && builder->out.count <= BATCH_ROWS);
     builder->pushed += builder->out.count;
     bool wanted = builder->sink->push(builder->sink, builder_batch(builder));
     builder_clear(builder);

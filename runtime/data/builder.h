@@ -1,5 +1,6 @@
-/* Builds batches from copied records. With a sink it pushes each batch as it fills; without one it
- * grows, up to 4 GiB a column. Where batches end depends only on the records given. */
+/* Builds batches by copying records. With a sink, it pushes each batch as it fills. Without one,
+ * it grows, up to 4 GiB a column. Where batches end depends only on the records given, so a
+ * recomputed partition has the same digest. A builder is used by one thread. */
 #ifndef RUNTIME_DATA_BUILDER_H
 #define RUNTIME_DATA_BUILDER_H
 
@@ -28,12 +29,12 @@ struct builder {
 void builder_init(struct builder *builder, struct schema schema, struct sink *sink);
 void builder_fini(struct builder *builder);
 
-/* Rows of some columns: those listed in `rows`, or without a list those from `first` on. */
+/* A selection of rows from some columns: those listed in `rows`, or if that is NULL, the
+ * consecutive rows from `first` on. */
 struct pick {
     const rdd_column *columns; /* NULL gives absent values */
     uint32_t column_count;
-    const uint32_t
-        *rows; /* RDD__SKIP gives an absent value, unless the type is fixed and required */
+    const uint32_t *rows; /* RDD__SKIP gives an absent value, or zeros if the type is required */
     uint32_t first;
 };
 

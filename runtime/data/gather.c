@@ -1,10 +1,12 @@
 /* Copying rows of existing columns into a builder, a column at a time. */
+#include "runtime/base/assert.h"
 #include "runtime/base/wire.h"
 #include "runtime/data/builder_column.h"
 
 enum { PREFETCH_DISTANCE = 12 };
 
-/* Rows of one column. Without `rows`, the column itself starts at the first. */
+/* The picked rows of one column. Without `rows`, the column has been moved to start at the first
+ * of them. */
 struct source {
     rdd_column column;
     const uint32_t *rows;
@@ -22,8 +24,8 @@ static inline rdd_bytes cell_of(const struct source *source, uint32_t index) {
     return row == RDD__SKIP ? (rdd_bytes){source->column.data, 0} : rdd_cell(&source->column, row);
 }
 
-/* Writes the offsets, and returns how many records belong in this batch. Sets *total to their end.
- */
+/* Writes the offsets of the values, stopping after the one that passes `limit`. Returns how many
+ * it placed, and sets *total to where they end. */
 static uint32_t place_values(struct source source, uint32_t *restrict offsets, uint32_t count,
                              size_t limit, size_t *total) {
     size_t end = offsets[0];
@@ -129,6 +131,7 @@ static void copy_all(struct builder *builder, const struct pick *picks, uint32_t
                 copy_variable(source, out->data, out->offsets + held, count);
         }
     }
+    ASSERT(type == builder->schema.types + builder->schema.count); /* every column was picked */
     builder->out.count += count;
 }
 

@@ -40,7 +40,7 @@ size_t batch_packed_size(const rdd_batch *batch) {
     return size;
 }
 
-/* Ends a part of `size` bytes, and returns where the next starts. */
+/* Pads a part of `size` bytes with zeros, and returns where the next one starts. */
 static char *pad(char *part, size_t size) {
     memset(part + size, 0, aligned(size) - size);
     return part + aligned(size);

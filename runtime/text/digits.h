@@ -1,5 +1,5 @@
-/* What the number parsers share: eight digits as the bytes of one integer, and a line's fields as
- * the bits of one. */
+/* Helpers for the number parsers. They treat eight digits as the bytes of one integer, and the
+ * separators of a line as the bits of one. */
 #ifndef RUNTIME_TEXT_DIGITS_H
 #define RUNTIME_TEXT_DIGITS_H
 
@@ -16,19 +16,22 @@ static inline uint64_t load_digits(const char *at, size_t count) {
     return (bytes ^ EACH_BYTE('0')) << (8 * (8 - count));
 }
 
-/* The top bit of each byte that is no digit, and perhaps of those after it. */
+/* Sets the top bit of each byte that is not a digit. Bytes after the first such one may be
+ * marked too. */
 static inline uint64_t non_digits(uint64_t digits) {
     return ((digits + EACH_BYTE(0x80 - 10)) | digits) & EACH_BYTE(0x80);
 }
 
-/* Joins neighbours into pairs, fours, then all eight. */
+/* The number that eight digit values spell. It combines them into pairs, then fours, then all
+ * eight. */
 static inline uint32_t digits_value(uint64_t digits) {
     digits = (digits * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ffU;
     digits = (digits * (1 + (100 << 16)) >> 16) & 0x0000ffff0000ffffU;
     return (uint32_t)(digits * (1 + ((uint64_t)10000 << 32)) >> 32);
 }
 
-/* Whether a mask, and 9 bytes from any field in it, stay in the line or in its page. */
+/* Whether it is safe to read MASK_BYTES of the line, and 9 bytes from any field that starts in
+ * them: either the line is that long, or the reads stay within its page. */
 static inline bool can_look_ahead(rdd_bytes line) {
     const size_t reach = MASK_BYTES + 8;
 #ifdef RDD__SANITIZED
@@ -38,7 +41,8 @@ static inline bool can_look_ahead(rdd_bytes line) {
 #endif
 }
 
-/* The separators among a line's first bytes. What lies past its end counts as one. */
+/* A bit for each separator among the line's first MASK_BYTES. Bytes past its end count as
+ * separators. */
 static inline uint64_t gaps_in(rdd_bytes line) {
     uint64_t gaps = mask_of(line.data, ' ', '\t', ',');
     return line.size < MASK_BYTES ? gaps | UINT64_MAX << line.size : gaps;

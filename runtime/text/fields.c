@@ -1,5 +1,5 @@
-/* Many fields from one line. A mask of separators gives every field's place at once, so the
- * processor can work on several numbers at a time. */
+/* Parses a line of numbers. A bit mask of the separators locates many fields at once, so the
+ * processor can overlap the work on several of them. */
 #include "runtime/text/digits.h"
 #include "runtime/text/fours.h"
 
@@ -20,7 +20,7 @@ bool rdd_next_token(rdd_bytes *line, const char *separators, rdd_bytes *field) {
     return true;
 }
 
-/* Parses a field into values[index]. A quick one may read 9 bytes from the field's start. */
+/* Parses a field into values[index]. The quick_ parsers may read 9 bytes from the field's start. */
 typedef bool field_parser(rdd_bytes field, void *values, size_t index);
 
 static bool any_i64(rdd_bytes field, void *values, size_t index) {
@@ -39,7 +39,8 @@ RDD__INLINE bool quick_i64(rdd_bytes field, void *values, size_t index) {
     return true;
 }
 
-/* Both sides of the division are exact, so it rounds correctly. Signs take no branch. */
+/* Parses a plain decimal of up to 8 bytes. Both operands of the division are exact, so it rounds
+ * correctly. */
 RDD__INLINE bool quick_f64(rdd_bytes field, void *values, size_t index) {
     static const double divisors[2][8] = {{1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7},
                                           {-1e0, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7}};

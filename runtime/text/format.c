@@ -1,4 +1,5 @@
-/* Numbers as text. Fractions use Giulietti's Schubfach method. */
+/* Formats numbers as text. Floating-point numbers get their shortest exact form by Giulietti's
+ * Schubfach method. */
 #include "runtime/text/powers.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-/* Each 64-bit lane does what quick_f64 in fields.c does with one integer. */
+/* A vector version of quick_f64 in fields.c, which parses one number in each 64-bit lane. */
 #include "runtime/text/fours.h"
 
 #ifdef __x86_64__
@@ -13,7 +13,7 @@ WIDE static inline __m256d digits_values(__m256i digits) {
     __m256i halves = _mm256_madd_epi16(pairs, _mm256_set1_epi32(100 + (1 << 16)));
     __m256i whole =
         _mm256_mul_epu32(halves, _mm256_set1_epi64x(10000)) + _mm256_srli_epi64(halves, 32);
-    __m256d offset = _mm256_set1_pd(0x1p52); /* whose last bits count in ones */
+    __m256d offset = _mm256_set1_pd(0x1p52); /* from here on, the last bit of a double is worth 1 */
     return (__m256d)(whole | (__m256i)offset) - offset;
 }
 

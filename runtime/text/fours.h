@@ -1,4 +1,4 @@
-/* A head start for rdd_parse_f64s on processors with AVX2. Any thread. */
+/* The fast path of rdd_parse_f64s on processors with AVX2. Any thread. */
 #ifndef RUNTIME_TEXT_FOURS_H
 #define RUNTIME_TEXT_FOURS_H
 

@@ -1,4 +1,4 @@
-/* One number from one field. */
+/* Parses one integer or floating-point number, the same in every locale. */
 #include "runtime/base/alloc.h"
 #include "runtime/text/digits.h"
 #include "runtime/text/powers.h"
@@ -150,7 +150,7 @@ static inline bool parse_decimal(rdd_bytes text, double *value) {
     return true;
 }
 
-/* Signs in data are as good as random, so this takes no branch. */
+/* Signs in data are unpredictable, so this avoids a branch. */
 static inline double with_sign(double magnitude, bool minus) {
     static const double signs[] = {1, -1};
     return __builtin_copysign(magnitude, signs[minus]);

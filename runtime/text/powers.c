@@ -7,7 +7,7 @@ enum { LIMBS = 16 };
 
 static uint128 table[HIGHEST_POWER - LOWEST_POWER + 1];
 
-/* The lowest two limbs are never the highest in use. */
+/* The 128 most significant bits of a number of LIMBS words, which must be longer than two words. */
 static uint128 first_bits(const uint64_t *limbs) {
     int top = LIMBS - 1;
     while (top > 2 && limbs[top] == 0) top--;
@@ -16,7 +16,7 @@ static uint128 first_bits(const uint64_t *limbs) {
     return high << shift | (uint128)limbs[top - 2] << shift >> 64;
 }
 
-/* A power of ten has the bits of the same power of five. */
+/* 10^n is 5^n times a power of two, so the significant bits are computed from powers of five. */
 static void fill_table(void) {
     uint64_t rising[LIMBS] = {[2] = 1};
     for (int power = 0; power <= HIGHEST_POWER; power++) {

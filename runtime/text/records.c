@@ -1,7 +1,7 @@
 #include "runtime/text/records.h"
 
-/* Lists each LF and CR from text->at on, until there are `capacity` or one is past `stop`. Most
- * blocks hold two or fewer, which take no branch. */
+/* Lists the position of each LF and CR from text->at on, until there are `capacity` or one is
+ * past `stop`. Most 64-byte pieces hold at most two, and those are listed without a branch. */
 static uint32_t find_breaks(const struct text_window *text, size_t stop, uint32_t capacity,
                             uint32_t *breaks) {
     const char *data = text->data;

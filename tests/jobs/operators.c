@@ -263,7 +263,7 @@ RDD_PARTITION(use_big_stack, (i64), (i64)) {
     for (int64_t n; rdd_next(&n);) rdd_emit(n + local[0]);
 }
 
-/* At some length the terminator is the byte that no longer fits. */
+/* Tries every length, since at one of them the terminator is what makes the scratch memory move. */
 RDD_GENERATE(terminate_scratch, (i64)) {
     size_t right = 0;
     for (size_t size = 1; size <= 1000; size++) {

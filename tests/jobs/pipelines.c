@@ -12,7 +12,7 @@ typedef struct {
     pair *pairs;
     size_t count, capacity;
     bool ordered; /* the model has the RDD's order, not only its records */
-} twin;
+} modelled;
 
 enum { MISSING = -7, MODULUS = 1000003 };
 
@@ -27,7 +27,7 @@ static uint64_t below(uint64_t bound) {
 
 static uint32_t some_partitions(void) { return below(3) ? (uint32_t)below(9) : 0; }
 
-static void add(twin *to, int64_t key, int64_t value) {
+static void add(modelled *to, int64_t key, int64_t value) {
     if (to->count == to->capacity) {
         to->capacity = 2 * to->capacity + 16;
         to->pairs = realloc(to->pairs, to->capacity * sizeof *to->pairs);
@@ -36,7 +36,7 @@ static void add(twin *to, int64_t key, int64_t value) {
     to->pairs[to->count++] = (pair){key, value};
 }
 
-static void twin_free(twin *done) {
+static void twin_free(modelled *done) {
     rdd_release(done->rdd);
     free(done->pairs);
 }
@@ -48,26 +48,26 @@ static int by_pair(const void *left, const void *right) {
     return (a->value > b->value) - (a->value < b->value);
 }
 
-static void sort_model(twin *model) {
+static void sort_model(modelled *model) {
     if (model->count) qsort(model->pairs, model->count, sizeof(pair), by_pair);
     model->ordered = false;
 }
 
-static size_t key_end(const twin *model, size_t at, int64_t key) {
+static size_t key_end(const modelled *model, size_t at, int64_t key) {
     while (at < model->count && model->pairs[at].key == key) at++;
     return at;
 }
 
 static int64_t blend(int64_t a, int64_t b) { return (a * 31 + b) % MODULUS; }
 
-/* Hands on `made`, and releases the RDD it was made from. */
-static rdd *after(rdd *used, rdd *made) {
+/* Releases `used`, and returns the RDD that was made from it. */
+static rdd *release_and_return(rdd *used, rdd *made) {
     rdd_release(used);
     return made;
 }
 
-static twin source(void) {
-    twin made = {.ordered = true};
+static modelled source(void) {
+    modelled made = {.ordered = true};
     size_t count = below(4) ? below(most_records) : below(5);
     uint64_t keys = below(3) ? 1 + count : 1 + below(50);
     bool hot = below(4) == 0;
@@ -93,44 +93,44 @@ RDD_PARTITION(negate, (i64, i64), (i64, i64)) {
     for (int64_t key, value; rdd_next(&key, &value);) rdd_emit(-key, value);
 }
 
-static twin step_map(twin *in) {
-    twin out = {rdd_map(in->rdd, swap), .ordered = in->ordered};
+static modelled step_map(modelled *in) {
+    modelled out = {rdd_map(in->rdd, swap), .ordered = in->ordered};
     for (size_t i = 0; i < in->count; i++)
         add(&out, blend(in->pairs[i].key, in->pairs[i].value), in->pairs[i].key);
     return out;
 }
 
-static twin step_filter(twin *in) {
-    twin out = {rdd_filter(in->rdd, is_kept), .ordered = in->ordered};
+static modelled step_filter(modelled *in) {
+    modelled out = {rdd_filter(in->rdd, is_kept), .ordered = in->ordered};
     for (size_t i = 0; i < in->count; i++)
         if ((in->pairs[i].key + in->pairs[i].value) % 3)
             add(&out, in->pairs[i].key, in->pairs[i].value);
     return out;
 }
 
-static twin step_flat_map_values(twin *in) {
-    twin out = {rdd_flat_map_values(in->rdd, repeat), .ordered = in->ordered};
+static modelled step_flat_map_values(modelled *in) {
+    modelled out = {rdd_flat_map_values(in->rdd, repeat), .ordered = in->ordered};
     for (size_t i = 0; i < in->count; i++)
         for (int64_t copy = 0; copy < in->pairs[i].value % 3; copy++)
             add(&out, in->pairs[i].key, in->pairs[i].value + copy);
     return out;
 }
 
-static twin step_map_partitions(twin *in) {
-    twin out = {rdd_map_partitions(in->rdd, negate), .ordered = in->ordered};
+static modelled step_map_partitions(modelled *in) {
+    modelled out = {rdd_map_partitions(in->rdd, negate), .ordered = in->ordered};
     for (size_t i = 0; i < in->count; i++) add(&out, -in->pairs[i].key, in->pairs[i].value);
     return out;
 }
 
-static twin copy_as(rdd *made, const twin *in, bool ordered) {
-    twin out = {made, .ordered = ordered};
+static modelled copy_as(rdd *made, const modelled *in, bool ordered) {
+    modelled out = {made, .ordered = ordered};
     for (size_t i = 0; i < in->count; i++) add(&out, in->pairs[i].key, in->pairs[i].value);
     return out;
 }
 
 RDD_PARTITIONER(by_tens, (i64, key)) { return (uint64_t)(key / 10); }
 
-static twin step_move(twin *in) {
+static modelled step_move(modelled *in) {
     switch (below(4)) {
     case 0: return copy_as(rdd_coalesce(in->rdd, some_partitions()), in, in->ordered);
     case 1: return copy_as(rdd_repartition(in->rdd, some_partitions()), in, false);
@@ -139,24 +139,27 @@ static twin step_move(twin *in) {
     }
 }
 
-static twin step_union(twin *in) {
-    twin other = source();
-    twin out = copy_as(rdd_union(in->rdd, other.rdd), in, in->ordered);
+static modelled step_union(modelled *in) {
+    modelled other = source();
+    modelled out = copy_as(rdd_union(in->rdd, other.rdd), in, in->ordered);
     for (size_t i = 0; i < other.count; i++) add(&out, other.pairs[i].key, other.pairs[i].value);
     twin_free(&other);
     return out;
 }
 
-static twin step_split_and_rejoin(twin *in) {
+static modelled step_split_and_rejoin(modelled *in) {
     rdd *parts[2];
     rdd_random_split(in->rdd, (double[]){1, 3}, 2, below(100), parts);
-    return copy_as(after(parts[0], after(parts[1], rdd_union(parts[0], parts[1]))), in, false);
+    return copy_as(
+        release_and_return(parts[0], release_and_return(parts[1], rdd_union(parts[0], parts[1]))),
+        in, false);
 }
 
-static twin step_unzip_and_zip(twin *in) {
+static modelled step_unzip_and_zip(modelled *in) {
     rdd *keys = rdd_keys(in->rdd);
     rdd *values = rdd_values(in->rdd);
-    return copy_as(after(keys, after(values, rdd_zip(keys, values))), in, in->ordered);
+    return copy_as(release_and_return(keys, release_and_return(values, rdd_zip(keys, values))), in,
+                   in->ordered);
 }
 
 RDD_REDUCE(plus, i64, a, b) { return a + b; }
@@ -193,21 +196,22 @@ static rdd *sum_some_way(rdd *pairs) {
     case 4: return rdd_map_groups(pairs, sum_stream, partitions);
     case 5:
         between = rdd_group_by_key(pairs, partitions);
-        return after(between, rdd_map_values(between, sum_array));
+        return release_and_return(between, rdd_map_values(between, sum_array));
     default:
         between = rdd_map(pairs, key_as_text);
-        between = after(between, below(2) ? rdd_sort_by_key(between, RDD_ASCENDING, partitions)
-                                          : rdd_retain(between));
-        between = after(between, rdd_reduce_by_key(between, RDD_SUM, partitions));
-        return after(between, rdd_map(between, key_as_number));
+        between = release_and_return(between,
+                                     below(2) ? rdd_sort_by_key(between, RDD_ASCENDING, partitions)
+                                              : rdd_retain(between));
+        between = release_and_return(between, rdd_reduce_by_key(between, RDD_SUM, partitions));
+        return release_and_return(between, rdd_map(between, key_as_number));
     }
 }
 
 RDD_MAP(wrap, (i64, value), (i64)) { rdd_emit(value % MODULUS); }
 
-static twin step_sum(twin *in) {
+static modelled step_sum(modelled *in) {
     rdd *sums = sum_some_way(in->rdd);
-    twin out = {.rdd = after(sums, rdd_map_values(sums, wrap))};
+    modelled out = {.rdd = release_and_return(sums, rdd_map_values(sums, wrap))};
     sort_model(in);
     for (size_t i = 0; i < in->count; i++) {
         if (i == 0 || in->pairs[i].key != in->pairs[i - 1].key) add(&out, in->pairs[i].key, 0);
@@ -217,9 +221,10 @@ static twin step_sum(twin *in) {
     return out;
 }
 
-static twin step_extreme(twin *in) {
+static modelled step_extreme(modelled *in) {
     bool largest = below(2);
-    twin out = {.rdd = rdd_reduce_by_key(in->rdd, largest ? RDD_MAX : RDD_MIN, some_partitions())};
+    modelled out = {.rdd =
+                        rdd_reduce_by_key(in->rdd, largest ? RDD_MAX : RDD_MIN, some_partitions())};
     sort_model(in);
     for (size_t at = 0, end; at < in->count; at = end) {
         end = key_end(in, at, in->pairs[at].key);
@@ -228,8 +233,8 @@ static twin step_extreme(twin *in) {
     return out;
 }
 
-static twin step_distinct(twin *in) {
-    twin out = {.rdd = rdd_distinct(in->rdd, some_partitions())};
+static modelled step_distinct(modelled *in) {
+    modelled out = {.rdd = rdd_distinct(in->rdd, some_partitions())};
     sort_model(in);
     for (size_t i = 0; i < in->count; i++)
         if (i == 0 || by_pair(&in->pairs[i], &in->pairs[i - 1]))
@@ -242,18 +247,18 @@ RDD_MAP(value_of, (i64, key, i64, value), (i64)) { rdd_emit(value); }
 RDD_COMPARE(rising, i64, a, b) { return (a > b) - (a < b); }
 
 /* By value and then by key gives the whole record's order only if sorting is stable. */
-static twin step_sort(twin *in) {
+static modelled step_sort(modelled *in) {
     sort_model(in);
     if (below(3) == 0) {
-        twin out = {rdd_sort_by(in->rdd, whole_record, RDD_DESCENDING, some_partitions()),
-                    .ordered = true};
+        modelled out = {rdd_sort_by(in->rdd, whole_record, RDD_DESCENDING, some_partitions()),
+                        .ordered = true};
         for (size_t i = in->count; i-- > 0;) add(&out, in->pairs[i].key, in->pairs[i].value);
         return out;
     }
     rdd *by_value = rdd_sort_by(in->rdd, value_of, RDD_ASCENDING, some_partitions());
     rdd *by_key = below(2) ? rdd_sort_by_key(by_value, RDD_ASCENDING, some_partitions())
                            : rdd_sort_with(by_value, rising, some_partitions());
-    return copy_as(after(by_value, by_key), in, true);
+    return copy_as(release_and_return(by_value, by_key), in, true);
 }
 
 RDD_MAP(blend_sides, (i64_opt, left, i64_opt, right), (i64)) {
@@ -266,7 +271,7 @@ RDD_MAP(cross_groups, (i64_array, left, i64_array, right), (i64)) {
 
 /* The inner join, with unmatched records of the sides that `kept` has a bit for. Gives up,
  * returning false, if that is too many records. */
-static bool join_model(const twin *left, const twin *right, unsigned kept, twin *out) {
+static bool join_model(const modelled *left, const modelled *right, unsigned kept, modelled *out) {
     for (size_t l = 0, r = 0; l < left->count || r < right->count;) {
         bool left_first =
             r == right->count || (l < left->count && left->pairs[l].key < right->pairs[r].key);
@@ -287,22 +292,23 @@ static bool join_model(const twin *left, const twin *right, unsigned kept, twin 
     return true;
 }
 
-static twin step_join(twin *in) {
+static modelled step_join(modelled *in) {
     static rdd *(*const JOINS[])(rdd *, rdd *, uint32_t) = {
         rdd_join, rdd_left_outer_join, rdd_right_outer_join, rdd_full_outer_join, rdd_cogroup};
-    twin other = source();
-    if (below(2)) other.rdd = after(other.rdd, rdd_partition_by(other.rdd, some_partitions()));
+    modelled other = source();
+    if (below(2))
+        other.rdd = release_and_return(other.rdd, rdd_partition_by(other.rdd, some_partitions()));
     bool swapped = below(2);
-    twin *left = swapped ? &other : in;
-    twin *right = swapped ? in : &other;
+    modelled *left = swapped ? &other : in;
+    modelled *right = swapped ? in : &other;
     sort_model(left);
     sort_model(right);
     unsigned kind = (unsigned)below(5);
-    twin out = {0};
+    modelled out = {0};
     if (join_model(left, right, kind % 4, &out)) {
         rdd *joined = JOINS[kind](left->rdd, right->rdd, some_partitions());
-        out.rdd = after(joined, kind == 4 ? rdd_flat_map_values(joined, cross_groups)
-                                          : rdd_map_values(joined, blend_sides));
+        out.rdd = release_and_return(joined, kind == 4 ? rdd_flat_map_values(joined, cross_groups)
+                                                       : rdd_map_values(joined, blend_sides));
     } else {
         free(out.pairs);
         out = step_distinct(in);
@@ -311,13 +317,13 @@ static twin step_join(twin *in) {
     return out;
 }
 
-static twin step_set(twin *in) {
-    twin other = source();
+static modelled step_set(modelled *in) {
+    modelled other = source();
     sort_model(in);
     sort_model(&other);
     bool common = below(2);
-    twin out = {.rdd = common ? rdd_intersection(in->rdd, other.rdd, some_partitions())
-                              : rdd_subtract(in->rdd, other.rdd, some_partitions())};
+    modelled out = {.rdd = common ? rdd_intersection(in->rdd, other.rdd, some_partitions())
+                                  : rdd_subtract(in->rdd, other.rdd, some_partitions())};
     for (const pair *each = in->pairs; in->count && each < in->pairs + in->count; each++) {
         bool found = other.count && bsearch(each, other.pairs, other.count, sizeof *each, by_pair);
         bool repeated = each > in->pairs && by_pair(each, each - 1) == 0;
@@ -329,7 +335,7 @@ static twin step_set(twin *in) {
 
 static const struct {
     const char *name;
-    twin (*run)(twin *in);
+    modelled (*run)(modelled *in);
 } STEPS[] = {{"map", step_map},
              {"filter", step_filter},
              {"flat_map_values", step_flat_map_values},
@@ -347,10 +353,10 @@ static const struct {
              {"join", step_join},
              {"set", step_set}};
 
-static void verify(twin *expected, const char *story) {
+static void verify(modelled *expected, const char *story) {
     rdd_batch *rows = rdd_collect(expected->rdd);
     CHECK_THAT(rows, "%s: %s", story, rdd_error(context));
-    twin got = {0};
+    modelled got = {0};
     for (uint32_t i = 0; i < rows->count; i++)
         add(&got, RDD_GET(rows, i64, 0, i), RDD_GET(rows, i64, 1, i));
     rdd_batch_free(rows);
@@ -371,11 +377,11 @@ static void run_seed(uint64_t seed) {
     char story[512];
     int length = snprintf(story, sizeof story, "seed %llu:", (unsigned long long)seed);
     state = seed * 0x9e3779b97f4a7c15U;
-    twin current = source();
+    modelled current = source();
     for (uint64_t steps = 1 + below(6); steps > 0; steps--) {
         size_t index = below(sizeof STEPS / sizeof *STEPS);
         length += snprintf(story + length, sizeof story - (size_t)length, " %s", STEPS[index].name);
-        twin next = STEPS[index].run(&current);
+        modelled next = STEPS[index].run(&current);
         twin_free(&current);
         current = next;
         if (below(3) == 0 && rdd_get_level(current.rdd) == RDD_NONE)

@@ -44,7 +44,7 @@ struct sample {
     struct builder records;
 };
 
-/* Few distinct bytes, zero among them, after a shared start of any length. */
+/* A value made of few distinct bytes, zero among them, after a common prefix of `shared` bytes. */
 static rdd_bytes random_cell(const rdd_type *type, uint64_t *random, size_t shared, char *memory) {
     static const double REALS[] = {-INFINITY, -2.5, -0.0, 0.0, 1e-40, 3, INFINITY, NAN, -NAN};
     if (type->optional && random_below(random, 5) == 0) return (rdd_bytes){0};
@@ -123,7 +123,8 @@ Test(keys, sort_and_hash_as_their_values_compare) {
     }
 }
 
-/* Returns how many records it ruled out, each against the one before it. */
+/* Checks key_may_precede on each record, with the previous one as the bound. Returns how many
+ * records it ruled out. */
 static uint32_t check_bounds(struct sample *sample, uint64_t seed) {
     struct schema schema = sample->records.schema;
     const rdd_batch *batch = builder_batch(&sample->records);

@@ -32,17 +32,17 @@ static void random_text(char *to, size_t size, const char *alphabet) {
 }
 
 /* A copy that ends at, or a little before, a page that cannot be read. */
-static rdd_bytes before_a_cliff(const char *text) {
-    static char *cliff;
+static rdd_bytes before_guard_page(const char *text) {
+    static char *guard_page;
     size_t page = (size_t)getpagesize(), size = strlen(text);
-    if (!cliff) {
+    if (!guard_page) {
         char *pages =
             mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         cr_assert(pages != MAP_FAILED && mprotect(pages + page, page, PROT_NONE) == 0);
-        cliff = pages + page;
+        guard_page = pages + page;
     }
     /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): the text must have no terminator */
-    return (rdd_bytes){memcpy(cliff - size - (below(3) ? below(200) : 0), text, size), size};
+    return (rdd_bytes){memcpy(guard_page - size - (below(3) ? below(200) : 0), text, size), size};
 }
 
 /* Criterion's own assertions are too slow for a million cases. */
@@ -53,7 +53,7 @@ static void check_like_strtod(const char *text) {
     char *end;
     double wanted = strtod(text, &end), got = 0, in_line = 0;
     bool is_number = end > text && !*end;
-    rdd_bytes line = before_a_cliff(text);
+    rdd_bytes line = before_guard_page(text);
     HOLDS(rdd_parse_f64(line, &got) == is_number, "\"%s\"", text);
     HOLDS(rdd_parse_f64s(&line, &in_line, 1) == is_number, "\"%s\"", text);
     HOLDS(!is_number || (bits_of(got) == bits_of(wanted) && bits_of(in_line) == bits_of(wanted)),
@@ -125,7 +125,7 @@ static void check_like_strtol(const char *text) {
     errno = 0;
     int64_t wanted = strtoll(text, &end, 10), got = 0, in_line = 0;
     bool fits = end > text && !*end && !errno;
-    rdd_bytes field = before_a_cliff(text), line = field;
+    rdd_bytes field = before_guard_page(text), line = field;
     HOLDS(rdd_parse_i64(field, &got) == fits && rdd_parse_i64s(&line, &in_line, 1) == fits,
           "\"%s\"", text);
     HOLDS(!fits || (got == wanted && in_line == wanted), "\"%s\"", text);
@@ -224,7 +224,7 @@ Test(text, fields_are_those_of_strtok) {
     char text[300], *rest;
     for (int i = 0; i < 30000; i++) {
         random_text(text, below(120), i % 2 ? "ab \t" : "abcdefghijklmnopqrstuvwxyz\x01\xe9\r ");
-        rdd_bytes line = before_a_cliff(text), other = line, field, token;
+        rdd_bytes line = before_guard_page(text), other = line, field, token;
         for (char *word = strtok_r(text, " \t", &rest); word; word = strtok_r(NULL, " \t", &rest))
             HOLDS(rdd_next_field(&line, &field) && rdd_equal(field, rdd_text(word)) &&
                       rdd_next_token(&other, " \t", &token) && rdd_equal(token, field),
@@ -243,7 +243,7 @@ Test(text, split_keeps_empty_fields) {
     cr_assert(rdd_equal(rdd_trim(rdd_text("\t b c ")), rdd_text("b c")));
 }
 
-/* As most files have them, with a rare slip. */
+/* Short decimals, as most files have them, with a rare malformed one. */
 static void write_short_decimals(char *to) {
     for (size_t left = below(30); left > 0; left--) {
         if (below(2)) *to++ = '-';
@@ -266,7 +266,7 @@ Test(text, a_line_of_numbers_stops_at_the_first_that_is_bad_or_does_not_fit) {
     for (int i = 0; i < 30000; i++) {
         random_text(text, below(300), alphabets[i % 4]);
         if (i % 8 == 0) write_short_decimals(text);
-        rdd_bytes whole = before_a_cliff(text), line = whole;
+        rdd_bytes whole = before_guard_page(text), line = whole;
         size_t capacity = below(4) ? COUNT_OF(values) : below(10), count = 0;
         size_t got = rdd_parse_f64s(&line, values, capacity);
         char *word = strtok_r(text, " \t,", &rest);

@@ -46,7 +46,7 @@ typedef enum rdd_role {
     RDD_ROLE_MAX
 } rdd_role;
 
-/* What the macros' loops look like to the library, by role. */
+/* The signatures of the loops that the macros define, one for each role. */
 typedef void rdd_map_code(const rdd_batch *batch, rdd_out *out, rdd_task *task);
 typedef uint32_t rdd_filter_code(const rdd_batch *batch, uint32_t *kept, rdd_task *task);
 /* Record i goes into state ids[i], or none if that is RDD__SKIP. Without ids, all go to state 0. */
@@ -84,7 +84,7 @@ typedef struct rdd_hooks {
 typedef struct rdd_broadcast rdd_broadcast;
 enum { RDD_MAX_BROADCASTS = 4 };
 
-/* A function with what it carries. Pass it by value. */
+/* A function together with its environment, hooks and broadcasts. Pass it by value. */
 typedef struct rdd_fn {
     const rdd_code *code;
     const void *env;
@@ -150,7 +150,7 @@ RDD_API bool rdd__refill(rdd_input *input);
 /* Identifies the calling thread. Being `const`, two calls in one C function are known to agree, so
  * the checks below cost nothing in a body that starts no thread. */
 RDD_API const void *rdd__thread(void) __attribute__((const));
-/* Fails the task, because `call` was made from another thread than the function's. Returns false.
+/* Fails the task, because `call` was made from another thread than the function's.
  */
 RDD_API void rdd__refuse_thread(rdd_task *task, const char *call);
 
@@ -193,7 +193,8 @@ RDD__BEGIN
 #define RDD__TASK RDD__UNUSED rdd_task *task
 #define RDD__SIGNATURE(name, types) static const rdd_type *const name[] = {types NULL};
 
-/* A private copy of the columns, which the compiler need not reload after each store. */
+/* The loop over a batch. It copies the column descriptors, so that the compiler need not reload
+ * them after each store. */
 #define RDD__EACH_RECORD(IN) \
     const rdd_column rdd__columns[] = {RDD__NAMED(RDD__COLUMN, batch->columns, IN)}; \
     for (uint32_t rdd__row = 0, rdd__count = batch->count; \

@@ -67,7 +67,8 @@ typedef struct rdd_bytes {
     size_t size;
 } rdd_bytes;
 
-/* Values of equal width lie side by side, as a C array. Others have starts and ends. */
+/* One column of a batch. Values of equal width lie side by side, as in a C array. Otherwise
+ * value i is the bytes from starts[i] up to ends[i]. */
 typedef struct rdd_column {
     const char *data;
     const uint32_t *starts; /* NULL when every value is `width` bytes */
@@ -128,8 +129,8 @@ RDD__INLINE rdd_bytes rdd_cell(const rdd_column *column, size_t row) {
     return cell;
 }
 
-/* Copies to a place with 16 spare bytes. One wide move is safe while it stays in the source's page.
- */
+/* Copies to a target that has 16 spare bytes. A short value takes one 16-byte move, which is
+ * safe as long as the read stays within the source's page. */
 RDD__INLINE void rdd__copy(char *to, const char *from, size_t size) {
 #ifndef RDD__SANITIZED
     if (size - 1 < 16 && ((uintptr_t)from & 4095) <= 4096 - 16) {
@@ -289,7 +290,7 @@ RDD__LIST(bytes, RDD_KIND_CHAR, 1, NULL)
 #define RDD_GET(batch, T, column, row) \
     rdd__get_##T(&rdd__checked(batch, column, &rdd__type_##T, row)->columns[column], row)
 
-/* Typed memory of the program's, which a call reads or fills. */
+/* A typed pointer to the program's memory, which a call reads or fills. */
 typedef struct rdd_ref {
     const rdd_type *type;
     const void *data;
