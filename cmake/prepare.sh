@@ -8,7 +8,8 @@ build=$(realpath -m "${BUILD:-$root/build}")
 # Each entry is a Debian package, and the command or pkg-config module that shows it is present.
 library_needs=(build-essential:cc cmake:cmake ninja-build:ninja pkg-config:pkg-config lemon:lemon
     openmpi-bin:mpirun libopenmpi-dev:mpi.h liblz4-dev:liblz4.pc libxxhash-dev:libxxhash.pc
-    libuv1-dev:libuv.pc libsodium-dev:libsodium.pc
+    libuv1-dev:libuv.pc libsodium-dev:libsodium.pc libutf8proc-dev:libutf8proc.pc
+    libpcre2-dev:libpcre2-8.pc
     zlib1g-dev:zlib.pc libjansson-dev:jansson.pc libedit-dev:libedit.pc)
 
 is_present() {

@@ -50,8 +50,10 @@ rdd_value rdd_table_value(const rdd_batch *rows, uint32_t column, size_t row) {
     rdd_sql_type type = rows && rows->types && column < rows->column_count
                             ? sql_type_of(&rows->types[column])
                             : RDD_VOID;
-    return value_at(&rdd__checked(rows, column, column_type(type), row)->columns[column], row,
-                    type);
+    rdd_value value =
+        value_at(&rdd__checked(rows, column, column_type(type), row)->columns[column], row, type);
+    if (is_decimal(value.type)) value.real = decimal_to_real(unscaled_of(&value), rdd_scale(type));
+    return value;
 }
 
 bool rdd_table_print(rdd_table *table, FILE *stream, size_t rows, size_t width) {
@@ -88,15 +90,17 @@ const rdd_table_column *rdd_table_schema(rdd_table *table, uint32_t *count) {
 }
 
 bool rdd_table_print_schema(rdd_table *table, FILE *stream) {
-    static const char *const names[] = {
-        [RDD_VOID] = "void",     [RDD_BOOLEAN] = "boolean", [RDD_BIGINT] = "long",
-        [RDD_DOUBLE] = "double", [RDD_STRING] = "string",   [RDD_DATE] = "date"};
     uint32_t count;
     const rdd_table_column *columns = rdd_table_schema(table, &count);
     if (!columns) return false;
     fputs("root\n", stream);
-    for (uint32_t i = 0; i < count; i++)
-        fprintf(stream, " |-- %s: %s (nullable = true)\n", columns[i].name, names[columns[i].type]);
+    for (uint32_t i = 0; i < count; i++) {
+        fprintf(stream, " |-- %s: ", columns[i].name);
+        rdd_sql_type type = columns[i].type;
+        for (const char *at = type == RDD_BIGINT ? "long" : rdd_sql_type_name(type); *at; at++)
+            fputc(*at >= 'A' ? *at | 32 : *at, stream);
+        fputs(" (nullable = true)\n", stream);
+    }
     fputc('\n', stream);
     return true;
 }

@@ -1,19 +1,14 @@
 #include "driver/sql/box.h"
 
+#include "runtime/text/utf8.h"
 #include "storage/formats/csv.h"
+
+#include <utf8proc.h>
 
 /* Terminal columns: two for East Asian characters and pictures, none for combining marks. */
 static size_t display_width(rdd_bytes text) {
-    static const int32_t wide[][2] = {{0x1100, 0x115f}, {0x2e80, 0xa4cf},   {0xac00, 0xd7a3},
-                                      {0xf900, 0xfaff}, {0xfe30, 0xfe6f},   {0xff00, 0xff60},
-                                      {0xffe0, 0xffe6}, {0x1f300, 0x1faff}, {0x20000, 0x3fffd}};
     size_t width = 0;
-    while (text.size) {
-        int32_t code = next_character(&text);
-        width += code < 0x300 || code > 0x36f;
-        for (size_t i = 0; i < COUNT_OF(wide) && code >= wide[i][0]; i++)
-            width += code <= wide[i][1];
-    }
+    while (text.size) width += (size_t)utf8proc_charwidth(next_character(&text));
     return width;
 }
 

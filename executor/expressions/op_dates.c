@@ -41,9 +41,6 @@ KERNEL(last_day, RDD_DATE, RDD_DATE) {
     return shifted(in[0].date, days_in_month(civil.year, civil.month) - civil.day, 1, out);
 }
 
-/* The first date was a Monday. */
-static int32_t days_since_monday(int32_t date) { return (date - FIRST_DATE) % 7; }
-
 /* The first day of the run of `months` months that holds `date`. */
 static int32_t period_start(int32_t date, int64_t months) {
     struct civil civil = civil_of(date);

@@ -1,9 +1,8 @@
 /* The string functions. Positions and lengths count UTF-8 characters, from 1. */
 #include "executor/expressions/rowwise.h"
+#include "runtime/text/utf8.h"
 
-#include <locale.h>
-#include <pthread.h>
-#include <wctype.h>
+#include <utf8proc.h>
 
 static rdd_bytes after(rdd_bytes text, size_t size) {
     return (rdd_bytes){text.data + size, text.size - size};
@@ -147,7 +146,6 @@ FORMULA(middle, string, substring(in[0].string, in[1].bigint, in[2].bigint),
         SLICE, RDD_STRING, RDD_BIGINT, RDD_BIGINT)
 FORMULA(left, string, leading(in[0].string, in[1].bigint), SLICE, RDD_STRING, RDD_BIGINT)
 FORMULA(right, string, trailing(in[0].string, in[1].bigint), SLICE, RDD_STRING, RDD_BIGINT)
-FORMULA(rest, string, after(in[0].string, in[0].string.size > 0), SLICE, RDD_STRING)
 FORMULA(ltrim, string, trim_left(in[0].string), SLICE, RDD_STRING)
 FORMULA(rtrim, string, trim_right(in[0].string), SLICE, RDD_STRING)
 FORMULA(trim, string, trim_left(trim_right(in[0].string)), SLICE, RDD_STRING)
@@ -246,22 +244,18 @@ KERNEL(split_part, SLICE, RDD_STRING, RDD_STRING, RDD_BIGINT) {
     return NULL;
 }
 
-static locale_t unicode;
-
-static void open_unicode(void) { unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL); }
-
 static const char *recased_unicode(struct call *call, rdd_bytes text, bool upper) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, open_unicode);
-    if (!unicode) return "letters outside ASCII need the C.UTF-8 locale; install it";
+    enum { SHARP_S = 0xdf };
     struct buffer *to = &call->out->text;
     while (text.size) {
         const char *start = text.data;
         int32_t code = next_character(&text);
         if (code < 0)
             buffer_append(to, start, (size_t)(text.data - start));
+        else if (upper && code == SHARP_S)
+            buffer_append(to, "SS", 2);
         else
-            append_character(to, (upper ? towupper_l : towlower_l)((wint_t)code, unicode));
+            append_character(to, upper ? utf8proc_toupper(code) : utf8proc_tolower(code));
     }
     return to->size > call->text_room ? TOO_MUCH_TEXT : NULL;
 }
@@ -296,7 +290,7 @@ const struct operation string_operations[] = {
     ENTRY("lpad", lpad, 0), ENTRY("lpad", lpad_with, 0),
     ENTRY("rpad", rpad, 0), ENTRY("rpad", rpad_with, 0),
     ENTRY("split_part", split_part, FALLIBLE),
-    ENTRY("upper", upper, 0), ENTRY("lower", lower, 0), ENTRY("without first byte", rest, 0),
+    ENTRY("upper", upper, 0), ENTRY("lower", lower, 0),
     {0},
 };
 /* clang-format on */

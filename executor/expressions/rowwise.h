@@ -34,7 +34,7 @@ static inline const char *put_text(struct call *call, rdd_bytes text) {
 }
 
 /* A result that is part of the first argument, and is given in out->string, not copied. */
-#define SLICE (RDD_DATE + 1)
+#define SLICE (RDD_DECIMAL + 1)
 
 ALWAYS_INLINE bool each_row(struct call *call, row_function *function, int result, rdd_sql_type a,
                             rdd_sql_type b, rdd_sql_type c) {

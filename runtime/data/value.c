@@ -1,6 +1,9 @@
 #include "runtime/data/value.h"
 
+#include "runtime/data/schema.h"
+
 #include <math.h>
+#include <pthread.h>
 #include <rdd/text.h>
 
 static const struct {
@@ -13,15 +16,50 @@ static const struct {
     [RDD_DOUBLE] = {"DOUBLE", RDD_TYPE(f64_opt)},
     [RDD_STRING] = {"STRING", RDD_TYPE(bytes_opt)},
     [RDD_DATE] = {"DATE", RDD_TYPE(i32_opt)},
+    [RDD_TIMESTAMP] = {"TIMESTAMP", &(const rdd_type){RDD_KIND_I64, sizeof(int64_t),
+                                                      .optional = true, .sql_type = RDD_TIMESTAMP}},
+    [RDD_DECIMAL] = {"DECIMAL", RDD_TYPE(i64_opt)},
 };
 
-const char *rdd_sql_type_name(rdd_sql_type type) {
-    return (size_t)type < COUNT_OF(types) ? types[type].name : "UNKNOWN";
+/* By precision and scale. Callers keep pointers to names and column types, so each has a place. */
+static struct decimal_type {
+    char name[sizeof "DECIMAL(38,38)"];
+    rdd_type column;
+} decimal_types[MAX_PRECISION + 1][MAX_PRECISION + 1];
+
+static void fill_decimal_types(void) {
+    for (unsigned precision = 1; precision <= MAX_PRECISION; precision++) {
+        for (unsigned scale = 0; scale <= precision; scale++) {
+            struct decimal_type *made = &decimal_types[precision][scale];
+            rdd_sql_type type = RDD_DECIMAL_OF(precision, scale);
+            snprintf(made->name, sizeof made->name, "DECIMAL(%u,%u)", precision, scale);
+            made->column = is_wide(type) ? *RDD_TYPE(i128_opt) : *RDD_TYPE(i64_opt);
+            made->column.sql_type = type;
+        }
+    }
 }
 
-const rdd_type *column_type(rdd_sql_type type) { return types[type].column; }
+/* NULL unless `type` is a decimal with a valid precision and scale. */
+static const struct decimal_type *decimal_type(rdd_sql_type type) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int precision = rdd_precision(type);
+    if (!is_decimal(type) || !precision || precision > MAX_PRECISION || rdd_scale(type) > precision)
+        return NULL;
+    pthread_once(&once, fill_decimal_types);
+    return &decimal_types[precision][rdd_scale(type)];
+}
+
+const char *rdd_sql_type_name(rdd_sql_type type) {
+    if ((size_t)type < COUNT_OF(types)) return types[type].name;
+    return decimal_type(type) ? decimal_type(type)->name : "UNKNOWN";
+}
+
+const rdd_type *column_type(rdd_sql_type type) {
+    return (size_t)type < COUNT_OF(types) ? types[type].column : &decimal_type(type)->column;
+}
 
 rdd_sql_type sql_type_of(const rdd_type *type) {
+    if (type->sql_type && type_is_fixed(type)) return (rdd_sql_type)type->sql_type;
     for (rdd_sql_type found = RDD_BOOLEAN; found <= RDD_DATE; found++)
         if (types[found].column->kind == type->kind && types[found].column->depth == type->depth)
             return found;
@@ -32,6 +70,15 @@ rdd_value rdd_null(void) { return (rdd_value){0}; }
 rdd_value rdd_bool(bool value) { return (rdd_value){RDD_BOOLEAN, .boolean = value}; }
 rdd_value rdd_bigint(int64_t value) { return (rdd_value){RDD_BIGINT, .bigint = value}; }
 rdd_value rdd_double(double value) { return (rdd_value){RDD_DOUBLE, .real = value}; }
+rdd_value rdd_timestamp(int64_t micros) { return (rdd_value){RDD_TIMESTAMP, .timestamp = micros}; }
+
+rdd_value rdd_decimal(int64_t unscaled, int scale) {
+    /* An invalid scale gives an invalid type, which the call that takes the value refuses. */
+    if (scale < 0 || scale > MAX_PRECISION) return (rdd_value){.type = RDD_DECIMAL};
+    rdd_value value = decimal_value(RDD_DECIMAL_OF(MAX(scale, 19), scale), unscaled);
+    value.real = decimal_to_real(unscaled, scale);
+    return value;
+}
 
 rdd_value rdd_string(const char *text) {
     return text ? (rdd_value){RDD_STRING, .string = rdd_text(text)} : rdd_null();
@@ -40,6 +87,10 @@ rdd_value rdd_string(const char *text) {
 rdd_bytes value_cell(const rdd_value *value) {
     if (value->type == RDD_VOID) return (rdd_bytes){0};
     if (value->type == RDD_STRING) return value->string.size ? value->string : rdd_text("");
+    if (is_wide(value->type))
+        return (rdd_bytes){(const char *)&value->decimal.unscaled, sizeof(rdd_i128)};
+    if (is_decimal(value->type))
+        return (rdd_bytes){(const char *)&value->decimal.unscaled.low, sizeof(int64_t)};
     return (rdd_bytes){(const char *)&value->bigint, column_type(value->type)->size};
 }
 
@@ -66,109 +117,28 @@ size_t character_offset(rdd_bytes text, uint64_t count) {
     return at;
 }
 
-int32_t next_character(rdd_bytes *text) {
-    static const int32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const uint8_t *bytes = (const uint8_t *)text->data;
-    size_t expected = bytes[0] < 0xc0 ? 1 : bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    int32_t code = expected == 1 ? bytes[0] : bytes[0] & (0x7f >> expected);
-    size_t size = 1;
-    for (; size < MIN(expected, text->size) && continues_character(text->data[size]); size++)
-        code = code << 6 | (bytes[size] & 0x3f);
-    *text = (rdd_bytes){text->data + size, text->size - size};
-    if (size != expected || continues_character((char)bytes[0]) || bytes[0] > 0xf4) return -1;
-    return code < least[size] ? -1 : code;
-}
-
-void append_character(struct buffer *to, uint32_t code) {
-    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    uint8_t *bytes = buffer_extend(to, size);
-    for (size_t i = size - 1; i > 0; i--, code >>= 6) bytes[i] = (uint8_t)(0x80 | (code & 0x3f));
-    bytes[0] = (uint8_t)(size == 1 ? code : (0xff00U >> size) | code);
-}
-
-/* ---- The calendar ---- */
-
-/* Without branches, which dates in no order would defeat. */
-static bool is_leap(int64_t year) { return ((uint32_t)year & ((uint32_t)year % 25 ? 3 : 15)) == 0; }
-
-/* `month` may be 13. */
-static int64_t days_before_month(int64_t year, int64_t month) {
-    static const int16_t days[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
-    return days[month - 1] + ((month > 2) & is_leap(year));
-}
-
-static int64_t new_year(int64_t year) {
-    uint32_t past = (uint32_t)(year - 1);
-    return FIRST_DATE + (int64_t)(past * 365 + past / 4 - past / 100 + past / 400);
-}
-
-int64_t days_in_month(int64_t year, int64_t month) {
-    return days_before_month(year, month + 1) - days_before_month(year, month);
-}
-
-ALWAYS_INLINE bool count_days(struct civil civil, int32_t *date) {
-    if (civil.year < 1 || civil.year > 9999 || civil.month < 1 || civil.month > 12) return false;
-    if (civil.day < 1 || civil.day > days_in_month(civil.year, civil.month)) return false;
-    *date = (int32_t)(new_year(civil.year) + days_before_month(civil.year, civil.month) +
-                      civil.day - 1);
-    return true;
-}
-
-bool date_of(struct civil civil, int32_t *date) { return count_days(civil, date); }
-
-static bool take_digits(rdd_bytes *text, size_t least, size_t most, int64_t *number) {
-    size_t size = 0;
-    for (*number = 0; size < MIN(most, text->size); size++) {
-        unsigned digit = (unsigned)(text->data[size] - '0');
-        if (digit > 9) break;
-        *number = *number * 10 + digit;
+bool parse_value(rdd_bytes text, rdd_sql_type type, rdd_value *value) {
+    int128 unscaled;
+    value->type = type;
+    switch (rdd_sql_kind(type)) {
+    case RDD_BOOLEAN: return (value->boolean = is_word(text, "true")) || is_word(text, "false");
+    case RDD_BIGINT: return rdd_parse_i64(text, &value->bigint);
+    case RDD_DOUBLE: return rdd_parse_f64(text, &value->real);
+    case RDD_STRING: value->string = text; return true;
+    case RDD_DATE: return parse_date(text, &value->date);
+    case RDD_TIMESTAMP: return parse_timestamp(text, &value->timestamp);
+    case RDD_DECIMAL:
+        if (!parse_decimal(text, type, &unscaled)) return false;
+        *value = decimal_value(type, unscaled);
+        return true;
+    default: return false;
     }
-    *text = (rdd_bytes){text->data + size, text->size - size};
-    return size >= least;
-}
-
-static bool take_dash(rdd_bytes *text) {
-    if (!text->size || text->data[0] != '-') return false;
-    *text = (rdd_bytes){text->data + 1, text->size - 1};
-    return true;
-}
-
-/* The usual form, with every digit there. */
-static bool parse_full_date(const char *text, struct civil *civil) {
-    uint64_t word;
-    memcpy(&word, text, sizeof word);
-    word ^= 0x2d30302d30303030U; /* "0000-00-" */
-    uint8_t digit[8];
-    memcpy(digit, &word, sizeof digit);
-    unsigned tens = (unsigned)(text[8] - '0'), ones = (unsigned)(text[9] - '0');
-    *civil = (struct civil){((digit[0] * 10 + digit[1]) * 10 + digit[2]) * 10 + digit[3],
-                            digit[5] * 10 + digit[6], tens * 10 + ones};
-    /* Adding 0x76 carries a byte over 9 into its top bit, and adding 0x7f one over 0. */
-    return !(((word + 0x7f76767f76767676U) | word) & 0x8080808080808080U) && tens < 10 && ones < 10;
-}
-
-bool parse_date(rdd_bytes text, int32_t *date) {
-    struct civil civil;
-    if (text.size == 10) return parse_full_date(text.data, &civil) && count_days(civil, date);
-    return take_digits(&text, 4, 4, &civil.year) && take_dash(&text) &&
-           take_digits(&text, 1, 2, &civil.month) && take_dash(&text) &&
-           take_digits(&text, 1, 2, &civil.day) && !text.size && date_of(civil, date);
 }
 
 /* ---- Formatting ---- */
 
-static rdd_bytes date_text(int32_t date, char *to) {
-    struct civil civil = civil_of(date);
-    int64_t digits = civil.year * 10000 + civil.month * 100 + civil.day;
-    for (int at = 9; at >= 0; at--) {
-        bool dash = at == 4 || at == 7;
-        to[at] = (char)(dash ? '-' : '0' + digits % 10);
-        if (!dash) digits /= 10;
-    }
-    return (rdd_bytes){to, 10};
-}
-
-/* Spark writes the shortest digits too, but goes over to "1.0E7" sooner. */
+/* The shortest digits that read back the same. As in Spark, an exponent is used from 1.0E7 up and
+ * below 0.001. */
 static rdd_bytes real_text(double real, char *to) {
     if (isnan(real)) return rdd_text("NaN");
     if (isinf(real)) return rdd_text(real < 0 ? "-Infinity" : "Infinity");
@@ -194,12 +164,14 @@ static rdd_bytes real_text(double real, char *to) {
 }
 
 rdd_bytes value_text(const rdd_value *value, char spare[VALUE_TEXT_SIZE]) {
-    switch (value->type) {
+    switch (rdd_sql_kind(value->type)) {
     case RDD_BOOLEAN: return rdd_text(value->boolean ? "true" : "false");
     case RDD_BIGINT: return (rdd_bytes){spare, rdd_format_i64(spare, value->bigint)};
     case RDD_DOUBLE: return real_text(value->real, spare);
     case RDD_STRING: return value->string;
     case RDD_DATE: return date_text(value->date, spare);
+    case RDD_TIMESTAMP: return timestamp_text(value->timestamp, spare);
+    case RDD_DECIMAL: return decimal_text(unscaled_of(value), rdd_scale(value->type), spare);
     default: return rdd_text("NULL");
     }
 }
@@ -208,9 +180,11 @@ void quote_value(struct buffer *to, rdd_value value) {
     enum { SHOWN = 60 };
     char spare[VALUE_TEXT_SIZE];
     rdd_bytes text = value_text(&value, spare);
-    const char *quote = value.type == RDD_STRING || value.type == RDD_DATE ? "'" : "";
+    bool typed = value.type == RDD_DATE || value.type == RDD_TIMESTAMP;
+    const char *quote = typed || value.type == RDD_STRING ? "'" : "";
     size_t shown = MIN(character_offset(text, SHOWN), (size_t)SHOWN * 4);
-    buffer_printf(to, "%s%s", value.type == RDD_DATE ? "DATE " : "", quote);
+    if (typed) buffer_printf(to, "%s ", rdd_sql_type_name(value.type));
+    buffer_printf(to, "%s", quote);
     for (size_t i = 0; i < shown; i++) {
         uint8_t byte = (uint8_t)text.data[i];
         if (byte < ' ' || byte == 0x7f)
@@ -219,4 +193,15 @@ void quote_value(struct buffer *to, rdd_value value) {
             buffer_append(to, &byte, 1);
     }
     buffer_printf(to, "%s%s", shown < text.size ? "..." : "", quote);
+}
+
+size_t rdd_format_value(char *to, size_t size, rdd_value value) {
+    char spare[VALUE_TEXT_SIZE];
+    rdd_bytes text = value_text(&value, spare);
+    if (size) {
+        size_t kept = MIN(text.size, size - 1);
+        if (kept) memcpy(to, text.data, kept);
+        to[kept] = 0;
+    }
+    return text.size;
 }

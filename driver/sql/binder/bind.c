@@ -94,7 +94,7 @@ struct decimal {
     int scale;
 };
 
-static bool parse_decimal(const char *text, struct decimal *number) {
+static bool parse_literal(const char *text, struct decimal *number) {
     const char *point = strchr(text, '.');
     *number = (struct decimal){0, point ? (int)strlen(point + 1) : 0};
     for (; *text; text++) {
@@ -116,7 +116,7 @@ static bool rescale(struct decimal *number, int scale) {
 static bool exact_value(const struct syntax *syntax, struct decimal *result) {
     enum { MAX_SCALE = 38, MAX_DEPTH = 16 };
     if (syntax->kind == SYNTAX_NUMBER)
-        return parse_decimal(syntax->name, result) && result->scale <= MAX_SCALE;
+        return parse_literal(syntax->name, result) && result->scale <= MAX_SCALE;
     if (syntax->kind != SYNTAX_OPERATOR || syntax->depth > MAX_DEPTH) return false;
     bool negative = same_name(syntax->name, "negative");
     if (!negative && !strchr("+-*", syntax->name[0])) return false;

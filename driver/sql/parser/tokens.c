@@ -1,6 +1,7 @@
 /* Splits SQL text into tokens, and scripts into statements. */
 #include "driver/sql/parser/parser.h"
 #include "generated/grammar.h"
+#include "runtime/text/utf8.h"
 
 #define WORD(name) \
     { #name, TOKEN_##name, NULL }
@@ -61,6 +62,17 @@ static bool starts_with(rdd_bytes text, uint32_t at, const char *prefix) {
     return !*prefix;
 }
 
+/* Bracketed comments nest, as in Spark. 0 if the one that starts at `at` never ends. */
+static uint32_t comment_end(rdd_bytes text, uint32_t at) {
+    for (uint32_t depth = 0; at < text.size;) {
+        bool opens = starts_with(text, at, "/*"), closes = starts_with(text, at, "*/");
+        at += opens || closes ? 2 : 1;
+        depth += opens;
+        if (closes && --depth == 0) return at;
+    }
+    return 0;
+}
+
 /* Stops at the start of a comment that never ends. */
 static uint32_t skip_space(rdd_bytes text, uint32_t at) {
     for (;;) {
@@ -72,9 +84,9 @@ static uint32_t skip_space(rdd_bytes text, uint32_t at) {
         } else if (starts_with(text, at, "--")) {
             while (at < text.size && text.data[at] != '\n' && text.data[at] != '\r') at++;
         } else if (starts_with(text, at, "/*")) {
-            const char *end = memmem(text.data + at + 2, text.size - at - 2, "*/", 2);
+            uint32_t end = comment_end(text, at);
             if (!end) return at;
-            at = (uint32_t)(end - text.data) + 2;
+            at = end;
         } else {
             return at;
         }
@@ -138,15 +150,40 @@ struct token next_token(rdd_bytes text, uint32_t at) {
     return (struct token){TOKEN_UNKNOWN, {at, at + 1}};
 }
 
-/* Takes what follows a backslash. \% and \_ stay as they are, for LIKE. */
+/* The number that `size` digits from `at` on spell in `base`, or -1 if they are not all there. */
+static int64_t code_at(rdd_bytes text, size_t at, size_t size, int base) {
+    char digits[sizeof "0010ffff"] = "";
+    if (at + size <= text.size) memcpy(digits, text.data + at, size);
+    if (strspn(digits, base == 8 ? "01234567" : "0123456789abcdefABCDEF") < size) return -1;
+    return strtoll(digits, NULL, base);
+}
+
+/* Reads an escape that gives a character's code: three octal digits, u and four hexadecimal ones,
+ * or U and eight. Two u escapes may be a surrogate pair. Returns its size, or 0 if it is none. */
+static size_t numeric_escape(rdd_bytes rest, int64_t *code) {
+    char byte = rest.data[0];
+    size_t digits = byte == 'u' ? 4 : 8;
+    if (byte == '0' || byte == '1') return (*code = code_at(rest, 0, 3, 8)) < 0 ? 0 : 3;
+    if ((byte | 32) != 'u' || (*code = code_at(rest, 1, digits, 16)) < 0) return 0;
+    int64_t second = starts_with(rest, 5, "\\u") ? code_at(rest, 7, 4, 16) : -1;
+    if (*code >> 10 == 0xd800 >> 10 && second >> 10 == 0xdc00 >> 10) {
+        *code = 0x10000 + ((*code & 0x3ff) << 10 | (second & 0x3ff));
+        return sizeof "ud83d\\ude00" - 1;
+    }
+    if (*code > 0x10ffff || (*code >= 0xd800 && *code <= 0xdfff)) *code = '?';
+    return 1 + digits;
+}
+
+/* Takes what follows a backslash, and returns its size. \% and \_ stay as they are, for LIKE. */
 static size_t unescape(rdd_bytes rest, struct buffer *to) {
     static const char letters[] = "0btnrZ", meanings[] = "\0\b\t\n\r\x1a";
-    char byte = rest.data[0], digits[5] = "";
-    if (byte == 'u' && rest.size >= 5) memcpy(digits, rest.data + 1, 4);
-    if (strspn(digits, "0123456789abcdefABCDEF") == 4) {
-        append_character(to, (uint32_t)strtoul(digits, NULL, 16));
-        return 5;
+    int64_t code;
+    size_t size = numeric_escape(rest, &code);
+    if (size) {
+        append_character(to, (int32_t)code);
+        return size;
     }
+    char byte = rest.data[0];
     const char *known = byte ? strchr(letters, byte) : NULL;
     if (byte == '%' || byte == '_') buffer_append(to, "\\", 1);
     buffer_append(to, known ? &meanings[known - letters] : &byte, 1);

@@ -46,6 +46,7 @@ typedef struct rdd_type {
     uint32_t size;            /* of one element */
     uint8_t depth;            /* 0 an element, 1 an array, 2 a list of arrays, and so on */
     bool optional;            /* a record may lack this value */
+    uint32_t sql_type;        /* marks a table's TIMESTAMP or DECIMAL column; otherwise 0 */
     const rdd_layout *layout; /* a struct's fields, in static storage */
 } rdd_type;
 
@@ -168,8 +169,8 @@ RDD__INLINE bool rdd__next_item(rdd_bytes *list, rdd_bytes *item) {
 /* clang-format off */
 #define RDD__OPTIONAL(T, kind, size, depth, layout) \
     typedef struct { bool present; rdd_##T value; } rdd_##T##_opt; \
-    RDD__CONSTANT rdd_type rdd__type_##T = {kind, size, depth, false, layout}; \
-    RDD__CONSTANT rdd_type rdd__type_##T##_opt = {kind, size, depth, true, layout}; \
+    RDD__CONSTANT rdd_type rdd__type_##T = {kind, size, depth, false, 0, layout}; \
+    RDD__CONSTANT rdd_type rdd__type_##T##_opt = {kind, size, depth, true, 0, layout}; \
     RDD__INLINE rdd_##T##_opt rdd__get_##T##_opt(const rdd_column *column, size_t row) { \
         rdd_##T##_opt got = {!(column->nulls && column->nulls[row]), rdd__get_##T(column, row)}; \
         return got; \

@@ -17,16 +17,42 @@ typedef struct rdd_table rdd_table;
 
 /* Any value may be NULL. The comments give the type of the column in batches and RDDs. */
 typedef enum rdd_sql_type {
-    RDD_VOID,    /* boolean_opt; the type of a bare NULL */
-    RDD_BOOLEAN, /* boolean_opt */
-    RDD_BIGINT,  /* i64_opt */
-    RDD_DOUBLE,  /* f64_opt */
-    RDD_STRING,  /* bytes_opt */
-    RDD_DATE     /* i32_opt, days since 1970-01-01 */
+    RDD_VOID,      /* boolean_opt; the type of a bare NULL */
+    RDD_BOOLEAN,   /* boolean_opt */
+    RDD_BIGINT,    /* i64_opt */
+    RDD_DOUBLE,    /* f64_opt */
+    RDD_STRING,    /* bytes_opt */
+    RDD_DATE,      /* i32_opt, days since 1970-01-01 */
+    RDD_TIMESTAMP, /* i64_opt, microseconds since 1970-01-01 00:00:00 UTC */
+    RDD_DECIMAL,   /* the number times 10^scale: i64_opt up to 18 digits, and i128_opt above */
+    RDD__EVERY_TYPE = 0xffffff
 } rdd_sql_type;
 
-/* "BIGINT" and so on. */
+/* The type of a decimal also holds its precision and scale. rdd_sql_kind leaves them out, so it
+ * gives one of the names above for any type. */
+#define RDD_DECIMAL_OF(precision, scale) \
+    ((rdd_sql_type)(RDD_DECIMAL | (precision) << 8 | (scale) << 16))
+RDD__INLINE rdd_sql_type rdd_sql_kind(rdd_sql_type type) { return (rdd_sql_type)(type & 0xff); }
+RDD__INLINE int rdd_precision(rdd_sql_type type) { return (int)(type >> 8 & 0xff); }
+RDD__INLINE int rdd_scale(rdd_sql_type type) { return (int)(type >> 16 & 0xff); }
+
+/* The record type i128, which is high * 2^64 + low. As a key it has the order of that number. */
+typedef struct rdd_i128 {
+    int64_t high;
+    uint64_t low;
+} rdd_i128;
+RDD__CONSTANT rdd_field rdd__fields_i128[] = {{"high", &rdd__type_i64, 0, 8},
+                                              {"low", &rdd__type_u64, 8, 8}};
+RDD__CONSTANT rdd_layout rdd__layout_i128 = {"i128", rdd__fields_i128, 2};
+RDD__ELEMENT(i128, RDD_KIND_STRUCT, &rdd__layout_i128)
+
+/* "BIGINT", "DECIMAL(10,2)" and so on. */
 RDD_API const char *rdd_sql_type_name(rdd_sql_type type);
+
+typedef struct rdd_decimal_parts {
+    double real;       /* the nearest double, which rdd_value's own `real` also gives */
+    rdd_i128 unscaled; /* the number times 10^scale */
+} rdd_decimal_parts;
 
 typedef struct rdd_value {
     rdd_sql_type type; /* RDD_VOID for NULL */
@@ -36,6 +62,8 @@ typedef struct rdd_value {
         double real;
         rdd_bytes string;
         int32_t date;
+        int64_t timestamp;
+        rdd_decimal_parts decimal;
     };
 } rdd_value;
 
@@ -43,8 +71,14 @@ RDD_API rdd_value rdd_null(void);
 RDD_API rdd_value rdd_bool(bool value);
 RDD_API rdd_value rdd_bigint(int64_t value);
 RDD_API rdd_value rdd_double(double value);
-/* Borrows `text`. In a DATE column, write a date as "2024-02-29". */
+RDD_API rdd_value rdd_timestamp(int64_t microseconds);
+/* rdd_decimal(1999, 2) is 19.99. */
+RDD_API rdd_value rdd_decimal(int64_t unscaled, int scale);
+/* Borrows `text`. It also suits a DATE, TIMESTAMP or DECIMAL column: "2024-02-29", "19.99". */
 RDD_API rdd_value rdd_string(const char *text);
+/* Writes what CAST(value AS STRING) gives, or "NULL". As snprintf does, it writes at most `size`
+ * bytes with a terminator, and returns the whole length. */
+RDD_API size_t rdd_format_value(char *to, size_t size, rdd_value value);
 
 /* ---- Sessions ---- */
 
