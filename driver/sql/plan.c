@@ -92,14 +92,11 @@ const struct plan *plan_filter(struct arena *arena, const struct plan *input,
 
 static rdd_table_column total_column(struct arena *arena, const struct plan *input,
                                      struct total total) {
-    static const char *const names[] = {
-        [TOTAL_COUNT] = "count",    [TOTAL_SUM_BIGINT] = "sum", [TOTAL_SUM_DOUBLE] = "sum",
-        [TOTAL_MIN_BIGINT] = "min", [TOTAL_MIN_DOUBLE] = "min", [TOTAL_MIN_STRING] = "min",
-        [TOTAL_MAX_BIGINT] = "max", [TOTAL_MAX_DOUBLE] = "max", [TOTAL_MAX_STRING] = "max"};
     if (total.kind == TOTAL_KEY) return input->columns[total.column];
-    const char *argument = total.column == EVERY_ROW ? "*" : input->columns[total.column].name;
-    return (rdd_table_column){arena_format(arena, "%s(%s)", names[total.kind], argument),
-                              total_identity(total.kind).type};
+    rdd_table_column argument = total.column == EVERY_ROW ? (rdd_table_column){"*", RDD_VOID}
+                                                          : input->columns[total.column];
+    return (rdd_table_column){arena_format(arena, "%s(%s)", total_name(total.kind), argument.name),
+                              total_type(total.kind, argument.type)};
 }
 
 const struct plan *plan_aggregate(struct arena *arena, const struct plan *input,

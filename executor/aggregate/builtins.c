@@ -1,5 +1,5 @@
-/* RDD_SUM, RDD_MIN and RDD_MAX: a typed loop for each kind of number, and general ones for the
- * rest. */
+/* RDD_SUM, RDD_MIN and RDD_MAX, whose loops SQL's aggregates use too. Each kind of number has a
+ * typed loop, and other types share general ones. */
 #include "executor/aggregate/totals.h"
 #include "executor/shuffle/keys.h"
 
@@ -11,23 +11,28 @@ enum { PREFETCH_DISTANCE = 32 };
 #define LEAST(T, Wide, a, b) (LESS(b, a) ? (b) : (a))
 #define GREATEST(T, Wide, a, b) (LESS(a, b) ? (b) : (a))
 
-/* Adding 1 wraps RDD__SKIP round to the spare total before the first, so no branch is needed. */
+/* A spare total lies before the first. Adding 1 to an id takes RDD__SKIP to it, with no branch. */
 /* NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression) */
-#define FOLD_LOOP(name, T, Wide, COMBINE)                                                  \
-    static void name(char *states, const uint32_t *ids, const char *data, size_t count) {  \
-        const T *values = (const T *)(const void *)data;                                   \
-        T *totals = (T *)(void *)states - 1;                                               \
-        if (!ids) {                                                                        \
-            T total = totals[1];                                                           \
-            for (size_t i = 0; i < count; i++) total = COMBINE(T, Wide, total, values[i]); \
-            totals[1] = total;                                                             \
-        }                                                                                  \
-        for (size_t i = 0; ids && i < count; i++) {                                        \
-            __builtin_prefetch(                                                            \
-                &totals[(uint32_t)(ids[MIN(i + PREFETCH_DISTANCE, count - 1)] + 1)]);      \
-            T *total = &totals[(uint32_t)(ids[i] + 1)];                                    \
-            *total = COMBINE(T, Wide, *total, values[i]);                                  \
-        }                                                                                  \
+#define FOLD_LOOP(name, T, Wide, COMBINE)                                            \
+    static void name(struct fold_input input, char *states) {                        \
+        const T *values = (const T *)(const void *)input.values;                     \
+        const uint32_t *ids = input.ids;                                             \
+        T *totals = (T *)(void *)states - 1;                                         \
+        size_t i = 0;                                                                \
+        if (!ids) {                                                                  \
+            T total = totals[1];                                                     \
+            for (; i < input.count; i++) total = COMBINE(T, Wide, total, values[i]); \
+            totals[1] = total;                                                       \
+        }                                                                            \
+        for (; !input.few_totals && i + PREFETCH_DISTANCE < input.count; i++) {      \
+            __builtin_prefetch(&totals[(uint32_t)(ids[i + PREFETCH_DISTANCE] + 1)]); \
+            T *total = &totals[(uint32_t)(ids[i] + 1)];                              \
+            *total = COMBINE(T, Wide, *total, values[i]);                            \
+        }                                                                            \
+        for (; i < input.count; i++) {                                               \
+            T *total = &totals[(uint32_t)(ids[i] + 1)];                              \
+            *total = COMBINE(T, Wide, *total, values[i]);                            \
+        }                                                                            \
     }
 
 #define NUMBER_LOOPS(kind, T, Wide)                                                        \
@@ -59,9 +64,13 @@ NUMBERS(NUMBER_LOOPS)
 #define LOOPS_ENTRY(kind, T, Wide) [kind] = {{sum_##T, min_##T, max_##T}, add_each_##T},
 
 static const struct {
-    void (*fold[3])(char *states, const uint32_t *ids, const char *data, size_t count);
+    void (*fold[3])(struct fold_input input, char *states); /* by role, from RDD_ROLE_SUM */
     void (*add_each)(char *states, const char *data, size_t count);
 } LOOPS[] = {NUMBERS(LOOPS_ENTRY)};
+
+void fold_numbers(rdd_role role, rdd_kind kind, struct fold_input input, char *states) {
+    LOOPS[kind].fold[role - RDD_ROLE_SUM](input, states);
+}
 
 static rdd_bytes_state open_total(const rdd_type *type, rdd_states *states, uint32_t id) {
     rdd_bytes_state total = {states->data + (size_t)id * type->size, type->size};
@@ -99,7 +108,15 @@ static void sum_elements(rdd_task *task, const rdd_type *type, rdd_states *state
     }
 }
 
-/* Keeps the value whose encoding compares as `sign` does. */
+void set_total(const rdd_type *type, rdd_states *states, uint32_t id, rdd_bytes value) {
+    if (type_is_fixed(type))
+        memcpy(states->data + (size_t)id * type->size, value.data, type->size);
+    else
+        rdd__set_state(states, id, value);
+}
+
+/* Compares any type by its encoding as a sort key. A value replaces its total if their comparison
+ * has this `sign`. */
 static void keep_extremes(int sign, const rdd_type *type, rdd_states *states, const uint32_t *ids,
                           const rdd_batch *values) {
     static const uint8_t ASCENDING = 0;
@@ -114,25 +131,30 @@ static void keep_extremes(int sign, const rdd_type *type, rdd_states *states, co
         rdd_column column = {.data = total.data, .width = (uint32_t)total.size};
         rdd_batch one = {.count = 1, .column_count = 1, .columns = &column};
         int order = key_compare(rdd_cell(keys, row), rdd_cell(key_encode(&kept, &one), 0));
-        if ((order > 0) - (order < 0) != sign) continue;
-        rdd_bytes value = rdd_cell(values->columns, row);
-        if (type_is_fixed(type))
-            memcpy(total.data, value.data, value.size);
-        else
-            rdd__set_state(states, id, value);
+        if ((order > 0) - (order < 0) == sign)
+            set_total(type, states, id, rdd_cell(values->columns, row));
     }
     key_encoder_fini(&offered);
     key_encoder_fini(&kept);
 }
 
+void fold_extremes(rdd_role role, const rdd_type *type, rdd_states *states, const uint32_t *ids,
+                   const rdd_batch *values) {
+    struct fold_input input = {values->columns->data, ids, values->count, false};
+    if (type_is_number(type))
+        fold_numbers(role, type->kind, input, states->data);
+    else
+        keep_extremes(role == RDD_ROLE_MAX ? 1 : -1, type, states, ids, values);
+}
+
 void fold_builtin(struct invocation *function, const rdd_type *type, rdd_states *states,
                   const uint32_t *ids, const rdd_batch *values) {
     rdd_role role = function->function->code->role;
-    if (type_is_number(type))
-        LOOPS[type->kind].fold[role - RDD_ROLE_SUM](states->data, ids, values->columns->data,
-                                                    values->count);
-    else if (role == RDD_ROLE_SUM)
-        sum_elements(&function->handle, type, states, ids, values);
+    struct fold_input input = {values->columns->data, ids, values->count, false};
+    if (role != RDD_ROLE_SUM)
+        fold_extremes(role, type, states, ids, values);
+    else if (type_is_number(type))
+        fold_numbers(role, type->kind, input, states->data);
     else
-        keep_extremes(role == RDD_ROLE_MAX ? 1 : -1, type, states, ids, values);
+        sum_elements(&function->handle, type, states, ids, values);
 }

@@ -1,16 +1,16 @@
-/* Folds values into one total per key, or into one in all. When the totals outgrow their
- * working_memory they go downstream if a shuffle will merge them, and otherwise to a spill, to be
- * merged bucket by bucket.
- */
-#include "executor/aggregate/table.h"
+/* Folds values into one total per key, or into one in all. When the totals outgrow the working
+ * memory, they go downstream if a shuffle will merge them. Otherwise they are spilled by the hash
+ * of their keys, and each bucket is then merged on its own. */
+#include "executor/aggregate/group_table.h"
 #include "executor/aggregate/totals.h"
 #include "executor/operators/subset.h"
 #include "executor/shuffle/spill.h"
 #include "runtime/plan/parameters.h"
 
 /* Before a shuffle, keys that seldom repeat are not worth a table larger than the processor's
- * cache. After a trial that shows so, the next records get a small table or none, and then comes
- * another. */
+ * cache. If the first TRIAL_KEYS keys show that, the next records get a table of FEW_KEYS, or none
+ * if they are totals already. After RECORDS_BETWEEN_TRIALS of them, a large table is tried again.
+ */
 enum { TRIAL_KEYS = 64 * 1024, FEW_KEYS = 4 * 1024, RECORDS_BETWEEN_TRIALS = 32 * TRIAL_KEYS };
 
 struct combine {
@@ -26,7 +26,7 @@ struct pass {
     struct sink sink;
     struct combine *combine;
     unsigned level;
-    struct key_table table;
+    struct group_table groups;
     struct totals totals;
     struct spill *spill;
     uint64_t records;    /* since the table was last emptied */
@@ -67,7 +67,7 @@ static bool start_totals(struct pass *pass, const rdd_batch *values, const uint3
 }
 
 static bool empty_into(struct pass *pass, struct builder *output) {
-    rdd_batch keys = key_table_keys(&pass->table);
+    rdd_batch keys = group_table_keys(&pass->groups);
     bool wanted = totals_emit(&pass->totals, &keys, output);
     totals_clear(&pass->totals);
     pass->records = 0;
@@ -77,15 +77,14 @@ static bool empty_into(struct pass *pass, struct builder *output) {
 static bool empty_into_spill(struct pass *pass) {
     const struct step *step = pass->combine->step;
     if (!pass->spill)
-        pass->spill =
-            spill_new(step, step->node->schema, pass->table.encoder.key.count, pass->level);
+        pass->spill = spill_new(step, step->node->schema, pass->groups.key.count, pass->level);
     struct builder spilled;
     builder_init(&spilled, step->node->schema, &pass->spill->sink);
     return step_finish(step, &spilled, empty_into(pass, &spilled));
 }
 
-static bool is_futile(struct pass *pass) {
-    uint32_t keys = key_table_count(&pass->table);
+static bool keys_seldom_repeat(struct pass *pass) {
+    uint32_t keys = key_table_count(&pass->groups.table);
     if (pass->until_trial > 0) return keys >= FEW_KEYS;
     if (keys < TRIAL_KEYS || pass->records > keys + keys / 4) return false;
     pass->until_trial = RECORDS_BETWEEN_TRIALS;
@@ -97,15 +96,16 @@ static bool records_are_totals(const struct combine *combine) {
     return !combine->zero.batch.count && !combine->functions[COMBINE_CREATE].function->code;
 }
 
-static bool stay_in_grant(struct pass *pass) {
+static bool stay_within_memory(struct pass *pass) {
     struct combine *combine = pass->combine;
     bool partial = combine->parameters->partial;
-    size_t bytes = key_table_bytes(&pass->table) + totals_bytes(&pass->totals);
-    if (bytes <= combine->step->task->executor->working_memory && !(partial && is_futile(pass)))
+    size_t bytes = key_table_bytes(&pass->groups.table) + totals_bytes(&pass->totals);
+    if (bytes <= combine->step->task->executor->working_memory &&
+        !(partial && keys_seldom_repeat(pass)))
         return true;
     if (!partial && (pass->totals.count == 1 || pass->level == MAX_SPILL_LEVEL)) return true;
     bool wanted = partial ? empty_into(pass, &combine->output) : empty_into_spill(pass);
-    key_table_clear(&pass->table);
+    key_table_clear(&pass->groups.table);
     return wanted;
 }
 
@@ -121,11 +121,11 @@ static bool keyed_push(struct sink *sink, const rdd_batch *batch) {
     rdd_batch values = batch_columns(batch, key_columns, batch->column_count - key_columns);
     uint32_t ids[BATCH_ROWS];
     uint32_t fresh[BATCH_ROWS];
-    uint32_t added = key_table_insert(&pass->table, batch, ids, fresh);
+    uint32_t added = group_table_insert(&pass->groups, batch, ids, fresh);
     struct invocation *fold = &pass->combine->functions[pass->level ? COMBINE_MERGE : COMBINE_ADD];
     pass->records += batch->count;
     return start_totals(pass, &values, fresh, added, ids) &&
-           totals_fold(&pass->totals, fold, ids, &values) && stay_in_grant(pass);
+           totals_fold(&pass->totals, fold, ids, &values) && stay_within_memory(pass);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most MAX_SPILL_LEVEL deep */
@@ -133,13 +133,13 @@ static bool combine_by_key(struct combine *combine, struct bucket input, unsigne
     struct schema schema = combine->step->node->schema;
     uint32_t key_columns = combine->parameters->key_columns;
     struct pass pass = {.sink = {.push = keyed_push}, .combine = combine, .level = level};
-    key_table_init(&pass.table, schema_slice(schema, 0, key_columns));
+    group_table_init(&pass.groups, schema_slice(schema, 0, key_columns));
     totals_init(&pass.totals, schema_from(schema, key_columns));
     bool complete = bucket_replay(input, &pass.sink) &&
                     (pass.spill ? empty_into_spill(&pass) && spill_close(pass.spill)
                                 : empty_into(&pass, &combine->output));
     totals_fini(&pass.totals);
-    key_table_fini(&pass.table);
+    group_table_fini(&pass.groups);
     for (uint32_t bucket = 0; complete && pass.spill && bucket < SPILL_BUCKETS; bucket++)
         complete = combine_by_key(combine, spill_bucket(pass.spill, bucket), level + 1);
     spill_free(pass.spill);

@@ -1,4 +1,5 @@
-/* Running totals by id, a column each, which fold functions change in place. */
+/* The running totals of a combine: for each column, an array indexed by the id of the key. Fold
+ * functions change them in place, on the task's thread. */
 #ifndef EXECUTOR_AGGREGATE_TOTALS_H
 #define EXECUTOR_AGGREGATE_TOTALS_H
 
@@ -6,7 +7,7 @@
 
 struct total_column {
     rdd_states states;
-    struct buffer values; /* a spare one comes first, for RDD__SKIP to land on */
+    struct buffer values; /* the first is a spare, which takes the records with id RDD__SKIP */
     struct buffer capacities;
     size_t variable_bytes;
 };
@@ -32,8 +33,25 @@ bool totals_fold(struct totals *totals, struct invocation *function, const uint3
 /* Adds each id's key and totals to `output`. */
 bool totals_emit(struct totals *totals, const rdd_batch *keys, struct builder *output);
 
-/* RDD_SUM, RDD_MIN or RDD_MAX for one column. */
+/* ---- builtins.c. Each folds one column, with `ids` as for rdd_fold_code. ---- */
+
+/* RDD_SUM, RDD_MIN or RDD_MAX, whichever `function` is. */
 void fold_builtin(struct invocation *function, const rdd_type *type, rdd_states *states,
                   const uint32_t *ids, const rdd_batch *values);
+/* `role` is RDD_ROLE_MIN or RDD_ROLE_MAX. */
+void fold_extremes(rdd_role role, const rdd_type *type, rdd_states *states, const uint32_t *ids,
+                   const rdd_batch *values);
+
+struct fold_input {
+    const char *values;
+    const uint32_t *ids;
+    uint32_t count;
+    bool few_totals; /* they are in the processor's cache, so prefetching would only cost time */
+};
+
+/* `role` is RDD_ROLE_SUM, RDD_ROLE_MIN or RDD_ROLE_MAX. A spare total lies before `states`. */
+void fold_numbers(rdd_role role, rdd_kind kind, struct fold_input input, char *states);
+/* Replaces one total with a copy of `value`. */
+void set_total(const rdd_type *type, rdd_states *states, uint32_t id, rdd_bytes value);
 
 #endif

@@ -29,8 +29,7 @@ static void evaluation_free(void *state, RDD__UNUSED rdd_task *task) {
     free(evaluation);
 }
 
-/* Sends a batch on without copying it into the builder. */
-static bool pass_on(struct builder *out, const rdd_batch *batch) {
+bool emit_batch(struct builder *out, const rdd_batch *batch) {
     out->pushed += batch->count;
     if (out->sink->push(out->sink, batch)) return true;
     out->stopped = true;
@@ -59,7 +58,7 @@ static void evaluate(const rdd_batch *batch, rdd_out *out, rdd_task *task, emitt
 
 static bool emit_all(struct evaluation *evaluation, uint32_t count, struct builder *out) {
     rdd_batch batch = {count, out->schema.count, .columns = evaluation->machine.outputs};
-    return pass_on(out, &batch);
+    return emit_batch(out, &batch);
 }
 
 /* `flags` has PADDING after it. Skips eight rows at a time where none is true. */
@@ -82,9 +81,9 @@ static bool emit_kept(struct evaluation *evaluation, uint32_t count, struct buil
     for (uint32_t i = 0; i < out->schema.count; i++)
         if (!out->schema.types[i].optional) evaluation->machine.outputs[i + 1].nulls = NULL;
     rdd_batch all = {count, out->schema.count, .columns = condition + 1};
-    if (kept == 0 || kept == count) return !kept || pass_on(out, &all);
-    return pass_on(out,
-                   subset_of(&evaluation->subset, &all, evaluation->kept, kept, out->sink->wanted));
+    if (kept == 0 || kept == count) return !kept || emit_batch(out, &all);
+    return emit_batch(
+        out, subset_of(&evaluation->subset, &all, evaluation->kept, kept, out->sink->wanted));
 }
 
 static void run_project(const rdd_batch *batch, rdd_out *out, rdd_task *task) {
@@ -141,7 +140,8 @@ static void run_widen(const rdd_batch *batch, rdd_out *out, rdd_task *task) {
         refuse_data(task, "a u64 of the RDD overflows BIGINT; map it to f64 or bytes first");
         return;
     }
-    pass_on(builder_of(out), &(rdd_batch){batch->count, batch->column_count, .columns = columns});
+    emit_batch(builder_of(out),
+               &(rdd_batch){batch->count, batch->column_count, .columns = columns});
 }
 
 static const rdd_code widen_code = {"widen", RDD_ROLE_MAP, .run = (void (*)(void))run_widen};

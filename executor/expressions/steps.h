@@ -4,6 +4,7 @@
 #define EXECUTOR_EXPRESSIONS_STEPS_H
 
 #include "executor/expressions/evaluator.h"
+#include "executor/expressions/totals.h"
 #include "runtime/data/builder.h"
 
 #include <rdd/functions.h>
@@ -16,38 +17,11 @@ extern const rdd_fn filter_step;
 /* Widens an RDD's numbers to BIGINT and DOUBLE. The environment is each column's rdd_kind. */
 extern const rdd_fn widen_step;
 
-/* A total is never NULL: it starts from its identity, and a count beside it tells if that stands.
- */
-enum total_kind {
-    TOTAL_KEY, /* no total, but a column to group by */
-    TOTAL_COUNT,
-    TOTAL_SUM_BIGINT,
-    TOTAL_MIN_BIGINT,
-    TOTAL_MAX_BIGINT,
-    TOTAL_SUM_DOUBLE,
-    TOTAL_MIN_DOUBLE,
-    TOTAL_MAX_DOUBLE,
-    TOTAL_MIN_STRING, /* its input has no empty strings, so an empty total means none */
-    TOTAL_MAX_STRING
-};
-
-#define EVERY_ROW UINT32_MAX
-
-struct total {
-    enum total_kind kind;
-    uint32_t column; /* EVERY_ROW for count(*) */
-};
-
-rdd_value total_identity(enum total_kind kind);
-
-/* The environment is an array of totals, keys first. Emits one row for each group of each batch, or
- * for each row while grouping gains little. */
-extern const rdd_fn subtotal_step;
-/* The fold that merges those rows. Its environment is the same array without the keys. */
-extern const rdd_fn merge_totals;
-
 /* Fails the task for something in its rows, which no retry would change. */
 void refuse_data(rdd_task *task, const char *message);
+
+/* Sends a batch on without copying it into the builder. False if no more are wanted. */
+bool emit_batch(struct builder *out, const rdd_batch *batch);
 
 static inline struct builder *builder_of(rdd_out *out) {
     return CONTAINER_OF(out, struct builder, out);

@@ -148,7 +148,8 @@ rdd_bytes timestamp_text(int64_t timestamp, char to[TIMESTAMP_TEXT_SIZE]) {
     int64_t time = time_of_day(timestamp), micros = time % SECOND_MICROS;
     size_t size = date_text(date_at(timestamp), to).size;
     size += fill_layout(to + size, " 00:00:00",
-                        time / HOUR_MICROS * 10000 + time / MINUTE_MICROS % 60 * 100 + time / SECOND_MICROS % 60);
+                        time / HOUR_MICROS * 10000 + time / MINUTE_MICROS % 60 * 100 +
+                            time / SECOND_MICROS % 60);
     if (micros) size += fill_layout(to + size, ".000000", micros);
     while (micros && to[size - 1] == '0') size--;
     return (rdd_bytes){to, size};

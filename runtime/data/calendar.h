@@ -43,7 +43,8 @@ static inline bool is_timestamp(int64_t micros) {
 
 /* These round down, also before 1970. */
 static inline int32_t date_at(int64_t timestamp) {
-    return (int32_t)(((uint64_t)timestamp - (uint64_t)(FIRST_DATE * DAY_MICROS)) / DAY_MICROS) + FIRST_DATE;
+    return (int32_t)(((uint64_t)timestamp - (uint64_t)(FIRST_DATE * DAY_MICROS)) / DAY_MICROS) +
+           FIRST_DATE;
 }
 static inline int64_t time_of_day(int64_t timestamp) {
     return (int64_t)(((uint64_t)timestamp - (uint64_t)(FIRST_DATE * DAY_MICROS)) % DAY_MICROS);

@@ -20,7 +20,9 @@ static inline int128 int128_of(int64_t high, uint64_t low) {
     return (int128)((uint128)high << 64 | low);
 }
 
-static inline uint128 magnitude(int128 value) { return value < 0 ? -(uint128)value : (uint128)value; }
+static inline uint128 magnitude(int128 value) {
+    return value < 0 ? -(uint128)value : (uint128)value;
+}
 
 extern const int128 POWERS_OF_TEN[MAX_PRECISION + 1];
 

@@ -14,7 +14,8 @@ enum { SHORT_NAME = 3 };
 
 /* 0 for a letter that means nothing. */
 static size_t most_repeats(char letter) {
-    static const char *const letters[] = {"a[]", "dHhKkmsV", "D", "MLEQqzG", "XxZ", "y", "", "", "S"};
+    static const char *const letters[] = {"a[]", "dHhKkmsV", "D", "MLEQqzG", "XxZ",
+                                          "y",   "",         "",  "S"};
     for (size_t i = 0; i < COUNT_OF(letters); i++)
         if (strchr(letters[i], letter)) return i + 1;
     return 0;
@@ -177,8 +178,8 @@ bool time_pattern_parse(const struct time_pattern *pattern, rdd_bytes text, int6
     struct reading read;
     int32_t date;
     if (!parse_fields(pattern, text, &read, &date)) return false;
-    *timestamp = date * DAY_MICROS + read.hour * HOUR_MICROS + read.minute * MINUTE_MICROS + read.second * SECOND_MICROS +
-                 read.micros - read.offset;
+    *timestamp = date * DAY_MICROS + read.hour * HOUR_MICROS + read.minute * MINUTE_MICROS +
+                 read.second * SECOND_MICROS + read.micros - read.offset;
     return is_timestamp(*timestamp);
 }
 

@@ -30,49 +30,20 @@ static expression total_of(const struct scope *scope, struct wanted_total wanted
     }
     if (index == aggregation->totals.count) array_push(&aggregation->totals, wanted);
     return expression_column(scope->analysis->text.arena, aggregation->input_count + index,
-                             total_identity(kind).type);
+                             total_type(kind, wanted.argument ? wanted.argument->type : RDD_VOID));
 }
 
-/* `result`, or NULL in a group that has no values. */
-static expression unless_empty(const struct scope *scope, struct wanted_total wanted,
-                               expression result) {
-    struct arena *arena = scope->analysis->text.arena;
-    expression any = CALL(arena, ">", total_of(scope, wanted, TOTAL_COUNT),
-                          expression_constant(arena, rdd_bigint(0)));
-    return CALL(arena, "if", any, result, expression_null(arena, result->type));
-}
-
-/* Dates and booleans go as numbers, and text behind a dot so that it is never empty. */
 static expression extreme(const struct scope *scope, struct wanted_total wanted, bool least) {
-    struct arena *arena = scope->analysis->text.arena;
-    rdd_sql_type type = wanted.argument->type;
     wanted.distinct = false;
-    expression result;
-    if (type == RDD_DOUBLE) {
-        result = total_of(scope, wanted, least ? TOTAL_MIN_DOUBLE : TOTAL_MAX_DOUBLE);
-    } else if (type == RDD_STRING) {
-        wanted.argument =
-            CALL(arena, "concat", expression_constant(arena, rdd_string(".")), wanted.argument);
-        result = total_of(scope, wanted, least ? TOTAL_MIN_STRING : TOTAL_MAX_STRING);
-        result = CALL(arena, "without first byte", result);
-    } else {
-        wanted.argument = type == RDD_DATE
-                              ? CALL(arena, "unix_date", wanted.argument)
-                              : expression_cast(arena, wanted.argument, RDD_BIGINT, false);
-        result = total_of(scope, wanted, least ? TOTAL_MIN_BIGINT : TOTAL_MAX_BIGINT);
-        if (type == RDD_DATE) result = CALL(arena, "date_from_unix_date", result);
-        if (type == RDD_BOOLEAN) result = expression_cast(arena, result, type, false);
-    }
-    return unless_empty(scope, wanted, result);
+    return total_of(scope, wanted, least ? TOTAL_MIN : TOTAL_MAX);
 }
 
 static expression sum_or_mean(const struct scope *scope, struct wanted_total wanted, bool mean) {
     struct arena *arena = scope->analysis->text.arena;
     bool whole = wanted.argument->type == RDD_BIGINT && !mean;
     if (!whole) wanted.argument = expression_cast(arena, wanted.argument, RDD_DOUBLE, false);
-    expression sum = total_of(scope, wanted, whole ? TOTAL_SUM_BIGINT : TOTAL_SUM_DOUBLE);
-    return unless_empty(scope, wanted,
-                        mean ? CALL(arena, "/", sum, total_of(scope, wanted, TOTAL_COUNT)) : sum);
+    expression sum = total_of(scope, wanted, TOTAL_SUM);
+    return mean ? CALL(arena, "/", sum, total_of(scope, wanted, TOTAL_COUNT)) : sum;
 }
 
 expression bind_aggregate(const struct scope *scope, const struct syntax *call) {

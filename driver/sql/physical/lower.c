@@ -2,6 +2,7 @@
 
 #include "driver/api/transformations.h"
 #include "driver/sql/csv_source.h"
+#include "driver/sql/physical/totals.h"
 
 #define MAX_BROADCAST_SIDE (10 * MIB)
 
@@ -214,61 +215,22 @@ static struct lowered lower_filter(struct lowering *lowering, const struct plan 
                              references(lowering, plan, choice), choice.count));
 }
 
-/* Takes the subtotals, whose columns are `totals`. */
-static rdd *merged(struct lowering *lowering, rdd *subtotals, const struct total *totals,
-                   struct schema schema, uint32_t keys) {
-    struct combiner combiner = {keys, .totals = schema_from(schema, keys)};
-    uint32_t count = combiner.totals.count;
-    if (count)
-        combiner.add = combiner.merge =
-            rdd_with(merge_totals, totals + keys, count * sizeof *totals);
-    struct builder zero;
-    builder_init(&zero, combiner.totals, NULL);
-    if (!keys) {
-        rdd_value *identities = ARENA_ARRAY(&lowering->arena, rdd_value, count);
-        rdd_bytes *cells = ARENA_ARRAY(&lowering->arena, rdd_bytes, count);
-        for (uint32_t i = 0; i < count; i++) {
-            identities[i] = total_identity(totals[i].kind);
-            cells[i] = value_cell(&identities[i]);
-        }
-        builder_add_cells(&zero, cells);
-        combiner.zero = builder_batch(&zero);
-    }
-    rdd *made = make_combined(subtotals, "group_by", &combiner, 0);
-    builder_fini(&zero);
-    return release_and_return(subtotals, made);
-}
-
 static struct lowered lower_aggregate(struct lowering *lowering, const struct plan *plan,
                                       const bool *needed) {
     bool *kept = memcpy(no_columns(lowering, plan), needed, plan->column_count * sizeof *kept);
     memset(kept, true, plan->key_count);
     struct choice choice = at_least_one(lowering, plan, kept);
     struct total *totals = ARENA_ARRAY(&lowering->arena, struct total, choice.count);
-    rdd_type *types = ARENA_ARRAY(&lowering->arena, rdd_type, choice.count);
     bool *used = no_columns(lowering, plan->input);
     for (uint32_t i = 0; i < choice.count; i++) {
         totals[i] = plan->totals[choice.columns[i]];
-        types[i] = *column_type(plan->columns[choice.columns[i]].type);
-        types[i].optional = i < plan->key_count;
         if (totals[i].column != EVERY_ROW) used[totals[i].column] = true;
     }
     struct lowered input = lower(lowering, plan->input, used);
     for (uint32_t i = 0; i < choice.count; i++)
         if (totals[i].column != EVERY_ROW) totals[i].column = input.slots[totals[i].column];
-
-    struct schema schema = {types, choice.count};
-    rdd *subtotals = release_and_return(
-        input.rdd, make_map(input.rdd, "group_by",
-                            rdd_with(subtotal_step, totals, choice.count * sizeof *totals), schema,
-                            (struct map_parameters){0}));
-    struct lowered result = holding(lowering, plan, choice,
-                                    merged(lowering, subtotals, totals, schema, plan->key_count));
-    /* The totals become optional, like every other column. */
-    if (choice.count > plan->key_count)
-        result.rdd = evaluated(lowering, result, (struct filter){0},
-                               references(lowering, plan, choice), choice.count);
-    return result;
+    return holding(lowering, plan, choice,
+                   release_and_return(input.rdd, make_totals(input.rdd, totals, choice.count)));
 }
 
 /* What becomes of rows with a NULL key. If both sides drop them, keys need no mark for it, and are

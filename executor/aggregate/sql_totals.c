@@ -1,0 +1,255 @@
+/* Minimums, maximums, counts and sums of DOUBLE use the loops of RDD_MIN, RDD_MAX and RDD_SUM. This
+ * file adds what SQL needs beyond them: NULLs, sums that cannot overflow, and moments.
+ *
+ * Adding rows and merging totals are nearly the same work. Either way, a row with no value gets the
+ * id RDD__SKIP, and a total whose count is still zero is set from a row before any is compared. */
+#include "executor/aggregate/sql_totals.h"
+
+#include "executor/aggregate/totals.h"
+#include "executor/expressions/steps.h"
+
+/* With few groups, each addition would wait for the one before it to the same total. So each group
+ * gets several partial sums for the length of a batch, which its rows take in turn. */
+enum { FEW_GROUPS = 16, PARTS = 4, FEW_SLOTS = FEW_GROUPS * PARTS };
+
+/* One batch on its way into the totals. */
+struct folding {
+    const struct running_total *totals;
+    rdd_states *const *states;
+    const rdd_batch *batch;
+    const uint32_t *ids;        /* as for rdd_fold_code */
+    bool merging;               /* the batch holds running totals, not arguments */
+    uint32_t slot_count;        /* 0 unless the batch has few groups; then the next three are set */
+    uint32_t slots[BATCH_ROWS]; /* each row's partial sum */
+    uint32_t slot_ids[FEW_SLOTS];  /* each partial sum's group */
+    int64_t slot_sizes[FEW_SLOTS]; /* and its number of rows */
+    uint32_t present[BATCH_ROWS];  /* room for present_ids */
+};
+
+rdd_type running_total_type(const struct running_total *total) {
+    if (total->kind == TOTAL_COUNT) return *RDD_TYPE(i64);
+    if (total->kind == TOTAL_MOMENTS) return *RDD_TYPE(moments);
+    if (total->kind == TOTAL_SUM && total->type != RDD_DOUBLE)
+        return is_wide(total->type) ? *RDD_TYPE(sum192) : *RDD_TYPE(sum128);
+    rdd_type type = *column_type(total->type);
+    type.optional = false;
+    return type;
+}
+
+static const rdd_column *input_of(const struct folding *folding, uint32_t index) {
+    static const rdd_column no_nulls;
+    uint32_t column = folding->merging ? index : folding->totals[index].column;
+    return column == EVERY_ROW ? &no_nulls : &folding->batch->columns[column];
+}
+
+static uint32_t id_at(const uint32_t *ids, uint32_t row) { return ids ? ids[row] : 0; }
+
+/* The batch's ids, with RDD__SKIP for the rows that have no value for total number `index`. */
+static const uint32_t *present_ids(struct folding *folding, uint32_t index) {
+    const rdd_column *input = input_of(folding, folding->totals[index].counted_by);
+    if (!folding->merging && !input->nulls) return folding->ids;
+    for (uint32_t row = 0; row < folding->batch->count; row++) {
+        bool absent = folding->merging ? rdd__get_i64(input, row) == 0 : input->nulls[row];
+        folding->present[row] = absent ? RDD__SKIP : id_at(folding->ids, row);
+    }
+    return folding->present;
+}
+
+/* ---- Counts and sums. The bytes of a NULL are zero, so sums need not look for them. ---- */
+
+/* clang-format off */
+/* As in the built-in loops, adding 1 takes RDD__SKIP to the spare total before the first. */
+#define SUM_LOOP(name, State, add) \
+    static void name(struct fold_input input, char *states) { \
+        State *totals = (State *)(void *)states - 1, total = totals[1]; \
+        const rdd_column column = {.data = input.values}; \
+        for (uint32_t row = 0; !input.ids && row < input.count; row++) total = add; \
+        totals[1] = total; \
+        for (uint32_t row = 0; input.ids && row < input.count; row++) { \
+            State *held = &totals[(uint32_t)(input.ids[row] + 1)]; \
+            total = *held; \
+            *held = add; \
+        } \
+    }
+
+SUM_LOOP(add_narrow, sum128, sum128_of(sum128_value(total) + rdd__get_i64(&column, row)))
+SUM_LOOP(add_wide, sum192, sum192_add(total, sum192_of(wide_in(&column, row))))
+SUM_LOOP(merge_narrow, sum128,
+         sum128_of(sum128_value(total) + sum128_value(rdd__get_sum128(&column, row))))
+SUM_LOOP(merge_wide, sum192, sum192_add(total, rdd__get_sum192(&column, row)))
+/* clang-format on */
+
+static void sum_into(const struct running_total *total, bool merging, struct fold_input input,
+                     char *states) {
+    if (total->kind == TOTAL_COUNT)
+        fold_numbers(RDD_ROLE_SUM, RDD_KIND_I64, input, states);
+    else if (total->type == RDD_DOUBLE)
+        fold_numbers(RDD_ROLE_SUM, RDD_KIND_F64, input, states);
+    else if (is_wide(total->type))
+        (merging ? merge_wide : add_wide)(input, states);
+    else
+        (merging ? merge_narrow : add_narrow)(input, states);
+}
+
+static void count_rows(const struct folding *folding, const uint8_t *nulls, int64_t *counts) {
+    const uint32_t count = folding->batch->count, *ids = folding->ids;
+    if (folding->slot_count)
+        for (uint32_t slot = 0; slot < folding->slot_count; slot++)
+            counts[folding->slot_ids[slot]] += folding->slot_sizes[slot];
+    else if (ids)
+        for (uint32_t row = 0; row < count; row++) counts[ids[row]]++;
+    else
+        counts[0] += count;
+    if (!nulls || !memchr(nulls, 1, count)) return;
+    for (uint32_t row = 0; row < count; row++) counts[id_at(ids, row)] -= nulls[row];
+}
+
+static void fold_sum(const struct folding *folding, uint32_t index) {
+    const struct running_total *total = &folding->totals[index];
+    const rdd_column *column = input_of(folding, index);
+    char *states = folding->states[index]->data;
+    struct fold_input input = {column->data, folding->ids, folding->batch->count, false};
+    if (total->kind == TOTAL_COUNT && !folding->merging) {
+        count_rows(folding, column->nulls, (int64_t *)(void *)states);
+    } else if (folding->slot_count) {
+        sum192 room[1 + FEW_SLOTS] = {0};
+        char *parts = (char *)&room[1];
+        sum_into(total, false, (struct fold_input){column->data, folding->slots, input.count, true},
+                 parts);
+        sum_into(total, true,
+                 (struct fold_input){parts, folding->slot_ids, folding->slot_count, true}, states);
+    } else {
+        sum_into(total, folding->merging, input, states);
+    }
+}
+
+static void plan_partial_sums(struct folding *folding) {
+    const uint32_t count = folding->batch->count, *ids = folding->ids;
+    if (!ids || count < BATCH_ROWS / 4) return;
+    uint32_t id_bits = 0;
+    for (uint32_t row = 0; row < count; row++) id_bits |= ids[row];
+    if (id_bits >= FEW_GROUPS) return;
+    for (uint32_t row = 0; row < count; row++) folding->slots[row] = ids[row] * PARTS + row % PARTS;
+    memset(folding->slot_sizes, 0, sizeof folding->slot_sizes);
+    for (uint32_t row = 0; row < count; row++) folding->slot_sizes[folding->slots[row]]++;
+    for (uint32_t slot = 0; slot < FEW_SLOTS; slot++) {
+        folding->slot_ids[slot] = slot / PARTS;
+        if (folding->slot_sizes[slot]) folding->slot_count = slot + 1;
+    }
+}
+
+/* ---- Totals that are one of their values ---- */
+
+static void fold_choice(struct folding *folding, uint32_t index) {
+    const struct running_total *total = &folding->totals[index];
+    const rdd_type type = running_total_type(total);
+    const uint32_t *ids = present_ids(folding, index), count = folding->batch->count;
+    const int64_t *counts = (const void *)folding->states[total->counted_by]->data;
+    rdd_states *states = folding->states[index];
+    rdd_batch values = {count, 1, .columns = input_of(folding, index)};
+    /* The row that is set last stays: the batch's last for TOTAL_LAST, and otherwise its first. */
+    const bool last = total->kind == TOTAL_LAST;
+    for (uint32_t at = 0; at < count && (ids || last || !counts[0]); at++) {
+        uint32_t row = last ? at : count - 1 - at, id = id_at(ids, row);
+        if (id != RDD__SKIP && (last || !counts[id]))
+            set_total(&type, states, id, rdd_cell(values.columns, row));
+    }
+    if (total->kind == TOTAL_MIN || total->kind == TOTAL_MAX)
+        fold_extremes(total->kind == TOTAL_MIN ? RDD_ROLE_MIN : RDD_ROLE_MAX, &type, states, ids,
+                      &values);
+}
+
+static void fold_moments(struct folding *folding, uint32_t index) {
+    const uint32_t *ids = present_ids(folding, index);
+    moments *totals = (moments *)(void *)folding->states[index]->data;
+    for (uint32_t row = 0; row < folding->batch->count; row++) {
+        uint32_t id = id_at(ids, row);
+        if (id != RDD__SKIP)
+            moments_merge(&totals[id], moments_in(rdd_cell(input_of(folding, index), row)));
+    }
+}
+
+static void fold_totals(rdd_states *const *states, const uint32_t *ids, const rdd_batch *batch,
+                        rdd_task *task, bool merging) {
+    struct folding folding; /* Its arrays are too large to clear for each batch. */
+    folding.totals = rdd_env(task);
+    folding.states = states;
+    folding.batch = batch;
+    folding.ids = ids;
+    folding.merging = merging;
+    folding.slot_count = 0;
+    if (!merging) plan_partial_sums(&folding);
+    const uint32_t count = (uint32_t)(rdd_env_size(task) / sizeof *folding.totals);
+    for (uint32_t i = 0; i < count; i++) {
+        enum total_kind kind = folding.totals[i].kind;
+        if (kind == TOTAL_SUM)
+            fold_sum(&folding, i);
+        else if (kind == TOTAL_MOMENTS)
+            fold_moments(&folding, i);
+        else if (kind != TOTAL_COUNT)
+            fold_choice(&folding, i);
+    }
+    /* Counts go last, since fold_choice needs them as they were before this batch. */
+    for (uint32_t i = 0; i < count; i++)
+        if (folding.totals[i].kind == TOTAL_COUNT) fold_sum(&folding, i);
+}
+
+static void run_add(rdd_states *const *states, const uint32_t *ids, const rdd_batch *batch,
+                    rdd_task *task) {
+    fold_totals(states, ids, batch, task, false);
+}
+
+static void run_merge(rdd_states *const *states, const uint32_t *ids, const rdd_batch *batch,
+                      rdd_task *task) {
+    fold_totals(states, ids, batch, task, true);
+}
+
+/* ---- From running totals to SQL values ---- */
+
+enum { FINISHED_BYTES = sizeof(int128) + 1 }; /* a value and its mark for NULL */
+
+/* Rewrites exact sums as values of their SQL type, in `room`. */
+static bool finish_sums(rdd_sql_type argument, rdd_column *column, uint32_t count, char *room,
+                        struct error *error) {
+    rdd_sql_type type = total_type(TOTAL_SUM, argument);
+    for (uint32_t row = 0; row < count; row++) {
+        sum192 sum = is_wide(argument) ? rdd__get_sum192(column, row)
+                                       : sum192_of(sum128_value(rdd__get_sum128(column, row)));
+        if (!sum_store(sum, type, room, row, error)) return false;
+    }
+    *column = (rdd_column){.data = room, .width = column_type(type)->size};
+    return true;
+}
+
+static void run_finish(const rdd_batch *batch, rdd_out *out, rdd_task *task) {
+    const struct running_total *totals = rdd_env(task);
+    const uint32_t keys = batch->column_count - (uint32_t)(rdd_env_size(task) / sizeof *totals);
+    const uint32_t width = builder_of(out)->schema.count, count = batch->count;
+    const size_t rows = round_up(count, 16), stride = rows * FINISHED_BYTES;
+    char *room = rdd_scratch(task, (width - keys) * stride + width * sizeof(rdd_column) + PADDING);
+    rdd_column *columns = (rdd_column *)(void *)(room + (width - keys) * stride);
+    memcpy(columns, batch->columns, width * sizeof *columns);
+    for (uint32_t i = keys; i < width; i++, room += stride) {
+        const struct running_total *total = &totals[i - keys];
+        struct error error;
+        if (total->kind == TOTAL_COUNT) continue;
+        if (total->kind == TOTAL_SUM && total->type != RDD_DOUBLE &&
+            !finish_sums(total->type, &columns[i], count, room, &error)) {
+            refuse_data(task, error.message);
+            return;
+        }
+        uint8_t *nulls = (uint8_t *)room + rows * sizeof(int128);
+        for (uint32_t row = 0; row < count; row++)
+            nulls[row] = rdd__get_i64(&batch->columns[keys + total->counted_by], row) == 0;
+        columns[i].nulls = nulls;
+    }
+    emit_batch(builder_of(out), &(rdd_batch){count, width, .columns = columns});
+}
+
+static const rdd_code add_code = {"totals", RDD_ROLE_FOLD, .run = (void (*)(void))run_add};
+static const rdd_code merge_code = {"totals", RDD_ROLE_FOLD, .run = (void (*)(void))run_merge};
+static const rdd_code finish_code = {"totals", RDD_ROLE_MAP, .run = (void (*)(void))run_finish};
+
+const rdd_fn add_to_totals = {.code = &add_code};
+const rdd_fn merge_totals = {.code = &merge_code};
+const rdd_fn finish_totals = {.code = &finish_code};
