@@ -11,4 +11,7 @@ int command_run(int argc, char **argv);
 int command_sql(int argc, char **argv);
 int command_report(int argc, char **argv);
 
+/* Replaces this process with a program. If it cannot, it says why and returns the exit status. */
+int command_execute(const char *subcommand, const char *path, char *const *words);
+
 #endif

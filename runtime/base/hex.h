@@ -2,21 +2,19 @@
 #ifndef RUNTIME_BASE_HEX_H
 #define RUNTIME_BASE_HEX_H
 
-#include <stdlib.h>
+#include <sodium.h>
+#include <stdbool.h>
+#include <string.h>
 
 /* Writes 2 * size digits and a terminator. */
 static inline void hex_encode(const void *data, size_t size, char *text) {
-    for (const unsigned char *byte = data; size--; byte++) {
-        *text++ = "0123456789abcdef"[*byte >> 4];
-        *text++ = "0123456789abcdef"[*byte & 15];
-    }
-    *text = 0;
+    sodium_bin2hex(text, 2 * size + 1, data, size);
 }
 
-/* Reads 2 * size digits. */
-static inline void hex_decode(const char *text, void *data, size_t size) {
-    for (unsigned char *byte = data; size--; byte++, text += 2)
-        *byte = (unsigned char)strtoul((char[]){text[0], text[1], 0}, NULL, 16);
+/* False unless the text is exactly 2 * size digits. */
+static inline bool hex_decode(const char *text, void *data, size_t size) {
+    return strlen(text) == 2 * size &&
+           sodium_hex2bin(data, size, text, 2 * size, NULL, NULL, NULL) == 0;
 }
 
 #endif

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #define SIGNAL_STACK_SIZE (128 * KIB)
-/* A process that has crashed may hold any lock, so its exit reason get only this many seconds. */
-enum { EXIT_REASON_LIMIT = 2 };
+/* A process that has crashed may hold any lock, so `on_crash` gets only this many seconds. */
+enum { ON_CRASH_SECONDS = 2 };
 
 _Thread_local volatile struct crash_note crash_note;
 
@@ -17,8 +17,9 @@ static _Thread_local stack_t own_stack, former_stack;
 
 static struct {
     struct crash_report *report;
-    void (*exit_reason)(void);
+    void (*on_crash)(void);
     pid_t pid;
+    bool is_over;
 } watch;
 
 void crash_thread_init(void) {
@@ -34,12 +35,12 @@ void crash_thread_fini(void) {
 /* Only the first thread to crash returns. */
 static void record(int cause, int exit_status, bool own_fault) {
     int none = 0;
-    alarm(EXIT_REASON_LIMIT);
+    alarm(ON_CRASH_SECONDS);
     if (!atomic_compare_exchange_strong(&watch.report->signal, &none, cause))
         for (;;) pause();
     watch.report->exit_status = exit_status;
     if (own_fault) watch.report->note = crash_note;
-    watch.exit_reason();
+    watch.on_crash();
 }
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context) {
@@ -53,17 +54,20 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
 /* The program's own exit handlers belong to the driver, and would race with the other threads. */
 static void on_exit_call(int status, void *unused) {
     (void)unused;
+    if (watch.is_over) return;
     if (getpid() == watch.pid) record(CRASH_BY_EXIT, status, true);
     _exit(getpid() == watch.pid ? 1 : status);
 }
 
-void crash_watch(struct crash_report *report, void (*exit_reason)(void)) {
+void crash_watch(struct crash_report *report, void (*on_crash)(void)) {
     static const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
     watch.report = report;
-    watch.exit_reason = exit_reason;
+    watch.on_crash = on_crash;
     watch.pid = getpid();
     struct sigaction action = {.sa_sigaction = on_fatal_signal,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < COUNT_OF(fatal); i++) sigaction(fatal[i], &action, NULL);
     on_exit(on_exit_call, NULL);
 }
+
+void crash_unwatch(void) { watch.is_over = true; }

@@ -1,5 +1,5 @@
-/* Blame for a crash. A task thread keeps a note of what it runs; if the thread takes a fatal signal
- * or calls exit, the note reaches the driver in MSG_DIED. */
+/* Attributing a crash to a task. Each task thread keeps a note of what it runs. If the thread takes
+ * a fatal signal or calls exit, that note reaches the driver in MSG_DIED. */
 #ifndef RUNTIME_LAUNCH_CRASH_H
 #define RUNTIME_LAUNCH_CRASH_H
 
@@ -17,7 +17,7 @@ extern _Thread_local volatile struct crash_note crash_note;
 void crash_thread_init(void);
 void crash_thread_fini(void);
 
-/* How an executor ended, in memory that outlives it. A zeroed one blames nothing. */
+/* How an executor ended, in memory that outlives it. A zeroed one names no task. */
 struct crash_report {
     atomic_int signal; /* the fatal one, or CRASH_BY_EXIT */
     int exit_status;
@@ -26,7 +26,9 @@ struct crash_report {
 
 enum { CRASH_BY_EXIT = -1 };
 
-/* From now on a crash fills in `report`, and calls `exit_reason`, perhaps in a signal handler. */
-void crash_watch(struct crash_report *report, void (*exit_reason)(void));
+/* From now on a crash fills in `report`, and calls `on_crash`, perhaps in a signal handler. */
+void crash_watch(struct crash_report *report, void (*on_crash)(void));
+/* Lets the library itself call exit. */
+void crash_unwatch(void);
 
 #endif

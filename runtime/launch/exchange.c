@@ -17,15 +17,23 @@
 /* A value is compressed, being mostly zeros, and published in pieces. A short piece is the last. */
 enum { PIECE = MPI_MAX_PORT_NAME / 2 - 2 };
 
-struct key {
-    char text[64];
-};
-
-static struct key key_of(const struct exchange *exchange, int rank, size_t offset) {
-    struct key key;
-    snprintf(key.text, sizeof key.text, "rdd.%u.%d.%zu", exchange->round, rank, offset);
+/* One daemon may serve many jobs, so a key includes the job's name. */
+static struct exchange_key key_of(const struct exchange *exchange, int rank, size_t offset) {
+    const char *job = getenv("PMIX_NAMESPACE");
+    struct exchange_key key;
+    snprintf(key.text, sizeof key.text, "rdd.%u.%d.%zu.%s", exchange->round, rank, offset,
+             job ? job : "");
     return key;
 }
+
+struct exchange exchange_over(MPI_Comm communicator, bool by_names) {
+    struct exchange exchange = {.communicator = communicator, .by_names = by_names};
+    MPI_Comm_rank(communicator, &exchange.rank);
+    MPI_Comm_size(communicator, &exchange.size);
+    return exchange;
+}
+
+void exchange_fini(struct exchange *exchange) { array_fini(&exchange->published); }
 
 static void check(bool succeeded) {
     if (succeeded) return;
@@ -33,21 +41,32 @@ static void check(bool succeeded) {
     _exit(1);
 }
 
-static void publish(const struct exchange *exchange, const void *data, size_t size) {
+/* Call this on receiving a value. Its sender has read all that this rank published before it, so
+ * nothing of the handshake outlasts it but the last broadcast, which holds no secret. */
+static void withdraw_published(struct exchange *exchange) {
+    array_each (key, &exchange->published) MPI_Unpublish_name(key->text, MPI_INFO_NULL, "");
+    exchange->published.count = 0;
+}
+
+static void publish(struct exchange *exchange, const void *data, size_t size) {
     int bound = LZ4_compressBound((int)size);
     char *packed = xmalloc((size_t)bound);
     size_t length = (size_t)LZ4_compress_default(data, packed, (int)size, bound);
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "persistence", "app"); /* the daemon forgets the name when the job ends */
     for (size_t offset = 0; offset <= length; offset += PIECE) {
         char text[MPI_MAX_PORT_NAME] = "x"; /* so that it is never empty */
         hex_encode(packed + offset, MIN(length - offset, (size_t)PIECE), text + 1);
-        check(MPI_Publish_name(key_of(exchange, exchange->rank, offset).text, MPI_INFO_NULL,
-                               text) == MPI_SUCCESS);
+        array_push(&exchange->published, key_of(exchange, exchange->rank, offset));
+        check(MPI_Publish_name(array_last(&exchange->published).text, info, text) == MPI_SUCCESS);
     }
+    MPI_Info_free(&info);
     free(packed);
 }
 
 /* If a rank dies instead of publishing, mpirun ends the others. */
-static void await_name(struct key key, char text[MPI_MAX_PORT_NAME]) {
+static void await_name(struct exchange_key key, char text[MPI_MAX_PORT_NAME]) {
     for (uint64_t pause = MILLISECOND / 4;; pause = MIN(pause + pause / 4, LONGEST_PAUSE)) {
         int result = MPI_Lookup_name(key.text, MPI_INFO_NULL, text);
         if (result == MPI_SUCCESS) return;
@@ -79,23 +98,26 @@ static void begin_round(struct exchange *exchange) {
 
 void exchange_gather(struct exchange *exchange, const void *mine, size_t size, void *all) {
     if (!exchange->by_names) {
-        MPI_Gather(mine, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, 0, MPI_COMM_WORLD);
+        MPI_Gather(mine, (int)size, MPI_BYTE, all, (int)size, MPI_BYTE, 0, exchange->communicator);
         return;
     }
     begin_round(exchange);
     publish(exchange, mine, size);
     for (int rank = 0; exchange->rank == 0 && rank < exchange->size; rank++)
         look_up(exchange, rank, (char *)all + (size_t)rank * size, size);
+    if (exchange->rank == 0) withdraw_published(exchange);
 }
 
 void exchange_broadcast(struct exchange *exchange, void *data, size_t size) {
     if (!exchange->by_names) {
-        MPI_Bcast(data, (int)size, MPI_BYTE, 0, MPI_COMM_WORLD);
+        MPI_Bcast(data, (int)size, MPI_BYTE, 0, exchange->communicator);
         return;
     }
     begin_round(exchange);
-    if (exchange->rank == 0)
+    if (exchange->rank == 0) {
         publish(exchange, data, size);
-    else
+    } else {
         look_up(exchange, 0, data, size);
+        withdraw_published(exchange);
+    }
 }

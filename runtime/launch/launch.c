@@ -1,8 +1,11 @@
 #include "runtime/launch/modes.h"
 
 #include "runtime/launch/process.h"
+#include "runtime/launch/rank_environment.h"
+#include "runtime/net/tcp.h"
 
 #include <fcntl.h>
+#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -12,23 +15,21 @@ static struct startup current;
 static pid_t driver_pid;
 static atomic_bool finishing;
 
-void startup_listen(struct startup *startup, const struct briefing *briefing,
-                    const struct listener *listener) {
-    struct credentials credentials = briefing_credentials(briefing, DRIVER);
-    startup->launch.transport = tcp_transport_new(&credentials, listener, NULL);
+bool startup_listen(struct startup *startup, uint32_t executors, bool all_here,
+                    struct error *error) {
+    struct bootstrap *bootstrap = &startup->bootstrap;
+    bootstrap->settings.executors = executors;
+    bootstrap->one_host = all_here && !startup->expects_joiners;
+    struct listener listener;
+    if (!host_check_open_files(executors, 2, error) ||
+        !listener_open(&listener, bootstrap->one_host ? LOOPBACK : bootstrap->settings.interface,
+                       error))
+        return false;
+    bootstrap->driver = listener.address;
+    struct credentials credentials = contact_credentials(&bootstrap->contact, DRIVER);
+    startup->launch.transport = tcp_transport_new(&credentials, &listener, NULL);
     startup->launch.supervised = startup->launch.survives_loss = true;
-}
-
-/* mpirun ends some messages with a zero byte, which would make a log look binary. */
-void show_captured(int file) {
-    char text[4096];
-    ssize_t size;
-    for (off_t offset = 0; (size = pread(file, text, sizeof text, offset)) > 0; offset += size) {
-        size_t kept = 0;
-        for (ssize_t i = 0; i < size; i++)
-            if (text[i]) text[kept++] = text[i];
-        fwrite(text, 1, kept, stderr);
-    }
+    return true;
 }
 
 /* A socket must not take the number of a closed standard stream. A job needs two descriptors for
@@ -47,6 +48,29 @@ static void finish_early(void) {
         current.finish(&current, true);
 }
 
+/* Returns only in the driver. */
+static bool start_in_some_mode(executor_entry *serve, struct error *error) {
+    const char *socket = inherited(SUPERVISOR_VARIABLE);
+    if (socket) local_supervise((int)strtol(socket, NULL, 10), serve);
+    if (inherited(JOIN_VARIABLE)) joiner_supervise(inherited(JOIN_VARIABLE), serve);
+    if (isatty(STDERR_FILENO)) current.launch.terminal = (struct terminal){stderr, getpgrp()};
+    if (inherited(RUN_VARIABLE)) return remote_start(&current, inherited(RUN_VARIABLE), error);
+    struct rank_environment place = rank_environment_read();
+    if (place.launched && place.size != 1) return ranks_start(&current, serve, error);
+    return local_start(&current, error);
+}
+
+static void complete_start(struct startup *startup) {
+    startup->launch.settings = startup->bootstrap.settings;
+    startup->launch.executor_count = startup->bootstrap.settings.executors;
+    if (startup->expects_joiners) {
+        registrar_admit_joiners(startup->registrar);
+    } else {
+        registrar_free(startup->registrar);
+        startup->registrar = NULL;
+    }
+}
+
 struct launch *launch_start(int *argc, char ***argv, executor_entry *serve, struct error *error) {
     (void)argc, (void)argv;
     if (driver_pid) {
@@ -54,25 +78,26 @@ struct launch *launch_start(int *argc, char ***argv, executor_entry *serve, stru
                          "actions");
         return NULL;
     }
+    int mpi_was_started;
+    MPI_Initialized(&mpi_was_started);
+    if (mpi_was_started) {
+        error_set(error, "MPI_Init was called before rdd_start; leave starting MPI to librdd");
+        return NULL;
+    }
     driver_pid = getpid();
     prepare_descriptors();
-    const char *socket = inherited(SUPERVISOR_VARIABLE);
-    const char *mpirun = inherited(MPIRUN_VARIABLE);
-    if (socket) local_join((int)strtol(socket, NULL, 10), serve);
-    if (isatty(STDERR_FILENO)) current.launch.terminal = (struct terminal){stderr, getpgrp()};
-    bool started = mpirun      ? remote_start(&current, mpirun, error)
-                   : is_rank() ? ranks_start(&current, serve, error)
-                               : local_start(&current, error);
-    if (!started) {
+    if (!start_in_some_mode(serve, error)) {
         finish_early();
         return NULL;
     }
+    complete_start(&current);
     atexit(finish_early);
     return &current.launch;
 }
 
 void launch_finish(struct launch *launch) {
     if (atomic_exchange(&finishing, true)) return;
+    registrar_free(current.registrar);
     transport_stop(launch->transport);
     if (current.finish) current.finish(&current, false);
     transport_free(launch->transport);

@@ -38,10 +38,10 @@ struct launch {
 
 /* Returns only in the driver. */
 struct launch *launch_start(int *argc, char ***argv, executor_entry *serve, struct error *error);
-/* After MSG_STOP went to the executors and the transport stopped: leaves no process or scratch
- * file. */
+/* Call this after MSG_STOP went to the executors. It leaves no process or scratch file behind. */
 void launch_finish(struct launch *launch);
-/* Ends the job if its launcher has died, which MPI no longer notices once finalised. Any thread. */
+/* Ends the job if its launcher has died. MPI is finalised by then, so it would not notice. Any
+ * thread. */
 void launch_watch(struct launch *launch);
 /* Prints the reason, and ends the whole job with a non-zero status. Any thread. */
 _Noreturn void launch_abort(struct launch *launch, const char *reason);

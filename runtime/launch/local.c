@@ -14,41 +14,29 @@
 #include <unistd.h>
 
 /* For supervisors to end. Removing a large scratch folder takes a while. */
-#define FINISH_PATIENCE (30 * SECOND)
+#define FINISH_TIMEOUT (30 * SECOND)
 
 struct child {
     pid_t pid;
-    int socket; /* carries its orders and its verdict, and then stays open for as long as it lives
-                 */
+    int socket; /* carries the exchange of registrar.h, and then stays open while the child lives */
     int errors; /* what it printed to standard error before rdd_start */
-};
-
-struct orders {
-    struct briefing briefing;
-    uint32_t executor;
 };
 
 static ARRAY(struct child) children;
 
-void local_join(int socket, executor_entry *serve) {
+void local_supervise(int socket, executor_entry *serve) {
     fflush(NULL);
-    struct orders orders;
-    if (!receive_exactly(socket, &orders, sizeof orders)) _exit(1);
-    struct worker worker = {.briefing = orders.briefing,
-                            .executor = orders.executor,
-                            .one_host = true,
-                            .serve = serve,
-                            .lifeline = socket};
-    host_describe(&worker.host);
-    scratch_init(&worker.scratch);
-    uint32_t count = worker.briefing.settings.executors;
-    struct error verdict = {0};
-    bool ready = worker_prepare(&worker, (struct neighbours){count, count}, &verdict);
-    if (!send_exactly(socket, &verdict, sizeof verdict) || !ready) worker_exit(&worker, 1);
-    supervise(&worker);
+    struct executor_setup setup;
+    setup_init(&setup, serve);
+    setup.parent_socket = socket;
+    struct error problem = {0};
+    bool ready =
+        assignment_receive(socket, &setup.assignment, &problem) && setup_prepare(&setup, &problem);
+    if (!send_exactly(socket, &problem, sizeof problem) || !ready) setup_exit(&setup, 1);
+    supervise(&setup);
 }
 
-static bool start_child(const struct briefing *briefing, struct error *error) {
+static bool start_child(const struct bootstrap *bootstrap, struct error *error) {
     int ends[2];
     must(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0, "make a socket pair");
     struct child child = {.socket = ends[0], .errors = memfd_create("rdd-errors", MFD_CLOEXEC)};
@@ -63,24 +51,27 @@ static bool start_child(const struct briefing *briefing, struct error *error) {
     close(ends[1]);
     if (child.pid < 0) return false;
     array_push(&children, child);
-    struct orders orders = {*briefing, (uint32_t)children.count};
-    send_exactly(child.socket, &orders, sizeof orders);
+    uint32_t all = bootstrap->settings.executors;
+    struct assignment assignment;
+    assignment_init(&assignment, bootstrap, (uint32_t)children.count,
+                    (struct neighbours){all, all});
+    assignment_send(child.socket, &assignment);
     return true;
 }
 
-static bool hear_verdict(struct child *child, struct error *error) {
-    struct error verdict;
-    if (receive_exactly(child->socket, &verdict, sizeof verdict)) {
+static bool await_readiness(struct child *child, struct error *error) {
+    struct error problem;
+    if (receive_exactly(child->socket, &problem, sizeof problem)) {
         close(child->errors);
-        return !error_is_set(&verdict) || fail(error, "%s", verdict.message);
+        return !error_is_set(&problem) || fail(error, "%s", problem.message);
     }
-    describe_end(reap(child->pid), &verdict);
+    describe_end(reap(child->pid), &problem);
     child->pid = 0;
     show_captured(child->errors);
     return fail(error,
                 "an executor %s before it reached rdd_start; every process of a job runs main up "
                 "to there, with no standard input, so call rdd_start earlier",
-                verdict.message);
+                problem.message);
 }
 
 /* A child whose socket is open has not been reaped, so its pid is still its own. */
@@ -92,11 +83,11 @@ static void signal_child(const struct child *child, int number) {
 static void local_finish(struct startup *startup, bool early) {
     (void)startup;
     array_each (child, &children) {
-        if (early) signal_child(child, SIGTERM);
+        if (early) signal_child(child, SIGHUP);
         signal_child(child, SIGCONT);
         shutdown(child->socket, SHUT_WR);
     }
-    uint64_t deadline = clock_now() + FINISH_PATIENCE;
+    uint64_t deadline = clock_now() + FINISH_TIMEOUT;
     array_each (child, &children) {
         if (child->pid) poll_until(&(struct pollfd){.fd = child->socket}, 1, deadline);
         signal_child(child, SIGKILL);
@@ -107,22 +98,20 @@ static void local_finish(struct startup *startup, bool early) {
 }
 
 bool local_start(struct startup *startup, struct error *error) {
-    struct briefing briefing;
-    struct listener listener;
-    if (!briefing_init(&briefing, error)) return false;
-    if (briefing.settings.transport == TRANSPORT_MPI)
+    struct bootstrap *bootstrap = &startup->bootstrap;
+    if (!bootstrap_init(bootstrap, error)) return false;
+    if (bootstrap->settings.transport == TRANSPORT_MPI)
         return fail(error, "RDD_TRANSPORT=mpi needs at least two ranks; start the program with "
                            "mpirun -n 2 or more, or unset RDD_TRANSPORT");
-    if (!listener_open(&listener, LOOPBACK, error)) return false;
-    briefing.nearby.job = listener.address;
-    startup->launch.settings = briefing.settings;
-    startup->launch.executor_count = briefing.settings.executors;
+    uint32_t count = bootstrap->settings.executors;
+    /* Each executor costs a socket pair, beside the links to it and to its supervisor. */
+    if (!host_check_open_files(count, 3, error) || !startup_listen(startup, count, true, error))
+        return false;
     startup->finish = local_finish;
-    while (children.count < briefing.settings.executors)
-        if (!start_child(&briefing, error)) return false;
-    startup_listen(startup, &briefing, &listener);
+    while (children.count < count)
+        if (!start_child(bootstrap, error)) return false;
     array_each (child, &children) {
-        if (!hear_verdict(child, error)) return false;
+        if (!await_readiness(child, error)) return false;
     }
     return true;
 }

@@ -1,32 +1,38 @@
-/* The three ways a job starts. Each returns only in the driver, with `launch` filled in or
- * with an error. Main thread. */
+/* The ways in which a job starts, and what they share. Each `_start` function returns only in the
+ * driver, with `startup` filled in or with an error. Main thread. */
 #ifndef RUNTIME_LAUNCH_MODES_H
 #define RUNTIME_LAUNCH_MODES_H
 
-#include "runtime/launch/worker.h"
+#include "runtime/launch/executor_setup.h"
+#include "runtime/launch/registrar.h"
 
 struct startup {
     struct launch launch;
-    /* Waits for the other processes to end, or hastens that if the driver is leaving early. */
+    struct bootstrap bootstrap;
+    struct registrar *registrar; /* NULL unless it is open */
+    bool expects_joiners;
+    /* Waits for the other processes to end. If the driver is leaving early, it ends them. */
     void (*finish)(struct startup *startup, bool early);
 };
 
-/* Without a launcher: the driver runs the program again for each supervisor. */
+/* Gives the driver its TCP transport, and puts the address in the bootstrap. `all_here` says that
+ * the first executors are all on the driver's host. */
+bool startup_listen(struct startup *startup, uint32_t executors, bool all_here,
+                    struct error *error);
+
+/* Without a launcher, the driver runs the program again for each supervisor. */
 bool local_start(struct startup *startup, struct error *error);
-_Noreturn void local_join(int socket, executor_entry *serve);
+_Noreturn void local_supervise(int socket, executor_entry *serve);
 
-/* Whether mpirun or srun started this process as one of several, or for rdd run. */
-bool is_rank(void);
+/* Under mpirun or srun, rank 0 is the driver. It acts as without a launcher if it is alone. */
 bool ranks_start(struct startup *startup, executor_entry *serve, struct error *error);
+/* With RDD_TRANSPORT=mpi, after the handshake. */
+void unsupervised_drive(struct startup *startup);
+_Noreturn void unsupervised_serve(struct executor_setup *setup);
 
-/* Under rdd run: the driver calls mpirun, whose rank 0 only stands in for it. */
-bool remote_start(struct startup *startup, const char *command, struct error *error);
-bool briefing_decode(const char *text, struct briefing *briefing);
-
-/* Gives the driver its TCP transport. */
-void startup_listen(struct startup *startup, const struct briefing *briefing,
-                    const struct listener *listener);
-/* Copies a captured stream to standard error. */
-void show_captured(int file);
+/* Under rdd run, the driver starts the launchers. `encoded` is from run_request_pass_on. */
+bool remote_start(struct startup *startup, const char *encoded, struct error *error);
+/* What those launchers and rdd join start. `encoded` is a struct join_options in hexadecimal. */
+_Noreturn void joiner_supervise(const char *encoded, executor_entry *serve);
 
 #endif

@@ -40,7 +40,7 @@ void output_capture(struct output_stream streams[2]) {
 static void move_to_front(struct output_stream *stream) {
     size_t start = stream->start;
     size_t end = atomic_exchange(&stream->end, 0);
-    /* In what a dead executor left, a stray write may have hit these. */
+    /* A crashing executor may have overwritten these, so they are checked. */
     size_t size = start <= end && end <= LONGEST_LINE ? end - start : 0;
     if (size && start) memmove(stream->text, stream->text + start, size);
     stream->start = 0;
@@ -93,7 +93,7 @@ void output_flush(void) {
     pthread_mutex_unlock(&output.lock);
 }
 
-static void *pump(void *argument) {
+static void *forward_until_stopped(void *argument) {
     struct transport *transport = argument;
     struct pollfd polls[3] = {[2] = {.fd = output.stop, .events = POLLIN}};
     watch_pipes(polls);
@@ -111,7 +111,7 @@ void output_start(struct transport *transport) {
     output.transport = transport;
     pthread_mutex_unlock(&output.lock);
     output.stop = wakeup_new();
-    service_thread_start(&output.thread, pump, transport);
+    service_thread_start(&output.thread, forward_until_stopped, transport);
 }
 
 static void flush_stdout(void) {

@@ -21,8 +21,7 @@ enum { LONGEST_LINE = 1 << 20 };
 /* One of an executor's two output streams, in memory that it shares with its supervisor. */
 struct output_stream {
     int pipe[2];
-    /* What has been read from the pipe and not yet sent. SIGKILL may come between any two stores.
-     */
+    /* What has been read from the pipe and not yet sent. Both stay valid whenever SIGKILL comes. */
     atomic_size_t start, end;
     char text[LONGEST_LINE];
 };
@@ -34,8 +33,7 @@ void output_open(struct output_stream streams[2]);
 void output_capture(struct output_stream streams[2]);
 /* In a thread that is crashing: leaves every byte either sent or in `streams`. */
 void output_freeze(void);
-/* Once the executor has ended or frozen its output: passes on what is left, and closes the pipes.
- */
+/* Once the executor has ended or frozen its output: passes on the rest, and closes the pipes. */
 void output_salvage(struct output_stream streams[2], output_sink *sink, const void *destination);
 
 #endif

@@ -1,7 +1,9 @@
 #include "runtime/launch/process.h"
 
 #include "runtime/base/array.h"
+#include "runtime/base/system.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -12,8 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char *const internal_names[] = {SUPERVISOR_VARIABLE, MPIRUN_VARIABLE,
-                                             BRIEFING_VARIABLE};
+static const char *const internal_names[] = {SUPERVISOR_VARIABLE, RUN_VARIABLE, JOIN_VARIABLE};
 
 /* Copies, since main may change any of these before it calls rdd_start. */
 static struct {
@@ -66,15 +67,23 @@ static const char *own_program(char path[PATH_MAX]) {
     return realpath(link, path) ? path : link;
 }
 
+/* Returns a descriptor of the directory that was left, or -1. posix_spawn can change a child's
+ * directory only from glibc 2.29 on. */
+static int enter_original_directory(void) {
+    int here = origin.directory ? open(".", O_PATH | O_CLOEXEC) : -1;
+    if (here < 0 || chdir(origin.directory) == 0) return here;
+    close(here);
+    return -1;
+}
+
 pid_t process_spawn(const struct spawn *request, struct error *error) {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     add_stream(&actions, -1, STDIN_FILENO);
     add_stream(&actions, request->output, STDOUT_FILENO);
     add_stream(&actions, request->errors, STDERR_FILENO);
-    if (request->shared >= 0) add_stream(&actions, request->shared, request->shared);
-    if (origin.directory && access(origin.directory, X_OK) == 0)
-        posix_spawn_file_actions_addchdir_np(&actions, origin.directory);
+    if (request->shared >= 0) fcntl(request->shared, F_SETFD, 0);
+    int here = enter_original_directory();
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, request->own_group ? POSIX_SPAWN_SETPGROUP : 0);
@@ -86,6 +95,10 @@ pid_t process_spawn(const struct spawn *request, struct error *error) {
         posix_spawnp(&child, program, &actions, &attributes,
                      request->command ? request->command : origin.arguments, origin.environment);
     origin.environment[0] = NULL;
+    if (here >= 0) {
+        must(fchdir(here) == 0, "return to the working directory");
+        close(here);
+    }
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     if (failure) error_set(error, "cannot start %s: %s", program, strerror(failure));
@@ -106,8 +119,57 @@ void redirect_to_null(int descriptor) {
 }
 
 void close_others(int kept) {
-    for (int descriptor = STDERR_FILENO + 1; descriptor < kept; descriptor++) close(descriptor);
-    closefrom(kept + 1);
+    DIR *open_files = opendir("/proc/self/fd");
+    if (!open_files) return;
+    for (struct dirent *entry; (entry = readdir(open_files));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor > STDERR_FILENO && descriptor != kept && descriptor != dirfd(open_files))
+            close(descriptor);
+    }
+    closedir(open_files);
+}
+
+static void do_nothing(int number) { (void)number; }
+
+void ignore_signals(const int *numbers, size_t count) {
+    for (size_t i = 0; i < count; i++) signal(numbers[i], do_nothing);
+}
+
+/* mpirun ends some messages with a zero byte, which would make a log look binary. */
+void show_captured(int file) {
+    char text[4096];
+    ssize_t size;
+    for (off_t offset = 0; (size = pread(file, text, sizeof text, offset)) > 0; offset += size) {
+        size_t kept = 0;
+        for (ssize_t i = 0; i < size; i++)
+            if (text[i]) text[kept++] = text[i];
+        fwrite(text, 1, kept, stderr);
+    }
+}
+
+char **split_words(const char *text, size_t size) {
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++) count += text[i] == 0;
+    char **words = xcalloc((count + 1) * sizeof *words + size, 1);
+    char *word = memcpy(words + count + 1, text, size);
+    for (size_t i = 0; i < count; i++, word += strlen(word) + 1) words[i] = word;
+    return words;
+}
+
+static bool handlers_are_marked, skips_program_handlers;
+
+/* Handlers run in the reverse order of their registration, so this one precedes the program's. */
+static void stop_exiting(int status, void *unused) {
+    (void)unused;
+    if (skips_program_handlers) _exit(status);
+}
+
+void mark_program_exit_handlers(void) { handlers_are_marked = on_exit(stop_exiting, NULL) == 0; }
+
+void exit_without_program_handlers(int status) {
+    skips_program_handlers = true;
+    if (handlers_are_marked) exit(status);
+    _exit(status);
 }
 
 int reap(pid_t child) {
@@ -118,12 +180,17 @@ int reap(pid_t child) {
 }
 
 void describe_end(int wait_status, struct error *description) {
+#define NAMED(number) [number] = #number
+    static const char *const names[NSIG] = {
+        NAMED(SIGHUP),  NAMED(SIGINT),  NAMED(SIGQUIT), NAMED(SIGILL),  NAMED(SIGTRAP),
+        NAMED(SIGABRT), NAMED(SIGBUS),  NAMED(SIGFPE),  NAMED(SIGKILL), NAMED(SIGUSR1),
+        NAMED(SIGSEGV), NAMED(SIGUSR2), NAMED(SIGPIPE), NAMED(SIGALRM), NAMED(SIGTERM),
+        NAMED(SIGXCPU), NAMED(SIGXFSZ), NAMED(SIGPROF), NAMED(SIGSYS)};
     int number = WTERMSIG(wait_status);
     if (!WIFSIGNALED(wait_status))
         error_set(description, "exited with status %d", WEXITSTATUS(wait_status));
-    else if (sigabbrev_np(number))
-        error_set(description, "was killed by SIG%s (%s)", sigabbrev_np(number),
-                  sigdescr_np(number));
+    else if (number < NSIG && names[number])
+        error_set(description, "was killed by %s (%s)", names[number], strsignal(number));
     else
         error_set(description, "was killed by signal %d", number);
 }

@@ -1,4 +1,5 @@
-/* Chores of the processes that start-up makes, and how this one was started. Main thread. */
+/* Starting, naming and ending the processes of a job, and what this process was started with. Main
+ * thread. */
 #ifndef RUNTIME_LAUNCH_PROCESS_H
 #define RUNTIME_LAUNCH_PROCESS_H
 
@@ -10,11 +11,25 @@
 /* As "rdd-exec-2". */
 void process_name(const char *role, uint32_t executor);
 void redirect_to_null(int descriptor);
-/* Closes every descriptor above the standard three, but `kept`. */
+/* Closes every descriptor above the standard three, except `kept`. */
 void close_others(int kept);
+/* Unlike SIG_IGN, this does not pass on to the commands that the process starts. */
+void ignore_signals(const int *numbers, size_t count);
+/* Copies what a child wrote to `file` to standard error. */
+void show_captured(int file);
+/* Makes a NULL-terminated array of the terminated strings that fill `text`. It is one allocation.
+ */
+char **split_words(const char *text, size_t size);
+
+/* The program's exit handlers belong to the driver, but MPICH needs its own to run in every rank.
+ * The first call says that the handlers so far are the program's; the second runs only later ones.
+ */
+void mark_program_exit_handlers(void);
+_Noreturn void exit_without_program_handlers(int status);
+
 /* The wait status, or 0 if the child is not ours to wait for. */
 int reap(pid_t child);
-/* As "was killed by SIGSEGV (Segmentation fault)". Safe in a signal handler, in practice. */
+/* As "was killed by SIGSEGV (Segmentation fault)". */
 void describe_end(int wait_status, struct error *description);
 
 struct spawn {
@@ -33,7 +48,7 @@ pid_t process_spawn(const struct spawn *request, struct error *error);
 const char *inherited(const char *name);
 
 #define SUPERVISOR_VARIABLE "RDD__SUPERVISOR" /* a socket to the driver, on one host */
-#define MPIRUN_VARIABLE "RDD__MPIRUN"         /* from rdd run to the driver; see launch/remote.h */
-#define BRIEFING_VARIABLE "RDD__BRIEFING"     /* from that driver to the ranks */
+#define RUN_VARIABLE "RDD__RUN"               /* from rdd run to the driver; see run_request.h */
+#define JOIN_VARIABLE "RDD__JOIN"             /* from that driver or rdd join; see joiner.h */
 
 #endif

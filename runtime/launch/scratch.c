@@ -46,7 +46,7 @@ static void remove_if_abandoned(const char *path) {
 
 /* Looks at the folders named like `own`. The name holds the host's, since a lock taken on a shared
  * file system may not be seen from other hosts. */
-static void sweep(const char *own) {
+static void remove_abandoned_siblings(const char *own) {
     const char *name = strrchr(own, '/') + 1;
     size_t length = strlen(name);
     char *base = xformat("%.*s", (int)(name - own), own);
@@ -63,7 +63,7 @@ static void sweep(const char *own) {
     free(base);
 }
 
-static _Noreturn void be_janitor(int socket) {
+static _Noreturn void run_cleaner(int socket) {
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
@@ -73,7 +73,7 @@ static _Noreturn void be_janitor(int socket) {
     close_others(socket);
     char path[PATH_MAX];
     if (receive_exactly(socket, path, sizeof path)) {
-        sweep(path);
+        remove_abandoned_siblings(path);
         await_readable(socket, NO_DEADLINE);
         remove_tree(path);
     }
@@ -83,13 +83,13 @@ static _Noreturn void be_janitor(int socket) {
 void scratch_init(struct scratch *scratch) {
     int ends[2];
     must(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0, "make a socket pair");
-    *scratch = (struct scratch){.lock = -1, .janitor_socket = ends[0], .janitor = fork()};
-    must(scratch->janitor >= 0, "start a process");
-    if (scratch->janitor == 0) be_janitor(ends[1]);
+    *scratch = (struct scratch){.lock = -1, .cleaner_socket = ends[0], .cleaner = fork()};
+    must(scratch->cleaner >= 0, "start a process");
+    if (scratch->cleaner == 0) run_cleaner(ends[1]);
     close(ends[1]);
 }
 
-/* False if another job's sweep took the folder before it could be locked. */
+/* False if another job's cleaner removed the folder before it could be locked. */
 static bool lock_folder(struct scratch *scratch) {
     scratch->lock = open_folder(scratch->path);
     if (scratch->lock < 0) return errno != ENOENT;
@@ -112,7 +112,7 @@ bool scratch_make(struct scratch *scratch, const struct settings *settings, stru
                  absolute, host);
         made = mkdtemp(scratch->path) != NULL;
         if (!made || !lock_folder(scratch)) continue;
-        send_exactly(scratch->janitor_socket, scratch->path, sizeof scratch->path);
+        send_exactly(scratch->cleaner_socket, scratch->path, sizeof scratch->path);
         return true;
     }
     scratch->path[0] = 0;
@@ -125,8 +125,8 @@ bool scratch_make(struct scratch *scratch, const struct settings *settings, stru
 void scratch_fini(struct scratch *scratch) {
     if (*scratch->path) remove_tree(scratch->path);
     if (scratch->lock >= 0) close(scratch->lock);
-    shutdown(scratch->janitor_socket, SHUT_WR);
-    await_readable(scratch->janitor_socket, NO_DEADLINE);
-    close(scratch->janitor_socket);
-    reap(scratch->janitor);
+    shutdown(scratch->cleaner_socket, SHUT_WR);
+    await_readable(scratch->cleaner_socket, NO_DEADLINE);
+    close(scratch->cleaner_socket);
+    reap(scratch->cleaner);
 }

@@ -123,7 +123,8 @@ bool listener_open(struct listener *listener, const char *interface, struct erro
         return fail(error, "no interface that is up matches RDD_INTERFACE=%s; see ip address",
                     interface);
     bool everywhere = address.count && !*interface;
-    if (!address.count) address.hosts[0] = mapped((struct in_addr){htonl(INADDR_LOOPBACK)});
+    struct in6_addr loopback = mapped((struct in_addr){htonl(INADDR_LOOPBACK)});
+    if (!address.count) address.hosts[0] = loopback;
     if (!everywhere) address.count = 1;
     int socket = listen_at(everywhere ? in6addr_any : address.hosts[0], &address.port);
     if (socket < 0 && everywhere)
@@ -131,6 +132,9 @@ bool listener_open(struct listener *listener, const char *interface, struct erro
     if (socket < 0) return fail(error, "cannot listen on a TCP port: %s", strerror(errno));
     *listener = (struct listener){.socket = socket};
     memcpy(&listener->address, &address, sizeof address);
+    if (everywhere) address.hosts[0] = loopback;
+    address.count = 1;
+    memcpy(&listener->nearby, &address, sizeof address);
     return true;
 }
 

@@ -20,6 +20,7 @@ union endpoint {
 struct listener {
     int socket;
     struct address address;
+    struct address nearby; /* for callers on this host: loopback, if the socket takes that */
 };
 
 #define LOOPBACK "127.0.0.1/32"

@@ -36,7 +36,7 @@ RDD_FOREACH(print_lines, (i64, index)) {
     for (int line = 0; line < LINES; line++) fprintf(stream, "<%070d>\n", line);
 }
 
-static void chatter(rdd_context *context, char **arguments) {
+static void print_many(rdd_context *context, char **arguments) {
     bool errors = strcmp(arguments[0], "errors") == 0;
     CHECK_OK(context, rdd_foreach(tasks(context, PARTITIONS), RDD_WITH(print_lines, errors)));
     fputs("returned\n", errors ? stderr : stdout);
@@ -58,7 +58,7 @@ static int descend(volatile const char *caller, int64_t depth) {
 
 RDD_FOREACH(crash_now, (i64, index)) {
     const char *how = rdd_env(task);
-    printf("exit reason, unfinished");
+    printf("a line without an end");
     if (strcmp(how, "exit") == 0) exit(0);
     if (strcmp(how, "abort") == 0) abort();
     descend(how, INT64_MAX - index);
@@ -118,16 +118,16 @@ static uint32_t count_spread(rdd_context *context, const rdd_storage *status) {
     return spread;
 }
 
-/* Takes orders from standard input, a line each, so that a test can cause faults between them:
+/* Reads commands from standard input, a line each, so that a test can cause faults between them:
  * "pass" sums a replicated RDD, "shuffle" does so through a shuffle, and the rest go to sh. */
-static void obey(rdd_context *context, char **arguments) {
+static void follow_input(rdd_context *context, char **arguments) {
     (void)arguments;
     rdd *numbers = rdd_range(context, 0, RECORDS, 1, PARTITIONS);
     rdd *pairs = rdd_persist(rdd_map(numbers, with_key), RDD_MEMORY_AND_DISK_2);
-    for (char order[1024]; fgets(order, sizeof order, stdin);) {
-        bool shuffle = strcmp(order, "shuffle\n") == 0;
-        if (!shuffle && strcmp(order, "pass\n") != 0) {
-            CHECK_THAT(system(order) == 0, "this failed: %s", order);
+    for (char line[1024]; fgets(line, sizeof line, stdin);) {
+        bool shuffle = strcmp(line, "shuffle\n") == 0;
+        if (!shuffle && strcmp(line, "pass\n") != 0) {
+            CHECK_THAT(system(line) == 0, "this failed: %s", line);
             continue;
         }
         rdd *source = shuffle ? rdd_reduce_by_key(pairs, RDD_SUM, PARTITIONS) : pairs;
@@ -168,7 +168,7 @@ int main(int argc, char **argv) {
     if (strcmp(scenario, "inherit") == 0) misbehave(argv);
     if (strcmp(scenario, "read_first") == 0) CHECK_THAT(getchar() != EOF, "there is no input");
     rdd_set("RDD_MEMORY", "100M");
-    return RUN_SCENARIO(argc, argv, SCENARIO(inherit), SCENARIO(chatter), SCENARIO(crash),
-                        SCENARIO(leave), SCENARIO(hang), SCENARIO(describe), SCENARIO(obey),
+    return RUN_SCENARIO(argc, argv, SCENARIO(inherit), SCENARIO(print_many), SCENARIO(crash),
+                        SCENARIO(leave), SCENARIO(hang), SCENARIO(describe), SCENARIO(follow_input),
                         SCENARIO(flood), SCENARIO(interrupt));
 }

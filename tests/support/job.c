@@ -3,7 +3,7 @@
 #include "runtime/base/buffer.h"
 #include "runtime/base/clock.h"
 #include "support/job_command.h"
-#include "support/keeper.h"
+#include "support/reaper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +24,7 @@ struct job {
     const char *command_line;
     enum job_mode mode;
     struct job_paths paths;
-    struct keeper keeper;
+    struct reaper reaper;
     uint64_t deadline;
     size_t polls;
     int input;
@@ -39,7 +39,7 @@ static void free_jobs(void) {
     if (getpid() != jobs_owner) return;
     array_each (entry, &jobs) {
         struct job *job = *entry;
-        keeper_stop(&job->keeper);
+        reaper_stop(&job->reaper);
         buffer_fini(&job->output.text);
         buffer_fini(&job->errors.text);
         buffer_fini(&job->log.text);
@@ -110,7 +110,7 @@ struct job *job_start(const struct job_options *options) {
                               .output = open(job->output.path, O_WRONLY | O_APPEND | O_CLOEXEC),
                               .errors = open(job->errors.path, O_WRONLY | O_APPEND | O_CLOEXEC)};
     job->input = open_input(options, &command);
-    keeper_start(&job->keeper, &command);
+    reaper_start(&job->reaper, &command);
     if (command.input >= 0) close(command.input);
     close(command.output);
     close(command.errors);
@@ -167,7 +167,7 @@ const char *job_describe(struct job *job) {
 
 static const char *list_processes(const struct job *job) {
     struct process processes[MOST_PROCESSES];
-    size_t count = process_list_descendants(job->keeper.pid, processes, MOST_PROCESSES);
+    size_t count = process_list_descendants(job->reaper.pid, processes, MOST_PROCESSES);
     const char *list = "";
     for (size_t i = 0; i < count; i++)
         list = test_format("%s %s (%d, state %c)", list, processes[i].name, processes[i].pid,
@@ -177,8 +177,8 @@ static const char *list_processes(const struct job *job) {
 
 /* One step of a wait, taken after looking for `what` in vain. */
 static void await_more(struct job *job, const char *what) {
-    if (job->keeper.all_ended)
-        cr_assert_fail("the job ended with status %d before %s%s", job->keeper.status, what,
+    if (job->reaper.all_ended)
+        cr_assert_fail("the job ended with status %d before %s%s", job->reaper.status, what,
                        job_describe(job));
     if (clock_now() > job->deadline)
         cr_assert_fail("time ran out before %s; still running:%s%s", what, list_processes(job),
@@ -186,25 +186,25 @@ static void await_more(struct job *job, const char *what) {
     /* A job whose process a sanitizer has stopped may never end. */
     if (++job->polls % POLLS_PER_REPORT_CHECK == 0 && strstr(sanitizer_reports(job), "SUMMARY: "))
         cr_assert_fail("a sanitizer reported a fault%s", job_describe(job));
-    keeper_poll(&job->keeper, POLL_MILLISECONDS);
+    reaper_poll(&job->reaper, POLL_MILLISECONDS);
 }
 
 bool job_is_running(struct job *job) {
-    keeper_poll(&job->keeper, 0);
-    return !job->keeper.command_ended;
+    reaper_poll(&job->reaper, 0);
+    return !job->reaper.command_ended;
 }
 
 int job_wait(struct job *job) {
-    while (!job->keeper.command_ended) await_more(job, "the command ended");
+    while (!job->reaper.command_ended) await_more(job, "the command ended");
     job->deadline = clock_now() + CLEAN_UP_SECONDS * SECOND;
-    while (!job->keeper.all_ended) await_more(job, "the last process ended");
+    while (!job->reaper.all_ended) await_more(job, "the last process ended");
     job_close_input(job);
     /* GCC's UBSan ignores log_path when ASan is linked too. */
     if (sanitizer_reports(job)[0] || strstr(stream_refresh(&job->errors), ": runtime error: "))
         cr_assert_fail("a sanitizer reported a fault%s", job_describe(job));
     const char *left = test_list(test_format("%s/*", job->paths.scratch));
     if (left[0]) cr_assert_fail("scratch files were left:\n%s%s", left, job_describe(job));
-    return job->keeper.status;
+    return job->reaper.status;
 }
 
 struct job *job_succeeds(struct job *job) {
@@ -282,7 +282,7 @@ const char *event_text(const json_t *event, const char *field) {
     return json_string_value(value);
 }
 
-pid_t job_pid(const struct job *job) { return job->keeper.command_pid; }
+pid_t job_pid(const struct job *job) { return job->reaper.command_pid; }
 
 pid_t job_executor_pid(struct job *job, unsigned executor) {
     const char *what = test_format("executor %u came up", executor);
@@ -296,7 +296,7 @@ pid_t job_executor_pid(struct job *job, unsigned executor) {
 
 pid_t job_find_process(const struct job *job, const char *name) {
     struct process processes[MOST_PROCESSES];
-    size_t count = process_list_descendants(job->keeper.pid, processes, MOST_PROCESSES);
+    size_t count = process_list_descendants(job->reaper.pid, processes, MOST_PROCESSES);
     for (size_t i = 0; i < count; i++)
         if (strcmp(processes[i].name, name) == 0) return processes[i].pid;
     return 0;
@@ -304,7 +304,7 @@ pid_t job_find_process(const struct job *job, const char *name) {
 
 bool job_signal(const struct job *job, pid_t pid, int signal) {
     struct process process;
-    return !job->keeper.all_ended && process_read_descendant(job->keeper.pid, pid, &process) &&
+    return !job->reaper.all_ended && process_read_descendant(job->reaper.pid, pid, &process) &&
            kill(pid, signal) == 0;
 }
 

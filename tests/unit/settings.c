@@ -75,14 +75,14 @@ static uint32_t threads_given(struct allowance allowance, struct neighbours neig
 
 Test(settings, executors_share_their_host) {
     cr_assert_eq(
-        threads_given((struct allowance){16, INFINITY, 64 * GIB}, (struct neighbours){4, 4}), 4);
+        threads_given((struct allowance){16, INFINITY, 64 * GIB, 0}, (struct neighbours){4, 4}), 4);
     cr_assert_eq(settings.memory, 8 * GIB);
     cr_assert_eq(settings.off_heap_memory, 2 * GIB);
-    cr_assert_eq(threads_given((struct allowance){8, INFINITY, GIB}, (struct neighbours){2, 1}), 8,
-                 "each is bound to cores of its own");
-    cr_assert_eq(threads_given((struct allowance){64, 2.5, GIB}, (struct neighbours){1, 1}), 3,
+    cr_assert_eq(threads_given((struct allowance){8, INFINITY, GIB, 0}, (struct neighbours){2, 1}),
+                 8, "each is bound to cores of its own");
+    cr_assert_eq(threads_given((struct allowance){64, 2.5, GIB, 0}, (struct neighbours){1, 1}), 3,
                  "the cgroup has a quota");
     cr_assert_eq(
-        threads_given((struct allowance){64, INFINITY, 40 * MIB}, (struct neighbours){1, 1}), 4,
+        threads_given((struct allowance){64, INFINITY, 40 * MIB, 0}, (struct neighbours){1, 1}), 4,
         "memory is short");
 }

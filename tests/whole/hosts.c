@@ -25,7 +25,7 @@ static struct job *start_with(enum job_mode mode, const char *program, const cha
 }
 
 static struct job *start(enum job_mode mode, const char *program, const char *setting) {
-    return start_with(mode, program, LIST("obey"), setting);
+    return start_with(mode, program, LIST("follow_input"), setting);
 }
 
 static struct job *start_and_cache(enum job_mode mode, const char *setting) {
@@ -55,7 +55,7 @@ static void signal_each(struct job *job, const char *pids, int signal) {
     for (char *end; *pids; pids = end) job_signal(job, (pid_t)strtol(pids, &end, 10), signal);
 }
 
-/* With its janitors dead, the host's scratch folders stay until another job sweeps them. */
+/* With their cleaners dead, the host's scratch folders stay until another job removes them. */
 static struct job *start_and_kill_h1(enum job_mode mode) {
     struct job *job = start_and_cache(mode, test_format("RDD_LOCAL_DIR=%s", test_mkdir("disks")));
     job_write(job, "echo on h1: $(ip netns pids h1)\n");
@@ -101,7 +101,7 @@ Test(hosts, cutting_off_a_host_recomputes_nothing) {
     cr_assert_eq(job_event_count(job, "executor_lost"), 2);
 }
 
-/* mpirun cannot end while the host is away, so the link is mended. */
+/* mpirun cannot end while the host is away, so the link is restored. */
 Test(hosts, cutting_off_a_host_under_mpirun_costs_only_its_executors) {
     struct job *job = start_and_cache(JOB_MPIRUN_TCP, NULL);
     job_write(job, "ip link set to-h2 nomaster\nshuffle\n");

@@ -9,7 +9,7 @@
 #define START(...) JOB_START(.program = "launch", __VA_ARGS__)
 #define RUN(...) job_succeeds(START(__VA_ARGS__))
 #define DESCRIBE .arguments = LIST("describe")
-#define OBEY .arguments = LIST("obey"), .interactive = true
+#define FOLLOW_INPUT .arguments = LIST("follow_input"), .interactive = true
 
 static void pass(struct job *job, const char *computed) {
     job_write(job, "pass\n");
@@ -49,7 +49,7 @@ Test(launch, explains_an_executor_that_never_reaches_rdd_start) {
     assert_contains(job_errors(job), "there is no input");
 }
 
-static void expect_chatter(const char *line) {
+static void expect_whole_lines(const char *line) {
     for (int i = 0; i < 12 * 3000; i++, line += 73)
         if (*line != '<' || strspn(line + 1, "0123456789") != 70 || strncmp(line + 71, ">\n", 2))
             cr_assert_fail("line %d is %.80s", i, line);
@@ -57,12 +57,12 @@ static void expect_chatter(const char *line) {
 }
 
 TestInEveryMode(launch, prints_whole_lines_before_the_action_returns) {
-    expect_chatter(job_output(RUN(.arguments = LIST("chatter", "output"), .mode = mode)));
+    expect_whole_lines(job_output(RUN(.arguments = LIST("print_many", "output"), .mode = mode)));
 }
 
 Test(launch, keeps_standard_error_apart) {
-    struct job *job = RUN(.arguments = LIST("chatter", "errors"));
-    expect_chatter(job_errors(job));
+    struct job *job = RUN(.arguments = LIST("print_many", "errors"));
+    expect_whole_lines(job_errors(job));
     cr_assert_str_empty(job_output(job));
 }
 
@@ -80,7 +80,7 @@ Test(launch, a_closed_pipe_ends_the_job_locally) { close_the_pipe(JOB_LOCAL); }
 Test(launch, a_closed_pipe_ends_the_job_under_rdd_run) { close_the_pipe(JOB_RDD_RUN); }
 
 Test(launch, warns_once_when_output_cannot_be_written) {
-    struct job *job = RUN(.arguments = LIST("chatter", "output"), IN_SHELL("\"$@\" >/dev/full"));
+    struct job *job = RUN(.arguments = LIST("print_many", "output"), IN_SHELL("\"$@\" >/dev/full"));
     cr_assert_str_eq(job_errors(job),
                      "rdd: warning: cannot write what executors print: No space left on device\n");
 }
@@ -90,17 +90,17 @@ static void crash(const char *how, const char *reason) {
     const char *failure = job_await_line(job, "failed: ");
     assert_contains(failure, reason);
     assert_contains(failure, "crash_now");
-    cr_assert_eq(count_occurrences(job_output(job), "exit reason, unfinished\n"), 4);
+    cr_assert_eq(count_occurrences(job_output(job), "a line without an end\n"), 4);
 }
 
-Test(launch, blames_a_task_that_overflows_its_stack) { crash("overflow", "SIGSEGV"); }
-Test(launch, blames_a_task_that_aborts) { crash("abort", "SIGABRT"); }
-Test(launch, blames_a_task_that_calls_exit) { crash("exit", "called exit(0)"); }
+Test(launch, names_a_task_that_overflows_its_stack) { crash("overflow", "SIGSEGV"); }
+Test(launch, names_a_task_that_aborts) { crash("abort", "SIGABRT"); }
+Test(launch, names_a_task_that_calls_exit) { crash("exit", "called exit(0)"); }
 
 Test(launch, a_crash_on_the_mpi_transport_ends_the_job_and_says_why) {
     struct job *job = START(.arguments = LIST("crash", "exit"), .mode = JOB_MPIRUN_MPI);
     job_fails(job, "called exit(0)");
-    assert_contains(job_output(job), "exit reason, unfinished\n");
+    assert_contains(job_output(job), "a line without an end\n");
 }
 
 TestInEveryMode(launch, passes_on_the_exit_status) {
@@ -139,7 +139,7 @@ Test(launch, a_killed_executor_ends_a_job_on_the_mpi_transport) {
 
 Test(launch, a_frozen_executor_ends_a_job_on_the_mpi_transport) {
     struct job *job =
-        START(OBEY, .mode = JOB_MPIRUN_MPI, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=1s"));
+        START(FOLLOW_INPUT, .mode = JOB_MPIRUN_MPI, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=1s"));
     pass(job, "12");
     job_signal(job, job_executor_pid(job, 2), SIGSTOP);
     job_fails(job, "executor 2");
@@ -147,9 +147,10 @@ Test(launch, a_frozen_executor_ends_a_job_on_the_mpi_transport) {
 
 static struct job *start_under_ulfm(void) {
     if (!job_mpirun_is_version_5()) cr_skip_test("ULFM needs a build against Open MPI 5");
-    struct job *job = START(
-        OBEY, .mode = JOB_MPIRUN_MPI, .executors = 3, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=2s"),
-        .launcher_options = LIST("--with-ft", "ulfm", "--mca", "btl", "tcp,self"));
+    struct job *job =
+        START(FOLLOW_INPUT, .mode = JOB_MPIRUN_MPI, .executors = 3,
+              .settings = LIST("RDD_HEARTBEAT_TIMEOUT=2s"),
+              .launcher_options = LIST("--with-ft", "ulfm", "--mca", "btl", "tcp,self"));
     pass(job, "12");
     return job;
 }
@@ -180,7 +181,7 @@ Test(launch, the_mpi_transport_survives_a_kill_under_ulfm) {
 }
 
 Test(launch, replaces_a_frozen_executor) {
-    struct job *job = START(OBEY, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=1s"));
+    struct job *job = START(FOLLOW_INPUT, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=1s"));
     pass(job, "12");
     pid_t frozen = job_executor_pid(job, 1);
     cr_assert_eq(frozen, job_find_process(job, "rdd-exec-1"));
@@ -193,7 +194,7 @@ Test(launch, replaces_a_frozen_executor) {
 
 /* The pause is the fault: it outlasts the timeouts of both heartbeats and links. */
 Test(launch, waits_for_a_paused_driver) {
-    struct job *job = START(OBEY, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=2s"));
+    struct job *job = START(FOLLOW_INPUT, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=2s"));
     pass(job, "12");
     job_write(job, "kill -STOP $PPID; sleep 4; kill -CONT $PPID\n");
     pass(job, "12");
@@ -202,7 +203,7 @@ Test(launch, waits_for_a_paused_driver) {
 }
 
 static void kill_supervisor(enum job_mode mode) {
-    struct job *job = START(OBEY, .mode = mode);
+    struct job *job = START(FOLLOW_INPUT, .mode = mode);
     pass(job, "12");
     cr_assert(job_signal(job, job_find_process(job, "rdd-super-2"), SIGKILL));
     job_await_event(job, "executor_lost", 1);
@@ -219,7 +220,7 @@ Test(launch, a_killed_rank_ends_a_job_under_mpirun) {
     cr_assert_neq(job_wait(job), 0);
 }
 
-Test(launch, sweeps_only_abandoned_scratch_folders) {
+Test(launch, removes_only_abandoned_scratch_folders) {
     char host[256];
     gethostname(host, sizeof host);
     const char *base = test_mkdir("base");
@@ -233,7 +234,7 @@ Test(launch, sweeps_only_abandoned_scratch_folders) {
 }
 
 Test(launch, keeps_scratch_folders_private) {
-    struct job *job = START(OBEY, .executors = 1);
+    struct job *job = START(FOLLOW_INPUT, .executors = 1);
     pass(job, "12");
     struct stat status;
     cr_assert_eq(stat(strtok(test_list(test_format("%s/*", job_scratch(job))), "\n"), &status), 0);

@@ -1,4 +1,6 @@
-#include "support/keeper.h"
+#include "support/reaper.h"
+
+#include "runtime/launch/process.h"
 
 #include <criterion/criterion.h>
 #include <dirent.h>
@@ -75,7 +77,7 @@ static _Noreturn void become_command(const struct command *command, int terminal
     dup2(terminal >= 0 ? terminal : command->input, STDIN_FILENO);
     dup2(terminal >= 0 ? terminal : command->output, STDOUT_FILENO);
     dup2(terminal >= 0 ? terminal : command->errors, STDERR_FILENO);
-    closefrom(STDERR_FILENO + 1);
+    close_others(-1);
     for (const char *const *setting = command->settings; *setting; setting++)
         apply_setting(*setting);
     if (chdir(command->folder) == 0) execvp(command->words[0], (char *const *)command->words);
@@ -93,7 +95,7 @@ static void copy_terminal(const struct command *command) {
 }
 
 /* Reports the command's end. False once no descendant is left. */
-static bool reap(pid_t command_pid, int socket) {
+static bool reap_ended(pid_t command_pid, int socket) {
     int status;
     pid_t ended;
     while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
@@ -111,16 +113,16 @@ static void kill_descendants(void) {
     } while (wait(NULL) > 0);
 }
 
-/* Holding the test's descriptors would hide its end from other keepers, and hold input open. */
-static void close_others(const struct command *command, int socket) {
+/* Holding the test's descriptors would hide its end from other reapers, and hold input open. */
+static void close_unrelated(const struct command *command, int socket) {
     for (int file = 0; file < 256; file++)
         if (file > STDERR_FILENO && file != socket && file != command->input &&
             file != command->output && file != command->errors && file != command->terminal)
             close(file);
 }
 
-static _Noreturn void keep(const struct command *command, int socket) {
-    close_others(command, socket);
+static _Noreturn void run_reaper(const struct command *command, int socket) {
+    close_unrelated(command, socket);
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     signal(SIGCHLD, SIG_DFL);
@@ -137,7 +139,7 @@ static _Noreturn void keep(const struct command *command, int socket) {
     struct pollfd watched[] = {{.fd = socket, .events = POLLIN},
                                {.fd = signalfd(-1, &child_ended, SFD_NONBLOCK), .events = POLLIN},
                                {.fd = command->terminal, .events = POLLIN}};
-    while (reap(command_pid, socket) && !watched[0].revents) {
+    while (reap_ended(command_pid, socket) && !watched[0].revents) {
         poll(watched, 3, -1);
         struct signalfd_siginfo drained;
         while (read(watched[1].fd, &drained, sizeof drained) > 0) continue;
@@ -148,30 +150,30 @@ static _Noreturn void keep(const struct command *command, int socket) {
     _exit(0);
 }
 
-void keeper_start(struct keeper *keeper, const struct command *command) {
+void reaper_start(struct reaper *reaper, const struct command *command) {
     int sockets[2];
     cr_assert(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0);
-    *keeper = (struct keeper){.pid = fork(), .socket = sockets[0]};
-    if (keeper->pid == 0) keep(command, sockets[1]);
+    *reaper = (struct reaper){.pid = fork(), .socket = sockets[0]};
+    if (reaper->pid == 0) run_reaper(command, sockets[1]);
     close(sockets[1]);
-    cr_assert(recv(keeper->socket, &keeper->command_pid, sizeof(pid_t), 0) == sizeof(pid_t) &&
-                  keeper->command_pid > 0,
+    cr_assert(recv(reaper->socket, &reaper->command_pid, sizeof(pid_t), 0) == sizeof(pid_t) &&
+                  reaper->command_pid > 0,
               "cannot start a process for %s", command->words[0]);
 }
 
-void keeper_poll(struct keeper *keeper, int milliseconds) {
-    if (keeper->all_ended) return;
-    if (poll(&(struct pollfd){.fd = keeper->socket, .events = POLLIN}, 1, milliseconds) <= 0)
+void reaper_poll(struct reaper *reaper, int milliseconds) {
+    if (reaper->all_ended) return;
+    if (poll(&(struct pollfd){.fd = reaper->socket, .events = POLLIN}, 1, milliseconds) <= 0)
         return;
-    if (recv(keeper->socket, &keeper->status, sizeof keeper->status, 0) > 0)
-        keeper->command_ended = true;
+    if (recv(reaper->socket, &reaper->status, sizeof reaper->status, 0) > 0)
+        reaper->command_ended = true;
     else
-        keeper_stop(keeper);
+        reaper_stop(reaper);
 }
 
-void keeper_stop(struct keeper *keeper) {
-    if (keeper->all_ended) return;
-    close(keeper->socket);
-    waitpid(keeper->pid, NULL, 0);
-    keeper->all_ended = true;
+void reaper_stop(struct reaper *reaper) {
+    if (reaper->all_ended) return;
+    close(reaper->socket);
+    waitpid(reaper->pid, NULL, 0);
+    reaper->all_ended = true;
 }

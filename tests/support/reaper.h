@@ -1,8 +1,8 @@
-/* A keeper is the process between a test and the command it launches. Every descendant of the
- * command stays a descendant of the keeper, detached or not, so the keeper ends exactly when the
- * last of them has. If the test ends first, however it does, the keeper kills them. */
-#ifndef SUPPORT_KEEPER_H
-#define SUPPORT_KEEPER_H
+/* A reaper is the process between a test and the command it launches. Every descendant of the
+ * command stays a descendant of the reaper, detached or not, so the reaper ends exactly when the
+ * last of them has. If the test ends first, however it does, the reaper kills them. */
+#ifndef SUPPORT_REAPER_H
+#define SUPPORT_REAPER_H
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -16,7 +16,7 @@ struct command {
                    */
 };
 
-struct keeper {
+struct reaper {
     pid_t pid;
     pid_t command_pid;
     int socket;
@@ -25,11 +25,11 @@ struct keeper {
     bool all_ended;
 };
 
-void keeper_start(struct keeper *keeper, const struct command *command);
-/* Waits up to `milliseconds` for the command's end or the keeper's. */
-void keeper_poll(struct keeper *keeper, int milliseconds);
+void reaper_start(struct reaper *reaper, const struct command *command);
+/* Waits up to `milliseconds` for the command's end or the reaper's. */
+void reaper_poll(struct reaper *reaper, int milliseconds);
 /* Kills whatever is left, and waits for that. */
-void keeper_stop(struct keeper *keeper);
+void reaper_stop(struct reaper *reaper);
 
 struct process {
     pid_t pid;
