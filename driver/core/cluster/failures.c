@@ -91,6 +91,7 @@ static bool may_be_out_of_attempts(const struct task_state *task) {
 }
 
 void failures_retry_task(struct core *core, struct task_state *task) {
+    task->isolated = task->executor_losses + task->pending_losses >= LOSSES_BEFORE_ISOLATION;
     if (may_be_out_of_attempts(task))
         task->status = TASK_HELD;
     else
@@ -146,6 +147,7 @@ static void settle_loss(struct core *core, size_t index, const struct died *died
     array_swap_remove(&core->failures->pending, index);
     bool crashed = died && died->task;
     bool explained = crashed;
+    bool has_sole_suspect = false;
     array_each (lost, &loss.tasks) {
         struct task_state *task = stages_find_task(core, lost->key);
         if (!task) continue;
@@ -156,10 +158,13 @@ static void settle_loss(struct core *core, size_t index, const struct died *died
             failures_count_task_failure(
                 core, task, died->node ? died->node : stage_node(task->stage)->id, reason);
         if (!crashed && lost->had_started) explained |= count_executor_loss(core, task, reason);
+        has_sole_suspect |= lost->was_isolated;
         if (was_held) failures_retry_task(core, task);
     }
     array_fini(&loss.tasks);
-    if (!explained)
+    /* An isolated task moves to another executor after each loss. So its losses are bounded without
+     * this count, which a stage full of culprits would otherwise run up on every executor. */
+    if (!explained && !has_sole_suspect)
         count_executor_failures(core, membership_executor(core, loss.peer.executor), 1, reason);
     /* The task that has now been found out explains the earlier deaths too. */
     if (explained && !crashed)

@@ -4,8 +4,13 @@
  * A dead executor's link closes before its supervisor can report the cause. So its tasks run again
  * at once, and the loss stays pending until the report comes or its deadline passes. If the report
  * names a task that crashed, that counts as a failure of that task alone. Otherwise the loss counts
- * against each task that had started, and against the executor, which is retired if it keeps
- * dying. */
+ * against each task that had started, and against the executor, which is retired if it keeps dying.
+ *
+ * The out-of-memory killer leaves no record of which task was at fault, so all that were running
+ * are suspects. After one such loss they run again as usual, since it was most likely a fault of
+ * the machine. A task that has been through two is isolated: each of its later attempts has an
+ * executor to itself. The innocent suspects then succeed, and only the culprit reaches the limit.
+ */
 #ifndef DRIVER_CORE_CLUSTER_FAILURES_H
 #define DRIVER_CORE_CLUSTER_FAILURES_H
 
@@ -13,9 +18,10 @@
 #include "driver/core/scheduler/stages.h"
 
 enum {
-    MAX_TASK_FAILURES = 4,     /* a task's own failures and crashes, before its stage fails */
-    MAX_EXECUTOR_LOSSES = 10,  /* unexplained losses under one task, before its stage fails */
-    MAX_EXECUTOR_FAILURES = 16 /* unexplained deaths of an executor, before it is retired */
+    LOSSES_BEFORE_ISOLATION = 2, /* unexplained losses under one task, before it runs alone */
+    MAX_TASK_FAILURES = 4,       /* a task's own failures and crashes, before its stage fails */
+    MAX_EXECUTOR_LOSSES = 10,    /* unexplained losses under one task, before its stage fails */
+    MAX_EXECUTOR_FAILURES = 16   /* unexplained deaths of an executor, before it is retired */
 };
 
 /* A task whose attempt was on an executor when that was lost. */
@@ -23,6 +29,7 @@ struct lost_task {
     uint64_t attempt_id;
     struct task_key key;
     bool had_started; /* rather than waiting there for a thread */
+    bool was_isolated;
 };
 
 struct failures *failures_new(void);

@@ -16,6 +16,8 @@
 struct executor_attempts {
     TAILQ_HEAD(, attempt) in_order;
     uint32_t count;
+    uint32_t wanted;    /* those that are not cancelled */
+    bool runs_isolated; /* the one that is wanted is of an isolated task */
 };
 
 struct attempts {
@@ -56,6 +58,15 @@ uint32_t attempts_count_on(const struct core *core, const struct executor_state 
     return attempts_on(core, executor)->count;
 }
 
+bool attempts_is_vacant(const struct core *core, const struct executor_state *executor) {
+    const struct executor_attempts *list = attempts_on(core, executor);
+    return list->wanted == 0 && list->count < executor->hello.threads;
+}
+
+bool attempts_runs_isolated(const struct core *core, const struct executor_state *executor) {
+    return attempts_on(core, executor)->runs_isolated;
+}
+
 size_t attempts_count_cancelled(const struct core *core) { return core->attempts->cancelled; }
 
 void attempts_launch(struct core *core, struct task_state *task, struct executor_state *executor) {
@@ -74,8 +85,12 @@ void attempts_launch(struct core *core, struct task_state *task, struct executor
     task->status = TASK_RUNNING;
     task->attempt = attempt;
     stage->running++;
-    attempts_on(core, executor)->count++;
-    TAILQ_INSERT_TAIL(&attempts_on(core, executor)->in_order, attempt, link);
+    struct executor_attempts *list = attempts_on(core, executor);
+    ASSERT(!list->runs_isolated && !(task->isolated && list->wanted));
+    list->runs_isolated = task->isolated;
+    list->count++;
+    list->wanted++;
+    TAILQ_INSERT_TAIL(&list->in_order, attempt, link);
     map_put(&core->attempts->by_id, attempt->head.id, attempt);
     announcements_flush(core);
     outbox_send(core, executor->peer, (struct message){.kind = MSG_TASK, .task = attempt->head});
@@ -92,12 +107,16 @@ static void detach(struct core *core, struct attempt *attempt) {
     task->status = TASK_WAITING;
     task->attempt = NULL;
     attempt->task = NULL;
+    struct executor_attempts *list = attempts_on(core, attempt->executor);
+    list->wanted--;
+    list->runs_isolated = false;
 }
 
 void attempts_cancel(struct core *core, struct attempt *attempt) {
     detach(core, attempt);
     attempt->cancelled_at = core->awake_time;
     core->attempts->cancelled++;
+    queues_attempt_ended(core, attempt->executor);
     outbox_send(core, attempt->executor->peer,
                 (struct message){.kind = MSG_CANCEL, .task = attempt->head});
 }
@@ -277,7 +296,8 @@ void attempts_lose_all(struct core *core, const struct executor_state *executor,
                 loss, task,
                 (struct lost_task){.attempt_id = attempt->head.id,
                                    .key = task_key(task),
-                                   .had_started = position < executor->hello.threads});
+                                   .had_started = position < executor->hello.threads,
+                                   .was_isolated = task->isolated});
         if (task) failures_retry_task(core, task);
         free(attempt);
     }
@@ -287,14 +307,12 @@ void attempts_lose_all(struct core *core, const struct executor_state *executor,
 
 static bool is_obstructed(const struct core *core, const struct executor_state *executor) {
     uint32_t stuck = 0;
-    uint32_t wanted = 0;
+
     const struct attempt *attempt;
-    TAILQ_FOREACH (attempt, &attempts_on(core, executor)->in_order, link) {
-        wanted += attempt->task != NULL;
+    TAILQ_FOREACH (attempt, &attempts_on(core, executor)->in_order, link)
         stuck += !attempt->task && core->awake_time - attempt->cancelled_at >= CANCEL_GRACE;
-    }
     if (stuck && purge_awaits_writers(core)) return true;
-    bool has_work = wanted || queues_have_task_for(core, executor);
+    bool has_work = attempts_on(core, executor)->wanted || queues_have_task_for(core, executor);
     return has_work && stuck >= executor->hello.threads;
 }
 

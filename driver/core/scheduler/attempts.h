@@ -29,6 +29,10 @@ void attempts_add_executor(struct core *core);
 struct attempt *attempts_find(const struct core *core, uint64_t id);
 /* The attempts that run or wait on the executor, cancelled ones included. */
 uint32_t attempts_count_on(const struct core *core, const struct executor_state *executor);
+/* Whether an attempt sent now would start at once, and be the only one there that is wanted. */
+bool attempts_is_vacant(const struct core *core, const struct executor_state *executor);
+/* Whether the executor is running an isolated task, and so may be sent no other. */
+bool attempts_runs_isolated(const struct core *core, const struct executor_state *executor);
 /* The cancelled attempts that have yet to end, on all executors. */
 size_t attempts_count_cancelled(const struct core *core);
 

@@ -70,10 +70,18 @@ static void set_idle(struct core *core, struct executor_queue *queue, bool idle)
     queue->idle = idle;
 }
 
+/* An executor takes no other task while it runs an isolated one, or while one at the front of its
+ * queue waits for it to fall vacant. */
+static bool is_reserved(const struct core *core, const struct executor_queue *queue) {
+    const struct task_state *next = TAILQ_FIRST(&queue->own.tasks);
+    return (next && next->isolated) || attempts_runs_isolated(core, queue->executor);
+}
+
 static void update_idle(struct core *core, struct executor_queue *queue) {
     const struct executor_state *executor = queue->executor;
     bool has_free_thread = attempts_count_on(core, executor) < executor->hello.threads;
-    set_idle(core, queue, executor_is_usable(executor) && has_free_thread);
+    set_idle(core, queue,
+             executor_is_usable(executor) && has_free_thread && !is_reserved(core, queue));
 }
 
 static void mark_changed(struct core *core, struct executor_queue *queue) {
@@ -114,7 +122,11 @@ static void dequeue(struct core *core, struct task_state *task) {
     ASSERT(task->status == TASK_QUEUED);
     TAILQ_REMOVE(&task->queue->tasks, task, link);
     task->queue->count--;
-    core->queues->assigned -= task->queue != &core->queues->common;
+    if (task->queue != &core->queues->common) {
+        core->queues->assigned--;
+        /* It may have been reserved for this task, or now be for the next. */
+        mark_changed(core, CONTAINER_OF(task->queue, struct executor_queue, own));
+    }
     task->queue = NULL;
     task->status = TASK_WAITING;
 }
@@ -193,11 +205,12 @@ static void assign(struct core *core, struct locality locality, enum queue_end e
     struct task_state *task = locality.task;
     struct stage *stage = task->stage;
     struct executor_queue *queue = least_busy_holder(core, stage, locality.input);
-    if (!queue && (stage->fills_cache || task->avoid || stage->excluded.count)) {
+    bool is_restricted = task->avoid || task->isolated || stage->excluded.count;
+    if (!queue && (stage->fills_cache || is_restricted)) {
         /* A first computation goes by its partition number, so that equal partitions of different
          * RDDs end up together. The blocks of a lost executor all had the same place in the ring,
          * so they go to the executors in turn instead. */
-        bool first = !locality.recomputes && !task->avoid && !stage->excluded.count;
+        bool first = !locality.recomputes && !is_restricted;
         queue = from_ring(core, task, first ? task_partition(task) : stage->next_turn++);
     }
     enqueue(core, task, queue, end);
@@ -265,10 +278,14 @@ static void send_task(struct core *core, struct task_state *task, struct executo
     update_idle(core, queue);
 }
 
-static bool has_room(const struct core *core, const struct executor_state *executor) {
+static bool has_room_for(const struct core *core, const struct executor_queue *queue,
+                         const struct task_state *task) {
+    const struct executor_state *executor = queue->executor;
+    if (!executor_is_usable(executor)) return false;
+    if (task->isolated) return attempts_is_vacant(core, executor);
     uint32_t threads = executor->hello.threads;
-    return executor_is_usable(executor) &&
-           attempts_count_on(core, executor) < threads + MAX(threads, LEAST_AHEAD);
+    return attempts_count_on(core, executor) < threads + MAX(threads, LEAST_AHEAD) &&
+           !is_reserved(core, queue);
 }
 
 /* A task that is sent beyond an executor's threads waits there even if another executor falls idle.
@@ -292,7 +309,7 @@ static void steal(struct core *core) {
         struct task_state *task = TAILQ_LAST(&queue_of(core, owner)->own.tasks, task_list);
         passed++;
         if (!task || task->avoid == idle->executor->peer.executor ||
-            is_excluded(task->stage, idle->executor))
+            is_excluded(task->stage, idle->executor) || !has_room_for(core, idle, task))
             continue;
         send_task(core, task, idle);
         passed = 0;
@@ -311,18 +328,19 @@ void queues_advance(struct core *core) {
     struct task_list *common = &queues->common.tasks;
     array_each (changed, &queues->changed) {
         struct executor_queue *queue = *changed;
-        while (queue->own.count && has_room(core, queue->executor))
+        while (queue->own.count && has_room_for(core, queue, TAILQ_FIRST(&queue->own.tasks)))
             send_task(core, TAILQ_FIRST(&queue->own.tasks), queue);
     }
     while (!TAILQ_EMPTY(common) && !TAILQ_EMPTY(&queues->idle)) {
         struct executor_queue *queue = TAILQ_FIRST(&queues->idle);
+        if (!has_room_for(core, queue, TAILQ_FIRST(common))) break;
         send_task(core, TAILQ_FIRST(common), queue);
         mark_changed(core, queue);
     }
     while (queues->changed.count) {
         struct executor_queue *queue = array_pop(&queues->changed);
         queue->changed = false;
-        while (!TAILQ_EMPTY(common) && has_room(core, queue->executor) &&
+        while (!TAILQ_EMPTY(common) && has_room_for(core, queue, TAILQ_FIRST(common)) &&
                may_send_ahead(core, queue->executor, TAILQ_FIRST(common)->stage))
             send_task(core, TAILQ_FIRST(common), queue);
     }

@@ -27,7 +27,7 @@ bool queues_exclude_from_stage(struct core *core, struct stage *stage,
 /* Whether any queued task could be sent to the executor. */
 bool queues_have_task_for(const struct core *core, const struct executor_state *executor);
 
-/* An attempt has left the executor, which may now have room for another. */
+/* An attempt on the executor has ended or was cancelled, so it may have room for another. */
 void queues_attempt_ended(struct core *core, const struct executor_state *executor);
 void queues_executors_changed(struct core *core);
 void queues_tick(struct core *core);

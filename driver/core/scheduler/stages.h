@@ -35,6 +35,7 @@ struct task_state {
     uint8_t executor_losses;
     uint8_t input_losses;
     uint8_t pending_losses; /* each of which may turn out to be a failure */
+    bool isolated;          /* it must have an executor to itself; see cluster/failures.h */
 };
 
 /* Refers to a task whose stage may end in the meantime. */
