@@ -8,10 +8,13 @@ function(rdd_layer name)
     POSITION_INDEPENDENT_CODE ON
     C_VISIBILITY_PRESET hidden
     ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/layers)
-  target_compile_options(rdd_${name} PRIVATE -fno-semantic-interposition
+  target_compile_options(rdd_${name} PRIVATE -fno-semantic-interposition -fno-common
     -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=) # assertions name files from the top of the tree
   target_compile_definitions(rdd_${name} PRIVATE RDD__LIBRARY)
   target_link_libraries(rdd_${name} PUBLIC ${LAYER_USES})
+  add_custom_command(TARGET rdd_${name} POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -DARCHIVE=$<TARGET_FILE:rdd_${name}> -DOBJDUMP=${CMAKE_OBJDUMP}
+      -DOBJCOPY=${CMAKE_OBJCOPY} -P ${PROJECT_SOURCE_DIR}/cmake/HideVariables.cmake VERBATIM)
 endfunction()
 
 # Runs Lemon on each grammar, and lists what it writes in `result`.

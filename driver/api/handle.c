@@ -114,6 +114,15 @@ static rdd *refuse_spec(rdd_context *context, const struct rdd_spec *spec) {
     if (spec->node.schema.count > MAX_COLUMNS)
         return handle_error(context, "%s: a record may have at most %d columns", label,
                             MAX_COLUMNS);
+    struct node code_only = {.schema = spec->node.schema};
+    for (size_t i = 0; i < NODE_FUNCTIONS; i++)
+        code_only.functions[i] =
+            (struct function){.code = spec->functions[i].code, .hooks = spec->functions[i].hooks};
+    if (!node_is_portable(&code_only))
+        return handle_error(context,
+                            "%s: a function or type is not in static storage, so it cannot be sent "
+                            "to executors; define it at file scope",
+                            label);
     return NULL;
 }
 

@@ -11,8 +11,7 @@ struct search {
     uintptr_t address;
 };
 
-/* A module linked without a build id is known by its path. */
-static uint64_t module_id(const struct dl_phdr_info *module) {
+rdd_bytes module_note(const struct dl_phdr_info *module, const char *owner, uint32_t type) {
     for (size_t i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
         if (segment->p_type != PT_NOTE) continue;
@@ -22,11 +21,20 @@ static uint64_t module_id(const struct dl_phdr_info *module) {
         for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_memsz;) {
             const ElfW(Nhdr) *note = (const void *)(notes + at);
             size_t body = round_up(at + sizeof *note + note->n_namesz, alignment);
-            if (note->n_type == NT_GNU_BUILD_ID) return XXH64(notes + body, note->n_descsz, 0) | 1;
+            if (note->n_type == type && note->n_namesz == strlen(owner) + 1 &&
+                memcmp(note + 1, owner, note->n_namesz) == 0)
+                return (rdd_bytes){notes + body, note->n_descsz};
             at = round_up(body + note->n_descsz, alignment);
         }
     }
-    return XXH64(module->dlpi_name, strlen(module->dlpi_name), 0) | 1;
+    return (rdd_bytes){0};
+}
+
+/* A module that was linked without a build id is known by its path. */
+static uint64_t module_id(const struct dl_phdr_info *module) {
+    rdd_bytes id = module_note(module, "GNU", NT_GNU_BUILD_ID);
+    if (!id.data) id = rdd_text(module->dlpi_name);
+    return XXH64(id.data, id.size, 0) | 1;
 }
 
 static bool holds(const struct dl_phdr_info *module, uintptr_t offset) {

@@ -18,42 +18,42 @@ static struct shared_node *shared_of(const struct node *node) {
     return view.shared;
 }
 
-/* Lays a node's parts out after it. Without a base it only measures. */
-struct placer {
+/* Copies a node's arrays and strings to the memory after it. With no `base`, it only measures. */
+struct layout {
     char *base;
     size_t used;
 };
 
-static const void *place(struct placer *placer, const void *data, size_t size) {
-    size_t at = placer->used;
-    placer->used += round_up(size, 16);
-    if (!placer->base) return NULL;
-    return size ? memcpy(placer->base + at, data, size) : placer->base + at;
+static const void *copy_bytes(struct layout *layout, const void *data, size_t size) {
+    size_t at = layout->used;
+    layout->used += round_up(size, 16);
+    if (!layout->base) return NULL;
+    return size ? memcpy(layout->base + at, data, size) : layout->base + at;
 }
 
-static const char *place_text(struct placer *placer, const char *text) {
-    return text ? place(placer, text, strlen(text) + 1) : place(placer, "", 1);
+static const char *copy_text(struct layout *layout, const char *text) {
+    return text ? copy_bytes(layout, text, strlen(text) + 1) : copy_bytes(layout, "", 1);
 }
 
-static struct node place_parts(struct placer *placer, struct node node) {
-    placer->used = round_up(sizeof(struct shared_node), 16);
-    node.parents = place(placer, node.parents, node.parent_count * sizeof *node.parents);
-    node.schema.types = place(placer, node.schema.types, node.schema.count * sizeof(rdd_type));
+static struct node copy_parts(struct layout *layout, struct node node) {
+    layout->used = round_up(sizeof(struct shared_node), 16);
+    node.parents = copy_bytes(layout, node.parents, node.parent_count * sizeof *node.parents);
+    node.schema.types = copy_bytes(layout, node.schema.types, node.schema.count * sizeof(rdd_type));
     for (struct function *each = node.functions; each < node.functions + NODE_FUNCTIONS; each++)
-        each->env.data = place(placer, each->env.data, each->env.size);
-    node.parameters.data = place(placer, node.parameters.data, node.parameters.size);
-    node.label = place_text(placer, node.label);
-    node.name = place_text(placer, node.name);
-    node.site = place_text(placer, node.site);
+        each->env.data = copy_bytes(layout, each->env.data, each->env.size);
+    node.parameters.data = copy_bytes(layout, node.parameters.data, node.parameters.size);
+    node.label = copy_text(layout, node.label);
+    node.name = copy_text(layout, node.name);
+    node.site = copy_text(layout, node.site);
     return node;
 }
 
-const struct node *node_new(const struct node *sketch) {
-    struct placer placer = {0};
-    place_parts(&placer, *sketch);
-    struct shared_node *shared = xmalloc(placer.used + PADDING);
-    placer.base = (char *)shared;
-    shared->node = place_parts(&placer, *sketch);
+const struct node *node_new(const struct node *model) {
+    struct layout layout = {0};
+    copy_parts(&layout, *model);
+    struct shared_node *shared = xmalloc(layout.used + PADDING);
+    layout.base = (char *)shared;
+    shared->node = copy_parts(&layout, *model);
     atomic_init(&shared->references, 1);
     return &shared->node;
 }
@@ -67,8 +67,8 @@ void node_release(const struct node *node) {
     if (node && atomic_fetch_sub(&shared_of(node)->references, 1) == 1) free(shared_of(node));
 }
 
-/* Where a concatenation's partition starts among all its parents' partitions. */
-static uint64_t share_start(const struct node *node, uint32_t partition) {
+/* For DEPENDS_CONCAT: the index of a partition's first input, among all the parents' partitions. */
+static uint64_t first_input(const struct node *node, uint32_t partition) {
     uint64_t total = 0;
     for (uint32_t i = 0; i < node->parent_count; i++) total += node->parents[i].partitions;
     return share_boundary(total, partition, node->partitions);
@@ -77,7 +77,7 @@ static uint64_t share_start(const struct node *node, uint32_t partition) {
 uint32_t node_input_count(const struct node *node, uint32_t partition) {
     switch (node->dependency) {
     case DEPENDS_CONCAT:
-        return (uint32_t)(share_start(node, partition + 1) - share_start(node, partition));
+        return (uint32_t)(first_input(node, partition + 1) - first_input(node, partition));
     case DEPENDS_SHUFFLE: return 0;
     default: return node->parent_count;
     }
@@ -86,7 +86,7 @@ uint32_t node_input_count(const struct node *node, uint32_t partition) {
 struct block_id node_input(const struct node *node, uint32_t partition, uint32_t index) {
     const struct parent *parent = node->parents;
     if (node->dependency == DEPENDS_CONCAT) {
-        uint64_t at = share_start(node, partition) + index;
+        uint64_t at = first_input(node, partition) + index;
         for (; at >= parent->partitions; parent++) at -= parent->partitions;
         return (struct block_id){parent->id, (uint32_t)at};
     }

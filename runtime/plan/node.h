@@ -61,7 +61,7 @@ struct parent {
     uint32_t partitions;
 };
 
-/* A function as it travels: an rdd_fn that owns its environment. */
+/* An rdd_fn as a node keeps it, with its own copy of the environment. */
 struct function {
     const rdd_code *code; /* NULL if there is none */
     rdd_bytes env;
@@ -82,24 +82,46 @@ struct node {
     struct schema schema;
     rdd_level level;
     uint32_t epoch; /* rises with each change of level; a copy belongs to one epoch */
+    /* The version of the program's globals that it is pinned to, or 0, and the last version of a
+     * reader to which the pin applies. See driver/api/versions.h. */
+    uint32_t globals;
+    uint32_t globals_until;
     struct function functions[NODE_FUNCTIONS];
     uint64_t seed;        /* of its functions' random numbers, together with RDD_SEED */
-    rdd_bytes parameters; /* the operator's own, 16-aligned; see parameters.h */
-    bool has_effects;     /* its function acts on the world, so what it read has reached the user */
-    uint32_t refreshes;   /* of a source, whose records may then differ; only the driver knows */
-    bool returned;        /* a call gave it to the program; only the driver knows */
+    rdd_bytes parameters; /* for the operator, aligned to 16; see parameters.h */
+    bool has_effects;     /* as for rdd_foreach: what its function reads has reached the user */
+    uint32_t refreshes;   /* how often a source was listed again; not sent to executors */
+    bool returned;        /* a call returned it to the program; not sent to executors */
     const char *label;    /* the call that made it: "reduce_by_key". These three may be empty */
-    const char *name;     /* the user's */
+    const char *name;     /* from rdd_set_name */
     const char *site;     /* "file.c:12" */
 };
 
-/* A shared deep copy of `sketch`, in one allocation. NULL strings become empty. */
-const struct node *node_new(const struct node *sketch);
+/* A deep copy of `model`, in one allocation with one reference. NULL strings become empty. */
+const struct node *node_new(const struct node *model);
 const struct node *node_retain(const struct node *node);
 void node_release(const struct node *node);
 
-/* Addresses of code and static data travel as (module build id, offset), and are checked on
- * arrival. */
+/* Whether its partitions outlive a task: as cached blocks, or as map outputs. */
+static inline bool node_is_stored(const struct node *node) {
+    return node->level != RDD_NONE || node->op == OP_SHUFFLE_WRITE;
+}
+
+static inline bool node_has_function(const struct node *node) {
+    for (size_t i = 0; i < NODE_FUNCTIONS; i++)
+        if (node->functions[i].code && node->functions[i].code->run) return true;
+    return false;
+}
+
+/* The version of the globals that its functions see, when a step with version `reader` reads it. */
+static inline uint32_t node_globals(const struct node *node, uint32_t reader) {
+    return node->globals && reader <= node->globals_until ? node->globals : reader;
+}
+
+/* Whether its functions and types lie in static storage, as node_encode requires. */
+bool node_is_portable(const struct node *node);
+/* Addresses of code and static data travel as a module's build id and an offset. Decoding fails if
+ * this process has not loaded that module. */
 bool node_encode(const struct node *node, struct buffer *to, struct error *error);
 const struct node *node_decode(rdd_bytes encoded, struct error *error);
 
@@ -111,6 +133,9 @@ struct block_id {
 /* How many parent partitions `partition` reads within its own task, and each of them. */
 uint32_t node_input_count(const struct node *node, uint32_t partition);
 struct block_id node_input(const struct node *node, uint32_t partition, uint32_t index);
+
+/* Each message about a partition that changed when it was computed again has these words. */
+#define DIFFERENT_RECORDS "different records"
 
 /* For messages: `RDD 3 "name" (map parse_point, made at job.c:12)`. */
 struct node_description {

@@ -1,4 +1,5 @@
-/* What the driver tells each operator in node->parameters. File operators keep theirs in files/. */
+/* What the driver tells each operator in node->parameters. Those of the file operators are in
+ * storage/formats. */
 #ifndef RUNTIME_PLAN_PARAMETERS_H
 #define RUNTIME_PLAN_PARAMETERS_H
 
@@ -9,7 +10,7 @@
 #define PARAMETERS(node, type) ((const type *)(const void *)(node)->parameters.data)
 #define AS_PARAMETERS(value) ((rdd_bytes){(const char *)&(value), sizeof(value)})
 
-/* Structs that are followed by packed batches keep those aligned. */
+/* Marks a struct that a packed batch follows, so that the batch is aligned. */
 #define BEFORE_BATCHES __attribute__((aligned(16)))
 
 /* The packed batch after such a struct of `size` bytes. Without one, `view` is left as it is. */
@@ -35,7 +36,7 @@ enum map_shape {
 
 struct map_parameters {
     enum map_shape shape;
-    uint32_t one_to_one; /* any other number of records fails the task */
+    uint32_t one_to_one; /* the task fails unless each record gives exactly one */
 };
 
 /* OP_SELECT has a uint32_t per column, OP_LIMIT and OP_SKETCH a uint64_t count, and OP_INDEX the
@@ -72,8 +73,8 @@ struct sort_parameters {
     uint64_t limit; /* UINT64_MAX for all */
 };
 
-/* OP_GROUP's input has equal keys side by side. With a function, it streams each group through it.
- */
+/* OP_GROUP has no parameters. Its input has equal keys next to each other. If it has a function, it
+ * streams each group through that. */
 
 enum join_kind {
     JOIN_INNER,
