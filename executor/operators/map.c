@@ -109,9 +109,7 @@ static bool expand_push(struct sink *sink, const rdd_batch *batch) {
 static struct schema emitted_schema(const struct step *step, enum map_shape shape) {
     struct schema schema = step->node->schema;
     if (shape != MAP_PREPEND) return schema_from(schema, shape == MAP_VALUES);
-    uint32_t count = 0;
-    while (step->node->functions[0].code->out[count]) count++;
-    return schema_slice(schema, 0, count);
+    return schema_slice(schema, 0, type_list_length(step->node->functions[0].code->out));
 }
 
 bool run_map(const struct step *step, struct sink *sink) {

@@ -82,9 +82,13 @@ static bool index_push(struct sink *sink, const rdd_batch *batch) {
 }
 
 bool run_index(const struct step *step, struct sink *sink) {
+    struct reshaper reshaper = {{.push = index_push}, .step = step, .consumer = sink};
+    if (step->node->parameters.size == 0) {
+        reshaper.seen = (uint64_t)step->partition << POSITION_INDEX_BITS;
+        return reshape(&reshaper);
+    }
     const uint64_t *first = PARAMETERS(step->node, uint64_t) + step->partition;
-    struct reshaper reshaper = {
-        {.push = index_push}, .step = step, .consumer = sink, .seen = *first};
+    reshaper.seen = *first;
     if (!reshape(&reshaper)) return false;
     return step->partition + 1 == step->node->partitions || reshaper.seen == first[1] ||
            task_fail(

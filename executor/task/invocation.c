@@ -62,31 +62,47 @@ void executor_states_free(void) {
     array_fini(&states);
 }
 
-bool invocation_init(struct invocation *invocation, const struct step *step, uint32_t index) {
+uint64_t step_seed(const struct step *step) {
+    return random_stream(step->task->executor->settings->seed, step->node->seed);
+}
+
+bool invocation_prepare(struct invocation *invocation, const struct step *step, uint32_t index) {
     const struct function *function = &step->node->functions[index];
-    uint64_t seed = random_stream(step->task->executor->settings->seed, step->node->seed);
     *invocation = (struct invocation){
         .handle = {.env = function->env.size ? function->env.data : NULL},
         .step = step,
         .function = function,
         .thread = rdd__thread(),
-        .random = random_stream(seed, (uint64_t)step->partition * NODE_FUNCTIONS + index),
+        .random =
+            random_stream(step_seed(step), (uint64_t)step->partition * NODE_FUNCTIONS + index),
     };
     for (uint32_t i = 0; i < function->broadcast_count; i++)
         invocation->broadcasts[i] = executor_require(step->task, function->broadcasts[i]);
     if (!task_stopped(step->task) && function->hooks.executor_setup)
         find_executor_state(invocation);
-    if (task_stopped(step->task)) return false;
-    if (function->hooks.partition_setup) call_hook(invocation, partition_setup);
+    return !task_stopped(step->task);
+}
+
+bool invocation_set_up(struct invocation *invocation) {
+    if (invocation->function->hooks.partition_setup) call_hook(invocation, partition_setup);
     invocation->set_up = !invocation->handle.stopped;
     return invocation->set_up;
 }
 
-void invocation_fini(struct invocation *invocation) {
+bool invocation_init(struct invocation *invocation, const struct step *step, uint32_t index) {
+    return invocation_prepare(invocation, step, index) && invocation_set_up(invocation);
+}
+
+void invocation_tear_down(struct invocation *invocation) {
     invocation->batch = NULL;
     invocation->input = NULL;
     if (invocation->set_up && invocation->function->hooks.partition_teardown)
         call_hook(invocation, partition_teardown);
+    invocation->set_up = false;
+}
+
+void invocation_fini(struct invocation *invocation) {
+    invocation_tear_down(invocation);
     for (size_t i = 0; i < RDD_MAX_BROADCASTS; i++) node_release(invocation->broadcasts[i]);
     buffer_fini(&invocation->scratch);
     array_each (memory, &invocation->stray_scratch) free(*memory);

@@ -28,6 +28,15 @@ struct invocation {
 bool invocation_init(struct invocation *invocation, const struct step *step, uint32_t index);
 void invocation_fini(struct invocation *invocation);
 
+/* The parts of those two, for a function whose partition hooks run in another process.
+ * invocation_prepare does all but the partition's set-up. */
+bool invocation_prepare(struct invocation *invocation, const struct step *step, uint32_t index);
+bool invocation_set_up(struct invocation *invocation);
+void invocation_tear_down(struct invocation *invocation);
+
+/* What all the random numbers of the step's node derive from. */
+uint64_t step_seed(const struct step *step);
+
 static inline struct invocation *invocation_of(rdd_task *task) { return (struct invocation *)task; }
 
 /* Runs the executor tear-down hooks, once no task runs. */

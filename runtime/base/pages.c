@@ -23,7 +23,7 @@ struct idle {
     size_t size;
 };
 
-static struct {
+static struct page_pool {
     pthread_mutex_t lock;
     struct idle *idle[CLASSES];
     atomic_size_t idle_bytes;
@@ -152,6 +152,11 @@ size_t pages_in_use(void) { return atomic_load(&pool.in_use); }
 size_t pages_available(void) {
     size_t used = pages_in_use();
     return pool.budget - MIN(used, pool.budget);
+}
+
+void pages_reset_after_fork(void) {
+    pool = (struct page_pool){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .in_use = pages_in_use(), .budget = SIZE_MAX};
 }
 
 void pages_trim(void) {

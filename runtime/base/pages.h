@@ -37,5 +37,8 @@ size_t pages_available(void);
 size_t pages_in_use(void);
 /* Returns idle pages to the system. */
 void pages_trim(void);
+/* For the child of a fork, in which another thread may have been changing the pool. The child has
+ * no budget, and leaves the pages that it inherited alone. */
+void pages_reset_after_fork(void);
 
 #endif

@@ -23,6 +23,13 @@ static inline struct schema schema_from(struct schema schema, uint32_t from) {
     return schema_slice(schema, from, schema.count - from);
 }
 
+/* For a list that ends with NULL, as an rdd_code has. */
+static inline uint32_t type_list_length(const rdd_type *const *types) {
+    uint32_t count = 0;
+    while (types[count]) count++;
+    return count;
+}
+
 static inline bool type_is_fixed(const rdd_type *type) { return type->depth == 0; }
 
 static inline bool type_is_number(const rdd_type *type) {

@@ -100,6 +100,12 @@ RDD_API void rdd_print_lineage(rdd *source, FILE *stream);
 /* `fn` emits exactly one record for each it gets. */
 RDD_API rdd *rdd_map(rdd *source, rdd_fn fn);
 RDD_API rdd *rdd_flat_map(rdd *source, rdd_fn fn);
+/* As rdd_flat_map, for code that may crash, hang or keep static state: `fn` runs in worker
+ * processes of one thread. A record on which it crashes, exits, throws, calls rdd_fail or runs for
+ * more than `seconds` (0: no limit) goes to *failed, as its own columns and then the reason as
+ * bytes, and what it had emitted is dropped. Each record runs once for both RDDs. `failed` may be
+ * NULL. */
+RDD_API rdd *rdd_try_map(rdd *source, rdd_fn fn, double seconds, rdd **failed);
 RDD_API rdd *rdd_filter(rdd *source, rdd_fn predicate);
 /* Takes an RDD_PARTITION; rdd_partition_index gives it the index. */
 RDD_API rdd *rdd_map_partitions(rdd *source, rdd_fn fn);

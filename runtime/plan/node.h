@@ -22,6 +22,7 @@ enum { MAX_PARTITIONS = 1 << 24 };
     X(OP_SAVE, run_save, "save")                            \
     X(OP_PIPE, run_pipe, "pipe")                            \
     X(OP_MAP, run_map, "map")                               \
+    X(OP_TRY_MAP, run_try_map, "try_map")                   \
     X(OP_FILTER, run_filter, "filter")                      \
     X(OP_STREAM, run_stream, "map_partitions")              \
     X(OP_SELECT, run_select, "select")                      \

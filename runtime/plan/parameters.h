@@ -42,6 +42,18 @@ struct map_parameters {
 /* OP_SELECT has a uint32_t per column, OP_LIMIT and OP_SKETCH a uint64_t count, and OP_INDEX the
  * int64_t first index of each partition. */
 
+/* OP_INDEX with no parameters gives each record its position: the partition in the top bits, and
+ * the index within it below. OP_TRY_MAP has a uint64_t time limit in nanoseconds, or 0. */
+enum { POSITION_INDEX_BITS = 40 };
+
+static inline uint32_t position_partition(uint64_t position) {
+    return (uint32_t)(position >> POSITION_INDEX_BITS);
+}
+
+static inline uint64_t position_index(uint64_t position) {
+    return position % ((uint64_t)1 << POSITION_INDEX_BITS);
+}
+
 struct sample_parameters {
     uint64_t seed;
     double low; /* keeps a record whose draw is in [low, high) */

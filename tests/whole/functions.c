@@ -1,12 +1,9 @@
 /* Functions as users write them: with helpers, threads, OpenMP, C++ and random numbers. */
 #include "support/job.h"
 
-#include <libgen.h>
-
 static struct job *compile(const char *compiler, const char *source, const char *option) {
     if (jobs_are_sanitized()) cr_skip_test("the library would need its sanitizer linked in");
-    const char *libraries =
-        test_format("%s/../lib", dirname(test_format("%s", job_program("rdd"))));
+    const char *libraries = build_path("lib");
     return JOB_START(.program = compiler,
                      .arguments = LIST(source, option, "-O1", "-Wall", "-Werror", "-I",
                                        source_path("runtime/include"), "-L", libraries, "-lrdd",

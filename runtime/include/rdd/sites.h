@@ -17,6 +17,7 @@ RDD__END
 #define rdd_generate(...) RDD__HERE(rdd_generate(__VA_ARGS__))
 #define rdd_map(...) RDD__HERE(rdd_map(__VA_ARGS__))
 #define rdd_flat_map(...) RDD__HERE(rdd_flat_map(__VA_ARGS__))
+#define rdd_try_map(...) RDD__HERE(rdd_try_map(__VA_ARGS__))
 #define rdd_filter(...) RDD__HERE(rdd_filter(__VA_ARGS__))
 #define rdd_map_partitions(...) RDD__HERE(rdd_map_partitions(__VA_ARGS__))
 #define rdd_union(...) RDD__HERE(rdd_union(__VA_ARGS__))
