@@ -16,7 +16,7 @@ static size_t shrink(enum codec codec, rdd_bytes raw, uint32_t stride, char *to)
         return (size_t)LZ4_compress_default(raw.data, to, (int)raw.size, (int)raw.size - 1);
     case CODEC_ALPHABET: return alphabet_pack(raw, to);
     case CODEC_RAW: return 0;
-    default: return numbers_pack(codec, raw, stride, to);
+    default: return NUMBER_CODECS[cpu_level()].pack(codec, raw, stride, to);
     }
 }
 
@@ -55,6 +55,8 @@ bool codec_decode(enum codec codec, rdd_bytes coded, uint32_t stride, char *to, 
         return MAX(size, coded.size) <= LZ4_MAX_INPUT_SIZE &&
                LZ4_decompress_safe(coded.data, to, (int)coded.size, (int)size) == (int)size;
     case CODEC_ALPHABET: return alphabet_unpack(coded, to, size);
-    default: return codec < CODEC_KINDS && numbers_unpack(codec, coded, stride, to, size);
+    default:
+        return codec < CODEC_KINDS &&
+               NUMBER_CODECS[cpu_level()].unpack(codec, coded, stride, to, size);
     }
 }

@@ -9,14 +9,13 @@
 
 #include "runtime/base/alloc.h"
 #include "runtime/base/wire.h"
+#include "storage/codec/bits.h"
 
 #include <fenv.h>
 
 #define SPECIALISED static inline __attribute__((always_inline))
 
 enum { MAX_FIELDS = 32, DIFFERENCES = 128 };
-/* Up to this many bits, wherever they start, lie within one 8-byte load. */
-enum { MAX_PACKED_BITS = 56 };
 
 static size_t row_size(uint32_t stride, size_t word) {
     return stride && stride % word == 0 && stride / word <= MAX_FIELDS ? stride : word;
@@ -32,12 +31,6 @@ SPECIALISED int64_t signed_word(uint64_t value, size_t word) {
     return (int64_t)(value << (64 - 8 * word)) >> (64 - 8 * word);
 }
 
-/* The values of a field are all at least `base`, and exceed it by a number of `bits` bits. */
-struct range {
-    uint64_t base;
-    unsigned bits;
-};
-
 struct bounds {
     int64_t low;
     int64_t high;
@@ -50,26 +43,10 @@ SPECIALISED int64_t widen(struct bounds *bounds, int64_t value) {
     return value;
 }
 
-static struct range range_of(struct bounds bounds) {
+static struct bit_range range_of(struct bounds bounds) {
     uint64_t width = (uint64_t)bounds.high - (uint64_t)bounds.low;
     unsigned bits = width ? 64 - (unsigned)__builtin_clzll(width) : 0;
-    return (struct range){(uint64_t)bounds.low, bits > MAX_PACKED_BITS ? 64 : bits};
-}
-
-/* Writes up to 8 bytes past the end that it returns. */
-static char *pack_bits(const int64_t *values, size_t count, struct range range, char *to) {
-    uint64_t pending = 0;
-    unsigned held = 0;
-    for (size_t i = 0; i < count; i++) {
-        pending |= ((uint64_t)values[i] - range.base) << held;
-        held += range.bits;
-        memcpy(to, &pending, sizeof pending);
-        to += held / 8;
-        pending = held == 64 ? 0 : pending >> (held & ~7U);
-        held %= 8;
-    }
-    *to = (char)pending;
-    return to + (held > 0);
+    return (struct bit_range){(uint64_t)bounds.low, bits > MAX_PACKED_BITS ? 64 : bits};
 }
 
 /* One word of each row in a group. */
@@ -85,37 +62,22 @@ SPECIALISED char *pack_field(const char *from, struct field field, char *to) {
     int64_t differences[GROUP_ROWS];
     struct bounds of_values = NO_BOUNDS;
     struct bounds of_differences = NO_BOUNDS;
+    /* The words are first copied side by side, so that the second loop can be vectorised. */
+    uint64_t words[GROUP_ROWS + 1];
+    words[0] = field.previous;
+    for (size_t i = 0; i < field.rows; i++)
+        words[i + 1] = load_word(from + i * field.row_size, field.word);
     for (size_t i = 0; i < field.rows; i++) {
-        uint64_t value = load_word(from + i * field.row_size, field.word);
-        values[i] = widen(&of_values, signed_word(value, field.word));
-        differences[i] = widen(&of_differences, signed_word(value - field.previous, field.word));
-        field.previous = value;
+        values[i] = widen(&of_values, signed_word(words[i + 1], field.word));
+        differences[i] = widen(&of_differences, signed_word(words[i + 1] - words[i], field.word));
     }
-    struct range absolute = range_of(of_values);
-    struct range relative = range_of(of_differences);
+    struct bit_range absolute = range_of(of_values);
+    struct bit_range relative = range_of(of_differences);
     bool differ = relative.bits < absolute.bits;
-    struct range range = differ ? relative : absolute;
+    struct bit_range range = differ ? relative : absolute;
     *to++ = (char)(range.bits | (differ ? DIFFERENCES : 0));
     memcpy(to, &range.base, field.word);
-    return pack_bits(differ ? differences : values, field.rows, range, to + field.word);
-}
-
-SPECIALISED bool unpack_field(struct reader *from, struct field field, char *to) {
-    rdd_bytes head = read_span(from, 1 + field.word);
-    if (from->failed) return false;
-    size_t bits = (uint8_t)head.data[0] % DIFFERENCES;
-    read_span(from, divide_up(field.rows * bits, 8));
-    if (from->failed || (bits > MAX_PACKED_BITS && bits != 64)) return false;
-    const char *packed = head.data + head.size;
-    uint64_t base = load_word(head.data + 1, field.word);
-    uint64_t mask = bits == 64 ? UINT64_MAX : ((uint64_t)1 << bits) - 1;
-    bool differ = head.data[0] & DIFFERENCES;
-    for (size_t i = 0, bit = 0; i < field.rows; i++, bit += bits) {
-        uint64_t value = base + (load_word(packed + bit / 8, 8) >> bit % 8 & mask);
-        if (differ) value = field.previous += value;
-        memcpy(to + i * field.row_size, &value, field.word);
-    }
-    return true;
+    return bits_pack(differ ? differences : values, field.rows, range, to + field.word);
 }
 
 static const double powers_of_ten[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
@@ -126,7 +88,7 @@ enum { NOT_DECIMAL = COUNT_OF(powers_of_ten) };
 #define ROUNDER 0x1.8p52
 
 /* Whether every value is, to the bit, a whole number over `scale`. */
-static bool scale_up(const double *values, size_t count, double scale, double *scaled) {
+SPECIALISED bool scale_up(const double *values, size_t count, double scale, double *scaled) {
     uint64_t lost = 0;
     for (size_t i = 0; i < count; i++) {
         scaled[i] = values[i] * scale + ROUNDER;
@@ -138,7 +100,7 @@ static bool scale_up(const double *values, size_t count, double scale, double *s
     return lost == 0;
 }
 
-static char *pack_decimal_field(const char *from, struct field field, char *to) {
+SPECIALISED char *pack_decimal_field(const char *from, struct field field, char *to) {
     double values[GROUP_ROWS];
     double scaled[GROUP_ROWS];
     for (size_t i = 0; i < field.rows; i++) memcpy(&values[i], from + i * field.row_size, 8);
@@ -150,19 +112,6 @@ static char *pack_decimal_field(const char *from, struct field field, char *to) 
     *to++ = (char)places;
     const double *words = places == NOT_DECIMAL ? values : scaled;
     return pack_field((const char *)words, (struct field){field.rows, 8, 8, 0}, to);
-}
-
-static bool unpack_decimal_field(struct reader *from, struct field field, char *to) {
-    uint8_t places;
-    read_into(from, &places, 1);
-    if (places >= NOT_DECIMAL)
-        return unpack_field(from, (struct field){field.rows, field.row_size, 8, 0}, to);
-    double values[GROUP_ROWS];
-    if (!unpack_field(from, (struct field){field.rows, 8, 8, 0}, (char *)values)) return false;
-    double scale = powers_of_ten[places];
-    for (size_t i = 0; i < field.rows; i++)
-        memcpy(to + i * field.row_size, &(double){(values[i] - ROUNDER) / scale}, 8);
-    return true;
 }
 
 SPECIALISED size_t pack_words(rdd_bytes raw, uint32_t stride, size_t word, bool decimal, char *to) {
@@ -183,20 +132,82 @@ SPECIALISED size_t pack_words(rdd_bytes raw, uint32_t stride, size_t word, bool 
     return (size_t)(end - to) + rest;
 }
 
-SPECIALISED bool unpack_words(rdd_bytes coded, uint32_t stride, size_t word, bool decimal, char *to,
-                              size_t size) {
+SPECIALISED bool unpack_field(enum cpu_level level, struct reader *from, struct field field,
+                              uint64_t *values) {
+    rdd_bytes head = read_span(from, 1 + field.word);
+    if (from->failed) return false;
+    struct bit_range range = {load_word(head.data + 1, field.word),
+                              (uint8_t)head.data[0] % DIFFERENCES};
+    read_span(from, divide_up(field.rows * range.bits, 8));
+    if (from->failed || (range.bits > MAX_PACKED_BITS && range.bits != 64)) return false;
+    bits_unpack(level, head.data + head.size, field.rows, range, values);
+    if (head.data[0] & DIFFERENCES)
+        for (size_t i = 0; i < field.rows; i++) values[i] = field.previous += values[i];
+    return true;
+}
+
+SPECIALISED bool unpack_decimal_field(enum cpu_level level, struct reader *from, struct field field,
+                                      uint64_t *values) {
+    uint8_t places;
+    read_into(from, &places, 1);
+    field.previous = 0;
+    if (!unpack_field(level, from, field, values)) return false;
+    if (places >= NOT_DECIMAL) return true;
+    double scale = powers_of_ten[places];
+    for (size_t i = 0; i < field.rows; i++) {
+        double value;
+        memcpy(&value, &values[i], 8);
+        value = (value - ROUNDER) / scale;
+        memcpy(&values[i], &value, 8);
+    }
+    return true;
+}
+
+/* The fields of one group, each unpacked side by side. They stay in the first-level cache. */
+struct group {
+    _Alignas(64) uint64_t fields[MAX_FIELDS][GROUP_ROWS];
+};
+
+SPECIALISED void store_rows(const struct group *group, size_t rows, size_t row, size_t word,
+                            char *to) {
+    typedef uint64_t pair __attribute__((vector_size(16)));
+    if (row == word) {
+        for (size_t i = 0; i < rows; i++) memcpy(to + i * word, &group->fields[0][i], word);
+        return;
+    }
+    /* Two fields of two rows move at a time, which halves the loads and stores. */
+    size_t field = 0;
+    for (; word == 8 && rows % 2 == 0 && field + 2 <= row / word; field += 2) {
+        for (size_t i = 0; i < rows; i += 2) {
+            pair a, b;
+            memcpy(&a, &group->fields[field][i], sizeof a);
+            memcpy(&b, &group->fields[field + 1][i], sizeof b);
+            memcpy(to + i * row + field * word, &(pair){a[0], b[0]}, sizeof a);
+            memcpy(to + (i + 1) * row + field * word, &(pair){a[1], b[1]}, sizeof a);
+        }
+    }
+    for (; field < row / word; field++)
+        for (size_t i = 0; i < rows; i++)
+            memcpy(to + i * row + field * word, &group->fields[field][i], word);
+}
+
+SPECIALISED bool unpack_words(enum cpu_level level, rdd_bytes coded, uint32_t stride, size_t word,
+                              bool decimal, char *to, size_t size) {
     struct reader from = {.rest = coded};
+    struct group group;
     size_t row = row_size(stride, word);
     size_t rows = size / row;
     for (size_t first = 0; first < rows; first += GROUP_ROWS) {
-        for (size_t offset = 0; offset < row; offset += word) {
-            char *at = to + first * row + offset;
-            struct field field = {MIN(rows - first, GROUP_ROWS), row, word,
-                                  first ? load_word(at - row, word) : 0};
-            if (!(decimal ? unpack_decimal_field(&from, field, at)
-                          : unpack_field(&from, field, at)))
+        char *at = to + first * row;
+        size_t count = MIN(rows - first, GROUP_ROWS);
+        for (size_t i = 0; i < row / word; i++) {
+            struct field field = {count, row, word,
+                                  first ? load_word(at - row + i * word, word) : 0};
+            if (!(decimal ? unpack_decimal_field(level, &from, field, group.fields[i])
+                          : unpack_field(level, &from, field, group.fields[i])))
                 return false;
         }
+        store_rows(&group, count, row, word, at);
     }
     read_into(&from, to + rows * row, size % row);
     return !from.failed && from.rest.size == 0;
@@ -210,7 +221,7 @@ static fenv_t enter_plain_arithmetic(void) {
     return before;
 }
 
-size_t numbers_pack(enum codec codec, rdd_bytes raw, uint32_t stride, char *to) {
+SPECIALISED size_t pack(enum codec codec, rdd_bytes raw, uint32_t stride, char *to) {
     if (codec == CODEC_INT16) return pack_words(raw, stride, 2, false, to);
     if (codec == CODEC_INT32) return pack_words(raw, stride, 4, false, to);
     if (codec == CODEC_INT64) return pack_words(raw, stride, 8, false, to);
@@ -220,12 +231,32 @@ size_t numbers_pack(enum codec codec, rdd_bytes raw, uint32_t stride, char *to) 
     return size;
 }
 
-bool numbers_unpack(enum codec codec, rdd_bytes coded, uint32_t stride, char *to, size_t size) {
-    if (codec == CODEC_INT16) return unpack_words(coded, stride, 2, false, to, size);
-    if (codec == CODEC_INT32) return unpack_words(coded, stride, 4, false, to, size);
-    if (codec == CODEC_INT64) return unpack_words(coded, stride, 8, false, to, size);
+SPECIALISED bool unpack(enum cpu_level level, enum codec codec, rdd_bytes coded, uint32_t stride,
+                        char *to, size_t size) {
+    if (codec == CODEC_INT16) return unpack_words(level, coded, stride, 2, false, to, size);
+    if (codec == CODEC_INT32) return unpack_words(level, coded, stride, 4, false, to, size);
+    if (codec == CODEC_INT64) return unpack_words(level, coded, stride, 8, false, to, size);
     fenv_t before = enter_plain_arithmetic();
-    bool valid = unpack_words(coded, stride, 8, true, to, size);
+    bool valid = unpack_words(level, coded, stride, 8, true, to, size);
     fesetenv(&before);
     return valid;
 }
+
+#define COMPILE_FOR(target, level)                                                        \
+    target static size_t pack_##level(enum codec codec, rdd_bytes raw, uint32_t stride,   \
+                                      char *to) {                                         \
+        return pack(codec, raw, stride, to);                                              \
+    }                                                                                     \
+    target static bool unpack_##level(enum codec codec, rdd_bytes coded, uint32_t stride, \
+                                      char *to, size_t size) {                            \
+        return unpack(level, codec, coded, stride, to, size);                             \
+    }
+
+COMPILE_FOR(, CPU_BASELINE)
+COMPILE_FOR(FOR_AVX2, CPU_AVX2)
+COMPILE_FOR(FOR_AVX512, CPU_AVX512)
+
+const struct number_codecs NUMBER_CODECS[] = {
+    [CPU_BASELINE] = {pack_CPU_BASELINE, unpack_CPU_BASELINE},
+    [CPU_AVX2] = {pack_CPU_AVX2, unpack_CPU_AVX2},
+    [CPU_AVX512] = {pack_CPU_AVX512, unpack_CPU_AVX512}};

@@ -1,0 +1,28 @@
+/* Which vector instructions this processor has. The default build uses only those that every x86-64
+ * or arm64 has; a kernel is also compiled for wider ones, with the same results, and chosen at run
+ * time. Any thread. */
+#ifndef RUNTIME_BASE_CPU_H
+#define RUNTIME_BASE_CPU_H
+
+#include <stdbool.h>
+
+enum cpu_level { CPU_BASELINE, CPU_AVX2, CPU_AVX512 };
+
+#ifdef __x86_64__
+#define FOR_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define FOR_AVX512 \
+    __attribute__((target("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi")))
+
+static inline enum cpu_level cpu_level(void) {
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return CPU_BASELINE;
+    /* Every processor with VBMI has the other sets that FOR_AVX512 names. */
+    return __builtin_cpu_supports("avx512vbmi") ? CPU_AVX512 : CPU_AVX2;
+}
+#else
+#define FOR_AVX2
+#define FOR_AVX512
+
+static inline enum cpu_level cpu_level(void) { return CPU_BASELINE; }
+#endif
+
+#endif
