@@ -13,6 +13,14 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prot
   -ffp-contract=off) # a fused multiply-add would make answers differ between hosts
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 
+# Messages are sent as they lie in memory, so an initialiser must zero the whole of a union. GCC 15
+# does that only on request.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-fzero-init-padding-bits=unions RDD_CAN_ZERO_UNIONS)
+if(RDD_CAN_ZERO_UNIONS)
+  add_compile_options(-fzero-init-padding-bits=unions)
+endif()
+
 # A function travels to executors as its module's build id and an offset.
 set(RDD_BUILD_ID_FLAG -Wl,--build-id)
 add_link_options(${RDD_BUILD_ID_FLAG})

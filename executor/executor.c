@@ -1,12 +1,12 @@
-/* An executor's main loop. It starts the task threads and the block service, keeps the definitions
- * of nodes, and passes each message to the part that it is for. */
+/* An executor's main loop. It starts the task threads and the block service, and passes each
+ * message to the part that it is for. */
 #include "executor/executor.h"
 
 #include "executor/blocks/blocks.h"
+#include "executor/definitions.h"
 #include "executor/task/invocation.h"
 #include "executor/task/threads.h"
 #include "runtime/base/clock.h"
-#include "runtime/base/map.h"
 #include "runtime/launch/output.h"
 
 #include <pthread.h>
@@ -17,41 +17,14 @@ enum { HEARTBEATS_PER_TIMEOUT = 8 };
 /* How long a stopping executor waits for user code to notice. */
 #define STOP_TIMEOUT (500 * MILLISECOND)
 
-struct definition {
-    const struct node *node;
-};
-
 struct executor_state {
     struct executor executor;
     struct receiver receiver;
     struct task_threads *threads;
     pthread_mutex_t lock;
     pthread_cond_t stopped;
-    struct map definitions;
-    struct error decode_error; /* of the last definition that could not be decoded */
-    int status;                /* negative while serving */
+    int status; /* negative while serving */
 };
-
-const struct node *executor_node(struct executor *executor, uint32_t id) {
-    struct executor_state *state = (struct executor_state *)executor;
-    pthread_mutex_lock(&state->lock);
-    const struct definition *definition = map_get(&state->definitions, id);
-    const struct node *node = definition ? node_retain(definition->node) : NULL;
-    pthread_mutex_unlock(&state->lock);
-    return node;
-}
-
-const struct node *executor_require(struct task *task, uint32_t id) {
-    struct executor_state *state = (struct executor_state *)task->executor;
-    const struct node *node = executor_node(task->executor, id);
-    if (node) return node;
-    pthread_mutex_lock(&state->lock);
-    if (error_is_set(&state->decode_error))
-        task_fail(task, TASK_REFUSED, "%s", state->decode_error.message);
-    pthread_mutex_unlock(&state->lock);
-    task_fail(task, TASK_FAILED, "RDD %u was released while a task read it", id);
-    return NULL;
-}
 
 void executor_warn(struct executor *executor, const char *format, ...) {
     struct error warning;
@@ -63,32 +36,15 @@ void executor_warn(struct executor *executor, const char *format, ...) {
                    &(struct message){.kind = MSG_WARNING, .payload = rdd_text(warning.message)});
 }
 
-static void definition_free(struct definition *definition) {
-    if (definition) node_release(definition->node);
-    free(definition);
+static void define_node(struct executor *executor, rdd_bytes encoded) {
+    const struct node *node = definitions_add(executor->definitions, encoded);
+    if (node) block_service_node_changed(executor->blocks, node->id, node);
+    node_release(node);
 }
 
-/* A NULL node forgets the id. */
-static void replace_node(struct executor_state *state, uint32_t id, const struct node *node) {
-    struct definition fresh = {node};
-    pthread_mutex_lock(&state->lock);
-    struct definition *old = node ? map_put(&state->definitions, id, xmemdup(&fresh, sizeof fresh))
-                                  : map_remove(&state->definitions, id);
-    pthread_mutex_unlock(&state->lock);
-    block_service_node_changed(state->executor.blocks, id, node);
-    definition_free(old);
-}
-
-static void define(struct executor_state *state, rdd_bytes encoded) {
-    struct error error;
-    const struct node *node = node_decode(encoded, &error);
-    if (node) {
-        replace_node(state, node->id, node);
-        return;
-    }
-    pthread_mutex_lock(&state->lock);
-    state->decode_error = error;
-    pthread_mutex_unlock(&state->lock);
+static void release_node(struct executor *executor, uint32_t id) {
+    definitions_remove(executor->definitions, id);
+    block_service_node_changed(executor->blocks, id, NULL);
 }
 
 static void request_stop(struct executor_state *state, int status) {
@@ -110,8 +66,8 @@ static bool handle_driver_message(struct executor_state *state, const struct mes
         transport_drop_peer(executor->transport, message->peer);
         block_service_peer_lost(executor->blocks, message->peer, true);
         break;
-    case MSG_DEFINE: define(state, message->payload); break;
-    case MSG_RELEASE: replace_node(state, message->request.block.node, NULL); break;
+    case MSG_DEFINE: define_node(executor, message->payload); break;
+    case MSG_RELEASE: release_node(executor, message->node); break;
     case MSG_TASK: task_threads_submit(state->threads, message->task); break;
     case MSG_CANCEL:
         task_threads_cancel(state->threads, message->task.id);
@@ -170,8 +126,7 @@ static int await_stop(struct executor_state *state) {
 static void state_free(struct executor_state *state) {
     task_threads_free(state->threads);
     block_service_free(state->executor.blocks);
-    map_each (entry, &state->definitions) definition_free(entry->value);
-    map_fini(&state->definitions);
+    definitions_free(state->executor.definitions);
     free(state);
 }
 
@@ -180,7 +135,8 @@ int executor_serve(const struct executor_start *start) {
     *state = (struct executor_state){
         .executor = {.settings = start->settings,
                      .self = start->self,
-                     .transport = start->transport},
+                     .transport = start->transport,
+                     .definitions = definitions_new(start->settings->memory)},
         .receiver = {.on_message = on_message, .on_closed = on_closed, .on_tick = on_tick},
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .stopped = PTHREAD_COND_INITIALIZER,

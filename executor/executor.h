@@ -9,13 +9,12 @@ struct executor {
     struct peer self;
     struct transport *transport;
     uint64_t working_memory; /* see struct welcome */
+    struct definitions *definitions;
     struct block_service *blocks;
 };
 
 executor_entry executor_serve;
 
-/* The node as now defined, retained; NULL if it has been released. Any thread. */
-const struct node *executor_node(struct executor *executor, uint32_t id);
 /* Sends MSG_WARNING. Any thread. */
 void executor_warn(struct executor *executor, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -1,6 +1,7 @@
 /* The step: hands an event to the module that it concerns, then lets every module act on the new
  * state. */
 #include "driver/core/accumulators.h"
+#include "driver/core/blocks/claims.h"
 #include "driver/core/blocks/placement.h"
 #include "driver/core/blocks/purge.h"
 #include "driver/core/blocks/repair.h"
@@ -23,6 +24,7 @@ struct core *core_new(const struct core_config *config) {
                           .exclusion = exclusion_new(),
                           .lineage = lineage_new(),
                           .directory = directory_new(),
+                          .claims = claims_new(),
                           .placement = placement_new(),
                           .repairs = repairs_new(),
                           .purge = purge_new(),
@@ -42,6 +44,7 @@ void core_free(struct core *core) {
     purge_free(core->purge);
     repairs_free(core->repairs);
     placement_free(core->placement);
+    claims_free(core->claims);
     directory_free(core->directory);
     lineage_free(core->lineage);
     exclusion_free(core->exclusion);
@@ -59,12 +62,16 @@ static void receive_from_executor(struct core *core, struct executor_state *send
     switch (message->kind) {
     case MSG_TASK_ROWS: attempts_receive_rows(core, sender, message); break;
     case MSG_TASK_END: attempts_receive_end(core, sender, message); break;
-    case MSG_BLOCK: directory_receive_report(core, sender, message); break;
+    case MSG_BLOCK:
+        directory_receive_report(core, sender, message);
+        claims_receive_report(core, sender->peer, &message->block);
+        break;
     case MSG_REPAIR_END: repairs_receive_end(core, sender, &message->repair); break;
-    case MSG_LOCATE_BLOCK: directory_locate_block(core, sender->peer, message); break;
+    case MSG_LOCATE_BLOCK: claims_locate_block(core, sender->peer, message); break;
     case MSG_LOCATE_MAPS: directory_locate_maps(core, sender->peer, message); break;
     case MSG_PLACE_BLOCK: placement_answer(core, sender, message); break;
-    case MSG_BARRIER: barrier_receive_answer(core, sender, message->request.token); break;
+    case MSG_FETCH_NODE: lineage_answer_fetch(core, sender->peer, message); break;
+    case MSG_BARRIER: barrier_receive_answer(core, sender, message->barrier); break;
     default: break;
     }
 }
@@ -124,6 +131,7 @@ static void advance(struct core *core) {
         purge_advance(core);
         queues_advance(core);
     } while (stages_have_changes(core));
+    claims_advance(core);
     repairs_advance(core);
 }
 

@@ -35,15 +35,15 @@ void outbox_send(struct core *core, struct peer to, struct message message) {
     outbox_command(core, (struct command){.kind = COMMAND_SEND, .peer = to, .message = message});
 }
 
-void outbox_reply(struct core *core, struct peer to, const struct message *call, struct reply reply,
-                  const struct peer *peers) {
-    reply.call = call->request.call;
-    rdd_bytes payload = {(const char *)peers, reply.count * sizeof *peers};
-    outbox_send(core, to, (struct message){.kind = MSG_REPLY, .reply = reply, .payload = payload});
+void outbox_reply(struct core *core, struct peer to, const struct message *call,
+                  struct message reply) {
+    reply.kind = MSG_REPLY;
+    reply.call = call->call;
+    outbox_send(core, to, reply);
 }
 
 void outbox_send_drop(struct core *core, struct peer to, struct block_id block) {
-    outbox_send(core, to, (struct message){.kind = MSG_DROP, .request.block = block});
+    outbox_send(core, to, (struct message){.kind = MSG_DROP, .block_id = block});
 }
 
 void outbox_log(struct core *core, struct log_event event) {

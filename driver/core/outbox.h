@@ -13,9 +13,14 @@ struct commands outbox_commands(const struct outbox *outbox);
 
 void outbox_command(struct core *core, struct command command);
 void outbox_send(struct core *core, struct peer to, struct message message);
-/* Answers `call` with a list of reply.count peers, which must last until the next step. */
-void outbox_reply(struct core *core, struct peer to, const struct message *call, struct reply reply,
-                  const struct peer *peers);
+/* Sends `reply` as the MSG_REPLY to `call`. Its payload must last until the next step. */
+void outbox_reply(struct core *core, struct peer to, const struct message *call,
+                  struct message reply);
+
+static inline rdd_bytes peers_payload(const struct peer *peers, uint32_t count) {
+    return (rdd_bytes){(const char *)peers, count * sizeof *peers};
+}
+
 /* Tells an executor to drop its copy of a block. */
 void outbox_send_drop(struct core *core, struct peer to, struct block_id block);
 void outbox_log(struct core *core, struct log_event event);

@@ -39,6 +39,7 @@ struct core {
 
     struct lineage *lineage;
     struct directory *directory;
+    struct claims *claims;
     struct placement *placement;
     struct repairs *repairs;
     struct purge *purge;

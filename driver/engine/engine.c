@@ -143,7 +143,7 @@ static void on_message(struct receiver *receiver, struct peer from, struct messa
         console_print(engine->console, message->output.stream, message->payload);
     lock(engine);
     if (message->kind == MSG_READ_INPUT) {
-        struct message reply = inputs_read(&engine->inputs, &message->request);
+        struct message reply = inputs_read(&engine->inputs, message);
         transport_send(engine->launch->transport, from, &reply);
     }
     step(engine, (struct event){.kind = EVENT_MESSAGE, .peer = from, .message = message});

@@ -37,17 +37,18 @@ void inputs_release(struct inputs *inputs, uint32_t node) {
     input_free(map_remove(&inputs->by_node, node));
 }
 
-struct message inputs_read(const struct inputs *inputs, const struct request *request) {
-    struct message reply = {.kind = MSG_REPLY, .reply = {.call = request->call, .last = true}};
+struct message inputs_read(const struct inputs *inputs, const struct message *call) {
+    const struct read_input *request = &call->read_input;
+    struct message reply = {.kind = MSG_REPLY, .call = call->call};
     const struct input *input = map_get(&inputs->by_node, request->block.node);
     if (!input || request->block.partition >= input->count) {
-        reply.reply.status = REPLY_MISSING;
+        reply.status = REPLY_MISSING;
         return reply;
     }
-    size_t index = input->first_batch[request->block.partition] + request->index;
+    size_t index = input->first_batch[request->block.partition] + request->batch;
     size_t end = input->first_batch[request->block.partition + 1];
     if (index < end) reply.payload = input->batches.items[index];
-    reply.reply.last = index + 1 >= end;
+    reply.input_batch.is_last = index + 1 >= end;
     return reply;
 }
 

@@ -14,7 +14,7 @@ struct inputs {
 void inputs_hold(struct inputs *inputs, uint32_t node, struct buffer *partitions, uint32_t count);
 void inputs_release(struct inputs *inputs, uint32_t node);
 /* The reply to MSG_READ_INPUT. Its payload is borrowed. */
-struct message inputs_read(const struct inputs *inputs, const struct request *request);
+struct message inputs_read(const struct inputs *inputs, const struct message *call);
 void inputs_fini(struct inputs *inputs);
 
 #endif

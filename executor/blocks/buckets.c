@@ -66,7 +66,8 @@ bool map_output_add(struct map_output *output, uint32_t reducer, const rdd_batch
 bool map_output_commit(struct map_output *output) {
     struct buckets *buckets = &output->buckets;
     if (!buckets_seal(buckets)) return false;
-    const struct node *node = executor_node(buckets->task->executor, buckets->block->spec.id.node);
+    /* The store would keep the output of a released shuffle for ever. */
+    const struct node *node = executor_require(buckets->task, buckets->block->spec.id.node);
     if (node) node_release(node);
     struct publication publication = {.event = BLOCK_COMPUTED,
                                       .digest = buckets->chunker.digest,

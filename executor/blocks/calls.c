@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define PROBE ((uint64_t)1 << 63) /* set in the call's id */
 enum { PROBES_PER_TIMEOUT = 4 };
 /* After a peer proves unreachable, calls to it fail at once for this many timeouts, or until it is
  * heard from. So only the first call pays for finding out. */
@@ -53,7 +52,7 @@ void call_start(struct calls *calls, struct call *call, struct peer to, struct m
         .id = ++calls->last_id, .peer = to, .failed = failed, .wake = PTHREAD_COND_INITIALIZER};
     map_put(&calls->pending, call->id, call);
     pthread_mutex_unlock(&calls->lock);
-    request.request.call = call->id;
+    request.call = call->id;
     if (!failed) transport_send(calls->transport, to, &request);
 }
 
@@ -78,7 +77,7 @@ static void probe(struct calls *calls, struct call *call) {
     }
     pthread_mutex_unlock(&calls->lock);
     transport_send(calls->transport, call->peer,
-                   &(struct message){.kind = MSG_READ_BLOCK, .request.call = call->id | PROBE});
+                   &(struct message){.kind = MSG_PROBE, .call = call->id});
     pthread_mutex_lock(&calls->lock);
 }
 
@@ -125,10 +124,10 @@ struct message *call_and_wait(struct calls *calls, struct peer to, struct messag
 static void take_reply(struct calls *calls, struct peer from, struct message *reply) {
     pthread_mutex_lock(&calls->lock);
     state_of(calls, from)->unreachable = 0;
-    struct call *call = map_get(&calls->pending, reply->reply.call & ~PROBE);
+    struct call *call = map_get(&calls->pending, reply->call);
     if (call && peer_equal(call->peer, from) && !call->reply) {
         call->unanswered_probes = 0;
-        if (!(reply->reply.call & PROBE)) {
+        if (reply->kind == MSG_REPLY) {
             call->reply = reply;
             reply = NULL;
             pthread_cond_signal(&call->wake);
@@ -139,13 +138,13 @@ static void take_reply(struct calls *calls, struct peer from, struct message *re
 }
 
 bool calls_receive(struct calls *calls, struct peer from, struct message *message) {
-    if (message->kind == MSG_REPLY) {
+    if (message->kind == MSG_REPLY || message->kind == MSG_PROBE_ANSWER) {
         take_reply(calls, from, message);
         return true;
     }
-    if (message->kind != MSG_READ_BLOCK || !(message->request.call & PROBE)) return false;
+    if (message->kind != MSG_PROBE) return false;
     transport_send(calls->transport, from,
-                   &(struct message){.kind = MSG_REPLY, .reply.call = message->request.call});
+                   &(struct message){.kind = MSG_PROBE_ANSWER, .call = message->call});
     message_free(message);
     return true;
 }

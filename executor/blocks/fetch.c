@@ -1,33 +1,38 @@
-/* MSG_READ_BLOCK asks for chunk `index` of a block. The reply has its frames, with the block's
- * chunk count in `count` and its digest in `token`. The source keeps no state between requests.
- *
- * With READ_SUMMARY the reply has the block's updates instead, and its level in `count`. */
+/* A block is fetched a chunk at a time with MSG_READ_BLOCK. The holder keeps no state between
+ * requests, so each reply describes the block again, and the reader checks that it is still the
+ * same one. A repair first asks for the level and the updates with MSG_DESCRIBE_BLOCK. */
 #include "executor/blocks/fetch.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { READ_SUMMARY = 1 };
 enum { REPAIR_NICENESS = 5 };
 
+static struct message describe(const struct block *block, rdd_bytes payload) {
+    return (struct message){.block_summary = {.digest = block->digest,
+                                              .chunk_count = (uint32_t)block->chunk_ends.count,
+                                              .level = block->spec.level},
+                            .payload = payload};
+}
+
+void serve_describe_block(struct server *server, struct peer from, const struct message *message) {
+    struct block *block = store_find(server->service->store, message->block_id);
+    struct message missing = {.status = REPLY_MISSING};
+    server_reply(server, from, message, block ? describe(block, block->updates) : missing);
+    block_release(block);
+}
+
 void serve_read_block(struct server *server, struct peer from, const struct message *message) {
-    const struct request *request = &message->request;
+    const struct read_block *request = &message->read_block;
     struct block *block = store_find(server->service->store, request->block);
-    struct reply reply = {.status = REPLY_MISSING};
+    struct message reply = {.status = REPLY_MISSING};
     struct spillable_reader reader = {0};
     struct error error;
-    rdd_bytes payload = {0};
-    if (block && request->flags & READ_SUMMARY) {
-        reply = (struct reply){.count = block->spec.level, .token = block->digest};
-        payload = block->updates;
-    } else if (block && request->index < block->chunk_ends.count) {
-        if (block_read_chunk(block, request->index, &reader, &payload, &error))
-            reply =
-                (struct reply){.count = (uint32_t)block->chunk_ends.count, .token = block->digest};
-        else
-            payload = (rdd_bytes){0};
-    }
-    server_reply(server, from, message, reply, payload);
+    rdd_bytes chunk;
+    if (block && request->chunk < block->chunk_ends.count &&
+        block_read_chunk(block, request->chunk, &reader, &chunk, &error))
+        reply = describe(block, chunk);
+    server_reply(server, from, message, reply);
     spillable_reader_fini(&reader);
     block_release(block);
 }
@@ -37,15 +42,16 @@ static void ask_ahead(struct fetch *fetch) {
     for (; fetch->asked < end; fetch->asked++)
         call_start(fetch->calls, &fetch->window[fetch->asked % FETCH_WINDOW], fetch->source,
                    (struct message){.kind = MSG_READ_BLOCK,
-                                    .request = {.block = fetch->block, .index = fetch->asked}});
+                                    .read_block = {.block = fetch->block, .chunk = fetch->asked}});
 }
 
 /* The copy may have been evicted, or replaced by another that the driver has yet to check. */
 static bool is_next_chunk(struct fetch *fetch, const struct message *message) {
-    if (!message || message->reply.status != REPLY_OK) return false;
-    if (fetch->received == 0) fetch->chunk_count = message->reply.count;
+    if (!message || message->status != REPLY_OK) return false;
+    if (fetch->received == 0) fetch->chunk_count = message->block_summary.chunk_count;
     struct error error;
-    return message->reply.count == fetch->chunk_count && message->reply.token == fetch->digest &&
+    return message->block_summary.chunk_count == fetch->chunk_count &&
+           message->block_summary.digest == fetch->digest &&
            frames_verify(message->payload, &error);
 }
 
@@ -72,20 +78,21 @@ static bool copy_block(struct block_service *service, const struct repair *repai
     struct block *block = block_new(service->store, (struct block_spec){
                                                         .kind = BLOCK_CACHED,
                                                         .id = repair->block,
-                                                        .level = summary->reply.count,
+                                                        .level = summary->block_summary.level,
                                                         .epoch = repair->epoch,
                                                         .free_room_only = true,
                                                     });
     struct fetch fetch = {.calls = &service->calls,
                           .source = repair->source,
                           .block = repair->block,
-                          .digest = summary->reply.token};
+                          .digest = summary->block_summary.digest};
     struct error error = {0};
     bool kept = true;
     for (rdd_bytes frames; kept && fetch_next(&fetch, &frames);)
         kept = block_append(block, frames, &error);
-    struct publication publication = {
-        .event = BLOCK_COPIED, .digest = summary->reply.token, .updates = summary->payload};
+    struct publication publication = {.event = BLOCK_COPIED,
+                                      .digest = summary->block_summary.digest,
+                                      .updates = summary->payload};
     kept = kept && !fetch.failed && block_seal(block) && store_publish(block, &publication);
     fetch_fini(&fetch);
     block_release(block);
@@ -98,11 +105,10 @@ void serve_repair(struct server *server, struct peer from, const struct message 
     setpriority(PRIO_PROCESS, (id_t)gettid(), REPAIR_NICENESS);
     struct block_service *service = server->service;
     struct repair repair = message->repair;
-    struct message request = {.kind = MSG_READ_BLOCK,
-                              .request = {.block = repair.block, .flags = READ_SUMMARY}};
+    struct message request = {.kind = MSG_DESCRIBE_BLOCK, .block_id = repair.block};
     struct message *summary = call_and_wait(&service->calls, repair.source, request, NULL);
     repair.succeeded =
-        summary && summary->reply.status == REPLY_OK && copy_block(service, &repair, summary);
+        summary && summary->status == REPLY_OK && copy_block(service, &repair, summary);
     if (summary) message_free(summary);
     transport_send(service->executor->transport, from,
                    &(struct message){.kind = MSG_REPAIR_END, .repair = repair});

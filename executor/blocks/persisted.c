@@ -1,16 +1,25 @@
-/* Reading a persisted partition. A source may fail part of the way through. The next one starts
- * from the beginning and passes over the batches that the sink has had, once their digest shows
- * that they are the same. */
+/* Reading a persisted partition: from the local store, from a peer's copy, or by computing it.
+ *
+ * A source may fail part of the way through. The next one starts from the beginning and skips the
+ * batches that the sink has had, once their digest shows that they are the same.
+ *
+ * The driver lets one task compute a missing block while the others wait for it (see
+ * driver/core/blocks/claims.h). Normally that task passes each batch on as it stores it. Under an
+ * operator that reads two inputs in turns, such as zip, that could stall for ever: the other input
+ * might need the same block, or wait for a task that does. There the whole block is stored first,
+ * on disk if it does not fit, and is then read back by each of the task's readers. */
 #include "executor/blocks/fetch.h"
 #include "executor/blocks/replication.h"
 #include "storage/blocks/chunker.h"
 #include "storage/blocks/level.h"
 
+/* How far a sequence of batches has come. */
 struct progress {
     uint64_t batches;
     uint64_t digest;
 };
 
+/* One read of a partition, through all the sources that it tries. */
 struct delivery {
     const struct step *step;
     struct sink *sink;
@@ -30,7 +39,7 @@ static void fail_as_changed(struct delivery *delivery) {
               delivery->block.partition, node_describe(delivery->step->node).text);
 }
 
-/* Counts the source's next batch, and says whether the sink should get it. */
+/* Counts the source's next batch, and returns whether the sink has yet to get it. */
 static bool is_due(struct delivery *delivery, uint64_t content) {
     struct progress *source = &delivery->source;
     *source = (struct progress){source->batches + 1, digest_add(source->digest, content)};
@@ -60,13 +69,11 @@ static void deliver_frames(struct delivery *delivery, rdd_bytes frames) {
     }
 }
 
-/* These two return whether the read is over, well or badly, as opposed to needing another source.
- */
+/* The read_ functions return true if the read is over, well or badly, and false if it needs another
+ * source. */
 
-static bool read_local(struct delivery *delivery) {
-    struct block *block = store_find(delivery->service->store, delivery->block);
-    if (!block) return false;
-    *delivery->step->access = block->spillable.in_memory ? RDD_FROM_MEMORY : RDD_FROM_DISK;
+static bool read_block(struct delivery *delivery, struct block *block) {
+    delivery->source = (struct progress){0};
     struct block_scan scan;
     block_scan_init(&scan, block);
     for (rdd_bytes frames; !delivery->stopped && block_scan_next(&scan, &frames);)
@@ -74,11 +81,24 @@ static bool read_local(struct delivery *delivery) {
     bool over = delivery->stopped || (!scan.failed && delivery->source.digest == block->digest);
     if (!over) block_drop_corrupt(block, "its frames are not the ones that were stored");
     block_scan_fini(&scan);
+    return over;
+}
+
+static uint64_t key_of(struct block_id block) { return pair_key(block.node, block.partition); }
+
+static bool read_local(struct delivery *delivery) {
+    struct block *block = map_get(&delivery->step->task->computed_blocks, key_of(delivery->block));
+    block = block ? block_retain(block) : store_find(delivery->service->store, delivery->block);
+    if (!block) return false;
+    *delivery->step->access = block->spillable.in_memory ? RDD_FROM_MEMORY : RDD_FROM_DISK;
+    bool over = read_block(delivery, block);
     block_release(block);
     return over;
 }
 
 static bool read_from_peer(struct delivery *delivery, struct peer peer, uint64_t digest) {
+    /* Another task here may have stored the block since this one looked. */
+    if (peer_equal(peer, delivery->step->task->executor->self)) return read_local(delivery);
     struct fetch fetch = {.calls = &delivery->service->calls,
                           .source = peer,
                           .block = delivery->block,
@@ -93,32 +113,39 @@ static bool read_from_peer(struct delivery *delivery, struct peer peer, uint64_t
     return delivery->stopped || (!fetch.failed && delivery->source.digest == fetch.digest);
 }
 
+/* Tries the copies that the driver lists, until it lists none that is new. That reply makes this
+ * task the one to compute the block. */
 static bool read_from_peers(struct delivery *delivery) {
     struct task *task = delivery->step->task;
-    struct message *holders = call_driver(
-        task, (struct message){.kind = MSG_LOCATE_BLOCK, .request.block = delivery->block});
-    if (!holders) return true;
-    struct peers peers = peers_in(holders);
-    bool over = false;
-    for (size_t i = 0; !over && i < peers.count; i++) {
-        if (!peer_equal(peers.items[i], task->executor->self)) {
-            over = read_from_peer(delivery, peers.items[i], holders->reply.token);
-            continue;
-        }
-        /* Another task here may have stored it since this one looked. */
-        delivery->source = (struct progress){0};
-        over = read_local(delivery);
+    struct message call = {.kind = MSG_LOCATE_BLOCK,
+                           .locate_block = {.block = delivery->block,
+                                            .epoch = delivery->step->node->epoch,
+                                            .task = task->head.id}};
+    for (;;) {
+        struct message *reply = call_driver(task, call);
+        if (!reply) return true;
+        struct peers holders = peers_in(reply);
+        bool over = false;
+        for (size_t i = 0; !over && i < holders.count; i++)
+            over = read_from_peer(delivery, holders.items[i], reply->block_location.digest);
+        call.locate_block.since = reply->block_location.as_of;
+        message_free(reply);
+        if (over || holders.count == 0) return over;
     }
-    message_free(holders);
-    return over;
 }
 
+/* ---- Computing the block ---- */
+
+enum delivery_order { WHILE_STORING, AFTER_STORING };
+
+/* The sink that stores and replicates a partition's batches. */
 struct recorder {
     struct sink sink;
     struct delivery *delivery;
     struct chunker chunker;
     struct block *block;
-    bool keeping;
+    enum delivery_order order;
+    bool keeping; /* the local block has had every chunk so far */
     struct replication replication;
 };
 
@@ -138,13 +165,13 @@ static bool record_batch(struct sink *sink, const rdd_batch *batch) {
     struct recorder *recorder = CONTAINER_OF(sink, struct recorder, sink);
     struct delivery *delivery = recorder->delivery;
     uint64_t content = chunker_add(&recorder->chunker, batch);
-    if (is_due(delivery, content)) push(delivery, batch);
+    if (recorder->order == WHILE_STORING && is_due(delivery, content)) push(delivery, batch);
     store_chunk(recorder, false);
+    if (recorder->order == AFTER_STORING && !recorder->keeping) return false;
     return !task_stopped(delivery->step->task);
 }
 
 static void publish(struct recorder *recorder, const struct accumulator_updates *updates) {
-    store_chunk(recorder, true);
     if (recorder->keeping) block_seal(recorder->block);
     struct publication publication = {.event = BLOCK_COMPUTED,
                                       .digest = recorder->chunker.digest,
@@ -152,9 +179,13 @@ static void publish(struct recorder *recorder, const struct accumulator_updates 
     replication_finish(&recorder->replication, &publication);
     publication.replicas = replication_count(&recorder->replication);
     store_publish(recorder->block, &publication);
+    /* From here on, this task's reference is enough to keep a sealed block readable. */
+    recorder->block->must_stay_readable = false;
 }
 
-static void compute(struct delivery *delivery) {
+/* Computes, stores, replicates and reports the block. Returns the local block, to release, if it
+ * can be read back. */
+static struct block *compute(struct delivery *delivery, enum delivery_order order) {
     const struct step *step = delivery->step;
     rdd_level level = step->node->level;
     struct block_spec spec = {
@@ -162,9 +193,11 @@ static void compute(struct delivery *delivery) {
     struct recorder recorder = {.sink.push = record_batch,
                                 .delivery = delivery,
                                 .chunker.encoder.compress = level_is_serialized(level),
-                                .block = block_new(delivery->service->store, spec)};
+                                .block = block_new(delivery->service->store, spec),
+                                .order = order};
     /* A task keeps the node it started with, which may have been unpersisted since. */
     recorder.keeping = !block_is_dropped(recorder.block);
+    recorder.block->must_stay_readable = order == AFTER_STORING;
     replication_init(&recorder.replication, step->task, recorder.block,
                      recorder.keeping ? rdd_level_copies(level) : 0);
 
@@ -172,16 +205,34 @@ static void compute(struct delivery *delivery) {
     struct step own = *step;
     own.updates = &updates;
     own.sketching = false;
+    own.interleaved = step->interleaved && order == WHILE_STORING;
     *step->access = RDD_COMPUTED;
     delivery->source = (struct progress){0};
     /* A cancelled task's input may be out of date, and a level set since then is not purged. */
-    if (!task_stopped(step->task) && step_compute(&own, &recorder.sink))
-        publish(&recorder, &updates);
+    bool complete = !task_stopped(step->task) && step_compute(&own, &recorder.sink);
+    if (complete) store_chunk(&recorder, true);
+    if (complete && (recorder.keeping || order == WHILE_STORING)) publish(&recorder, &updates);
 
     array_fini(&updates.list);
     replication_fini(&recorder.replication);
     chunker_fini(&recorder.chunker);
+    if (recorder.block->spillable.sealed) return recorder.block;
     block_release(recorder.block);
+    return NULL;
+}
+
+/* Stores the block, then reads it back. Meanwhile the task's other readers find it too, even if the
+ * store could not keep it. This fails if the block fits neither in memory nor on disk. */
+static bool read_after_storing(struct delivery *delivery) {
+    struct task *task = delivery->step->task;
+    struct block *block = compute(delivery, AFTER_STORING);
+    if (!block) return task_stopped(task);
+    map_put(&task->computed_blocks, key_of(delivery->block), block);
+    bool over = read_block(delivery, block);
+    map_remove(&task->computed_blocks, key_of(delivery->block));
+    if (task->computed_blocks.count == 0) map_fini(&task->computed_blocks);
+    block_release(block);
+    return over;
 }
 
 bool persisted_read(const struct step *step, struct sink *sink) {
@@ -189,7 +240,9 @@ bool persisted_read(const struct step *step, struct sink *sink) {
                                 .sink = sink,
                                 .service = step->task->executor->blocks,
                                 .block = {step->node->id, step->partition}};
-    if (!read_local(&delivery) && !read_from_peers(&delivery)) compute(&delivery);
+    bool over = read_local(&delivery) || read_from_peers(&delivery) ||
+                (step->interleaved && read_after_storing(&delivery));
+    if (!over) block_release(compute(&delivery, WHILE_STORING));
     frame_decoder_fini(&delivery.decoder);
     if (task_stopped(step->task)) return false;
     if (delivery.source.batches < delivery.delivered.batches) fail_as_changed(&delivery);

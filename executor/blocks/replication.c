@@ -1,28 +1,27 @@
-/* MSG_PUT_BLOCK carries chunk `index` of the sender's stream number `token`, with the level in
- * `flags`. PUT_END follows the last chunk, and carries the digest and then the updates. Only some
- * of the messages are calls. A peer that has no room forgets the stream, and refuses the next call.
+/* A replica is a stream of MSG_PUT_BLOCK messages: one for each chunk, then PUT_END. To save round
+ * trips, only the end and one chunk in each BYTES_PER_CALL are calls, whose replies also limit how
+ * far the sender runs ahead. A peer that has no room forgets the stream, and refuses the next call.
  */
 #include "executor/blocks/replication.h"
 
 #include "runtime/base/assert.h"
-#include "runtime/base/wire.h"
 
 #define BYTES_PER_CALL (384 * KIB)
-
-enum { PUT_END = 1 << 30, PUT_DISCARD = 1 << 29 };
 
 static struct calls *calls_of(const struct replication *replication) {
     return &replication->task->executor->blocks->calls;
 }
 
 static struct message put_message(const struct replication *replication,
-                                  const struct replica *replica, uint32_t flags) {
+                                  const struct replica *replica, enum put_part part) {
+    const struct block_spec *spec = &replication->local->spec;
     return (struct message){.kind = MSG_PUT_BLOCK,
-                            .request = {.block = replication->local->spec.id,
-                                        .index = replica->chunks_sent,
-                                        .flags = replication->local->spec.level | flags,
-                                        .token = replica->stream,
-                                        .epoch = replication->local->spec.epoch}};
+                            .put_block = {.stream = replica->stream,
+                                          .block = spec->id,
+                                          .level = spec->level,
+                                          .epoch = spec->epoch,
+                                          .part = part,
+                                          .chunks_before = replica->chunks_sent}};
 }
 
 static bool has_peer_to_try(const struct replication *replication) {
@@ -61,7 +60,7 @@ static void await_call(struct replication *replication, struct replica *replica,
      */
     const atomic_bool *cancelled = replica->ended ? NULL : &replication->task->cancelled;
     struct message *reply = call_finish(calls_of(replication), call, cancelled);
-    if (!reply || reply->reply.status != REPLY_OK) close_replica(replication, replica, !reply);
+    if (!reply || reply->status != REPLY_OK) close_replica(replication, replica, !reply);
     if (reply) message_free(reply);
 }
 
@@ -75,7 +74,7 @@ static void send_as_call(struct replication *replication, struct replica *replic
 
 static void send_chunk(struct replication *replication, struct replica *replica, rdd_bytes chunk) {
     if (!replica->open) return;
-    struct message message = put_message(replication, replica, 0);
+    struct message message = put_message(replication, replica, PUT_CHUNK);
     message.payload = chunk;
     replica->chunks_sent++;
     replica->bytes_since_call += chunk.size;
@@ -87,10 +86,13 @@ static void send_chunk(struct replication *replication, struct replica *replica,
 
 void replication_init(struct replication *replication, struct task *task, struct block *local,
                       uint32_t copies) {
-    *replication = (struct replication){.task = task, .local = local, .copies = copies};
+    *replication = (struct replication){.task = task,
+                                        .local = local,
+                                        .copies = copies,
+                                        .task_reads_local = local->must_stay_readable};
     if (copies < 2) return;
-    replication->placement = call_driver(
-        task, (struct message){.kind = MSG_PLACE_BLOCK, .request.block = local->spec.id});
+    replication->placement =
+        call_driver(task, (struct message){.kind = MSG_PLACE_BLOCK, .block_id = local->spec.id});
     replication_replace_lost(replication);
 }
 
@@ -127,20 +129,21 @@ bool replication_replace_lost(struct replication *replication) {
            replication_count(replication) + !block_is_temporary(local) < replication->copies)
         if (!send_stored(replication, open_replica(replication))) return false;
     /* When an RDD far exceeds memory, offering every block to every peer only slows each pass. */
-    local->must_stay_readable =
-        has_peer_to_try(replication) &&
-        replication->task->executor->blocks->last_refused_node != local->spec.id.node;
+    bool may_offer = has_peer_to_try(replication) &&
+                     replication->task->executor->blocks->last_refused_node != local->spec.id.node;
+    local->must_stay_readable = may_offer || replication->task_reads_local;
     return local->must_stay_readable || !block_is_temporary(local);
 }
 
 /* Ends the replicas that are under way, and says whether there were any. */
-static bool end_replicas(struct replication *replication, rdd_bytes ending) {
+static bool end_replicas(struct replication *replication, const struct publication *publication) {
     bool any = false;
     for (uint32_t i = 0; i < replication->copies; i++) {
         struct replica *replica = &replication->replicas[i];
         if (!replica->open || replica->ended) continue;
         struct message message = put_message(replication, replica, PUT_END);
-        message.payload = ending;
+        message.put_block.digest = publication->digest;
+        message.payload = publication->updates;
         send_as_call(replication, replica, message);
         any = replica->ended = true;
     }
@@ -152,13 +155,9 @@ static bool end_replicas(struct replication *replication, rdd_bytes ending) {
 
 void replication_finish(struct replication *replication, const struct publication *publication) {
     if (!replication->placement) return;
-    struct buffer ending = {0};
-    write_u64(&ending, publication->digest);
-    buffer_append(&ending, publication->updates.data, publication->updates.size);
     bool readable = replication->local->spillable.sealed;
-    while (end_replicas(replication, buffer_bytes(&ending)))
+    while (end_replicas(replication, publication))
         readable = readable && replication_replace_lost(replication);
-    buffer_fini(&ending);
     atomic_uint *last_refused_node = &replication->task->executor->blocks->last_refused_node;
     unsigned node = replication->local->spec.id.node;
     if (replication_count(replication) == 0)
@@ -190,39 +189,36 @@ static void incoming_free(struct incoming_replica *replica) {
 }
 
 static struct incoming_replica *incoming_new(struct server *server, struct peer from,
-                                             const struct request *request) {
-    struct block_spec spec = {.kind = BLOCK_CACHED,
-                              .id = request->block,
-                              .level = request->flags,
-                              .epoch = request->epoch};
+                                             const struct put_block *put) {
+    struct block_spec spec = {
+        .kind = BLOCK_CACHED, .id = put->block, .level = put->level, .epoch = put->epoch};
     struct incoming_replica replica = {from, block_new(server->service->store, spec)};
     return xmemdup(&replica, sizeof replica);
 }
 
 static bool accept_part(struct block *block, const struct message *message) {
+    const struct put_block *put = &message->put_block;
     /* A link that broke and came back may have lost a chunk. */
-    if (message->request.flags & PUT_DISCARD || message->request.index != block->chunk_ends.count)
-        return false;
+    if (put->part == PUT_DISCARD || put->chunks_before != block->chunk_ends.count) return false;
     struct error error = {0};
-    if (!(message->request.flags & PUT_END))
+    if (put->part == PUT_CHUNK)
         return frames_verify(message->payload, &error) &&
                block_append(block, message->payload, &error);
-    struct reader ending = {.rest = message->payload};
-    struct publication publication = {.event = BLOCK_COPIED, .digest = read_u64(&ending)};
-    publication.updates = ending.rest;
+    struct publication publication = {
+        .event = BLOCK_COPIED, .digest = put->digest, .updates = message->payload};
     return block_seal(block) && store_publish(block, &publication);
 }
 
 void serve_put_block(struct server *server, struct peer from, const struct message *message) {
-    const struct request *request = &message->request;
-    uint64_t key = incoming_key(from, request->token);
-    if (request->index == 0 && !(request->flags & (PUT_END | PUT_DISCARD)))
-        incoming_free(map_put(&server->incoming, key, incoming_new(server, from, request)));
+    const struct put_block *put = &message->put_block;
+    uint64_t key = incoming_key(from, put->stream);
+    if (put->part == PUT_CHUNK && put->chunks_before == 0)
+        incoming_free(map_put(&server->incoming, key, incoming_new(server, from, put)));
     struct incoming_replica *replica = map_get(&server->incoming, key);
     bool taken = replica && peer_equal(replica->from, from) && accept_part(replica->block, message);
-    if (!taken || request->flags & PUT_END) incoming_free(map_remove(&server->incoming, key));
-    struct reply reply = {.status = taken ? REPLY_OK : REPLY_REFUSED};
-    server_reply(server, from, message, reply, (rdd_bytes){0});
+    if (!taken || put->part == PUT_END) incoming_free(map_remove(&server->incoming, key));
+    server_reply(server, from, message,
+                 (struct message){.status = taken ? REPLY_OK : REPLY_REFUSED});
 }
 
 void discard_incoming_replicas(struct server *server, struct peer from,

@@ -21,7 +21,8 @@ struct replica {
 struct replication {
     struct task *task;
     struct block *local;
-    uint32_t copies; /* wanted, here or elsewhere */
+    uint32_t copies;       /* wanted, here or elsewhere */
+    bool task_reads_local; /* `local` must stay readable even when no replica needs it */
     struct message *placement;
     size_t peers_tried;
     struct replica replicas[RDD_MAX_COPIES];

@@ -84,6 +84,9 @@ void block_service_receive(struct block_service *service, struct peer from,
                            struct message *message) {
     if (calls_receive(&service->calls, from, message)) return;
     switch (message->kind) {
+    case MSG_DESCRIBE_BLOCK:
+        submit(server_number(service, service->next_server++), serve_describe_block, from, message);
+        break;
     case MSG_READ_BLOCK:
         submit(server_number(service, service->next_server++), serve_read_block, from, message);
         break;
@@ -91,13 +94,13 @@ void block_service_receive(struct block_service *service, struct peer from,
         submit(server_number(service, service->next_server++), serve_read_shuffle, from, message);
         break;
     case MSG_PUT_BLOCK:
-        submit(server_number(service, message->request.token + from.executor), serve_put_block,
+        submit(server_number(service, message->put_block.stream + from.executor), serve_put_block,
                from, message);
         break;
     case MSG_REPAIR: submit(&service->repairer, serve_repair, from, message); break;
     case MSG_DROP:
         /* Reported, because the report of a newer copy may have crossed the request. */
-        store_drop(service->store, message->request.block);
+        store_drop(service->store, message->block_id);
         message_free(message);
         break;
     default: message_free(message);
@@ -121,11 +124,10 @@ void block_service_node_changed(struct block_service *service, uint32_t id,
 void block_service_wake(struct block_service *service) { calls_wake(&service->calls); }
 
 void server_reply(struct server *server, struct peer to, const struct message *request,
-                  struct reply reply, rdd_bytes payload) {
-    reply.call = request->request.call;
-    if (!reply.call) return;
-    transport_send(server->service->executor->transport, to,
-                   &(struct message){.kind = MSG_REPLY, .reply = reply, .payload = payload});
+                  struct message reply) {
+    reply.kind = MSG_REPLY;
+    reply.call = request->call;
+    if (reply.call) transport_send(server->service->executor->transport, to, &reply);
 }
 
 struct message *call_driver(struct task *task, struct message request) {

@@ -31,6 +31,7 @@ struct block_service {
 /* Runs on a server's thread, and borrows the message. */
 typedef void message_server(struct server *server, struct peer from, const struct message *message);
 
+message_server serve_describe_block;
 message_server serve_read_block;
 message_server serve_put_block;
 message_server serve_read_shuffle;
@@ -40,9 +41,9 @@ message_server discard_incoming_replicas;
 /* Discards every incoming replica, once the server's thread has ended. */
 void incoming_replicas_fini(struct server *server);
 
-/* Does nothing for a request that is not a call. */
+/* Sends `reply` as the MSG_REPLY to `request`. Does nothing if that is not a call. */
 void server_reply(struct server *server, struct peer to, const struct message *request,
-                  struct reply reply, rdd_bytes payload);
+                  struct message reply);
 
 /* As frame_decode, but a failure is the task's. */
 const rdd_batch *task_decode(struct task *task, struct frame_decoder *decoder,

@@ -1,9 +1,7 @@
 /* Reading a reduce partition from every executor that holds some of it, in map order.
  *
- * MSG_READ_SHUFFLE is a shuffle_query: `block` is the shuffle and the reducer, `index` and `token`
- * the position, `flags` the byte limit, and the payload the set of maps. The reply has `count`
- * frames, then the map of each, with the next position in `last` and `token`; or REPLY_MISSING,
- * with the map in `last`. The holder keeps no state between requests.
+ * Each MSG_READ_SHUFFLE asks a holder for the frames that follow a position, up to a limit in
+ * bytes, and the reply gives the next position. So the holder keeps no state between requests.
  *
  * Every holder is asked ahead for its share of a window. A frame larger than that is fetched when
  * it is next in order, so the window holds however many holders there are. */
@@ -14,9 +12,7 @@
 #define LARGEST_SHARE (512 * KIB)
 #define LEAST_WINDOW (512 * KIB)
 
-enum { AT_LEAST_ONE = 1 << 30 };
-
-static bool gather(const struct shuffle_answer *answer, struct buffer *to, struct reply *reply) {
+static bool gather(const struct shuffle_answer *answer, struct buffer *to, uint32_t *missing_map) {
     size_t size = 0;
     array_each (piece, &answer->pieces) size += piece->size + sizeof(uint32_t);
     buffer_reserve(to, size);
@@ -27,7 +23,7 @@ static bool gather(const struct shuffle_answer *answer, struct buffer *to, struc
         rdd_bytes frame;
         readable = block_read(piece->block, piece->offset, piece->size, &reader, &frame, &error);
         if (!readable) {
-            reply->last = piece_map(piece);
+            *missing_map = piece_map(piece);
             break;
         }
         buffer_append(to, frame.data, frame.size);
@@ -38,26 +34,27 @@ static bool gather(const struct shuffle_answer *answer, struct buffer *to, struc
 }
 
 void serve_read_shuffle(struct server *server, struct peer from, const struct message *message) {
-    const struct request *request = &message->request;
-    struct shuffle_query query = {.node = request->block.node,
-                                  .reducer = request->block.partition,
+    const struct read_shuffle *request = &message->read_shuffle;
+    struct shuffle_query query = {.node = request->node,
+                                  .reducer = request->reducer,
                                   .maps = (const void *)message->payload.data,
                                   .map_words = message->payload.size / sizeof(uint64_t),
-                                  .from = {request->index, request->token},
-                                  .byte_limit = request->flags % AT_LEAST_ONE,
-                                  .at_least_one = request->flags & AT_LEAST_ONE};
+                                  .from = {request->from_map, request->from_offset},
+                                  .byte_limit = request->byte_limit,
+                                  .at_least_one = request->at_least_one};
     struct shuffle_answer answer = {0};
     struct buffer payload = {0};
     bool held = store_query_shuffle(server->service->store, &query, &answer);
-    struct reply reply = {.last = answer.next.map,
-                          .token = answer.next.offset,
-                          .count = (uint32_t)answer.pieces.count};
-    if (!held || !gather(&answer, &payload, &reply)) {
+    struct message reply = {.shuffle_frames = {.next_offset = answer.next.offset,
+                                               .next_map = answer.next.map,
+                                               .frame_count = (uint32_t)answer.pieces.count,
+                                               .missing_map = answer.next.map}};
+    if (held && gather(&answer, &payload, &reply.shuffle_frames.missing_map))
+        reply.payload = buffer_bytes(&payload);
+    else
         reply.status = REPLY_MISSING;
-        payload.size = 0;
-    }
     shuffle_answer_fini(&answer);
-    server_reply(server, from, message, reply, buffer_bytes(&payload));
+    server_reply(server, from, message, reply);
     buffer_fini(&payload);
 }
 
@@ -100,13 +97,15 @@ static bool fail_missing(struct shuffle_reader *reader, uint32_t map, struct pee
     return task_fail(task, outcome, "shuffle output on executor %u %s", holder.executor, reason);
 }
 
-static void ask(struct shuffle_reader *reader, struct holder *holder, uint32_t flags) {
+static void ask(struct shuffle_reader *reader, struct holder *holder, bool at_least_one) {
     struct message request = {
         .kind = MSG_READ_SHUFFLE,
-        .request = {.block = reader->partition,
-                    .index = holder->next.map,
-                    .token = holder->next.offset,
-                    .flags = reader->share | flags},
+        .read_shuffle = {.node = reader->partition.node,
+                         .reducer = reader->partition.partition,
+                         .byte_limit = reader->share,
+                         .at_least_one = at_least_one,
+                         .from_map = holder->next.map,
+                         .from_offset = holder->next.offset},
         .payload = {(const char *)holder->maps, reader->map_words * sizeof(uint64_t)}};
     call_start(&reader->service->calls, &holder->call, holder->peer, request);
 }
@@ -118,26 +117,27 @@ static void drop_reply(struct holder *holder) {
 
 static bool refill_remote(struct shuffle_reader *reader, struct holder *holder) {
     drop_reply(holder);
-    if (!call_is_pending(&holder->call)) ask(reader, holder, AT_LEAST_ONE);
+    if (!call_is_pending(&holder->call)) ask(reader, holder, true);
     holder->reply = call_finish(&reader->service->calls, &holder->call, &reader->task->cancelled);
     if (!holder->reply)
         return fail_missing(reader, ALL_PARTITIONS, holder->peer, TASK_UNREACHABLE,
                             "cannot be reached");
-    const struct reply *reply = &holder->reply->reply;
-    if (reply->status != REPLY_OK)
-        return fail_missing(reader, reply->last, holder->peer, TASK_MISSING_INPUT, "is gone");
+    const struct shuffle_frames *reply = &holder->reply->shuffle_frames;
+    if (holder->reply->status != REPLY_OK)
+        return fail_missing(reader, reply->missing_map, holder->peer, TASK_MISSING_INPUT,
+                            "is gone");
 
     rdd_bytes payload = holder->reply->payload;
-    size_t maps_size = reply->count * sizeof(uint32_t);
+    size_t maps_size = reply->frame_count * sizeof(uint32_t);
     holder->frames = (rdd_bytes){payload.data, payload.size - MIN(maps_size, payload.size)};
     struct error error;
     if (maps_size > payload.size || !frames_verify(holder->frames, &error))
         return fail_missing(reader, ALL_PARTITIONS, holder->peer, TASK_MISSING_INPUT,
                             "arrived damaged");
     holder->frame_maps = (const void *)(payload.data + holder->frames.size);
-    holder->frame_count = reply->count;
-    holder->next = (struct shuffle_position){reply->last, reply->token};
-    if (reply->count && holder->next.map != SHUFFLE_END) ask(reader, holder, 0);
+    holder->frame_count = reply->frame_count;
+    holder->next = (struct shuffle_position){reply->next_map, reply->next_offset};
+    if (reply->frame_count && holder->next.map != SHUFFLE_END) ask(reader, holder, false);
     return true;
 }
 
@@ -239,7 +239,7 @@ static void ask_holders(struct shuffle_reader *reader, struct peers owners) {
     size_t window = MAX(reader->task->executor->working_memory / 16, LEAST_WINDOW);
     reader->share = (uint32_t)MIN(window / MAX(remote_count, 1), LARGEST_SHARE);
     array_each (holder, &reader->holders)
-        if (holder->maps && !holder->local) ask(reader, holder, 0);
+        if (holder->maps && !holder->local) ask(reader, holder, false);
 }
 
 static void shuffle_reader_fini(struct shuffle_reader *reader) {
@@ -261,11 +261,11 @@ bool run_shuffle_read(const struct step *step, struct sink *sink) {
                                     .service = step->task->executor->blocks,
                                     .partition = {shuffle->id, step->partition},
                                     .sink = sink};
-    struct message *located = call_driver(
-        step->task, (struct message){.kind = MSG_LOCATE_MAPS, .request.block = reader.partition});
+    struct message *located =
+        call_driver(step->task, (struct message){.kind = MSG_LOCATE_MAPS, .node = shuffle->id});
     if (!located) return false;
     struct peers owners = peers_in(located);
-    bool more = located->reply.status == REPLY_OK && owners.count == shuffle->partitions;
+    bool more = located->status == REPLY_OK && owners.count == shuffle->partitions;
     if (more)
         ask_holders(&reader, owners);
     else

@@ -6,12 +6,12 @@ bool run_parallelize(const struct step *step, struct sink *sink) {
     struct batch_view view = {0};
     bool wanted = true;
     for (uint32_t index = 0, last = 0; wanted && !last; index++) {
-        struct request request = {.block = {step->node->id, step->partition}, .index = index};
-        struct message *reply =
-            call_driver(step->task, (struct message){.kind = MSG_READ_INPUT, .request = request});
+        struct read_input request = {.block = {step->node->id, step->partition}, .batch = index};
+        struct message *reply = call_driver(
+            step->task, (struct message){.kind = MSG_READ_INPUT, .read_input = request});
         if (!reply) break;
-        last = reply->reply.last || reply->payload.size == 0;
-        if (reply->reply.status != REPLY_OK)
+        last = reply->input_batch.is_last;
+        if (reply->status != REPLY_OK)
             wanted = task_fail(step->task, TASK_FAILED, "the driver no longer holds the input");
         for (rdd_bytes rest = reply->payload; wanted && batch_unpack(&rest, &view);)
             wanted = sink->push(sink, &view.batch);

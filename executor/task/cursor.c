@@ -28,6 +28,13 @@ struct cursor *cursor_new(const struct step *step, uint32_t index) {
     struct cursor *cursor = xmalloc(sizeof *cursor);
     *cursor = (struct cursor){.sink = {.push = yield_batch}, .step = *step, .index = index};
     cursor->step.depth = 0;
+    return cursor;
+}
+
+/* The fiber is made on first use. A long chain of zips opens a cursor for each before any is read.
+ */
+static bool start(struct cursor *cursor) {
+    const struct step *step = &cursor->step;
     cursor->fiber = fiber_new(produce, cursor);
     if (!cursor->fiber)
         task_fail(
@@ -35,12 +42,12 @@ struct cursor *cursor_new(const struct step *step, uint32_t index) {
             "%s: an executor's tasks may run at most %d map_partitions, zips and groupings at "
             "once; cut the chain with rdd_checkpoint",
             node_describe(step->node).text, MAX_FIBERS);
-    return cursor;
+    return cursor->fiber != NULL;
 }
 
 const rdd_batch *cursor_next(struct cursor *cursor) {
     uint32_t running = crash_note.node;
-    bool more = cursor->fiber && fiber_resume(cursor->fiber);
+    bool more = (cursor->fiber || start(cursor)) && fiber_resume(cursor->fiber);
     crash_note.node = running;
     return more ? cursor->batch : NULL;
 }

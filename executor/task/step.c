@@ -93,7 +93,8 @@ bool step_produce(const struct step *consumer, struct block_id block, struct sin
                         .updates = consumer->updates,
                         .access = &meter.metrics.access,
                         .depth = consumer->depth + 1,
-                        .sketching = consumer->sketching};
+                        .sketching = consumer->sketching,
+                        .interleaved = consumer->interleaved};
     if (meter.measuring) meter.resumed = clock_now();
     crash_note.node = node->id;
     bool complete = (node->level != RDD_NONE ? persisted_read : step_compute)(&step, &meter.sink);
@@ -115,6 +116,11 @@ static bool allows_sketching(const struct step *step) {
            (op == OP_MAP || op == OP_FILTER || op == OP_SELECT || op == OP_CONCAT);
 }
 
+/* Whether the node's operator reads its inputs in turns, and not one after the other. */
+static bool interleaves_inputs(const struct node *node) {
+    return node->parent_count > 1 && (node->op == OP_ZIP || node->op == OP_STREAM);
+}
+
 static bool read_on_fresh_stack(const struct step *step, uint32_t index, struct sink *sink) {
     struct cursor *cursor = cursor_new(step, index);
     const rdd_batch *batch = cursor_next(cursor);
@@ -127,6 +133,7 @@ bool step_read(const struct step *step, uint32_t index, struct sink *sink) {
     if (step->depth >= STEPS_PER_STACK) return read_on_fresh_stack(step, index, sink);
     struct step consumer = *step;
     consumer.sketching = allows_sketching(step);
+    consumer.interleaved |= interleaves_inputs(step->node);
     return step_produce(&consumer, node_input(step->node, step->partition, index), sink);
 }
 

@@ -6,6 +6,7 @@
 
 #include "executor/executor.h"
 #include "runtime/base/array.h"
+#include "runtime/base/map.h"
 #include "runtime/data/builder.h"
 
 /* What functions added to accumulators, in order of accumulator id. */
@@ -22,7 +23,8 @@ struct task {
     struct task_end end; /* `outcome` stays TASK_SUCCEEDED until something fails */
     struct error error;
     ARRAY(struct node_metrics) metrics;
-    size_t join_bytes; /* memory held by the joins that are reading their left sides */
+    struct map computed_blocks; /* that it has stored and is reading back; see persisted.c */
+    size_t join_bytes;          /* memory held by the joins that are reading their left sides */
 };
 
 /* The work of producing one partition of one node. */
@@ -35,6 +37,7 @@ struct step {
     rdd_access *access; /* RDD_COMPUTED, unless the block layer says otherwise */
     uint32_t depth;     /* how many steps lie below it on this stack */
     bool sketching;     /* only a sparse sample is wanted, so a source may skip records */
+    bool interleaved;   /* an operator downstream reads another input between batches of this one */
 };
 
 /* Pushes the step's records to `sink`. True if all were pushed; false if the task failed or the
@@ -59,7 +62,7 @@ bool step_finish(const struct step *step, struct builder *output, bool complete)
 
 /* Runs the task, and sends its rows and its MSG_TASK_END. */
 void task_run(struct task *task);
-/* As executor_node, but a missing node fails the task. */
+/* The node as now defined, retained. If it has been released, the task fails and this is NULL. */
 const struct node *executor_require(struct task *task, uint32_t id);
 
 /* Records the task's first failure, and returns false. */

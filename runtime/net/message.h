@@ -1,9 +1,13 @@
 /* Every message of a job: a fixed head, then a payload. All processes run the same build, so heads
- * travel as they lie in memory. */
+ * travel as they lie in memory. No struct here may have padding, which would be sent uninitialised;
+ * the compiler checks that, and a field named `unused` fills each gap. */
 #ifndef RUNTIME_NET_MESSAGE_H
 #define RUNTIME_NET_MESSAGE_H
 
 #include "runtime/plan/node.h"
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wpadded"
 
 /* The driver is {0, 0}. Executors count from 1, and so do their incarnations; incarnation 0 is that
  * executor's supervisor. */
@@ -27,6 +31,9 @@ struct address {
     char bytes[128];
 };
 
+/* The comment on each kind names the member of struct message that it uses. A call sets `call`, and
+ * is answered by one MSG_REPLY with the same `call`, a `status`, and the member named after
+ * "reply". */
 enum message_kind {
     /* Executor to driver. Any bytes at all count as a heartbeat. */
     MSG_HELLO,      /* payload: struct hello */
@@ -37,13 +44,13 @@ enum message_kind {
     MSG_OUTPUT,     /* output; payload: whole lines. Supervisors send it too */
     MSG_WARNING,    /* payload: text for the user and the event log */
     MSG_REPAIR_END, /* repair */
-    /* Calls to the driver, each answered by one MSG_REPLY. */
-    MSG_LOCATE_BLOCK, /* request.block; reply: the holders, and its digest in `token` */
-    MSG_LOCATE_MAPS,  /* request.block.node; reply: a peer per map output, or REPLY_MISSING */
-    MSG_PLACE_BLOCK,  /* request.block; reply: peers that could take a copy, best first; the first
-                       * copies - 1 are on other hosts than the caller and each other, if possible */
-    MSG_READ_INPUT,   /* request.block, request.index; reply: that packed batch of parallelize's
-                       * data, with `last` set on the final one; an empty partition has no payload */
+
+    /* Calls to the driver. */
+    MSG_LOCATE_BLOCK, /* locate_block; reply: block_location, with the holders as its payload */
+    MSG_LOCATE_MAPS,  /* node; reply: the holder of each map output, or REPLY_MISSING */
+    MSG_PLACE_BLOCK,  /* block_id; reply: peers that could take a copy, best first */
+    MSG_READ_INPUT,   /* read_input; reply: input_batch, and the packed batch if there is one */
+    MSG_FETCH_NODE,   /* node; a MSG_DEFINE precedes the reply, unless that is REPLY_MISSING */
 
     /* Supervisor to driver, and back. */
     MSG_DIED,   /* died; payload: the reason, as text */
@@ -54,23 +61,24 @@ enum message_kind {
     MSG_WELCOME,   /* welcome; precedes every other message */
     MSG_PEER_UP,   /* peer; payload: struct address */
     MSG_PEER_DOWN, /* peer */
-    MSG_DEFINE,    /* payload: an encoded node, new or replacing. RDD_NONE drops its blocks, unless
-                    * they are map outputs. Precedes any task that reads the node */
-    MSG_RELEASE,   /* request.block.node: forget the node, and drop its blocks */
-    MSG_DROP,      /* request.block; the partition may be ALL_PARTITIONS */
+    MSG_DEFINE,    /* payload: an encoded node, new or replacing. A new epoch drops its blocks */
+    MSG_RELEASE,   /* node: forget the node, and drop its blocks */
+    MSG_DROP,      /* block_id; the partition may be ALL_PARTITIONS */
     MSG_TASK,      /* task. Tasks start in the order sent */
     MSG_CANCEL,    /* task. It still ends with MSG_TASK_END */
     MSG_REPAIR,    /* repair: copy a block from `source`, evicting nothing */
-    MSG_BARRIER, /* request.token. Sent back as it is, once every earlier message has had its effect
-                  */
-    MSG_STOP,    /**/
+    MSG_BARRIER,   /* barrier. It is sent back once every earlier message has had its effect */
+    MSG_STOP,      /**/
 
-    /* Executor to executor. */
-    MSG_READ_BLOCK,
-    MSG_PUT_BLOCK,
-    MSG_READ_SHUFFLE,
+    /* Calls from one executor to another. */
+    MSG_DESCRIBE_BLOCK, /* block_id; reply: block_summary, with the updates as its payload */
+    MSG_READ_BLOCK,     /* read_block; reply: block_summary, with the chunk as its payload */
+    MSG_PUT_BLOCK,    /* put_block; reply: a status. Only some of a replica's messages are calls */
+    MSG_READ_SHUFFLE, /* read_shuffle; reply: shuffle_frames */
+    MSG_PROBE,        /* asks whether the link works, on behalf of the pending call `call` */
+    MSG_PROBE_ANSWER,
 
-    MSG_REPLY, /* reply */
+    MSG_REPLY,
     MSG_KINDS
 };
 
@@ -85,20 +93,20 @@ struct hello {
 };
 
 struct welcome {
-    uint64_t
-        working_memory; /* working memory for each operator of a task, the same across the job */
+    uint64_t working_memory; /* for each operator of a task, the same across the job */
 };
 
 struct task_head {
     uint64_t id;           /* of this attempt, unique in the job */
     struct block_id block; /* an OP_SHUFFLE_WRITE stores it; any other node's rows are sent back */
     uint32_t attempt;
+    uint32_t stage; /* the low bits of its id */
 };
 
 enum task_outcome {
     TASK_SUCCEEDED,
     TASK_FAILED,        /* counts against the task's attempts */
-    TASK_REFUSED,       /* bad input, which no retry can mend */
+    TASK_REFUSED,       /* bad input, which no retry can fix */
     TASK_NO_STORAGE,    /* this executor's disk failed it; another executor may do */
     TASK_MISSING_INPUT, /* `missing` could not be read from `holder`, which is DRIVER if unknown */
     TASK_UNREACHABLE,   /* the same, because `holder` could not be reached */
@@ -146,6 +154,7 @@ struct block_report {
     enum block_event event;
     uint32_t epoch;
     uint32_t copy_count; /* BLOCK_COMPUTED: replicas made, each of which its holder reports */
+    uint32_t unused;
     uint64_t digest;
     uint64_t memory_bytes;
     uint64_t off_heap_bytes;
@@ -157,6 +166,7 @@ struct died {
     uint32_t restarting;
     uint64_t task; /* that crashed, or 0 if none is to blame */
     uint32_t node; /* whose function was running */
+    uint32_t unused;
 };
 
 struct repair {
@@ -166,24 +176,80 @@ struct repair {
     uint32_t succeeded;
 };
 
-struct request {
-    uint64_t call; /* echoed by the reply */
+/* Asks where a persisted partition is. The reply waits while another task computes it. */
+struct locate_block {
     struct block_id block;
-    uint32_t index;
-    uint32_t flags;
-    uint64_t token;
-    uint32_t epoch; /* MSG_PUT_BLOCK: of the block's node */
+    uint32_t epoch;
+    uint32_t unused;
+    uint64_t task;  /* the attempt that asks */
+    uint64_t since; /* 0, or the `as_of` of an earlier reply, whose copies could not be read */
+};
+
+/* With no holders, the caller is to compute the block. */
+struct block_location {
+    uint64_t digest; /* that a copy must have */
+    uint64_t as_of;
+};
+
+/* Asks for one batch of the data given to rdd_parallelize. */
+struct read_input {
+    struct block_id block;
+    uint32_t batch;
+};
+
+struct input_batch {
+    uint32_t is_last;
+};
+
+struct read_block {
+    struct block_id block;
+    uint32_t chunk;
+};
+
+struct block_summary {
+    uint64_t digest;
+    uint32_t chunk_count;
+    rdd_level level;
+};
+
+enum put_part {
+    PUT_CHUNK,  /* payload: the chunk */
+    PUT_END,    /* follows the last chunk; payload: the updates */
+    PUT_DISCARD /* the sender has given the replica up */
+};
+
+/* One message of a replica. */
+struct put_block {
+    uint64_t stream; /* the sender's number for the replica */
+    uint64_t digest; /* with PUT_END */
+    struct block_id block;
+    rdd_level level;
+    uint32_t epoch;
+    enum put_part part;
+    uint32_t chunks_before;
+};
+
+/* A struct shuffle_query. The payload has a bit for each map output to read. */
+struct read_shuffle {
+    uint32_t node;
+    uint32_t reducer;
+    uint32_t byte_limit;
+    uint32_t at_least_one;
+    uint64_t from_offset;
+    uint32_t from_map;
+    uint32_t unused;
+};
+
+/* The payload has the frames, then the number of each frame's map. */
+struct shuffle_frames {
+    uint64_t next_offset;
+    uint32_t next_map;
+    uint32_t frame_count;
+    uint32_t missing_map; /* with REPLY_MISSING; may be ALL_PARTITIONS */
+    uint32_t unused;
 };
 
 enum reply_status { REPLY_OK, REPLY_MISSING, REPLY_REFUSED };
-
-struct reply {
-    uint64_t call;
-    enum reply_status status;
-    uint32_t last;
-    uint32_t count;
-    uint64_t token;
-};
 
 struct output {
     uint32_t stream; /* 1 or 2 */
@@ -191,6 +257,8 @@ struct output {
 
 struct message {
     enum message_kind kind;
+    enum reply_status status; /* of a MSG_REPLY */
+    uint64_t call;            /* pairs a reply with its call; 0 in other messages */
     union {
         struct welcome welcome;
         struct task_head task;
@@ -198,13 +266,25 @@ struct message {
         struct block_report block;
         struct died died;
         struct repair repair;
-        struct request request;
-        struct reply reply;
+        struct locate_block locate_block;
+        struct block_location block_location;
+        struct read_input read_input;
+        struct input_batch input_batch;
+        struct read_block read_block;
+        struct block_summary block_summary;
+        struct put_block put_block;
+        struct read_shuffle read_shuffle;
+        struct shuffle_frames shuffle_frames;
+        struct block_id block_id;
+        uint32_t node;
+        uint64_t barrier;
         struct output output;
         struct peer peer;
     };
     rdd_bytes payload; /* in a received message, 16-aligned with PADDING after it */
 };
+
+#pragma GCC diagnostic pop
 
 /* Room for a batch that holds the largest record in each of a few columns. */
 #define MAX_PAYLOAD ((size_t)UINT32_MAX)

@@ -77,7 +77,8 @@ bool block_read_chunk(struct block *block, size_t index, struct spillable_reader
 
 void block_scan_init(struct block_scan *scan, struct block *block) {
     *scan = (struct block_scan){.block = block};
-    if (block->spillable.in_memory || !(block->spec.level & (RDD_USE_MEMORY | RDD_USE_OFF_HEAP)))
+    if (block->spillable.in_memory || !(block->spec.level & (RDD_USE_MEMORY | RDD_USE_OFF_HEAP)) ||
+        block_is_dropped(block))
         return;
     size_t page_size = pool_of(block)->page_size;
     size_t size = block->spillable.size;

@@ -33,7 +33,7 @@ struct block {
     struct block_spec spec;
     struct spillable spillable;
     ARRAY(uint64_t) chunk_ends;
-    /* The digest and the accumulator updates are set when the block is published. */
+    /* store_publish sets the digest, and the accumulator updates if it keeps the block. */
     uint64_t digest;
     rdd_bytes updates;
     /* The writer sets this while it may have to read the block back. Eviction then moves the block
@@ -54,6 +54,7 @@ struct block {
 struct block *block_new(struct store *store, struct block_spec spec);
 /* Whether the block can no longer be published. A block of a past epoch starts out dropped. */
 bool block_is_dropped(struct block *block);
+struct block *block_retain(struct block *block);
 void block_release(struct block *block);
 
 /* Adds whole frames as a chunk, evicting other blocks as the level allows. After a result of false

@@ -109,6 +109,14 @@ static void free_if_unused(struct block *block) {
     free(block);
 }
 
+struct block *block_retain(struct block *block) {
+    pthread_mutex_lock(&block->store->lock);
+    ASSERT(block->users > 0);
+    block->users++;
+    pthread_mutex_unlock(&block->store->lock);
+    return block;
+}
+
 void block_release_locked(struct block *block) {
     ASSERT(block->users > 0);
     block->users--;
@@ -185,6 +193,7 @@ static void make_visible(struct block *block, uint64_t digest, rdd_bytes updates
 
 bool block_publish_locked(struct block *block, const struct publication *publication) {
     ASSERT(block->spec.kind != BLOCK_SPILL_FILE);
+    block->digest = publication->digest;
     bool kept = block->spillable.sealed && !block->dropped && !block->rdd_blocks->dropped;
     bool computed = publication->event == BLOCK_COMPUTED && block->spec.kind == BLOCK_CACHED;
     struct block *older = find_block(block->store, block->spec.id);

@@ -13,7 +13,7 @@ static void check(struct message *message, struct reader *original) {
     read_into(original, &head, sizeof head);
     rdd_bytes payload = read_span(original, head.payload.size);
     if (original->failed || (uint32_t)message->kind >= MSG_KINDS || message->kind != head.kind ||
-        message->request.call != head.request.call || message->payload.size != payload.size ||
+        message->call != head.call || message->payload.size != payload.size ||
         memcmp(message->payload.data, payload.data, payload.size) != 0)
         abort();
     message_free(message);

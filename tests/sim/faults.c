@@ -96,6 +96,7 @@ void faults_inject(struct world *world) {
     uint32_t kind;
     do kind = below(world, COUNT_OF(faults));
     while (!(world->fault_kinds >> kind & 1));
+    world->has_faults_besides_kills |= faults[kind].inject != kill_executor;
     struct machine *machine = &world->machines[1 + below(world, world->config.executor_count)];
     world_say(world, "%s at executor %u", faults[kind].name, machine->peer.executor);
     faults[kind].inject(world, machine);

@@ -29,6 +29,7 @@ void machine_kill(struct world *world, struct machine *machine, uint64_t task) {
     if (!machine->process.alive) return;
     world_say(world, "executor %u.%u dies", machine->peer.executor, machine->peer.incarnation);
     world->disturbed = true;
+    world->kills++;
     machine_clear(machine);
     if (one_in(world, 3)) machine->severed = machine->peer.incarnation;
     world_tell_driver(world, machine->peer, NULL);
@@ -167,11 +168,11 @@ static void accept_task(struct world *world, struct machine *machine, struct tas
 
 static void accept_reply(struct world *world, struct machine *machine,
                          const struct message *message) {
-    struct model_task *task = tasks_find(machine, message->reply.call);
-    task->status = message->reply.status;
-    task->digest = message->reply.token;
+    struct model_task *task = tasks_find(machine, message->call);
+    task->status = message->status;
+    task->location = message->block_location;
     task->peer_count = (uint32_t)(message->payload.size / sizeof(struct peer));
-    memcpy(task->peers, message->payload.data, message->payload.size);
+    if (task->peer_count) memcpy(task->peers, message->payload.data, message->payload.size);
     tasks_resume(world, machine, task->head.id);
 }
 
@@ -188,10 +189,10 @@ void machine_receive(struct world *world, struct machine *machine, const struct 
         break;
     case MSG_DEFINE: define(world, machine, message->payload); break;
     case MSG_RELEASE:
-        process->nodes[message->request.block.node].defined = false;
-        drop(world, machine, (struct block_id){message->request.block.node, ALL_PARTITIONS}, false);
+        process->nodes[message->node].defined = false;
+        drop(world, machine, (struct block_id){message->node, ALL_PARTITIONS}, false);
         break;
-    case MSG_DROP: drop(world, machine, message->request.block, true); break;
+    case MSG_DROP: drop(world, machine, message->block_id, true); break;
     case MSG_TASK: accept_task(world, machine, message->task); break;
     case MSG_CANCEL:
         if (tasks_find(machine, message->task.id))

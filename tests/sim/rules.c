@@ -207,6 +207,18 @@ static void check_accumulators(struct world *world, const struct caller *caller)
     }
 }
 
+/* However many tasks want a block, only the loss of an executor makes them compute it again. */
+void rules_check_computation(struct world *world, struct block_id block, uint64_t task) {
+    const struct attempt *attempt = attempts_find(world->core, task);
+    if (!attempt || !attempt->task) return;
+    uint32_t times = ++world->plan[block.node].computations[block.partition];
+    bool excused =
+        world->has_faults_besides_kills || world->replanned || world->coverage[SAW_MISMATCH];
+    REQUIRE(world, excused || times <= 1 + world->kills,
+            "block (%u, %u) was computed %u times, with %u executors killed", block.node,
+            block.partition, times, world->kills);
+}
+
 static bool is_calm_and_sequential(const struct world *world) {
     return world->seed % MOST_CALLERS == 0 && !world->disturbed && !world->replanned &&
            !attempts_count_cancelled(world->core) && !world->coverage[SAW_MISMATCH];

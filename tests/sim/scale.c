@@ -86,7 +86,7 @@ static uint32_t add_map(struct cluster *cluster, uint32_t from, uint32_t partiti
 static void run_task(struct cluster *cluster, struct peer peer, struct task_head task) {
     struct block_report report = {{cluster->filled, task.block.partition}, .memory_bytes = 1};
     if (rdd_level_copies(cluster->filling) == 2) {
-        tell(cluster, peer, (struct message){MSG_PLACE_BLOCK, .request.block = report.block});
+        tell(cluster, peer, (struct message){.kind = MSG_PLACE_BLOCK, .block_id = report.block});
         report.event = BLOCK_COPIED;
         report.copy_count = 1;
         tell(cluster, cluster->replica, (struct message){MSG_BLOCK, .block = report});

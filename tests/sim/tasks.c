@@ -32,10 +32,9 @@ static bool stop(struct running *running, enum task_outcome outcome) {
     return false;
 }
 
-static bool ask_driver(struct running *running, enum message_kind kind, struct block_id block) {
-    world_tell_driver(
-        running->world, running->machine->peer,
-        &(struct message){.kind = kind, .request = {running->task->head.id, .block = block}});
+static bool ask_driver(struct running *running, struct message call) {
+    call.call = running->task->head.id;
+    world_tell_driver(running->world, running->machine->peer, &call);
     return false;
 }
 
@@ -106,7 +105,8 @@ static bool compute(struct running *running, struct block_id block) {
 static bool read_copy(struct running *running, struct block_id block, struct peer peer) {
     struct machine *holder = machine_reach(running->world, running->machine, peer);
     const struct value *value = holder ? machine_read(running->world, holder, block) : NULL;
-    if (!value || (holder != running->machine && value_digest(value) != running->task->digest))
+    if (!value ||
+        (holder != running->machine && value_digest(value) != running->task->location.digest))
         return false;
     *step_of(running, block) = (struct model_step){.phase = PHASE_DONE, .value = *value};
     return true;
@@ -135,6 +135,7 @@ static bool publish(struct running *running, struct block_id block, bool is_map_
                        (struct block_report){block, .event = BLOCK_COMPUTED}, &copy->value);
         return true;
     }
+    if (!is_map_output) rules_check_computation(running->world, block, running->task->head.id);
     struct block_report report = {block, BLOCK_COMPUTED, step->epoch,
                                   .copy_count = replicate(running, block)};
     if (copy->drops == step->drops && step->epoch == machine->process.epochs[block.node] &&
@@ -142,6 +143,16 @@ static bool publish(struct running *running, struct block_id block, bool is_map_
         *copy = (struct held_block){.present = true, .drops = copy->drops, .value = step->value};
     machine_report(running->world, machine, report, &step->value);
     return true;
+}
+
+static bool locate(struct running *running, struct block_id block, uint64_t since) {
+    step_of(running, block)->was_missing =
+        running->world->plan[block.node].computations[block.partition] == 0;
+    struct locate_block request = {.block = block,
+                                   .epoch = step_of(running, block)->epoch,
+                                   .task = running->task->head.id,
+                                   .since = since};
+    return ask_driver(running, (struct message){.kind = MSG_LOCATE_BLOCK, .locate_block = request});
 }
 
 static bool begin(struct running *running, struct block_id block) {
@@ -158,10 +169,10 @@ static bool begin(struct running *running, struct block_id block) {
                                 .drops = process->blocks[block.node][block.partition].drops};
     if (step->level && running->task->cancelled) return stop(running, TASK_CANCELLED);
     if (step->level)
-        return read_copy(running, block, running->machine->peer) ||
-               ask_driver(running, MSG_LOCATE_BLOCK, block);
+        return read_copy(running, block, running->machine->peer) || locate(running, block, 0);
     return node->dependency != DEPENDS_SHUFFLE ||
-           ask_driver(running, MSG_LOCATE_MAPS, (struct block_id){node->parents[0].id, 0});
+           ask_driver(running,
+                      (struct message){.kind = MSG_LOCATE_MAPS, .node = node->parents[0].id});
 }
 
 /* The program never persists a shuffle's read itself, so each step has one kind of reply. */
@@ -170,14 +181,23 @@ static bool produce(struct running *running, struct block_id block) {
     bool is_map_output = running->world->plan[block.node].node->op == OP_SHUFFLE_WRITE;
     if (step->phase == PHASE_FRESH && !begin(running, block)) return false;
     if (step->phase == PHASE_LOCATED) {
+        bool was_missing = step->was_missing;
         for (uint32_t i = 0; step->level && i < running->task->peer_count; i++)
-            if (read_copy(running, block, running->task->peers[i])) return true;
+            if (read_copy(running, block, running->task->peers[i])) {
+                running->world->coverage[SAW_SHARED_BLOCK] += was_missing;
+                return true;
+            }
+        if (step->level && running->task->peer_count)
+            return locate(running, block, running->task->location.as_of);
+        if (step->level && running->task->cancelled) return stop(running, TASK_CANCELLED);
         step->phase = PHASE_COMPUTING;
     }
     if (step->phase == PHASE_COMPUTING) {
         if (!compute(running, block)) return false;
         step->phase = step->level || is_map_output ? PHASE_COMPUTED : PHASE_DONE;
-        if (rdd_level_copies(step->level) > 1) return ask_driver(running, MSG_PLACE_BLOCK, block);
+        if (rdd_level_copies(step->level) > 1)
+            return ask_driver(running,
+                              (struct message){.kind = MSG_PLACE_BLOCK, .block_id = block});
         if (step->phase == PHASE_COMPUTED) return take_time(running);
     }
     if (step->phase == PHASE_COMPUTED && !publish(running, block, is_map_output)) return false;

@@ -86,7 +86,7 @@ static void describe(const struct world *world, const char *way, struct peer pee
         kind = "task", block = message->task.block, detail = message->task.id;
     if (message->kind == MSG_BLOCK)
         kind = "block event", block = message->block.block, detail = message->block.event;
-    if (message->kind == MSG_DROP) kind = "drop", block = message->request.block;
+    if (message->kind == MSG_DROP) kind = "drop", block = message->block_id;
     if (message->kind == MSG_TASK_END) kind = "end of task", detail = message->task_end.id;
     world_say(world, "%s %u.%u: %s %" PRIu64 " (%u, %u)", way, peer.executor, peer.incarnation,
               kind, detail, block.node, block.partition);

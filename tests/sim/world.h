@@ -43,8 +43,9 @@ struct plan_entry {
     const struct node *node;   /* its latest definition */
     uint32_t nondeterministic; /* from 1; 0 if it is deterministic */
     enum defect defect;
-    uint64_t generation; /* of a source; rises with each refresh */
-    uint32_t resets;     /* times its blocks were unpersisted or refreshed */
+    uint64_t generation;                    /* of a source; rises with each refresh */
+    uint32_t resets;                        /* times its blocks were unpersisted or refreshed */
+    uint32_t computations[MOST_PARTITIONS]; /* of each persisted block */
     bool released;
 };
 
@@ -59,6 +60,7 @@ enum phase { PHASE_FRESH, PHASE_LOCATED, PHASE_COMPUTING, PHASE_COMPUTED, PHASE_
 
 struct model_step {
     enum phase phase;
+    bool was_missing; /* no task had computed the block when this one asked for it */
     rdd_level level;
     uint32_t epoch;
     uint32_t drops;
@@ -72,7 +74,7 @@ struct model_task {
     bool hung;
     struct task_end end;
     enum reply_status status; /* the driver's latest reply */
-    uint64_t digest;
+    struct block_location location;
     struct peer peers[RDD_MAX_COPIES];
     uint32_t peer_count;
     struct model_step steps[MOST_NODES][MOST_PARTITIONS];
@@ -153,6 +155,7 @@ enum coverage_point {
     SAW_LOSS,
     SAW_SILENCE,
     SAW_STALE_MESSAGE,
+    SAW_SHARED_BLOCK, /* a task read a block that another was computing when it asked */
     SAW_REPAIR,
     SAW_MISSING_INPUT,
     SAW_EXCLUSION,
@@ -195,7 +198,9 @@ struct world {
     struct value seen;       /* the runs that have reached the user */
 
     uint32_t faults_left;
-    uint32_t fault_kinds;    /* a bit for each that this world has */
+    uint32_t fault_kinds; /* a bit for each that this world has */
+    uint32_t kills;       /* of executors, by any cause */
+    bool has_faults_besides_kills;
     bool disturbed;          /* by any fault */
     bool copies_were_denied; /* by an eviction, a full executor or a broken link */
 };
@@ -297,6 +302,8 @@ void faults_inject(struct world *world);
 void rules_check_step(struct world *world);
 void rules_check_log_event(struct world *world, const struct log_event *logged);
 void rules_check_crash(struct world *world, uint64_t task);
+/* A task has computed a persisted block, and is about to report it. */
+void rules_check_computation(struct world *world, struct block_id block, uint64_t task);
 void rules_check_job(struct world *world, const struct caller *caller);
 /* Once nothing is under way any more. */
 void rules_check_rest(struct world *world);

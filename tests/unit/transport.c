@@ -39,14 +39,14 @@ static rdd_bytes payload_of(uint32_t index) {
 
 static struct message numbered(uint32_t sender, uint32_t index) {
     return (struct message){.kind = MSG_PUT_BLOCK,
-                            .request = {.flags = sender, .index = index},
+                            .put_block = {.stream = sender, .chunks_before = index},
                             .payload = payload_of(index)};
 }
 
 static void on_message(struct receiver *receiver, struct peer from, struct message *message) {
     (void)from;
     struct end *end = CONTAINER_OF(receiver, struct end, receiver);
-    rdd_bytes wanted = payload_of(end->next[message->request.flags]++);
+    rdd_bytes wanted = payload_of(end->next[message->put_block.stream]++);
     rdd_bytes got = message->payload;
     end->wrong += got.size != wanted.size || (uintptr_t)got.data % 16 ||
                   memcmp(got.data, wanted.data, got.size) != 0;

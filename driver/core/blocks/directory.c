@@ -268,6 +268,7 @@ void directory_receive_report(struct core *core, const struct executor_state *se
     if (report->event == BLOCK_CORRUPT && entry->repairing) repairs_unblock(core);
     if (report->event != BLOCK_COMPUTED) return;
     entry->awaits_sender = false;
+    entry->did_not_fit = !is_held(report) && report->copy_count == 0;
     entry->times_computed++;
     check_replicas(core, state, report);
 }
@@ -282,18 +283,10 @@ void directory_record_access(struct core *core, uint32_t executor,
 
 /* ---- Questions ---- */
 
-void directory_locate_block(struct core *core, struct peer caller, const struct message *call) {
-    const struct block_entry *entry = directory_entry(core, call->request.block);
-    struct candidates holders = placement_holders(core, entry);
-    const void *peers = arena_copy(outbox_arena(core), holders.peers, sizeof holders.peers);
-    outbox_reply(core, caller, call,
-                 (struct reply){.count = holders.count, .token = entry ? entry->digest : 0}, peers);
-}
-
 void directory_locate_maps(struct core *core, struct peer caller, const struct message *call) {
-    struct rdd_state *shuffle = lineage_find(core, call->request.block.node);
+    struct rdd_state *shuffle = lineage_find(core, call->node);
     if (!shuffle || !has_all_blocks(shuffle)) {
-        outbox_reply(core, caller, call, (struct reply){.status = REPLY_MISSING}, NULL);
+        outbox_reply(core, caller, call, (struct message){.status = REPLY_MISSING});
         return;
     }
     uint32_t maps = shuffle->node->partitions;
@@ -303,7 +296,8 @@ void directory_locate_maps(struct core *core, struct peer caller, const struct m
             shuffle->map_holders[i] =
                 membership_executor(core, shuffle->blocks[i].copies[0].at.executor)->peer;
     }
-    outbox_reply(core, caller, call, (struct reply){.count = maps}, shuffle->map_holders);
+    outbox_reply(core, caller, call,
+                 (struct message){.payload = peers_payload(shuffle->map_holders, maps)});
 }
 
 bool core_has_all_copies(const struct core *core, uint32_t node) {

@@ -23,6 +23,7 @@ struct block_entry {
     uint32_t times_computed;
     rdd_access last_access;
     uint32_t last_executor;
+    bool did_not_fit;   /* no executor kept it when it was last computed */
     bool awaits_sender; /* a replica was reported before the executor that computed it reported */
 
     /* Its version, which digests.c takes from the first report. It outlives the copies. */
@@ -56,7 +57,6 @@ void directory_receive_report(struct core *core, const struct executor_state *se
                               const struct message *message);
 void directory_record_access(struct core *core, uint32_t executor,
                              const struct node_metrics *metrics);
-void directory_locate_block(struct core *core, struct peer caller, const struct message *call);
 void directory_locate_maps(struct core *core, struct peer caller, const struct message *call);
 
 /* Forgets a block's copies, without telling their holders. */

@@ -104,8 +104,7 @@ void lineage_release(struct core *core, uint32_t id) {
     if (!state) return;
     ASSERT(state->children.count == 0);
     if (state->stage) stages_end(core, state->stage);
-    announcements_add(core, (struct message){.kind = MSG_RELEASE, .request.block.node = id},
-                      (struct buffer){0});
+    announcements_add(core, (struct message){.kind = MSG_RELEASE, .node = id}, (struct buffer){0});
     if (state->blocks || state->node->parameters.size >= SMALL_NODE_BYTES)
         announcements_flush(core);
     if (state->node->op != OP_BROADCAST)
@@ -125,21 +124,33 @@ static void sort_parents_first(rdd_state_list *list) {
     if (list->count) qsort(list->items, list->count, sizeof(struct rdd_state *), compare_ids);
 }
 
+static bool send_definition(struct core *core, struct peer to, const struct node *node) {
+    struct buffer encoded = {0};
+    struct error error;
+    bool sent = node_encode(node, &encoded, &error);
+    if (sent)
+        outbox_send(core, to,
+                    (struct message){.kind = MSG_DEFINE, .payload = buffer_bytes(&encoded)});
+    else /* Its code has been unloaded since it was defined. */
+        outbox_warn(core, 0, outbox_text(core, "%s", error.message));
+    outbox_keep(core, encoded);
+    return sent;
+}
+
 void lineage_send_all(struct core *core, struct peer to) {
     rdd_state_list all = {0};
     map_each (entry, &core->lineage->by_id) array_push(&all, entry->value);
     sort_parents_first(&all);
-    array_each (state, &all) {
-        struct buffer encoded = {0};
-        struct error error;
-        if (node_encode((*state)->node, &encoded, &error))
-            outbox_send(core, to,
-                        (struct message){.kind = MSG_DEFINE, .payload = buffer_bytes(&encoded)});
-        else /* Its code has been unloaded since it was defined. */
-            outbox_warn(core, 0, outbox_text(core, "%s", error.message));
-        outbox_keep(core, encoded);
-    }
+    array_each (state, &all) send_definition(core, to, (*state)->node);
     array_fini(&all);
+}
+
+void lineage_answer_fetch(struct core *core, struct peer caller, const struct message *call) {
+    /* An older version of the node must not arrive after this one. */
+    announcements_flush(core);
+    const struct node *node = core_node(core, call->node);
+    bool sent = node && send_definition(core, caller, node);
+    outbox_reply(core, caller, call, (struct message){.status = sent ? REPLY_OK : REPLY_MISSING});
 }
 
 static void visit(struct core *core, sequence_number walk, struct rdd_state *state) {

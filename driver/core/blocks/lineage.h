@@ -53,6 +53,8 @@ void lineage_define(struct core *core, const struct node *node, struct buffer en
 void lineage_release(struct core *core, uint32_t id);
 /* Defines every node on a new executor. */
 void lineage_send_all(struct core *core, struct peer to);
+/* Answers MSG_FETCH_NODE, from an executor that lacks a definition. */
+void lineage_answer_fetch(struct core *core, struct peer caller, const struct message *call);
 
 /* A walk visits each node at most once, and only one walk may be under way. Begin it, then take
  * nodes with lineage_walk_next until that gives NULL, adding the parents of those you choose. */

@@ -96,13 +96,14 @@ struct candidates placement_holders(const struct core *core, const struct block_
 
 void placement_answer(struct core *core, const struct executor_state *caller,
                       const struct message *call) {
-    const struct block_entry *entry = directory_entry(core, call->request.block);
+    const struct block_entry *entry = directory_entry(core, call->block_id);
     struct candidates *chosen = arena_zeroed(outbox_arena(core), sizeof *chosen);
     if (entry && !entry->purging && !caller->excluded) {
         struct candidates holders = {.peers = {caller->peer}, .count = 1};
-        uint32_t wanted = wanted_copies(lineage_find(core, call->request.block.node));
+        uint32_t wanted = wanted_copies(lineage_find(core, call->block_id.node));
         uint32_t *cursor = &core->placement->cursors.items[executor_index(caller)];
         *chosen = placement_choose(core, &holders, wanted, cursor);
     }
-    outbox_reply(core, caller->peer, call, (struct reply){.count = chosen->count}, chosen->peers);
+    outbox_reply(core, caller->peer, call,
+                 (struct message){.payload = peers_payload(chosen->peers, chosen->count)});
 }

@@ -34,7 +34,7 @@ void purge_block(struct core *core, struct rdd_state *state, uint32_t partition)
 }
 
 static void drop_everywhere(struct core *core, struct block_id block) {
-    announcements_add(core, (struct message){.kind = MSG_DROP, .request.block = block},
+    announcements_add(core, (struct message){.kind = MSG_DROP, .block_id = block},
                       (struct buffer){0});
 }
 

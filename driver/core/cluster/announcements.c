@@ -49,7 +49,7 @@ void announcements_flush(struct core *core) {
 
 uint64_t barrier_send(struct core *core, const struct executor_state *only) {
     uint64_t barrier = ++core->announcements->last_barrier;
-    struct message message = {.kind = MSG_BARRIER, .request.token = barrier};
+    struct message message = {.kind = MSG_BARRIER, .barrier = barrier};
     if (only)
         outbox_send(core, only->peer, message);
     else

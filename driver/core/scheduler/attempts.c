@@ -1,5 +1,6 @@
 #include "driver/core/scheduler/attempts.h"
 
+#include "driver/core/blocks/claims.h"
 #include "driver/core/blocks/digests.h"
 #include "driver/core/blocks/purge.h"
 #include "driver/core/cluster/announcements.h"
@@ -75,7 +76,8 @@ void attempts_launch(struct core *core, struct task_state *task, struct executor
     struct attempt *attempt = xmalloc(sizeof *attempt);
     *attempt = (struct attempt){.head = {.id = ++core->attempts->last_id,
                                          .block = task_block(task),
-                                         .attempt = task->attempts++},
+                                         .attempt = task->attempts++,
+                                         .stage = (uint32_t)stage->id},
                                 .executor = executor,
                                 .task = task,
                                 .stage = stage->id,
@@ -103,6 +105,7 @@ static void detach(struct core *core, struct attempt *attempt) {
     if (task->stage->job) task->stage->job->result_bytes -= attempt->rows.size;
     buffer_fini(&attempt->rows);
     digests_record_effects(core, task->stage);
+    claims_drop_attempt(core, attempt->head.id);
     task->stage->running--;
     task->status = TASK_WAITING;
     task->attempt = NULL;
