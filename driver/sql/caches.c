@@ -1,7 +1,7 @@
 /* Cached plans. Each is one persisted RDD, made when a query first needs it. */
 #include "driver/sql/catalog.h"
-#include "driver/sql/csv_source.h"
 #include "driver/sql/physical/lower.h"
+#include "driver/sql/sources/file_table.h"
 
 struct cache *cache_find(struct catalog *catalog, const struct plan *plan) {
     array_each (cache, &catalog->caches)
@@ -84,10 +84,10 @@ static bool is_among_sources(const struct refresh *refresh, const struct plan *p
 
 static bool gather_source(const struct plan *plan, void *state) {
     struct refresh *refresh = state;
-    if (plan->kind != PLAN_CSV || !(refresh->gathers_any || is_among_sources(refresh, plan)))
+    if (plan->kind != PLAN_FILES || !(refresh->gathers_any || is_among_sources(refresh, plan)))
         return false;
     array_each (source, &refresh->sources)
-        if ((*source)->csv == plan->csv) return false;
+        if ((*source)->files == plan->files) return false;
     array_push(&refresh->sources, plan);
     return false;
 }
@@ -114,7 +114,8 @@ bool cache_refresh(struct catalog *catalog, const struct plan *plan, struct erro
     pthread_mutex_unlock(&catalog->lock);
 
     size_t done = 0;
-    while (done < refresh.sources.count && csv_refresh(refresh.sources.items[done]->csv, error))
+    while (done < refresh.sources.count &&
+           file_table_refresh(refresh.sources.items[done]->files, error))
         done++;
     bool complete = done == refresh.sources.count;
     pthread_mutex_lock(&catalog->lock);

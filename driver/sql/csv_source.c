@@ -9,12 +9,15 @@
 struct survey {
     struct csv_job job;
     struct buffer files;
+    uint64_t lines;
     ARRAY(struct csv_piece) pieces;
 };
 
-struct csv_source {
+struct file_table {
     rdd_context *context;
     const char *path;
+    const char *name;
+    const rdd_table_column *columns;
     uint32_t partitions;  /* asked for */
     pthread_mutex_t lock; /* for `survey`, which a refresh replaces */
     struct survey survey;
@@ -64,7 +67,7 @@ struct surveying {
     struct arena arena;
 };
 
-static void plan_pieces(struct surveying *surveying, const struct csv_source *source) {
+static void plan_pieces(struct surveying *surveying, const struct file_table *source) {
     struct survey *survey = surveying->survey;
     struct capacity capacity = source->context->capacity;
     survey->job.partitions = file_set_partitions(
@@ -163,7 +166,7 @@ static void warn_of_stray(const struct surveying *surveying, const rdd_table_col
 }
 
 /* Fills in the survey's pieces and, if it infers, the columns' types. */
-static bool run_survey(const struct csv_source *source, struct survey *survey,
+static bool run_survey(const struct file_table *source, struct survey *survey,
                        rdd_table_column *columns, struct error *error) {
     struct surveying surveying = {.survey = survey};
     plan_pieces(&surveying, source);
@@ -176,6 +179,8 @@ static bool run_survey(const struct csv_source *source, struct survey *survey,
             columns[i].type = inferred_type(&surveying, i);
         warn_of_stray(&surveying, columns);
     }
+    survey->lines = 0;
+    array_each (finding, &surveying.findings) survey->lines += finding->report.lines;
     array_fini(&surveying.findings);
     arena_fini(&surveying.arena);
     return verdict == SETTLED;
@@ -184,7 +189,7 @@ static bool run_survey(const struct csv_source *source, struct survey *survey,
 /* ---- The source ---- */
 
 static void source_fini(void *resource) {
-    struct csv_source *source = resource;
+    struct file_table *source = resource;
     survey_fini(&source->survey);
     pthread_mutex_destroy(&source->lock);
 }
@@ -233,9 +238,11 @@ static rdd_table_column *declared_columns(const struct sql_text *text, struct sy
 const struct relation *csv_relation(struct analysis *analysis, rdd_context *context,
                                     const struct csv_options *options) {
     const struct sql_text *text = &analysis->text;
-    struct csv_source *source = ARENA_ARRAY(text->arena, struct csv_source, 1);
-    *source = (struct csv_source){context,
+    struct file_table *source = ARENA_ARRAY(text->arena, struct file_table, 1);
+    *source = (struct file_table){context,
                                   pinned_path(text->arena, options->path, text->error),
+                                  NULL,
+                                  NULL,
                                   options->partitions,
                                   PTHREAD_MUTEX_INITIALIZER,
                                   {.job = {options->format, .infers = options->infers}}};
@@ -253,13 +260,15 @@ const struct relation *csv_relation(struct analysis *analysis, rdd_context *cont
                       source->path);
     if (!run_survey(source, survey, columns, text->error)) return NULL;
 
+    source->name = arena_format(text->arena, "csv %s", source->path);
+    source->columns = columns;
     digest identity = DIGEST_WITH(path_digest(source->path), survey->job.format);
-    struct plan sketch = {PLAN_CSV, DIGEST_WITH(identity, survey->job.header_digest), columns,
-                          survey->job.field_count, .csv = source};
+    struct plan sketch = {PLAN_FILES, DIGEST_WITH(identity, survey->job.header_digest), columns,
+                          survey->job.field_count, .files = source};
     return relation_new(analysis, plan_source(text->arena, sketch), NULL);
 }
 
-bool csv_refresh(struct csv_source *source, struct error *error) {
+bool file_table_refresh(struct file_table *source, struct error *error) {
     pthread_mutex_lock(&source->lock);
     struct survey fresh = {.job = source->survey.job};
     pthread_mutex_unlock(&source->lock);
@@ -280,12 +289,29 @@ bool csv_refresh(struct csv_source *source, struct error *error) {
     return done;
 }
 
-const char *csv_path(const struct csv_source *source) { return source->path; }
+const char *file_table_name(const struct file_table *table) { return table->name; }
 
-rdd *csv_rdd(struct csv_source *source, const struct csv_column *columns, struct schema schema) {
-    pthread_mutex_lock(&source->lock);
-    rdd *made = survey_rdd(source->context, &source->survey, csv_read_step, columns, schema);
-    pthread_mutex_unlock(&source->lock);
+struct file_table_size file_table_size(struct file_table *table) {
+    pthread_mutex_lock(&table->lock);
+    struct file_table_size size = {table->survey.lines, files_of(&table->survey)->bytes};
+    pthread_mutex_unlock(&table->lock);
+    return size;
+}
+
+rdd *file_table_scan(struct file_table *table, const uint32_t *columns, uint32_t column_count,
+                     RDD__UNUSED const struct column_bounds *bounds,
+                     RDD__UNUSED uint32_t bounds_count) {
+    struct csv_column *wanted = xcalloc(column_count + 1, sizeof *wanted);
+    rdd_type *types = xcalloc(column_count + 1, sizeof *types);
+    for (uint32_t i = 0; i < column_count; i++)
+        wanted[i] = (struct csv_column){columns[i], table->columns[columns[i]].type};
+    for (uint32_t i = 0; i <= column_count; i++) types[i] = *column_type(wanted[i].type);
+    pthread_mutex_lock(&table->lock);
+    rdd *made = survey_rdd(table->context, &table->survey, csv_read_step, wanted,
+                           (struct schema){types, MAX(column_count, 1)});
+    pthread_mutex_unlock(&table->lock);
+    free(wanted);
+    free(types);
     return made;
 }
 

@@ -4,7 +4,7 @@
 #define DRIVER_SQL_CSV_SOURCE_H
 
 #include "driver/api/results.h"
-#include "driver/sql/binder/analysis.h"
+#include "driver/sql/sources/file_table.h"
 #include "executor/operators/csv_steps.h"
 
 struct csv_options {
@@ -33,10 +33,6 @@ rdd_table_column *csv_read_head(struct arena *arena, const struct file_set *file
 /* Lists and surveys the files. NULL after an error. */
 const struct relation *csv_relation(struct analysis *analysis, rdd_context *context,
                                     const struct csv_options *options);
-/* Lists and surveys them again. The columns stay as they were. */
-bool csv_refresh(struct csv_source *source, struct error *error);
-const char *csv_path(const struct csv_source *source);
-rdd *csv_rdd(struct csv_source *source, const struct csv_column *columns, struct schema schema);
 
 bool csv_write(rdd *rows, const struct relation *relation, const char *folder,
                const struct csv_options *options, struct error *error);

@@ -15,7 +15,7 @@ enum plan_kind {
     PLAN_ROWS,
     PLAN_RANGE,
     PLAN_RDD,
-    PLAN_CSV,
+    PLAN_FILES,
     PLAN_PROJECT,
     PLAN_FILTER,
     PLAN_AGGREGATE, /* the keys, then the totals */
@@ -46,7 +46,7 @@ struct plan {
         const rdd_batch *rows;
         struct range range;
         rdd *rdd; /* its columns are of any type that widen_step takes */
-        struct csv_source *csv;
+        struct file_table *files;
         const expression *outputs;
         expression condition;
         const struct total *totals; /* one for each column */

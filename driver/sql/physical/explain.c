@@ -1,6 +1,6 @@
 /* The lines of EXPLAIN. */
-#include "driver/sql/csv_source.h"
 #include "driver/sql/physical/lower.h"
+#include "driver/sql/sources/file_table.h"
 #include "runtime/plan/parameters.h"
 
 #include <inttypes.h>
@@ -53,7 +53,7 @@ static void describe(const struct plan *plan, const bool *needed, struct buffer 
                       plan->range.end, plan->range.step);
         break;
     case PLAN_RDD: buffer_printf(to, "Scan RDD %u", plan->rdd->id); break;
-    case PLAN_CSV: buffer_printf(to, "Scan csv %s", csv_path(plan->csv)); break;
+    case PLAN_FILES: buffer_printf(to, "Scan %s", file_table_name(plan->files)); break;
     case PLAN_PROJECT: buffer_printf(to, "Project"); break;
     case PLAN_FILTER:
         buffer_printf(to, "Filter ");

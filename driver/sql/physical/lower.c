@@ -1,8 +1,8 @@
 #include "driver/sql/physical/lower.h"
 
 #include "driver/api/transformations.h"
-#include "driver/sql/csv_source.h"
 #include "driver/sql/physical/totals.h"
+#include "driver/sql/sources/file_table.h"
 
 #define MAX_BROADCAST_SIDE (10 * MIB)
 
@@ -171,15 +171,11 @@ static struct lowered lower_rdd(struct lowering *lowering, const struct plan *pl
     return widened(lowering, plan, needed, rdd_retain(plan->rdd));
 }
 
-static struct lowered lower_csv(struct lowering *lowering, const struct plan *plan,
-                                const bool *needed) {
+static struct lowered lower_files(struct lowering *lowering, const struct plan *plan,
+                                  const bool *needed) {
     struct choice choice = chosen(lowering, plan, needed);
-    struct csv_column *columns = ARENA_ARRAY(&lowering->arena, struct csv_column, choice.count + 1);
-    for (uint32_t i = 0; i < choice.count; i++)
-        columns[i] = (struct csv_column){choice.columns[i], plan->columns[choice.columns[i]].type};
-    struct schema schema = choice.count ? chosen_schema(lowering, plan, choice)
-                                        : (struct schema){column_type(RDD_VOID), 1};
-    return holding(lowering, plan, choice, csv_rdd(plan->csv, columns, schema));
+    return holding(lowering, plan, choice,
+                   file_table_scan(plan->files, choice.columns, choice.count, NULL, 0));
 }
 
 /* ---- Steps ---- */
@@ -375,7 +371,7 @@ static struct lowered lower(struct lowering *lowering, const struct plan *plan,
                                            const bool *) = {[PLAN_ROWS] = lower_rows,
                                                             [PLAN_RANGE] = lower_range,
                                                             [PLAN_RDD] = lower_rdd,
-                                                            [PLAN_CSV] = lower_csv,
+                                                            [PLAN_FILES] = lower_files,
                                                             [PLAN_PROJECT] = lower_project,
                                                             [PLAN_FILTER] = lower_filter,
                                                             [PLAN_AGGREGATE] = lower_aggregate,
