@@ -223,8 +223,9 @@ struct event_log *event_log_new(const struct launch *launch, uint64_t now, struc
     struct event_log *log = xmalloc(sizeof *log);
     *log = (struct event_log){.file = file, .path = path, .began = now};
     add_line(log, "log_start", now,
-             json_pack("{si ss so si sI sI ss}", "version", LOG_VERSION, "library", RDD_VERSION,
-                       "program", text(program_invocation_name), "pid", getpid(), "unix_time",
+             json_pack("{si ss so so* si sI sI ss}", "version", LOG_VERSION, "library", RDD_VERSION,
+                       "program", text(program_invocation_name), "name",
+                       optional_text(launch->settings.name), "pid", getpid(), "unix_time",
                        INTEGER(time(NULL)), "executors", INTEGER(launch->executor_count),
                        "transport", launch->settings.transport == TRANSPORT_MPI ? "mpi" : "tcp"));
     return log;

@@ -258,6 +258,9 @@ static void on_job_start(struct history *history, const json_t *event) {
     struct logged_job *job;
     ADD_WITH_ID(history, jobs, job, id_in(event, "job"));
     job->action = text_in(history, event, "action");
+    if (!word_is(event, "description", ""))
+        job->action = arena_format(&history->arena, "%s: %s",
+                                   text_in(history, event, "description"), job->action);
     job->rdd = FIND(history->rdds, event, "rdd");
     job->internal = flag_in(event, "internal");
     job->start = history->seconds;
@@ -372,7 +375,27 @@ static void record_metrics(struct history *history, struct logged_task *task,
     array_fini(&touched);
 }
 
+static void on_running(struct history *history, const json_t *event) {
+    const json_t *tasks = json_object_get(event, "tasks");
+    history->running.count = 0;
+    for (size_t i = 0; i < json_array_size(tasks); i++) {
+        const json_t *listed = json_array_get(tasks, i);
+        struct logged_task task = {.stage = id_in(listed, "stage"),
+                                   .partition = id_in(listed, "partition"),
+                                   .executor = executor_in(history, listed)->id,
+                                   .kind = TASK_KIND_RUNNING,
+                                   .start =
+                                       fmax(0, history->seconds - seconds_in(listed, "seconds"))};
+        array_push(&history->running, (struct running_task){count_in(listed, "task"), task,
+                                                            FIND(history->rdds, listed, "rdd")});
+    }
+}
+
 static void on_task_end(struct history *history, const json_t *event) {
+    size_t kept = 0;
+    array_each (running, &history->running)
+        if (running->id != count_in(event, "task")) history->running.items[kept++] = *running;
+    history->running.count = kept;
     struct logged_executor *executor = executor_in(history, event);
     struct logged_task *task = arena_new(&history->arena, sizeof *task);
     *task = (struct logged_task){.stage = id_in(event, "stage"),
@@ -405,6 +428,7 @@ static const struct {
     void (*apply)(struct history *history, const json_t *event);
 } handlers[] = {
     {"task_end", on_task_end},
+    {"running", on_running},
     {"block", on_block},
     {"rdd", on_rdd},
     {"rdd_dropped", on_rdd_dropped},
@@ -431,7 +455,9 @@ static bool apply_first(struct history *history, const json_t *event, struct err
         return fail(error,
                     "it has version %u, and this rdd reads version %d; use the job's own rdd",
                     id_in(event, "version"), LOG_VERSION);
-    history->program = text_in(history, event, "program");
+    history->title = word_is(event, "name", "")
+                         ? wording_file_name(text_in(history, event, "program"))
+                         : text_in(history, event, "name");
     return true;
 }
 
@@ -449,6 +475,8 @@ static int compare_executors(const void *left, const void *right) {
 }
 
 static void finish(struct history *history) {
+    array_each (running, &history->running)
+        running->task.seconds = history->seconds - running->task.start;
     array_each (job, &history->jobs.all)
         if ((*job)->result == LOGGED_UNFINISHED) (*job)->seconds = history->seconds - (*job)->start;
     array_each (stage, &history->stages.all)
@@ -466,7 +494,7 @@ bool history_read(struct history *history, FILE *log, struct error *error) {
     for (ssize_t size; ok && (size = getline(&line, &capacity, log)) > 0;) {
         json_t *event = json_loadb(line, (size_t)size, JSON_ALLOW_NUL, NULL);
         bool cut_off = line[size - 1] != '\n';
-        if (!history->program)
+        if (!history->title)
             ok = apply_first(history, event, error);
         else if (event)
             apply(history, event);
@@ -479,7 +507,7 @@ bool history_read(struct history *history, FILE *log, struct error *error) {
     }
     free(line);
     if (ok && ferror(log)) return fail(error, "%s", strerror(errno));
-    if (ok && !history->program) return fail(error, "it is empty; the job has not started");
+    if (ok && !history->title) return fail(error, "it is empty; the job has not started");
     finish(history);
     return ok;
 }
@@ -506,6 +534,7 @@ void history_fini(struct history *history) {
     array_fini(&history->caches);
     array_fini(&history->map_outputs);
     array_fini(&history->incidents);
+    array_fini(&history->running);
     arena_fini(&history->arena);
 }
 

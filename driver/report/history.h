@@ -75,6 +75,7 @@ enum task_kind {
     TASK_KIND_FROM_PEER,
     TASK_KIND_RECOMPUTED,
     TASK_KIND_FAILED,
+    TASK_KIND_RUNNING,
     TASK_KIND_COUNT
 };
 
@@ -107,6 +108,13 @@ struct logged_stage {
     ARRAY(struct logged_task *) tasks; /* that succeeded */
 };
 
+/* A task that had not ended when the log last listed such tasks. */
+struct running_task {
+    uint64_t id;
+    struct logged_task task; /* its `seconds` run to the log's last event */
+    struct logged_rdd *rdd;  /* may be NULL */
+};
+
 struct logged_outage {
     double start, end; /* `end` is negative if the executor has not come back */
     const char *reason;
@@ -135,7 +143,7 @@ struct logged_incident {
     }
 
 struct history {
-    const char *program;
+    const char *title; /* the job's name, or else the program's */
     bool finished;
     double seconds; /* to the last event */
     double task_seconds;
@@ -148,6 +156,7 @@ struct history {
     ARRAY(struct logged_cache *) caches;
     ARRAY(struct logged_cache *) map_outputs;
     ARRAY(struct logged_incident) incidents;
+    ARRAY(struct running_task) running;
     struct arena arena;
 };
 

@@ -34,7 +34,8 @@ static const char head[] =
     ".key svg{display:inline;margin-right:5px;vertical-align:-1px}\n"
     ".track{fill:var(--tint)}.rule{stroke:var(--rule)}\n"
     ".computed{fill:#4c8fd6}.cached,.memory{fill:#1a9e6e}.peer,.off-heap{fill:#9467bd}"
-    ".recomputed,.disk{fill:#e69f00}.failed{fill:#d6402f}.cancelled{fill:#9aa5b4}\n"
+    ".recomputed,.disk{fill:#e69f00}.failed{fill:#d6402f}.cancelled{fill:#9aa5b4}"
+    ".running{fill:#4c8fd6;fill-opacity:.35;stroke:#4c8fd6}\n"
     ".outage{fill:#d6402f;fill-opacity:.18}.repair{fill:var(--ink)}svg .loss{fill:#d6402f}\n"
     ".node{fill:var(--tint);stroke:var(--dim)}.persisted{fill:var(--kept);stroke:#1a9e6e;"
     "stroke-width:2}\n"
@@ -96,9 +97,10 @@ static void write_advice(const struct page *page) {
 static void write_page(FILE *stream, const struct history *history, const char *refresh) {
     struct arena arena = {0};
     const struct page page = {stream, &arena, history};
-    const char *program = page_escape(&page, wording_file_name(history->program));
+    const char *title = page_escape(&page, history->title);
     fprintf(stream, "%s%s<title>%s: librdd report</title>\n<h1>%s</h1>\n<p class=note>%s</p>\n",
-            head, refresh, program, program, wording_overview(&arena, history));
+            head, refresh, title, title, wording_overview(&arena, history));
+    write_table(&page, TABLE_RUNNING);
     write_advice(&page);
     page_draw_timeline(&page);
     write_table(&page, TABLE_INCIDENTS);

@@ -95,6 +95,17 @@ static struct row incident_row(struct arena *arena, const struct history *histor
     return (struct row){{wording_seconds(arena, incident->time), incident->text}};
 }
 
+static double running_weight(const struct history *history, size_t index) {
+    return history->running.items[index].task.seconds;
+}
+
+static struct row running_row(struct arena *arena, const struct history *history, size_t index) {
+    const struct running_task *running = &history->running.items[index];
+    return (struct row){{number(arena, running->task.stage), number(arena, running->task.partition),
+                         wording_rdd(arena, running->rdd), number(arena, running->task.executor),
+                         wording_seconds(arena, running->task.seconds)}};
+}
+
 static const struct layout {
     const char *title;
     const char *alignment;
@@ -137,6 +148,12 @@ static const struct layout {
                          "latest",
                          incident_weight,
                          incident_row},
+    [TABLE_RUNNING] = {"Running tasks",
+                       "rrlrr",
+                       {{"Stage", "Partition", "Of", "Executor", "For"}},
+                       "longest",
+                       running_weight,
+                       running_row},
 };
 
 struct candidate {
@@ -163,7 +180,8 @@ struct report_table report_table_make(struct arena *arena, const struct history 
                              [TABLE_JOBS] = history->jobs.all.count,
                              [TABLE_STAGES] = history->stages.all.count,
                              [TABLE_EXECUTORS] = history->executors.all.count,
-                             [TABLE_INCIDENTS] = history->incidents.count};
+                             [TABLE_INCIDENTS] = history->incidents.count,
+                             [TABLE_RUNNING] = history->running.count};
     const struct layout *layout = &layouts[kind];
     size_t count = counts[kind];
     size_t shown = MIN(count, most_rows);

@@ -9,7 +9,8 @@ enum report_table_kind {
     TABLE_JOBS,
     TABLE_STAGES,
     TABLE_EXECUTORS,
-    TABLE_INCIDENTS
+    TABLE_INCIDENTS,
+    TABLE_RUNNING
 };
 
 struct report_table {

@@ -18,6 +18,7 @@ static const struct {
     [TASK_KIND_FROM_PEER] = {"peer", "read a peer's copy"},
     [TASK_KIND_RECOMPUTED] = {"recomputed", "recomputed a lost or evicted block"},
     [TASK_KIND_FAILED] = {"failed", "failed or lost"},
+    [TASK_KIND_RUNNING] = {"running", "still running"},
 };
 
 /* The tasks that a row has yet to draw, as one bar. */
@@ -71,9 +72,12 @@ static int compare_starts(const void *left, const void *right) {
 
 static void draw_tasks(const struct page *page, const struct logged_executor *executor,
                        size_t top) {
-    size_t count = executor->tasks.count;
-    if (count == 0) return;
-    struct logged_task **tasks = xmemdup(executor->tasks.items, count * sizeof *tasks);
+    size_t count = 0;
+    const struct logged_task **tasks =
+        xcalloc(executor->tasks.count + page->history->running.count + 1, sizeof *tasks);
+    array_each (task, &executor->tasks) tasks[count++] = *task;
+    array_each (running, &page->history->running)
+        if (running->task.executor == executor->id) tasks[count++] = &running->task;
     qsort(tasks, count, sizeof *tasks, compare_starts);
     struct row rows[MOST_ROWS] = {0};
     for (size_t i = 0; i < count; i++) {

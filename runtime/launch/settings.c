@@ -61,9 +61,12 @@ static bool parse_transport(const struct setting *setting, const char *text, voi
     return mpi || strcasecmp(text, "tcp") == 0;
 }
 
+static bool parse_text(const struct setting *setting, const char *text, void *field) {
+    return (size_t)snprintf(field, setting->size, "%s", text) < setting->size;
+}
+
 static bool parse_interface(const struct setting *setting, const char *text, void *field) {
-    return (size_t)snprintf(field, setting->size, "%s", text) < setting->size &&
-           interface_is_valid(text);
+    return parse_text(setting, text, field) && interface_is_valid(text);
 }
 
 /* Made absolute, since other processes may be in other directories. */
@@ -96,6 +99,7 @@ static const struct setting table[] = {
     {"RDD_INTERFACE", FIELD(interface), parse_interface,
      "an interface such as eth0, or a subnet such as 10.1.0.0/16", NULL, 0, 0},
     {"RDD_LOCAL_DIR", FIELD(local_dir), parse_path, "a path of at most 3000 bytes", NULL, 0, 3000},
+    {"RDD_NAME", FIELD(name), parse_text, "a name of at most 255 bytes", NULL, 0, 0},
     {"RDD_EVENT_LOG", FIELD(event_log), parse_path, "a shorter path", NULL, 0, PATH_MAX - 1},
 };
 

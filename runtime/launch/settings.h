@@ -21,6 +21,7 @@ struct settings {
     enum transport_kind transport;
     char interface[64];       /* a name or a subnet; empty: any that works */
     char local_dir[PATH_MAX]; /* empty: each host decides */
+    char name[256];           /* empty: none */
     char event_log[PATH_MAX]; /* empty: none */
 };
 

@@ -176,6 +176,17 @@ Test(report_rules, a_query_on_a_cached_table_is_told_from_the_table) {
     assert_contains(summary(), "group_by on sales [RDD 2]");
 }
 
+Test(report_rules, a_task_is_shown_as_running_until_it_ends) {
+    define(1, 0, "NONE");
+    put("`running`,`time`:70,`tasks`:[{`task`:5,`stage`:3,`rdd`:1,`partition`:2,`executor`:1,"
+        "`seconds`:61},{`task`:6,`stage`:3,`rdd`:1,`partition`:0,`executor`:2,`seconds`:9}]");
+    put("`task_end`,`time`:71,`task`:6,`executor`:2,`outcome`:`ok`");
+    assert_contains(summary(), "3          2  map [RDD 1, job.c:1]         1  62.0 s\n\n");
+    cr_assert_eq(count_occurrences(page(), "<rect class=running"), 1);
+    put("`task_end`,`time`:72,`task`:5,`executor`:1,`outcome`:`lost`");
+    assert_lacks(summary(), "Running tasks");
+}
+
 Test(report_rules, text_from_users_stays_text) {
     const char *text = "<i>'\\u001b[31m\\u009b";
     put("`rdd`,`rdd`:1,`name`:`%s`,`site`:`%s`,`level`:`%s`", text, text, text);

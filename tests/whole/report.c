@@ -77,7 +77,9 @@ Test(report, says_what_piles_up_in_a_loop_and_what_keeps_it) {
 }
 
 Test(report, says_why_a_stage_is_one_task) {
-    const char *summary = summary_of(JOB_RUN(.program = "report", .arguments = LIST("coalesced")));
+    const char *summary = summary_of(JOB_RUN(.program = "report", .arguments = LIST("coalesced"),
+                                             .settings = LIST("RDD_NAME=Nightly merge")));
+    assert_contains(summary, "Nightly merge finished in");
     assert_contains(summary, "with 4 threads available: coalesce [RDD 3, report.c:");
     assert_contains(summary, "Use rdd_repartition instead");
 }
