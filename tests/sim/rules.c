@@ -185,6 +185,10 @@ static bool is_failure_justified(struct world *world, const struct caller *calle
     }
     if (strstr(error, "failed 4 times") && only_bad_disks_are_left(world)) return true;
     if (strstr(error, "failed 4 times: bad luck")) return reads_defect(world, node, DEFECT_FAILS);
+    if (strstr(error, "executors were lost while running")) {
+        world->coverage[SAW_CULPRIT_FOUND]++;
+        return reads_defect(world, node, DEFECT_GETS_KILLED);
+    }
     world->coverage[SAW_CRASH_ATTRIBUTED]++;
     return reads_defect(world, node, DEFECT_CRASHES) && strstr(error, "SIGSEGV");
 }

@@ -23,6 +23,7 @@ struct running {
     struct machine *machine;
     struct model_task *task;
     bool crashed;
+    bool killed;
 };
 
 /* These three return false, as does every function below that has not finished. */
@@ -78,7 +79,8 @@ static bool apply_defect(struct running *running, enum defect defect) {
         return stop(running, TASK_FAILED);
     running->crashed = defect == DEFECT_CRASHES || (defect == DEFECT_CRASHES_AT_FIRST && first);
     running->task->hung = defect == DEFECT_HANGS;
-    return !running->crashed && !running->task->hung;
+    running->killed = defect == DEFECT_GETS_KILLED;
+    return !running->crashed && !running->killed && !running->task->hung;
 }
 
 static bool produce(struct running *running, struct block_id block);
@@ -238,7 +240,7 @@ struct model_task *tasks_find(const struct machine *machine, uint64_t id) {
 }
 
 void tasks_resume(struct world *world, struct machine *machine, uint64_t id) {
-    struct running running = {world, machine, tasks_find(machine, id), false};
+    struct running running = {world, machine, .task = tasks_find(machine, id)};
     struct model_task *task = running.task;
     REQUIRE(world, task, "a task that has ended was resumed");
     if (!task) return;
@@ -246,6 +248,7 @@ void tasks_resume(struct world *world, struct machine *machine, uint64_t id) {
     if (task->cancelled && one_in(world, 2)) task->end.outcome = TASK_CANCELLED;
     if (task->end.outcome || produce(&running, task->head.block) || task->end.outcome)
         finish(world, machine, task);
+    if (running.killed) machine_kill(world, machine, 0);
     if (!running.crashed) return;
     rules_check_crash(world, id);
     machine_kill(world, machine, id);
@@ -254,7 +257,7 @@ void tasks_resume(struct world *world, struct machine *machine, uint64_t id) {
 void tasks_start_waiting(struct world *world, struct machine *machine) {
     for (size_t i = 0; i < MIN(machine->process.tasks.count, machine->threads); i++) {
         struct model_task *task = machine->process.tasks.items[i];
-        if (!task->started) take_time(&(struct running){world, machine, task, false});
+        if (!task->started) take_time(&(struct running){world, machine, .task = task});
         task->started = true;
     }
 }

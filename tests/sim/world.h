@@ -36,6 +36,7 @@ enum defect {
     DEFECT_CRASHES_AT_FIRST,
     DEFECT_FAILS,
     DEFECT_CRASHES,
+    DEFECT_GETS_KILLED, /* with no record, as by the out-of-memory killer */
     DEFECT_HANGS
 };
 
@@ -162,6 +163,7 @@ enum coverage_point {
     SAW_MISMATCH,
     SAW_MISMATCH_REPORTED,
     SAW_CRASH_ATTRIBUTED,
+    SAW_CULPRIT_FOUND,
     SAW_STUCK_TASK_ENDED,
     SAW_NO_EXECUTOR,
     COVERAGE_POINTS
