@@ -1,5 +1,6 @@
 #include "executor/aggregate/totals.h"
 
+#include "executor/task/tracing.h"
 #include "runtime/base/pages.h"
 
 /* About as many as stay in the processor's cache. */
@@ -123,8 +124,10 @@ bool totals_fold(struct totals *totals, struct invocation *function, const uint3
     if (ids && totals->count > CACHED_TOTALS) prefetch_totals(totals, ids, values->count);
     function->batch = values;
     function->handle.record = UINT32_MAX;
-    if (code && code->run)
-        CODE_OF(function, rdd_fold_code)(totals->states, ids, values, &function->handle);
+    for (struct calls_on calls = calls_on(function, values);
+         code && code->run && next_call(&calls);)
+        CODE_OF(function, rdd_fold_code)
+        (totals->states, ids ? ids + calls.first_row : NULL, calls.batch, &function->handle);
     for (uint32_t i = 0; code && !code->run && i < totals->schema.count; i++) {
         rdd_batch column = batch_columns(values, i, 1);
         fold_builtin(function, &totals->schema.types[i], totals->states[i], ids, &column);

@@ -1,6 +1,6 @@
 /* Operators that pass each batch through a user's function: map and its variants, and filter. */
 #include "executor/operators/subset.h"
-#include "executor/task/invocation.h"
+#include "executor/task/tracing.h"
 #include "runtime/plan/parameters.h"
 
 struct mapper {
@@ -19,9 +19,8 @@ struct mapper {
 
 static bool call_map(struct mapper *mapper, const rdd_batch *batch, struct builder *output) {
     struct invocation *invocation = &mapper->invocation;
-    invocation->batch = batch;
-    invocation->handle.record = UINT32_MAX;
-    CODE_OF(invocation, rdd_map_code)(batch, &output->out, &invocation->handle);
+    for (struct calls_on calls = calls_on(invocation, batch); next_call(&calls);)
+        CODE_OF(invocation, rdd_map_code)(calls.batch, &output->out, &invocation->handle);
     return !invocation->handle.stopped;
 }
 
@@ -155,9 +154,12 @@ static bool filter_push(struct sink *sink, const rdd_batch *batch) {
     struct filter *filter = (struct filter *)sink;
     rdd_task *task = &filter->invocation.handle;
     uint32_t kept[BATCH_ROWS];
-    filter->invocation.batch = batch;
-    task->record = UINT32_MAX;
-    uint32_t count = CODE_OF(&filter->invocation, rdd_filter_code)(batch, kept, task);
+    uint32_t count = 0;
+    for (struct calls_on calls = calls_on(&filter->invocation, batch); next_call(&calls);) {
+        uint32_t *rows = kept + count;
+        count += CODE_OF(&filter->invocation, rdd_filter_code)(calls.batch, rows, task);
+        if (calls.first_row) *rows = calls.first_row; /* the call had just that one record */
+    }
     if (!task->stopped && !rows_are_valid(kept, count, batch->count))
         rdd_fail(task, "the filter kept a row that is not in its batch");
     if (task->stopped || count == 0) return !task->stopped;

@@ -104,6 +104,7 @@ void invocation_tear_down(struct invocation *invocation) {
 void invocation_fini(struct invocation *invocation) {
     invocation_tear_down(invocation);
     for (size_t i = 0; i < RDD_MAX_BROADCASTS; i++) node_release(invocation->broadcasts[i]);
+    batch_view_fini(&invocation->traced);
     buffer_fini(&invocation->scratch);
     array_each (memory, &invocation->stray_scratch) free(*memory);
     array_fini(&invocation->stray_scratch);

@@ -10,9 +10,10 @@ struct invocation {
     rdd_task handle;
     const struct step *step;
     const struct function *function;
-    const rdd_batch *batch; /* the current input, so that a failure can name its record */
-    const rdd_input *input; /* replaces `batch` for a function that pulls records */
-    const void *thread;     /* the task's, as rdd__thread gives it */
+    const rdd_batch *batch;   /* the current input, so that a failure can name its record */
+    const rdd_input *input;   /* replaces `batch` for a function that pulls records */
+    const void *thread;       /* the task's, as rdd__thread gives it */
+    struct batch_view traced; /* see tracing.h */
     uint64_t random;
     struct buffer scratch;
     ARRAY(void *) stray_scratch; /* given to other threads, which failed the task by asking */

@@ -9,6 +9,8 @@
 struct crash_note {
     uint64_t task; /* 0 between tasks */
     uint32_t node;
+    uint32_t record_node; /* whose function was given `record`, or 0 */
+    char record[248];     /* as text */
 };
 
 extern _Thread_local volatile struct crash_note crash_note;

@@ -151,7 +151,37 @@ static void slow_record(rdd_context *context, char **arguments) {
     CHECK_OK(context, rdd_count(results) == 40);
 }
 
+/* Division by zero traps on x86-64 only, so this raises the signal itself. */
+static int64_t checked(int64_t n) {
+    if (n == 4321) raise(SIGFPE);
+    return n;
+}
+
+RDD_MAP(crash_in_map, (bytes, name, i64, n), (i64)) { rdd_emit(checked(n)); }
+RDD_FILTER(crash_in_filter, (i64, n)) { return checked(n) % 2; }
+RDD_REDUCE(crash_in_reducer, i64, a, b) { return a + checked(b); }
+RDD_FILTER(fails_three_times, (i64, n)) {
+    if (rdd_attempt(task) < 3) rdd_fail(task, "not yet");
+    return n % 3 == 1;
+}
+
+static void crash_outside(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd *numbers = rdd_range(context, 0, 5000, 1, 1);
+    CHECK_EQUAL(rdd_count(rdd_map(rdd_key_by(numbers, name_of), crash_in_map)), -1);
+    CHECK_ERROR(context, "on the record (4321, 4321)");
+    CHECK_EQUAL(rdd_count(rdd_filter(numbers, crash_in_filter)), -1);
+    CHECK_ERROR(context, "on the record (4321)");
+    CHECK(!rdd_reduce(numbers, crash_in_reducer));
+    CHECK_ERROR(context, "on the record (4321)");
+    /* The attempt that goes a record at a time must give the same answer. */
+    int64_t sum = 0;
+    rdd *kept = rdd_filter(rdd_range(context, 0, 3000, 1, 1), fails_three_times);
+    CHECK_OK(context, rdd_fold(kept, RDD_ONE(i64, &sum), crash_in_reducer));
+    CHECK_EQUAL(sum, 1499500);
+}
+
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(bad_records), SCENARIO(facilities),
-                        SCENARIO(hangs_once), SCENARIO(slow_record));
+                        SCENARIO(hangs_once), SCENARIO(slow_record), SCENARIO(crash_outside));
 }

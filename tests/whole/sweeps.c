@@ -53,3 +53,7 @@ Test(sweeps, the_example_saves_each_result_and_names_each_failure) {
                      "90\tit ran for more than 2 s\n"
                      "111\tit was killed by SIGSEGV (Segmentation fault)\n");
 }
+
+Test(sweeps, a_crash_outside_try_map_shows_its_record) {
+    job_succeeds(SCENARIO("crash_outside", .executors = 1));
+}

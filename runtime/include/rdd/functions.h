@@ -67,6 +67,7 @@ typedef struct rdd_code {
     const rdd_type *const *in;     /* NULL accepts any records */
     const rdd_type *const *second; /* RDD_ZIP's right side, or RDD_GROUP's key */
     const rdd_type *const *out;    /* for a fold, the type of its state */
+    bool per_record;               /* how its input is cut into batches makes no difference to it */
     /* Set in C++, where it calls a hook and turns an exception into a failure of the task. */
     void (*call_hook)(void (*hook)(rdd_task *task), rdd_task *task);
 } rdd_code;
@@ -200,9 +201,11 @@ RDD__BEGIN
     for (uint32_t rdd__row = 0, rdd__count = batch->count; \
          rdd__row < rdd__count && (task->record = rdd__row, !task->stopped); rdd__row++)
 
-#define RDD__DEFINE(name, role, in, second, out) \
+#define RDD__DEFINE(name, role, in, second, out) RDD__DEFINE_AS(name, role, in, second, out, false)
+#define RDD__DEFINE_PER_RECORD(name, role, in, out) RDD__DEFINE_AS(name, role, in, NULL, out, true)
+#define RDD__DEFINE_AS(name, role, in, second, out, per_record) \
     static const rdd_code name##_rdd_code = \
-        {#name, role, (void (*)(void))name##_rdd_run, in, second, out, RDD__HOOK_CALLER}; \
+        {#name, role, (void (*)(void))name##_rdd_run, in, second, out, per_record, RDD__HOOK_CALLER}; \
     RDD__CONSTANT rdd_fn name = {&name##_rdd_code, NULL, 0, {NULL, NULL, NULL, NULL}, {NULL}, 0};
 
 #define RDD__FRAME(out, inputs) rdd__frame rdd__current = {task, rdd__thread(), out, inputs, 0};
@@ -276,9 +279,9 @@ RDD__BEGIN
             name##_body(task, &rdd__current, name##_rdd_emit RDD__NAMED(RDD__ARGUMENT, , IN)); \
             rdd__uneven |= rdd__current.emitted != 1; \
         }) \
-        task->uneven = rdd__uneven; \
+        task->uneven |= rdd__uneven; \
     } \
-    RDD__DEFINE(name, RDD_ROLE_MAP, name##_rdd_in, NULL, name##_rdd_out) \
+    RDD__DEFINE_PER_RECORD(name, RDD_ROLE_MAP, name##_rdd_in, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__EMITS(name) RDD__NAMED(RDD__PARAMETER, , IN))
 
 /* The same, once per `batch`. IN lists types only. */
@@ -305,7 +308,7 @@ RDD__BEGIN
         }) \
         return count; \
     } \
-    RDD__DEFINE(name, RDD_ROLE_FILTER, name##_rdd_in, NULL, NULL) \
+    RDD__DEFINE_PER_RECORD(name, RDD_ROLE_FILTER, name##_rdd_in, NULL) \
     RDD__INLINE bool name##_body(RDD__TASK RDD__NAMED(RDD__PARAMETER, , IN))
 
 /* Writes the rows of `batch` to keep, in rising order, to `kept`, and returns how many. */
@@ -327,7 +330,7 @@ RDD__BEGIN
     static void name##_rdd_run(const rdd_batch *batch, RDD__UNUSED rdd_out *out, rdd_task *task) { \
         RDD__CATCHING(RDD__EACH_RECORD(IN) name##_body(task RDD__NAMED(RDD__ARGUMENT, , IN));) \
     } \
-    RDD__DEFINE(name, RDD_ROLE_MAP, name##_rdd_in, NULL, NULL) \
+    RDD__DEFINE_PER_RECORD(name, RDD_ROLE_MAP, name##_rdd_in, NULL) \
     RDD__INLINE void name##_body(RDD__TASK RDD__NAMED(RDD__PARAMETER, , IN))
 
 #define RDD__STATE_TYPE(T, v) &rdd__type_##T,
@@ -354,7 +357,7 @@ RDD__BEGIN
             RDD__STATE_CLOSE STATE \
         }) \
     } \
-    RDD__DEFINE(name, RDD_ROLE_FOLD, name##_rdd_in, NULL, name##_rdd_out) \
+    RDD__DEFINE_PER_RECORD(name, RDD_ROLE_FOLD, name##_rdd_in, name##_rdd_out) \
     RDD__INLINE void name##_body(RDD__TASK RDD__STATE_PARAMETER STATE \
                                  RDD__NAMED(RDD__PARAMETER, , IN))
 
