@@ -14,6 +14,7 @@ typedef ARRAY(struct waiter) waiter_list;
 
 struct claim {
     struct block_id block;
+    uint32_t epoch;
     struct claimant *owner;
     LIST_ENTRY(claim) link;
     waiter_list waiters;
@@ -56,11 +57,12 @@ static struct claimant *claimant_for(struct claims *claims, const struct attempt
     return claimant;
 }
 
-static void begin_claim(struct claims *claims, struct claimant *owner, struct block_id block) {
+static void begin_claim(struct claims *claims, struct claimant *owner,
+                        const struct locate_block *request) {
     struct claim *claim = xmalloc(sizeof *claim);
-    *claim = (struct claim){.block = block, .owner = owner};
+    *claim = (struct claim){.block = request->block, .epoch = request->epoch, .owner = owner};
     LIST_INSERT_HEAD(&owner->claims, claim, link);
-    map_put(&claims->by_block, key_of(block), claim);
+    map_put(&claims->by_block, key_of(claim->block), claim);
 }
 
 static void end_claim(struct claims *claims, struct claim *claim) {
@@ -94,7 +96,12 @@ static bool claim_or_wait(struct core *core, struct waiter waiter) {
     struct claimant *claimant = claimant_for(core->claims, attempt);
     struct claim *claim = map_get(&core->claims->by_block, key_of(request->block));
     ASSERT(!claimant->awaited);
-    if (!claim) begin_claim(core->claims, claimant, request->block);
+    /* The RDD has been unpersisted since that claim began, so its block will not be kept. */
+    if (claim && claim->epoch != request->epoch) {
+        end_claim(core->claims, claim);
+        claim = NULL;
+    }
+    if (!claim) begin_claim(core->claims, claimant, request);
     if (!claim || !may_wait(claimant, claim)) return false;
     claimant->awaited = claim;
     array_push(&claim->waiters, waiter);
@@ -119,7 +126,8 @@ void claims_locate_block(struct core *core, struct peer caller, const struct mes
 void claims_receive_report(struct core *core, struct peer sender,
                            const struct block_report *report) {
     struct claim *claim = map_get(&core->claims->by_block, key_of(report->block));
-    if (!claim || (report->event != BLOCK_COMPUTED && report->event != BLOCK_COPIED)) return;
+    if (!claim || claim->epoch != report->epoch) return;
+    if (report->event != BLOCK_COMPUTED && report->event != BLOCK_COPIED) return;
     const struct block_entry *entry = directory_entry(core, report->block);
     /* If the owner kept no copy but made replicas, the claim lasts until one of them is reported.
      */
@@ -148,8 +156,11 @@ void claims_drop_attempt(struct core *core, uint64_t attempt) {
 }
 
 void claims_advance(struct core *core) {
-    array_each (waiter, &core->claims->woken)
-        if (membership_find(core, waiter->caller))
-            claims_locate_block(core, waiter->caller, &waiter->call);
+    /* The list may grow meanwhile. */
+    for (size_t i = 0; i < core->claims->woken.count; i++) {
+        struct waiter waiter = core->claims->woken.items[i];
+        if (membership_find(core, waiter.caller))
+            claims_locate_block(core, waiter.caller, &waiter.call);
+    }
     core->claims->woken.count = 0;
 }
