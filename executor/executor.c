@@ -4,6 +4,7 @@
 
 #include "executor/blocks/blocks.h"
 #include "executor/definitions.h"
+#include "executor/task/globals.h"
 #include "executor/task/invocation.h"
 #include "executor/task/threads.h"
 #include "runtime/base/clock.h"
@@ -126,6 +127,7 @@ static int await_stop(struct executor_state *state) {
 static void state_free(struct executor_state *state) {
     task_threads_free(state->threads);
     block_service_free(state->executor.blocks);
+    executor_globals_free(state->executor.globals);
     definitions_free(state->executor.definitions);
     free(state);
 }
@@ -143,6 +145,7 @@ int executor_serve(const struct executor_start *start) {
         .status = -1,
     };
     state->executor.blocks = block_service_new(&state->executor, start->scratch);
+    state->executor.globals = executor_globals_new();
     state->threads = task_threads_new(&state->executor, start->settings->threads);
     transport_start(start->transport, &state->receiver,
                     start->settings->heartbeat_timeout / HEARTBEATS_PER_TIMEOUT);

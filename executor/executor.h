@@ -11,6 +11,7 @@ struct executor {
     uint64_t working_memory; /* see struct welcome */
     struct definitions *definitions;
     struct block_service *blocks;
+    struct executor_globals *globals;
 };
 
 executor_entry executor_serve;

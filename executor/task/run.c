@@ -1,6 +1,6 @@
 /* Runs a task from start to end. The rows of a result are streamed to the driver as they are
  * made, and MSG_TASK_END follows with the outcome, the metrics and the accumulator updates. */
-#include "executor/task/task.h"
+#include "executor/task/globals.h"
 #include "runtime/base/clock.h"
 #include "runtime/launch/crash.h"
 #include "runtime/launch/output.h"
@@ -57,11 +57,13 @@ void task_run(struct task *task) {
     uint64_t start = clock_now();
     struct accumulator_updates updates = {0};
     struct result result = {.sink = {.push = result_push}, .task = task};
-    struct step root = {.task = task, .updates = &updates};
+    struct step root = {.task = task, .updates = &updates, .globals = task->head.globals};
+    task_globals_begin(task);
     crash_note.task = task->head.id;
     if (task_stopped(task) || !step_produce(&root, task->head.block, &result.sink))
         task_fail(task, TASK_FAILED, "the task stopped before its end");
     crash_note.task = 0;
+    task_globals_end(task);
     task->end.nanoseconds = clock_now() - start;
     report_end(task, &result, &updates);
     buffer_fini(&result.rows);

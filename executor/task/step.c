@@ -4,6 +4,7 @@
  * being stored. */
 #include "executor/blocks/blocks.h"
 #include "executor/task/cursor.h"
+#include "executor/task/globals.h"
 #include "runtime/base/clock.h"
 #include "runtime/launch/crash.h"
 
@@ -43,22 +44,49 @@ bool task_stopped(struct task *task) {
     return has_failed(task);
 }
 
+/* The version that must be held while the step runs, or 0 if any will do. */
+static uint32_t needed_globals(const struct step *step) {
+    return step->node && node_has_function(step->node) ? step->globals : 0;
+}
+
+/* Runs `produce` holding that version of the globals, and then takes up the former one again. */
+static bool run_holding(uint32_t version, operator_function *produce, const struct step *step,
+                        struct sink *sink) {
+    uint32_t former = step->task->held_globals;
+    bool complete = task_hold_globals(step->task, version) && produce(step, sink);
+    return task_hold_globals(step->task, former) && complete;
+}
+
 bool step_compute(const struct step *step, struct sink *sink) {
-    return OPERATOR_FUNCTIONS[step->node->op](step, sink) && !task_stopped(step->task);
+    uint32_t version = needed_globals(step) ? step->globals : step->task->held_globals;
+    return run_holding(version, OPERATOR_FUNCTIONS[step->node->op], step, sink) &&
+           !task_stopped(step->task);
 }
 
 /* Sits between each producer and its consumer. It stops the flow when the task stops, records
- * which node is running in case of a crash, and measures the producer's time without the
- * consumer's. */
+ * which node is running in case of a crash, gives each its version of the globals, and measures
+ * the producer's time without the consumer's. */
 struct meter {
     struct sink sink;
     struct sink *consumer;
     struct task *task;
     uint32_t consumer_node;
+    uint32_t consumer_globals; /* 0 if any will do */
+    uint32_t batches;
     bool measuring;
     uint64_t resumed;
     struct node_metrics metrics;
 };
+
+static bool push_with_globals(struct meter *meter, const rdd_batch *batch) {
+    if (!meter->consumer_globals) return meter->consumer->push(meter->consumer, batch);
+    uint32_t former = meter->task->held_globals;
+    bool wanted = task_hold_globals(meter->task, meter->consumer_globals) &&
+                  meter->consumer->push(meter->consumer, batch);
+    /* With the check at its end, even a job of one task shows a variable that keeps changing. */
+    if (++meter->batches == 1) task_check_global_writes(meter->task);
+    return task_hold_globals(meter->task, former) && wanted;
+}
 
 static bool meter_push(struct sink *sink, const rdd_batch *batch) {
     struct meter *meter = (struct meter *)sink;
@@ -69,7 +97,7 @@ static bool meter_push(struct sink *sink, const rdd_batch *batch) {
         meter->metrics.nanoseconds += clock_now() - meter->resumed;
     }
     crash_note.node = meter->consumer_node;
-    bool wanted = meter->consumer->push(meter->consumer, batch);
+    bool wanted = push_with_globals(meter, batch);
     crash_note.node = meter->metrics.block.node;
     if (meter->measuring) meter->resumed = clock_now();
     return wanted;
@@ -84,6 +112,7 @@ bool step_produce(const struct step *consumer, struct block_id block, struct sin
         .consumer = sink,
         .task = task,
         .consumer_node = consumer->node ? consumer->node->id : 0,
+        .consumer_globals = needed_globals(consumer),
         .measuring = node->level != RDD_NONE || task->executor->settings->event_log[0],
         .metrics = {.block = block, .access = RDD_COMPUTED},
     };
@@ -92,12 +121,15 @@ bool step_produce(const struct step *consumer, struct block_id block, struct sin
                         .partition = block.partition,
                         .updates = consumer->updates,
                         .access = &meter.metrics.access,
+                        .globals = node_globals(node, consumer->globals),
                         .depth = consumer->depth + 1,
                         .sketching = consumer->sketching,
                         .interleaved = consumer->interleaved};
     if (meter.measuring) meter.resumed = clock_now();
     crash_note.node = node->id;
-    bool complete = (node->level != RDD_NONE ? persisted_read : step_compute)(&step, &meter.sink);
+    /* Reading a block may wait for the task that computes it, which may need another version. */
+    bool complete = node->level != RDD_NONE ? run_holding(0, persisted_read, &step, &meter.sink)
+                                            : step_compute(&step, &meter.sink);
     crash_note.node = meter.consumer_node;
     if (meter.measuring) {
         meter.metrics.nanoseconds += clock_now() - meter.resumed;

@@ -20,7 +20,8 @@ struct task {
     atomic_bool cancelled;
     /* The message of a failure that one of a function's own threads raised, or NULL. */
     _Atomic(char *) other_thread_failure;
-    struct task_end end; /* `outcome` stays TASK_SUCCEEDED until something fails */
+    atomic_uint held_globals; /* see task_hold_globals */
+    struct task_end end;      /* `outcome` stays TASK_SUCCEEDED until something fails */
     struct error error;
     ARRAY(struct node_metrics) metrics;
     struct map computed_blocks; /* that it has stored and is reading back; see persisted.c */
@@ -35,6 +36,7 @@ struct step {
     /* Those of the nearest persisted block, map output or result downstream. */
     struct accumulator_updates *updates;
     rdd_access *access; /* RDD_COMPUTED, unless the block layer says otherwise */
+    uint32_t globals;   /* the version of the program's globals that its functions see */
     uint32_t depth;     /* how many steps lie below it on this stack */
     bool sketching;     /* only a sparse sample is wanted, so a source may skip records */
     bool interleaved;   /* an operator downstream reads another input between batches of this one */

@@ -33,20 +33,23 @@ void crash_thread_fini(void) {
 }
 
 /* Only the first thread to crash returns. */
-static void record(int cause, int exit_status, bool own_fault) {
+static void record(int cause, int exit_status, bool own_fault, const void *address) {
     int none = 0;
     alarm(ON_CRASH_SECONDS);
     if (!atomic_compare_exchange_strong(&watch.report->signal, &none, cause))
         for (;;) pause();
     watch.report->exit_status = exit_status;
     if (own_fault) watch.report->note = crash_note;
+    watch.report->address = (uintptr_t)address;
     watch.on_crash();
 }
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context) {
     (void)context;
     bool sent_by_another = info->si_code <= 0 && info->si_pid != watch.pid;
-    if (getpid() == watch.pid) record(number, 0, !sent_by_another);
+    bool bad_access = info->si_code > 0 && (number == SIGSEGV || number == SIGBUS);
+    if (getpid() == watch.pid)
+        record(number, 0, !sent_by_another, bad_access ? info->si_addr : NULL);
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -55,7 +58,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
 static void on_exit_call(int status, void *unused) {
     (void)unused;
     if (watch.is_over) return;
-    if (getpid() == watch.pid) record(CRASH_BY_EXIT, status, true);
+    if (getpid() == watch.pid) record(CRASH_BY_EXIT, status, true, NULL);
     _exit(getpid() == watch.pid ? 1 : status);
 }
 

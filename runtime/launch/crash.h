@@ -23,6 +23,7 @@ void crash_thread_fini(void);
 struct crash_report {
     atomic_int signal; /* the fatal one, or CRASH_BY_EXIT */
     int exit_status;
+    uintptr_t address; /* that a bad memory access touched, or 0 */
     struct crash_note note;
 };
 

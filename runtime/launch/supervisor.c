@@ -129,7 +129,8 @@ static void report_death(struct supervisor *supervisor, int status) {
                                      .died = {.incarnation = supervisor->incarnation,
                                               .restarting = !supervisor->leaving,
                                               .task = note.task,
-                                              .node = note.node},
+                                              .node = note.node,
+                                              .address = supervisor->record->crash.address},
                                      .payload = {reason.message, strlen(reason.message)}});
     uint64_t now = clock_now();
     if (note.task || now - supervisor->started > SHORT_LIFE) supervisor->restart_delay = 0;

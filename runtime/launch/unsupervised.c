@@ -2,6 +2,7 @@
  * rank but the first is an executor itself, with no supervisor. */
 #include "runtime/launch/modes.h"
 
+#include "runtime/base/clock.h"
 #include "runtime/launch/mpi_session.h"
 #include "runtime/net/mpi_transport.h"
 
@@ -14,6 +15,7 @@
 static struct {
     const struct executor_setup *setup;
     struct exit_record *record;
+    struct transport *transport;
     int streams[2]; /* the launcher's standard output and error */
 } executor;
 
@@ -30,14 +32,22 @@ static void report_own_crash(void) {
     exit_record_describe(executor.record, W_EXITCODE(0, SIGKILL), &reason);
     dprintf(executor.streams[1], "rdd: executor %u on %s %s\n", executor.setup->assignment.executor,
             executor.setup->host.name, reason.message);
+    /* The driver may know whose pointer that was. It needs a moment, before the launcher ends it.
+     */
+    const struct crash_report *crash = &executor.record->crash;
+    if (!crash->address || !crash->note.node) return;
+    struct died died = {.node = crash->note.node, .address = crash->address};
+    transport_send(executor.transport, DRIVER, &(struct message){.kind = MSG_DIED, .died = died});
+    nanosleep(&(struct timespec){.tv_nsec = 250 * MILLISECOND}, NULL);
 }
 
 void unsupervised_serve(struct executor_setup *setup) {
     executor.setup = setup;
     executor.record = exit_record_new();
     for (int i = 0; i < 2; i++) executor.streams[i] = fcntl(i + 1, F_DUPFD_CLOEXEC, 0);
+    executor.transport = mpi_transport_new();
     int status = setup_serve(
-        setup, &(struct incarnation){1, mpi_transport_new(), executor.record, report_own_crash});
+        setup, &(struct incarnation){1, executor.transport, executor.record, report_own_crash});
     for (int i = 0; i < 2; i++) dup2(executor.streams[i], i + 1);
     output_salvage(executor.record->streams, print_directly, NULL);
     if (status == 0) MPI_Finalize();

@@ -50,6 +50,7 @@ enum message_kind {
     MSG_LOCATE_MAPS,  /* node; reply: the holder of each map output, or REPLY_MISSING */
     MSG_PLACE_BLOCK,  /* block_id; reply: peers that could take a copy, best first */
     MSG_READ_INPUT,   /* read_input; reply: input_batch, and the packed batch if there is one */
+    MSG_READ_GLOBALS, /* read_globals; reply: globals_patches, with the patches as its payload */
     MSG_FETCH_NODE,   /* node; a MSG_DEFINE precedes the reply, unless that is REPLY_MISSING */
 
     /* Supervisor to driver, and back. */
@@ -101,6 +102,9 @@ struct task_head {
     struct block_id block; /* an OP_SHUFFLE_WRITE stores it; any other node's rows are sent back */
     uint32_t attempt;
     uint32_t stage; /* the low bits of its id */
+    uint32_t
+        globals; /* the version that its action captured; 0 for a map task, whose node has one */
+    uint32_t unused;
 };
 
 enum task_outcome {
@@ -164,9 +168,10 @@ struct block_report {
 struct died {
     uint32_t incarnation;
     uint32_t restarting;
-    uint64_t task; /* that crashed, or 0 if none is to blame */
-    uint32_t node; /* whose function was running */
-    uint32_t unused;
+    uint64_t task;        /* that crashed, or 0 if none is to blame */
+    uint32_t node;        /* whose function was running */
+    uint32_t would_recur; /* the engine sets this if no retry can help */
+    uint64_t address;     /* that a bad memory access touched, or 0 */
 };
 
 struct repair {
@@ -199,6 +204,17 @@ struct read_input {
 
 struct input_batch {
     uint32_t is_last;
+};
+
+/* The arguments and the result of globals_patches. */
+struct read_globals {
+    uint32_t from;
+    uint32_t to;
+    uint32_t cursor;
+};
+
+struct globals_patches {
+    uint32_t cursor;
 };
 
 struct read_block {
@@ -270,6 +286,8 @@ struct message {
         struct block_location block_location;
         struct read_input read_input;
         struct input_batch input_batch;
+        struct read_globals read_globals;
+        struct globals_patches globals_patches;
         struct read_block read_block;
         struct block_summary block_summary;
         struct put_block put_block;
