@@ -10,7 +10,3 @@ rdd_broadcast *rdd_broadcast_new(rdd_context *context, const void *data, size_t 
     handle->broadcast->handle = handle;
     return handle->broadcast;
 }
-
-void rdd_broadcast_release(rdd_broadcast *broadcast) {
-    if (broadcast) rdd_release(broadcast->handle);
-}

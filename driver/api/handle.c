@@ -225,7 +225,7 @@ static void release_and_unlock(rdd_context *context, struct handles *pending) {
     array_fini(&pending->list);
 }
 
-void rdd_release(rdd *source) {
+void handle_release(rdd *source) {
     if (!source) return;
     rdd_context *context = source->context;
     struct handles pending = {0};
@@ -234,7 +234,7 @@ void rdd_release(rdd *source) {
     release_and_unlock(context, &pending);
 }
 
-rdd *rdd_retain(rdd *source) {
+rdd *handle_retain(rdd *source) {
     pthread_mutex_lock(&source->context->lock);
     source->references++;
     pthread_mutex_unlock(&source->context->lock);
@@ -276,8 +276,7 @@ void handle_own_folder(rdd *handle, const char *folder) {
     pthread_mutex_unlock(&handle->context->lock);
 }
 
-/* Gives `made` its source line, and the same line to the intermediate RDDs of the same call. */
-rdd *rdd__at(rdd *made, const char *file, int line) {
+void handle_set_site(rdd *made, const char *file, int line) {
     const char *slash = strrchr(file, '/');
     char site[256];
     snprintf(site, sizeof site, "%s:%d", slash ? slash + 1 : file, line);
@@ -303,5 +302,4 @@ rdd *rdd__at(rdd *made, const char *file, int line) {
     }
     pthread_mutex_unlock(&made->context->lock);
     array_fini(&pending.list);
-    return made;
 }

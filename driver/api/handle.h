@@ -59,6 +59,13 @@ rdd *handle_new_child(rdd *parent, struct rdd_spec spec);
 /* A handle that carries an error, which the first action on it reports. */
 rdd *handle_error(rdd_context *context, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+/* The library's own references. rdd_retain and rdd_release are for the program's; see scope.h. */
+rdd *handle_retain(rdd *source);
+void handle_release(rdd *source);
+#define rdd_retain handle_retain
+#define rdd_release handle_release
+/* Gives `made` its source line, and the same line to the intermediate RDDs of the same call. */
+void handle_set_site(rdd *made, const char *file, int line);
 /* The current version of its node, retained. */
 const struct node *handle_node(rdd *handle);
 /* Makes `handle` a source with this operator and these parameters, and releases its parents. Its

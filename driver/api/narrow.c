@@ -2,6 +2,7 @@
 
 #include "driver/api/functions.h"
 #include "driver/api/results.h"
+#include "driver/api/scope.h"
 #include "driver/api/sources.h"
 
 #include <math.h>
@@ -101,7 +102,7 @@ void rdd_random_split(rdd *source, const double *weights, uint32_t count, uint64
                                           false};
         before += weights[i];
         if (total > 0 && isfinite(total))
-            parts[i] = sample_by(source, "random_split", share);
+            parts[i] = scope_adopt(sample_by(source, "random_split", share));
         else
             parts[i] = handle_error(source->context, "random_split: weights must be finite, not "
                                                      "negative, and not all zero");

@@ -95,6 +95,13 @@ RDD_API rdd *rdd_set_name(rdd *source, const char *name);
 RDD_API const char *rdd_name(rdd *source);
 RDD_API void rdd_print_lineage(rdd *source, FILE *stream);
 
+/* Ending a scope releases each RDD and broadcast that its thread made since it began, unless the
+ * program has released it already. rdd_retain keeps an RDD past the end. Scopes nest, and ending
+ * one also ends those inside it. */
+typedef struct rdd_scope rdd_scope;
+RDD_API rdd_scope *rdd_scope_begin(rdd_context *context);
+RDD_API void rdd_scope_end(rdd_scope *scope);
+
 /* ---- Narrow transformations ---- */
 
 /* `fn` emits exactly one record for each it gets. */

@@ -1,15 +1,21 @@
-/* Notes the source line that made each RDD, for error messages and the report. Part of <rdd.h>. */
+/* Notes the source line that made each RDD, for error messages and the report, and adds the RDD to
+ * the current scope. Part of <rdd.h>. */
 #ifndef RDD_SITES_H
 #define RDD_SITES_H
 
+#include "functions.h"
 #include "storage.h"
 
 RDD__BEGIN
 RDD_API rdd *rdd__at(rdd *made, const char *file, int line);
+RDD_API rdd_broadcast *rdd__scoped_broadcast(rdd_broadcast *made);
 RDD__END
 
 #ifndef RDD__LIBRARY
 #define RDD__HERE(call) rdd__at(call, __FILE__, __LINE__)
+#define rdd_broadcast_new(...) rdd__scoped_broadcast(rdd_broadcast_new(__VA_ARGS__))
+#define rdd_table_cached_rdd(...) rdd__at(rdd_table_cached_rdd(__VA_ARGS__), NULL, 0)
+#define rdd_table_to_rdd(...) rdd__at(rdd_table_to_rdd(__VA_ARGS__), NULL, 0)
 #define rdd_parallelize(...) RDD__HERE(rdd_parallelize(__VA_ARGS__))
 #define rdd_parallelize_pairs(...) RDD__HERE(rdd_parallelize_pairs(__VA_ARGS__))
 #define rdd_parallelize_batch(...) RDD__HERE(rdd_parallelize_batch(__VA_ARGS__))
