@@ -7,8 +7,10 @@ function(rdd_layer name)
   set_target_properties(rdd_${name} PROPERTIES
     POSITION_INDEPENDENT_CODE ON
     C_VISIBILITY_PRESET hidden
+    INTERPROCEDURAL_OPTIMIZATION OFF
     ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/layers)
-  target_compile_options(rdd_${name} PRIVATE -fno-semantic-interposition -fno-common
+  target_compile_options(rdd_${name} PRIVATE -fno-semantic-interposition
+    -fno-lto # librdd.a hides names by editing machine code (Libraries.cmake) -fno-common
     -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=) # assertions name files from the top of the tree
   target_compile_definitions(rdd_${name} PRIVATE RDD__LIBRARY)
   target_link_libraries(rdd_${name} PUBLIC ${LAYER_USES})

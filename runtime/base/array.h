@@ -34,7 +34,7 @@ static inline void *array_grown(void *items, size_t *capacity, size_t wanted, si
 #define array_fini(array) (free((array)->items), (void)memset(array, 0, sizeof *(array)))
 /* Declares `item` as a pointer to each item. */
 #define array_each(item, array)                              \
-    for (__typeof__(&*(array)->items) item = (array)->items; \
+    for (__typeof__(*(array)->items) *item = (array)->items; \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 /* The number of leading items for which `before` holds, by binary search. `before` sees `item`, a
  * pointer to one of them. */

@@ -29,8 +29,7 @@ static void detach_from_launcher(void) {
     if (child) _exit(!await_readable(ends[0], NO_DEADLINE));
     setsid();
     for (int stream = 0; stream <= STDERR_FILENO; stream++) redirect_to_null(stream);
-    /* MPICH's mpirun waits for this socket to close. */
-    if (number_in_variable("PMI_FD")) close((int)number_in_variable("PMI_FD"));
+    close_inherited_channels();
     close(ends[1]);
 }
 

@@ -54,10 +54,11 @@ static struct launcher mpirun_for(const struct run_request *request, const char 
 /* ---- Slurm ---- */
 
 /* The step takes all the cores that the job has on each node, whatever sbatch was told about tasks.
- * A range of nodes lets it start when some of the allocation's have already failed. */
+ * The variables that count nodes are removed too, since they go stale when a node fails. */
 static void plan_srun(struct launchers *launchers, const struct run_request *request) {
     struct launcher srun = {0};
-    ADD(&srun, "env", "-u", "SLURM_NTASKS", "-u", "SLURM_NPROCS", "-u", "SLURM_NTASKS_PER_NODE");
+    ADD(&srun, "env", "-u", "SLURM_NTASKS", "-u", "SLURM_NPROCS", "-u", "SLURM_NTASKS_PER_NODE",
+        "-u", "SLURM_NNODES", "-u", "SLURM_JOB_NUM_NODES");
     ADD(&srun, "srun", "--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--mpi=none", "--overlap",
         "--whole", "--cpu-bind=none", "--export=ALL", "--input=none");
     uint32_t executors = executors_asked_for(request);

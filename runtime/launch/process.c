@@ -11,16 +11,20 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static const char *const internal_names[] = {SUPERVISOR_VARIABLE, RUN_VARIABLE, JOIN_VARIABLE};
+
+typedef ARRAY(int) descriptor_array;
 
 /* Copies, since main may change any of these before it calls rdd_start. */
 static struct {
     char **arguments;
     char **environment; /* with a free first entry */
     char *directory;
+    descriptor_array channels; /* see close_inherited_channels */
     char *internal[COUNT_OF(internal_names)];
 } origin;
 
@@ -30,6 +34,31 @@ static char **copy_strings(char **strings, size_t lead) {
     char **copy = xcalloc(lead + count + 1, sizeof *copy);
     for (size_t i = 0; i < count; i++) copy[lead + i] = xstrdup(strings[i]);
     return copy;
+}
+
+/* Those above the standard three. */
+static descriptor_array open_descriptors(void) {
+    descriptor_array descriptors = {0};
+    DIR *listing = opendir("/proc/self/fd");
+    if (!listing) return descriptors;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor > STDERR_FILENO && descriptor != dirfd(listing))
+            array_push(&descriptors, descriptor);
+    }
+    closedir(listing);
+    return descriptors;
+}
+
+static void remember_channels(void) {
+    descriptor_array descriptors = open_descriptors();
+    array_each (each, &descriptors) {
+        struct stat status;
+        if (fcntl(*each, F_GETFD) == 0 && fstat(*each, &status) == 0 &&
+            (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
+            array_push(&origin.channels, *each);
+    }
+    array_fini(&descriptors);
 }
 
 /* glibc gives constructors the arguments of main. */
@@ -43,6 +72,7 @@ __attribute__((constructor(101))) static void remember_origin(int argc, char **a
     }
     const char *socket = inherited(SUPERVISOR_VARIABLE);
     if (socket) fcntl((int)strtol(socket, NULL, 10), F_SETFD, FD_CLOEXEC);
+    if (inherited(JOIN_VARIABLE)) remember_channels();
     origin.arguments = copy_strings(argv, 0);
     origin.environment = copy_strings(environ, 1);
     origin.directory = getcwd(NULL, 0);
@@ -119,14 +149,14 @@ void redirect_to_null(int descriptor) {
 }
 
 void close_others(int kept) {
-    DIR *open_files = opendir("/proc/self/fd");
-    if (!open_files) return;
-    for (struct dirent *entry; (entry = readdir(open_files));) {
-        int descriptor = (int)strtol(entry->d_name, NULL, 10);
-        if (descriptor > STDERR_FILENO && descriptor != kept && descriptor != dirfd(open_files))
-            close(descriptor);
-    }
-    closedir(open_files);
+    descriptor_array descriptors = open_descriptors();
+    array_each (each, &descriptors)
+        if (*each != kept) close(*each);
+    array_fini(&descriptors);
+}
+
+void close_inherited_channels(void) {
+    array_each (each, &origin.channels) redirect_to_null(*each);
 }
 
 static void do_nothing(int number) { (void)number; }

@@ -13,6 +13,9 @@ void process_name(const char *role, uint32_t executor);
 void redirect_to_null(int descriptor);
 /* Closes every descriptor above the standard three, except `kept`. */
 void close_others(int kept);
+/* Closes the other pipes and sockets that a launcher of rdd run left open. MPICH's waits for them.
+ */
+void close_inherited_channels(void);
 /* Unlike SIG_IGN, this does not pass on to the commands that the process starts. */
 void ignore_signals(const int *numbers, size_t count);
 /* Copies what a child wrote to `file` to standard error. */

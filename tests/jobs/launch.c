@@ -153,6 +153,27 @@ static void interrupt(rdd_context *context, char **arguments) {
         CHECK_EQUAL(sum_of(context, pairs), (int64_t)MANY_RECORDS * (MANY_RECORDS - 1) / 2);
 }
 
+RDD_MAP(scramble, (i64, number), (i64, i64)) {
+    rdd_emit((int64_t)((uint64_t)number * 0x9e3779b97f4a7c15U), number);
+}
+
+/* Sorts that many records of 16 bytes. */
+static void sort(rdd_context *context, char **arguments) {
+    int64_t count = strtoll(arguments[0], NULL, 10);
+    rdd *pairs = rdd_map(rdd_range(context, 0, count, 1, PARTITIONS), scramble);
+    CHECK_EQUAL(sum_of(context, rdd_sort_by_key(pairs, RDD_ASCENDING, 0)), count * (count - 1) / 2);
+}
+
+static void announce_signal(int number) {
+    static const char line[] = "the handler ran\n";
+    if (number == SIGUSR1 && write(STDOUT_FILENO, line, sizeof line - 1) < 0) abort();
+}
+
+static void handle_sigusr1(rdd_context *context, char **arguments) {
+    signal(SIGUSR1, announce_signal);
+    follow_input(context, arguments);
+}
+
 /* What careless programs do before rdd_start. */
 static void misbehave(char **argv) {
     puts("early output");
@@ -167,8 +188,9 @@ int main(int argc, char **argv) {
     const char *scenario = argc > 1 ? argv[1] : "";
     if (strcmp(scenario, "inherit") == 0) misbehave(argv);
     if (strcmp(scenario, "read_first") == 0) CHECK_THAT(getchar() != EOF, "there is no input");
-    rdd_set("RDD_MEMORY", "100M");
+    if (strcmp(argv[argc - 1], "defaults") != 0) rdd_set("RDD_MEMORY", "100M");
     return RUN_SCENARIO(argc, argv, SCENARIO(inherit), SCENARIO(print_many), SCENARIO(crash),
                         SCENARIO(leave), SCENARIO(hang), SCENARIO(describe), SCENARIO(follow_input),
-                        SCENARIO(flood), SCENARIO(interrupt));
+                        SCENARIO(flood), SCENARIO(interrupt), SCENARIO(sort),
+                        SCENARIO(handle_sigusr1));
 }

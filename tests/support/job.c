@@ -320,11 +320,6 @@ void job_close_input(struct job *job) {
     job->input = -1;
 }
 
-bool job_mpirun_is_version_5(void) {
-    struct job *job = JOB_RUN(.program = job_mpirun(), .arguments = LIST("--version"));
-    return strstr(job_output(job), ") 5.") != NULL;
-}
-
 const char *job_scratch(const struct job *job) { return job->paths.scratch; }
 const char *job_event_log(const struct job *job) { return job->paths.event_log; }
 

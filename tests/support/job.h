@@ -94,7 +94,9 @@ const char *job_mode_name(enum job_mode mode);
 /* The path that `program` in the options stands for. */
 const char *job_program(const char *name);
 const char *job_mpirun(void);
+/* These describe the MPI that the tests were built with: Open MPI 5, or MPICH. */
 bool job_mpirun_is_version_5(void);
+bool job_mpirun_is_mpich(void);
 /* Programs carry a sanitizer, so their memory use says nothing about the library's. */
 bool jobs_are_sanitized(void);
 

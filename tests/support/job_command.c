@@ -1,6 +1,7 @@
 #include "support/job_command.h"
 
 #include <libgen.h>
+#include <mpi.h>
 #include <unistd.h>
 
 const char *job_mode_name(enum job_mode mode) {
@@ -22,6 +23,13 @@ const char *job_mpirun(void) {
     return chosen ? chosen : MPIRUN;
 }
 
+#ifndef OMPI_MAJOR_VERSION
+#define OMPI_MAJOR_VERSION 0
+#endif
+
+bool job_mpirun_is_version_5(void) { return OMPI_MAJOR_VERSION >= 5; }
+bool job_mpirun_is_mpich(void) { return OMPI_MAJOR_VERSION == 0; }
+
 bool jobs_are_sanitized(void) { return test_read(build_path("tests/sanitizers"))[0] > ' '; }
 
 static void add(word_list *list, const char *const *words) {
@@ -40,7 +48,8 @@ word_list job_command_words(const struct job_options *options) {
             add(&words, LIST(job_program("rdd"), "run"));
         else
             add(&words, LIST(job_mpirun(), "--bind-to", "none"));
-        add(&words, LIST("-n", test_format("%u", executor_count(options) + 1), "--oversubscribe"));
+        add(&words, LIST("-n", test_format("%u", executor_count(options) + 1)));
+        if (!job_mpirun_is_mpich()) array_push(&words, "--oversubscribe");
         add(&words, options->launcher_options);
     }
     array_push(&words, job_program(options->program));
@@ -51,7 +60,8 @@ word_list job_command_words(const struct job_options *options) {
 
 static void unset_inherited(word_list *settings) {
     for (char **entry = environ; *entry; entry++)
-        if (strncmp(*entry, "RDD_", 4) == 0 || strncmp(*entry, "BXFI_", 5) == 0)
+        if (strncmp(*entry, "RDD_", 4) == 0 || strncmp(*entry, "BXFI_", 5) == 0 ||
+            strncmp(*entry, "SLURM_", 6) == 0)
             array_push(settings, test_format("%.*s", (int)strcspn(*entry, "="), *entry));
 }
 
@@ -69,11 +79,14 @@ static void add_sanitizer_options(word_list *settings, const char *log) {
                          common, source_path("tests/support/threads.supp"))));
 }
 
-/* Open MPI stays on loopback, and skips probing for fabrics, which takes most of its start-up. */
+/* MPI stays on loopback, and skips probing for fabrics, which takes most of its start-up. Open MPI
+ * 5's daemons refuse to, so CI runs its tests inside support/cluster. */
 static void add_launcher_options(word_list *settings) {
     add(settings, LIST("OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
                        "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=^ofi,openib,uct,usnic",
                        "OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_include=lo"));
+    add(settings, LIST("PRTE_ALLOW_RUN_AS_ROOT=1", "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM=1"));
+    add(settings, LIST("HYDRA_IFACE=lo", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo", "UCX_TLS=self,sm"));
     const char *folder = dirname(test_format("%s", job_mpirun()));
     array_push(settings, test_format("PATH=%s:%s", folder, getenv("PATH")));
 }

@@ -3,6 +3,8 @@
 #include "support/job.h"
 
 #define HOSTS "10.77.0.10:1,10.77.0.11:2,10.77.0.12:2,10.77.0.13:2"
+/* The harness keeps mpirun's daemons on loopback unless this is unset. */
+#define ON_ANY_INTERFACE "OMPI_MCA_oob_tcp_if_include"
 
 static const char *cluster(void) { return source_path("tests/support/cluster"); }
 
@@ -19,8 +21,8 @@ static struct job *start_with(enum job_mode mode, const char *program, const cha
         mode == JOB_MPIRUN_MPI ? "OMPI_MCA_btl_tcp_if_include=eth0" : "OMPI_MCA_btl_tcp_if_include";
     return JOB_START(.program = program, .arguments = arguments, .mode = mode, .executors = 6,
                      .wrapper = LIST(cluster()), .launcher_options = LIST("--host", HOSTS),
-                     .settings = LIST("OMPI_MCA_oob_tcp_if_include", fabric,
-                                      "RDD_HEARTBEAT_TIMEOUT=2s", setting),
+                     .settings =
+                         LIST(ON_ANY_INTERFACE, fabric, "RDD_HEARTBEAT_TIMEOUT=2s", setting),
                      .interactive = true);
 }
 
@@ -28,12 +30,15 @@ static struct job *start(enum job_mode mode, const char *program, const char *se
     return start_with(mode, program, LIST("follow_input"), setting);
 }
 
-static struct job *start_and_cache(enum job_mode mode, const char *setting) {
-    struct job *job = start(mode, "launch", setting);
+static struct job *cache(struct job *job) {
     job_write(job, "pass\n");
     cr_assert_str_eq(job_await_line(job, "spread "), "12", "each block is on two hosts");
     cr_assert_str_eq(job_await_line(job, "computed "), "12");
     return job;
+}
+
+static struct job *start_and_cache(enum job_mode mode, const char *setting) {
+    return cache(start(mode, "launch", setting));
 }
 
 static void finish_without_recomputing(struct job *job) {
@@ -56,13 +61,20 @@ static void signal_each(struct job *job, const char *pids, int signal) {
 }
 
 /* With their cleaners dead, the host's scratch folders stay until another job removes them. */
-static struct job *start_and_kill_h1(enum job_mode mode) {
-    struct job *job = start_and_cache(mode, test_format("RDD_LOCAL_DIR=%s", test_mkdir("disks")));
+static const char *lasting_scratch(void) {
+    return test_format("RDD_LOCAL_DIR=%s", test_mkdir("disks"));
+}
+
+static struct job *kill_h1(struct job *job) {
     job_write(job, "echo on h1: $(ip netns pids h1)\n");
     const char *pids = job_await_line(job, "on h1:");
     signal_each(job, pids, SIGSTOP);
     signal_each(job, pids, SIGKILL);
     return job;
+}
+
+static struct job *start_and_kill_h1(enum job_mode mode) {
+    return kill_h1(start_and_cache(mode, lasting_scratch()));
 }
 
 /* The program is still waiting for input. Open MPI 5 may give status 0, whatever the program. */
@@ -85,6 +97,57 @@ Test(hosts, killing_a_whole_host_recomputes_nothing) {
     cr_assert_eq(job_event_count(job, "executor_lost"), 2);
     cr_assert_eq(count_occurrences(test_list("disks/*"), "\n"), 2);
     cr_assert_eq(count_occurrences(test_list("disks/*"), "-h1-"), 2);
+}
+
+/* `rdd run` with no option, given the variables by which a batch system describes an allocation.
+ * Slurm's real daemons are in .ci/check-slurm. */
+static struct job *start_in_allocation(const char *job_variable, const char *hosts_variable) {
+    return JOB_START(.program = "launch", .arguments = LIST("follow_input"), .interactive = true,
+                     .wrapper = LIST(cluster(), job_program("rdd"), "run"),
+                     .settings = LIST(ON_ANY_INTERFACE, "RDD_HEARTBEAT_TIMEOUT=2s", "RDD_THREADS",
+                                      lasting_scratch(), job_variable, hosts_variable));
+}
+
+/* Each allocation has one slot on h2. */
+static void survive_a_host_in_allocation(const char *job_variable, const char *hosts_variable) {
+    struct job *job = cache(start_in_allocation(job_variable, hosts_variable));
+    cr_assert_eq(job_event_count(job, "executor_up"), 4);
+    for (size_t nth = 1; nth <= 4; nth++) {
+        const json_t *up = job_await_event(job, "executor_up", nth);
+        if (strcmp(event_text(up, "host"), "h2") == 0)
+            cr_assert_eq(event_integer(up, "threads"), 1);
+    }
+    finish_without_recomputing(kill_h1(job));
+    cr_assert_eq(job_event_count(job, "executor_lost"), 1);
+}
+
+Test(hosts, killing_a_whole_host_recomputes_nothing_under_pbs) {
+    const char *hosts = test_write("hosts", "head\nhead\nh1\nh2\nh3\nh1\n");
+    survive_a_host_in_allocation("PBS_JOBID=1.head", test_format("PBS_NODEFILE=%s", hosts));
+}
+
+Test(hosts, killing_a_whole_host_recomputes_nothing_under_lsf) {
+    survive_a_host_in_allocation("LSB_JOBID=1", "LSB_MCPU_HOSTS=head 2 h1 2 h2 1 h3 2 ");
+}
+
+Test(hosts, killing_a_whole_host_recomputes_nothing_under_grid_engine) {
+    const char *hosts = test_write("hosts", "head 2 all.q@head UNDEFINED\nh1 2 all.q@h1 UNDEFINED\n"
+                                            "h2 1 all.q@h2 UNDEFINED\nh3 2 all.q@h3 UNDEFINED\n");
+    survive_a_host_in_allocation("JOB_ID=1", test_format("PE_HOSTFILE=%s", hosts));
+}
+
+/* Both jobs find each other through the name service of the same daemons. */
+Test(hosts, two_jobs_under_one_prte_share_nothing) {
+    if (!job_mpirun_is_version_5()) cr_skip_test("prte comes with Open MPI 5");
+    const char *script = "prte --host " HOSTS " --daemonize && status=0 &&"
+                         "for threads in 3 5; do RDD_THREADS=$threads prun --personality ompi"
+                         " -x RDD_THREADS -x RDD_LOCAL_DIR --bind-to none -n 7 \"$@\" || status=1;"
+                         "done; pterm && exit $status";
+    struct job *job = JOB_RUN(.program = "launch", .arguments = LIST("describe"),
+                              .wrapper = LIST(cluster(), "sh", "-c", script, "sh"),
+                              .settings = LIST(ON_ANY_INTERFACE));
+    cr_assert_eq(count_occurrences(job_output(job), ": 3 threads"), 6, "%s", job_describe(job));
+    cr_assert_eq(count_occurrences(job_output(job), ": 5 threads"), 6, "%s", job_describe(job));
 }
 
 Test(hosts, failover_can_lose_a_whole_host) {

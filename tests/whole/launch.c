@@ -276,10 +276,110 @@ Test(launch, refuses_tasks_that_mpi_does_not_join) {
               "srun --mpi=pmix");
 }
 
-Test(launch, rdd_run_tells_its_options_from_the_programs) {
+/* As prterun and some versions of MPICH's mpirun do, this leaves the size to MPI_Init. */
+Test(launch, runs_one_job_under_a_launcher_that_gives_no_size) {
     struct job *job =
-        RUN(.arguments = LIST("describe", "-n", "two words", "", "$x"), .mode = JOB_RDD_RUN,
-            .launcher_options = LIST("--mca", "pml", "ob1", "-x", "RDD_THREADS=5", "--tag-output"));
+        JOB_RUN(.program = "env", .mode = JOB_MPIRUN_TCP, .settings = LIST("RDD_EXECUTORS=5"),
+                .arguments = LIST("-u", "OMPI_COMM_WORLD_SIZE", "-u", "OMPI_COMM_WORLD_LOCAL_SIZE",
+                                  job_program("launch"), "describe"),
+                .launcher_options = job_mpirun_is_mpich() ? LIST("-pmi-port") : NULL);
+    cr_assert_eq(count_occurrences(job_output(job), "executor "), 2, "%s", job_describe(job));
+}
+
+Test(launch, runs_one_job_under_prterun) {
+    if (!job_mpirun_is_version_5()) cr_skip_test("prterun comes with Open MPI 5");
+    struct job *job =
+        RUN(DESCRIBE, .wrapper = LIST("prterun", "-n", "3", "--map-by", ":oversubscribe"));
+    cr_assert_eq(count_occurrences(job_output(job), "executor "), 2, "%s", job_describe(job));
+}
+
+/* With these, Open MPI's own messaging layer has no way to reach another rank. */
+static void run_with_site_file(enum job_mode mode) {
+    const char *file = test_write("site.conf", "pml = ucx\nbtl = ^vader,tcp\n");
+    struct job *job = RUN(DESCRIBE, .mode = mode,
+                          .settings = LIST("OMPI_MCA_pml", "OMPI_MCA_btl",
+                                           test_format("OMPI_MCA_mca_base_param_files=%s", file)));
+    cr_assert_eq(count_occurrences(job_output(job), "executor "), 2);
+}
+
+Test(launch, runs_where_the_site_chose_ucx_under_mpirun) { run_with_site_file(JOB_MPIRUN_TCP); }
+Test(launch, runs_where_the_site_chose_ucx_under_rdd_run) { run_with_site_file(JOB_RDD_RUN); }
+
+static void signal_through_mpirun(enum job_mode mode) {
+    struct job *job = START(.arguments = LIST("handle_sigusr1"), .interactive = true, .mode = mode);
+    pass(job, "12");
+    job_signal(job, job_pid(job), SIGUSR1);
+    job_await_line(job, "the handler ran");
+    pass(job, "12");
+    finish(job);
+    cr_assert_eq(count_occurrences(job_output(job), "the handler ran"), 1);
+    cr_assert_eq(job_event_count(job, "executor_lost"), 0);
+}
+
+Test(launch, sigusr1_reaches_only_the_driver_under_mpirun) {
+    signal_through_mpirun(JOB_MPIRUN_TCP);
+}
+Test(launch, sigusr1_reaches_only_the_driver_on_mpi) { signal_through_mpirun(JOB_MPIRUN_MPI); }
+
+/* The records alone take 320 MB of the 400. */
+Test(launch, the_default_budget_fits_under_ulimit_v) {
+    if (jobs_are_sanitized()) cr_skip_test("sanitizers reserve terabytes of addresses");
+    struct job *job = RUN(.arguments = LIST("sort", "20000000", "defaults"), .executors = 1,
+                          .settings = LIST("RDD_THREADS"), IN_SHELL("ulimit -v 400000; \"$@\""));
+    cr_assert_eq(job_event_count(job, "executor_lost"), 0, "%s", job_describe(job));
+}
+
+Test(launch, the_default_budget_follows_slurms_limits) {
+    struct job *job =
+        RUN(.arguments = LIST("describe", "defaults"), .settings = LIST("SLURM_MEM_PER_NODE=400"));
+    cr_assert_eq(count_occurrences(job_output(job), " threads, 100M\n"), 2);
+    job = RUN(.arguments = LIST("describe", "defaults"), .executors = 1,
+              .settings = LIST("SLURM_MEM_PER_CPU=300", "SLURM_CPUS_ON_NODE=1", "RDD_THREADS"));
+    assert_contains(job_output(job), ": 1 threads, 150M\n");
+}
+
+/* A folder of the test's takes the place of the cgroup file system, in a mount namespace. */
+Test(launch, the_default_budget_follows_memory_high) {
+    const char *script = "mount --bind cgroups /sys/fs/cgroup";
+    if (!strstr(test_read("/proc/self/cgroup"), "0::"))
+        cr_skip_test("there is no cgroup version 2");
+    test_mkdir("cgroups");
+    test_write("cgroups/memory.max", "max\n");
+    test_write("cgroups/memory.high", "419430400\n");
+    const char *const *isolated = LIST("unshare", "--map-root-user", "--mount");
+    if (job_wait(JOB_START(.program = "sh", .arguments = LIST("-c", script), .wrapper = isolated)))
+        cr_skip_test("cannot make a mount namespace");
+    struct job *job =
+        JOB_RUN(.program = "sh", .wrapper = isolated, .executors = 1,
+                .arguments = LIST("-c", test_format("%s && \"$0\" describe defaults", script),
+                                  job_program("launch")));
+    assert_contains(job_output(job), " threads, 200M\n");
+}
+
+Test(launch, names_the_limit_on_open_files_at_once) {
+    job_fails(START(DESCRIBE, .executors = 100, IN_SHELL("ulimit -n 256; \"$@\"")),
+              "100 executors needs 348 open files, but ulimit -n allows 256");
+    RUN(.arguments = LIST("sort", "100000"), .executors = 16, IN_SHELL("ulimit -n 96; \"$@\""));
+}
+
+Test(launch, rdd_run_takes_what_precedes_two_dashes_for_options) {
+    static const char *const options[] = {"--xml-file", "--option-of-the-future"};
+    test_mkdir("bin");
+    chmod(test_write("bin/mpirun", "#!/bin/sh\necho \"mpirun $*\"; exit 1\n"), 0700);
+    for (size_t i = 0; i < 2; i++) {
+        struct job *job =
+            START(DESCRIBE, .wrapper = LIST(job_program("rdd"), "run", options[i], "f", "--"),
+                  .settings = LIST(test_format("PATH=%s", test_path("bin"))));
+        job_fails(job, test_format("mpirun %s f --bind-to none", options[i]));
+    }
+}
+
+Test(launch, rdd_run_tells_its_options_from_the_programs) {
+    const char *const *options =
+        job_mpirun_is_mpich() ? LIST("-genv", "A", "b", "-x", "RDD_THREADS=5", "-prepend-rank")
+                              : LIST("--mca", "pml", "ob1", "-x", "RDD_THREADS=5", "--tag-output");
+    struct job *job = RUN(.arguments = LIST("describe", "-n", "two words", "", "$x", "--", "y"),
+                          .mode = JOB_RDD_RUN, .launcher_options = options);
     assert_contains(job_output(job),
                     "argument [-n]\nargument [two words]\nargument []\nargument [$x]\n");
     cr_assert_eq(count_occurrences(job_output(job), ": 5 threads"), 2);
