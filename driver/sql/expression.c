@@ -24,6 +24,13 @@ expression expression_column(struct arena *arena, uint32_t column, rdd_sql_type 
     return made;
 }
 
+expression expression_named(struct arena *arena, expression value, const char *name) {
+    if (value->kind != EXPRESSION_COLUMN) return value;
+    struct expression *made = memcpy(arena_new(arena, sizeof *made), value, sizeof *made);
+    made->column_name = name;
+    return made;
+}
+
 expression expression_null(struct arena *arena, rdd_sql_type type) {
     return expression_new(arena, EXPRESSION_CONSTANT, type, 0);
 }
@@ -37,7 +44,7 @@ expression expression_constant(struct arena *arena, rdd_value value) {
     return made;
 }
 
-/* A constant that fails stays a call: CASE may never choose it. */
+/* Computes a call of constants now. One that fails stays a call, since CASE may never choose it. */
 static expression folded(struct arena *arena, expression call) {
     for (uint32_t i = 0; i < call->argument_count; i++)
         if (call->arguments[i]->kind != EXPRESSION_CONSTANT) return call;
@@ -64,14 +71,34 @@ static expression with_arguments(struct expression *made, const expression *argu
     return made;
 }
 
-static expression applied(struct arena *arena, const struct operation *operation,
-                          const expression *arguments, bool lenient) {
-    struct expression *made = expression_new(arena, EXPRESSION_CALL, operation->result,
-                                             operation_id(operation) * 2 + lenient);
+/* Whether a cast to the decimal `type` has room for every value of `from`. */
+static bool holds_all(rdd_sql_type type, rdd_sql_type from) {
+    enum { BIGINT_DIGITS = 19 };
+    if (from == RDD_BIGINT) return whole_digits(type) >= BIGINT_DIGITS;
+    bool may_carry = rdd_scale(type) < rdd_scale(from);
+    return is_decimal(from) && whole_digits(type) >= whole_digits(from) + may_carry;
+}
+
+static bool can_fail(const struct expression *call, const expression *arguments) {
+    unsigned flags = call->operation->flags;
+    if (!(flags & FALLIBLE) || call->lenient) return false;
+    if (flags & FITS_BELOW_38) return rdd_precision(call->type) == MAX_PRECISION;
+    return !(flags & IS_CAST && is_decimal(call->type) &&
+             holds_all(call->type, arguments[0]->type));
+}
+
+expression expression_apply(struct arena *arena, const struct operation *operation,
+                            rdd_sql_type type, const expression *arguments, bool lenient) {
+    uint32_t count = operation_arity(operation);
+    for (uint32_t i = 0; i < count; i++)
+        if (!arguments[i]) return NULL;
+    struct expression *made =
+        expression_new(arena, EXPRESSION_CALL, type, operation_id(operation) * 2 + lenient);
     made->operation = operation;
     made->lenient = lenient;
-    made->fallible = (operation->flags & FALLIBLE) && !lenient;
-    return with_arguments(made, arguments, operation_arity(operation));
+    made->fallible = can_fail(made, arguments);
+    with_arguments(made, arguments, count);
+    return count ? folded(arena, made) : made;
 }
 
 /* More than two operands hang in a balanced tree of expressions whose `nested` is NULL. */
@@ -101,68 +128,6 @@ void expression_operands(expression nested, expression_list *operands) {
     }
 }
 
-expression expression_cast(struct arena *arena, expression value, rdd_sql_type type, bool lenient) {
-    if (!value || value->type == type) return value;
-    if (value->type == RDD_VOID) return expression_null(arena, type);
-    for (const struct operation *cast = cast_operations; cast->name; cast++)
-        if (cast->arguments[0] == value->type && cast->result == type)
-            return folded(arena, applied(arena, cast, &value, lenient));
-    return NULL;
-}
-
-enum { IMPOSSIBLE = 1000 };
-
-/* Spark's rules: text is read as whatever it meets, and a function of text takes anything. */
-static unsigned cast_cost(rdd_sql_type from, rdd_sql_type to, bool anything_to_text) {
-    if (from == to) return 0;
-    if (from == RDD_VOID || (from == RDD_BIGINT && to == RDD_DOUBLE)) return 1;
-    if (from == RDD_STRING) return to == RDD_DOUBLE ? 3 : 4;
-    return to == RDD_STRING && anything_to_text ? 10 : IMPOSSIBLE;
-}
-
-bool widen_type(rdd_sql_type *type, rdd_sql_type other) {
-    if (other == RDD_VOID || (other == RDD_STRING && *type != RDD_VOID)) return true;
-    if (cast_cost(*type, other, false) == IMPOSSIBLE)
-        return cast_cost(other, *type, false) != IMPOSSIBLE;
-    *type = other;
-    return true;
-}
-
-static bool is_string_function(const struct operation *operation) {
-    for (const struct operation *each = string_operations; each->name; each++)
-        if (each == operation) return true;
-    return false;
-}
-
-static unsigned call_cost(const struct operation *operation, const expression *arguments,
-                          uint32_t count) {
-    if (operation_arity(operation) != count) return IMPOSSIBLE;
-    unsigned cost = 0;
-    for (uint32_t i = 0; i < count; i++)
-        cost +=
-            cast_cost(arguments[i]->type, operation->arguments[i], is_string_function(operation));
-    return cost;
-}
-
-expression expression_call(struct arena *arena, const char *name, const expression *arguments,
-                           uint32_t count, bool lenient) {
-    for (uint32_t i = 0; i < count; i++)
-        if (!arguments[i]) return NULL;
-    const struct operation *best = NULL;
-    unsigned least = IMPOSSIBLE;
-    for (const struct operation *each = operation_next(NULL); each && least;
-         each = operation_next(each)) {
-        if (each->name[0] != name[0] || strcmp(each->name, name) != 0) continue;
-        unsigned cost = call_cost(each, arguments, count);
-        if (cost < least) best = each, least = cost;
-    }
-    if (!best) return NULL;
-    expression cast[MAX_ARGUMENTS] = {0};
-    for (uint32_t i = 0; i < count; i++)
-        cast[i] = expression_cast(arena, arguments[i], best->arguments[i], false);
-    return folded(arena, applied(arena, best, cast, lenient));
-}
-
 expression expression_chain(struct arena *arena, const char *name, const expression *parts,
                             uint32_t count) {
     if (count == 1) return parts[0];
@@ -187,6 +152,11 @@ void expression_mark_columns(expression value, bool *used) {
         expression_mark_columns(value->arguments[i], used);
 }
 
+static expression keeping_name(struct arena *arena, expression before, expression after) {
+    if (!after || !before->column_name || after->column_name) return after;
+    return expression_named(arena, after, before->column_name);
+}
+
 expression expression_rewrite(struct arena *arena, expression value, rewriter *rewrite,
                               void *state) {
     if (!value->end_column) return value;
@@ -194,13 +164,13 @@ expression expression_rewrite(struct arena *arena, expression value, rewriter *r
     if (replaced != value || !value->argument_count) return replaced;
     expression arguments[MAX_ARGUMENTS] = {0};
     for (uint32_t i = 0; i < value->argument_count; i++)
-        arguments[i] = expression_rewrite(arena, value->arguments[i], rewrite, state);
+        arguments[i] = keeping_name(arena, value->arguments[i],
+                                    expression_rewrite(arena, value->arguments[i], rewrite, state));
     if (memcmp(arguments, value->arguments, sizeof arguments) == 0) return value;
     if (value->kind == EXPRESSION_NESTED)
         return expression_nested(arena, value->nested, value->nested_identity, value->type,
                                  arguments, value->argument_count);
-    expression call = applied(arena, value->operation, arguments, value->lenient);
-    return call ? folded(arena, call) : NULL;
+    return expression_apply(arena, value->operation, value->type, arguments, value->lenient);
 }
 
 struct shift {
@@ -228,7 +198,7 @@ void expression_describe(expression value, const rdd_table_column *columns, stru
     }
     const char *name = value->operation->name;
     bool cast = value->operation->flags & IS_CAST, set = is_call_of(value, "in set");
-    bool infix = name[0] < 'a' || is_call_of(value, "and") || is_call_of(value, "or");
+    bool infix = is_infix(value->operation) || is_call_of(value, "and") || is_call_of(value, "or");
     buffer_printf(to, "%s(", cast ? "CAST" : infix || set ? "" : name);
     for (uint32_t i = 0; i < value->argument_count - set; i++) {
         if (i) buffer_printf(to, infix ? " %s " : ", ", name);

@@ -1,5 +1,5 @@
 /* Typed expressions over numbered columns: building them with SQL's implicit casts, folding their
- * constants, and compiling them for the machine. They are immutable and live in an arena. */
+ * constants, and compiling them for the evaluator. They are immutable and live in an arena. */
 #ifndef DRIVER_SQL_EXPRESSION_H
 #define DRIVER_SQL_EXPRESSION_H
 
@@ -33,6 +33,7 @@ struct expression {
     digest digest;
     rdd_value value;
     const struct operation *operation;
+    const char *column_name; /* of a column, or NULL. It is for messages, and not in the digest */
     const struct nested *nested;
     digest nested_identity;
     expression arguments[MAX_ARGUMENTS];
@@ -47,9 +48,14 @@ struct expression {
 /* Each of these gives NULL if it is given NULL, or if the types do not suit. */
 
 expression expression_column(struct arena *arena, uint32_t column, rdd_sql_type type);
+/* If `value` is a column, the same with a name for messages, which it borrows. */
+expression expression_named(struct arena *arena, expression value, const char *name);
 /* Borrows a string. */
 expression expression_constant(struct arena *arena, rdd_value value);
 expression expression_null(struct arena *arena, rdd_sql_type type);
+/* Takes the arguments as they are, and gives a result of `type`. */
+expression expression_apply(struct arena *arena, const struct operation *operation,
+                            rdd_sql_type type, const expression *arguments, bool lenient);
 expression expression_cast(struct arena *arena, expression value, rdd_sql_type type, bool lenient);
 /* The operation of that name that the arguments suit best, with the casts that takes. */
 expression expression_call(struct arena *arena, const char *name, const expression *arguments,
@@ -68,6 +74,9 @@ expression expression_nested(struct arena *arena, const struct nested *nested, d
 
 /* Widens `type` to hold `other` as well. False if no type does. */
 bool widen_type(rdd_sql_type *type, rdd_sql_type other);
+/* The type for `value` to count as beside decimals, where a small constant needs fewer digits than
+ * BIGINT does. */
+rdd_sql_type type_beside_decimals(expression value);
 
 static inline bool expression_equal(expression a, expression b) {
     return XXH128_isEqual(a->digest, b->digest);
@@ -98,6 +107,7 @@ void expression_describe(expression value, const rdd_table_column *columns, stru
 /* Appends a struct program with these outputs. It reads column c from `slots[c]`. */
 void compile_program(const expression *outputs, uint32_t count, const uint32_t *slots,
                      struct buffer *to);
+int64_t current_timestamp(void);
 /* For an expression that reads no column. */
 bool expression_evaluate(struct arena *arena, expression value, size_t text_limit,
                          rdd_value *result, struct error *error);

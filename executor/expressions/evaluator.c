@@ -1,7 +1,10 @@
 #include "executor/expressions/evaluator.h"
 
 #define VECTOR_MEMORY (4 * MIB)
-enum { VALUE_BYTES = 8, LEAST_ROWS = 16 };
+enum { LEAST_ROWS = 16 };
+
+/* The room for one row of a vector's values. A STRING needs a start and an end. */
+static size_t value_bytes(rdd_sql_type type) { return MAX(column_type(type)->size, 8); }
 
 static const struct instruction *instructions_of(const struct program *program) {
     return (const struct instruction *)(program + 1);
@@ -9,6 +12,10 @@ static const struct instruction *instructions_of(const struct program *program) 
 
 static const uint32_t *outputs_of(const struct program *program) {
     return (const uint32_t *)(instructions_of(program) + program->instruction_count);
+}
+
+static const char *constants_of(const struct program *program) {
+    return (const char *)(outputs_of(program) + program->output_count);
 }
 
 /* The column that a kernel starts from: the vector's own values, and no nulls. */
@@ -22,15 +29,13 @@ static void vector_reset(struct vector *vector, rdd_sql_type type, uint32_t coun
         vector->column = (rdd_column){.data = vector->values, .width = column_type(type)->size};
 }
 
-/* A constant is repeated once, for every row, so that kernels need no scalar variants. */
-static void load_constant(const struct machine *machine, const struct instruction *instruction,
+/* A constant is copied to every row at the start, so that kernels need no scalar variants. */
+static void load_constant(const struct evaluator *evaluator, const struct instruction *instruction,
                           struct vector *vector) {
-    const struct program *program = machine->program;
-    const char *bytes = (const char *)(outputs_of(program) + program->output_count);
-    rdd_bytes cell = {bytes + instruction->in[0], instruction->in[1]};
-    uint32_t rows = machine->rows;
+    rdd_bytes cell = {constants_of(evaluator->program) + instruction->in[0], instruction->in[1]};
+    uint32_t rows = evaluator->rows;
     vector_reset(vector, instruction->type, rows);
-    memset(vector->values, 0, (size_t)rows * VALUE_BYTES);
+    memset(vector->values, 0, rows * value_bytes(instruction->type));
     if (instruction->kind == LOAD_NULL) {
         vector->column.nulls = memset(vector->nulls, 1, rows);
     } else if (instruction->type == RDD_STRING) {
@@ -45,37 +50,41 @@ static void load_constant(const struct machine *machine, const struct instructio
     }
 }
 
-void machine_init(struct machine *machine, const struct program *program, uint32_t rows,
-                  size_t text_limit) {
+void evaluator_init(struct evaluator *evaluator, const struct program *program, uint32_t rows,
+                    size_t text_limit) {
     const struct instruction *instructions = instructions_of(program);
-    size_t computed = 0;
+    size_t row_bytes = 0;
     for (uint32_t i = 0; i < program->instruction_count; i++)
-        computed += instructions[i].kind != LOAD_COLUMN;
-    size_t affordable = VECTOR_MEMORY / ((VALUE_BYTES + 1) * MAX(computed, 1));
-    *machine =
-        (struct machine){.program = program,
-                         .vectors = xcalloc(program->instruction_count, sizeof(struct vector)),
-                         .outputs = xcalloc(program->output_count, sizeof(rdd_column)),
-                         .rows = (uint32_t)MIN(rows, MAX(affordable, LEAST_ROWS)),
-                         .text_limit = text_limit};
-    size_t stride = round_up(machine->rows, 64);
-    char *memory = buffer_reset(&machine->memory, computed * stride * (VALUE_BYTES + 1));
+        if (instructions[i].kind != LOAD_COLUMN) row_bytes += value_bytes(instructions[i].type) + 1;
+    size_t affordable = VECTOR_MEMORY / MAX(row_bytes, 1);
+    *evaluator =
+        (struct evaluator){.program = program,
+                           .vectors = xcalloc(program->instruction_count, sizeof(struct vector)),
+                           .outputs = xcalloc(program->output_count, sizeof(rdd_column)),
+                           .rows = (uint32_t)MIN(rows, MAX(affordable, LEAST_ROWS)),
+                           .text_limit = text_limit};
+    size_t stride = round_up(evaluator->rows, 64);
+    char *memory = buffer_reset(&evaluator->memory, stride * row_bytes);
     for (uint32_t i = 0; i < program->instruction_count; i++) {
         if (instructions[i].kind == LOAD_COLUMN) continue;
-        struct vector *vector = &machine->vectors[i];
+        struct vector *vector = &evaluator->vectors[i];
         vector->values = memory;
-        vector->nulls = (uint8_t *)memory + stride * VALUE_BYTES;
-        memory += stride * (VALUE_BYTES + 1);
-        if (instructions[i].kind != CALL_KERNEL) load_constant(machine, &instructions[i], vector);
+        vector->nulls = (uint8_t *)memory + stride * value_bytes(instructions[i].type);
+        memory = (char *)vector->nulls + stride;
+        if (instructions[i].kind != CALL_KERNEL) load_constant(evaluator, &instructions[i], vector);
     }
 }
 
-void machine_fini(struct machine *machine) {
-    for (uint32_t i = 0; i < machine->program->instruction_count; i++)
-        buffer_fini(&machine->vectors[i].text);
-    buffer_fini(&machine->memory);
-    free(machine->vectors);
-    free(machine->outputs);
+void evaluator_fini(struct evaluator *evaluator) {
+    for (uint32_t i = 0; i < evaluator->program->instruction_count; i++) {
+        struct vector *vector = &evaluator->vectors[i];
+        if (vector->compiled.result) vector->compiled.release(vector->compiled.result);
+        buffer_fini(&vector->compiled.source);
+        buffer_fini(&vector->text);
+    }
+    buffer_fini(&evaluator->memory);
+    free(evaluator->vectors);
+    free(evaluator->outputs);
 }
 
 /* A row is NULL if any argument is. */
@@ -92,28 +101,31 @@ static void inherit_nulls(const struct call *call, uint32_t arity) {
 }
 
 /* The batch format wants zeros under a NULL, and later kernels rely on them. */
-static void blank_nulls(struct vector *vector, rdd_sql_type type, uint32_t count) {
+static void blank_nulls(struct vector *vector, uint32_t count) {
     const uint8_t *nulls = vector->column.nulls;
     uint8_t *bytes = vector->values;
     uint32_t *words = vector->values;
     uint64_t *longs = vector->values;
-    switch (type) {
-    case RDD_BOOLEAN:
-        for (uint32_t row = 0; row < count; row++) bytes[row] &= (uint8_t)(nulls[row] - 1);
-        break;
-    case RDD_DATE:
-        for (uint32_t row = 0; row < count; row++) words[row] &= nulls[row] - 1U;
-        break;
-    case RDD_STRING:
+    switch (vector->column.width) {
+    case 0: /* a STRING, whose ends follow its starts */
         for (uint32_t row = 0; row < count; row++)
             if (nulls[row]) words[count + row] = words[row];
         break;
-    default:
+    case 1:
+        for (uint32_t row = 0; row < count; row++) bytes[row] &= (uint8_t)(nulls[row] - 1);
+        break;
+    case 4:
+        for (uint32_t row = 0; row < count; row++) words[row] &= nulls[row] - 1U;
+        break;
+    case 8:
         for (uint32_t row = 0; row < count; row++) longs[row] &= (uint64_t)nulls[row] - 1;
+        break;
+    default:
+        for (uint32_t at = 0; at < 2 * count; at++) longs[at] &= (uint64_t)nulls[at / 2] - 1;
     }
 }
 
-static bool run_kernel(const struct machine *machine, const struct instruction *instruction,
+static bool run_kernel(const struct evaluator *evaluator, const struct instruction *instruction,
                        struct call *call) {
     const struct operation *operation = operation_of(instruction->operation);
     uint32_t arity = operation_arity(operation);
@@ -121,25 +133,32 @@ static bool run_kernel(const struct machine *machine, const struct instruction *
     call->operation = operation;
     call->lenient = instruction->lenient;
     call->guard =
-        instruction->guard == NO_GUARD ? NULL : &machine->vectors[instruction->guard].column;
-    for (uint32_t i = 0; i < arity; i++) call->in[i] = &machine->vectors[instruction->in[i]].column;
+        instruction->guard == NO_GUARD ? NULL : &evaluator->vectors[instruction->guard].column;
+    call->result = instruction->type;
+    call->column_name = instruction->column_name
+                            ? constants_of(evaluator->program) + instruction->column_name - 1
+                            : NULL;
+    for (uint32_t i = 0; i < arity; i++) {
+        call->in[i] = &evaluator->vectors[instruction->in[i]].column;
+        call->types[i] = instructions_of(evaluator->program)[instruction->in[i]].type;
+    }
 
-    vector_reset(call->out, operation->result, call->count);
+    vector_reset(call->out, call->result, call->count);
     if (strict) inherit_nulls(call, arity);
     if (!operation->kernel(call)) return false;
     if (!call->out->column.data) call->out->column.data = call->out->values; /* it made no text */
-    if (strict && call->out->column.nulls) blank_nulls(call->out, operation->result, call->count);
+    if (strict && call->out->column.nulls) blank_nulls(call->out, call->count);
     call->text_room -= call->out->text.size;
     return true;
 }
 
-bool machine_run(struct machine *machine, const rdd_batch *batch, struct error *error) {
-    const struct program *program = machine->program;
-    struct call call = {.count = batch->count, .text_room = machine->text_limit, .error = error};
+bool evaluator_run(struct evaluator *evaluator, const rdd_batch *batch, struct error *error) {
+    const struct program *program = evaluator->program;
+    struct call call = {.count = batch->count, .text_room = evaluator->text_limit, .error = error};
     for (uint32_t i = 0; i < program->instruction_count; i++) {
         const struct instruction *instruction = &instructions_of(program)[i];
-        call.out = &machine->vectors[i];
-        if (instruction->kind == CALL_KERNEL && !run_kernel(machine, instruction, &call))
+        call.out = &evaluator->vectors[i];
+        if (instruction->kind == CALL_KERNEL && !run_kernel(evaluator, instruction, &call))
             return false;
         if (instruction->kind != LOAD_COLUMN) continue;
         rdd_column *column = &call.out->column;
@@ -147,6 +166,6 @@ bool machine_run(struct machine *machine, const rdd_batch *batch, struct error *
         if (column->nulls && !memchr(column->nulls, 1, batch->count)) column->nulls = NULL;
     }
     for (uint32_t i = 0; i < program->output_count; i++)
-        machine->outputs[i] = machine->vectors[outputs_of(program)[i]].column;
+        evaluator->outputs[i] = evaluator->vectors[outputs_of(program)[i]].column;
     return true;
 }

@@ -1,5 +1,5 @@
-/* Compiled expressions, and the machine that runs them a batch at a time. A program is flat, so it
- * travels as a function's environment. A machine belongs to one thread. */
+/* Compiled expressions, and the evaluator that runs them a batch at a time. A program is flat, so
+ * it travels as a function's environment. An evaluator belongs to one thread. */
 #ifndef EXECUTOR_EXPRESSIONS_EVALUATOR_H
 #define EXECUTOR_EXPRESSIONS_EVALUATOR_H
 
@@ -9,38 +9,39 @@ enum instruction_kind { LOAD_COLUMN, LOAD_CONSTANT, LOAD_NULL, CALL_KERNEL };
 
 #define NO_GUARD UINT32_MAX
 
-/* Its result is named by its index, and it uses only earlier ones. */
+/* Other instructions refer to this one's result by its index. It uses only earlier results. */
 struct instruction {
     uint16_t kind;
-    uint8_t type;
-    uint8_t lenient;
+    uint16_t lenient;
+    rdd_sql_type type;
     uint32_t operation;
     /* A call's arguments; a column's index; or a constant's offset and size among the constants. */
     uint32_t in[MAX_ARGUMENTS];
     uint32_t guard;
+    uint32_t column_name; /* 0, or 1 + the offset of a C string among the constants */
 };
 
-/* Followed by the instructions, a uint32_t instruction index per output, and the constants' bytes.
- */
+/* This is followed by the instructions, then by a uint32_t instruction index for each output, and
+ * then by the bytes of the constants. */
 struct program {
     uint32_t instruction_count;
     uint32_t output_count;
 };
 
-struct machine {
+struct evaluator {
     const struct program *program;
-    struct vector *vectors;
+    struct vector *vectors; /* by instruction */
     rdd_column *outputs;
     struct buffer memory;
-    uint32_t rows; /* the most it takes at once, which is less for a long program */
+    uint32_t rows; /* the most it takes at once; a long program takes fewer, to bound its memory */
     size_t text_limit;
 };
 
 /* Borrows the program. One run takes at most `rows` rows and makes at most `text_limit` of text. */
-void machine_init(struct machine *machine, const struct program *program, uint32_t rows,
-                  size_t text_limit);
-void machine_fini(struct machine *machine);
+void evaluator_init(struct evaluator *evaluator, const struct program *program, uint32_t rows,
+                    size_t text_limit);
+void evaluator_fini(struct evaluator *evaluator);
 /* Fills `outputs`, which borrow from `batch` and last until the next run. */
-bool machine_run(struct machine *machine, const rdd_batch *batch, struct error *error);
+bool evaluator_run(struct evaluator *evaluator, const rdd_batch *batch, struct error *error);
 
 #endif

@@ -1,4 +1,5 @@
-/* Comparisons, three-valued logic, and choosing between values. A NULL boolean holds false. */
+/* Comparisons, three-valued logic, and choosing between values. These rely on the rule that
+ * a NULL holds zeros, so a NULL boolean reads as false. */
 #include "executor/expressions/rowwise.h"
 #include "runtime/base/wire.h"
 
@@ -19,14 +20,27 @@
     DEFINE(m##_gt, boolean, LESS(in[1].m, in[0].m), RDD_BOOLEAN, T, T) \
     DEFINE(m##_le, boolean, !LESS(in[1].m, in[0].m), RDD_BOOLEAN, T, T)
 
-COMPARISONS(WIDE_FORMULA, bigint, RDD_BIGINT, PLAIN_LESS, PLAIN_EQUAL)
-COMPARISONS(WIDE_FORMULA, real, RDD_DOUBLE, real_less, REAL_EQUAL)
-COMPARISONS(WIDE_FORMULA, date, RDD_DATE, PLAIN_LESS, PLAIN_EQUAL)
+COMPARISONS(VECTOR_FORMULA, bigint, RDD_BIGINT, PLAIN_LESS, PLAIN_EQUAL)
+COMPARISONS(VECTOR_FORMULA, real, RDD_DOUBLE, real_less, REAL_EQUAL)
+COMPARISONS(VECTOR_FORMULA, date, RDD_DATE, PLAIN_LESS, PLAIN_EQUAL)
 COMPARISONS(FORMULA, boolean, RDD_BOOLEAN, PLAIN_LESS, PLAIN_EQUAL)
 COMPARISONS(FORMULA, string, RDD_STRING, TEXT_LESS, rdd_equal)
-/* clang-format on */
 
-static const uint8_t *flags_of(const rdd_column *column) { return (const uint8_t *)column->data; }
+/* Both decimals have one type, so their unscaled values are compared. */
+#define DECIMAL_COMPARISON(name, test) \
+    FORMULA(wide_##name, boolean, unscaled_of(&in[0]) test unscaled_of(&in[1]), \
+            RDD_BOOLEAN, RDD_DECIMAL, RDD_DECIMAL) \
+    static bool decimal_##name(struct call *call) { \
+        return is_wide(call->types[0]) ? wide_##name(call) : bigint_##name(call); \
+    }
+
+DECIMAL_COMPARISON(eq, ==) DECIMAL_COMPARISON(ne, !=) DECIMAL_COMPARISON(lt, <)
+DECIMAL_COMPARISON(ge, >=) DECIMAL_COMPARISON(gt, >) DECIMAL_COMPARISON(le, <=)
+    /* clang-format on */
+
+    static const uint8_t *flags_of(const rdd_column *column) {
+    return (const uint8_t *)column->data;
+}
 
 static const uint8_t *nulls_of(const rdd_column *column) {
     static const uint8_t none[BATCH_ROWS + PADDING];
@@ -40,8 +54,9 @@ static bool logical_not(struct call *call) {
     return true;
 }
 
-/* The result is NULL if either side is, unless the other side is `decisive`. */
-ALWAYS_INLINE bool connect(struct call *call, uint8_t decisive) {
+/* AND, for which false is `decisive`, or OR, for which true is. The result is NULL if either side
+ * is NULL, unless the other has the decisive value. */
+ALWAYS_INLINE bool and_or(struct call *call, uint8_t decisive) {
     const uint8_t *a = flags_of(call->in[0]), *b = flags_of(call->in[1]);
     const uint32_t count = call->count;
     uint8_t *restrict out = call->out->values;
@@ -52,15 +67,15 @@ ALWAYS_INLINE bool connect(struct call *call, uint8_t decisive) {
     const uint8_t *a_null = nulls_of(call->in[0]), *b_null = nulls_of(call->in[1]);
     uint8_t *restrict nulls = call->out->nulls;
     for (uint32_t row = 0; row < count; row++) {
-        int open = decisive ? out[row] ^ 1 : (a[row] | a_null[row]) & (b[row] | b_null[row]);
-        nulls[row] = (uint8_t)((a_null[row] | b_null[row]) & open);
+        int undecided = decisive ? out[row] ^ 1 : (a[row] | a_null[row]) & (b[row] | b_null[row]);
+        nulls[row] = (uint8_t)((a_null[row] | b_null[row]) & undecided);
     }
     call->out->column.nulls = nulls;
     return true;
 }
 
-static bool logical_and(struct call *call) { return connect(call, 0); }
-static bool logical_or(struct call *call) { return connect(call, 1); }
+static bool logical_and(struct call *call) { return and_or(call, 0); }
+static bool logical_or(struct call *call) { return and_or(call, 1); }
 
 static bool is_null(struct call *call) {
     call->out->column.data = (const char *)nulls_of(call->in[0]);
@@ -100,13 +115,12 @@ static bool choose(struct call *call, const uint8_t *condition, const rdd_column
                      (const char *)nulls_of(no), call->count, 1);
         out->column.nulls = out->nulls;
     }
-    switch (call->operation->result) {
-    case RDD_STRING: return choose_text(call, condition, yes, no);
-    case RDD_BOOLEAN:
-        choose_fixed(out->values, condition, yes->data, no->data, call->count, 1);
-        break;
-    case RDD_DATE: choose_fixed(out->values, condition, yes->data, no->data, call->count, 4); break;
-    default: choose_fixed(out->values, condition, yes->data, no->data, call->count, 8);
+    switch (out->column.width) {
+    case 0: return choose_text(call, condition, yes, no);
+    case 1: choose_fixed(out->values, condition, yes->data, no->data, call->count, 1); break;
+    case 4: choose_fixed(out->values, condition, yes->data, no->data, call->count, 4); break;
+    case 8: choose_fixed(out->values, condition, yes->data, no->data, call->count, 8); break;
+    default: choose_fixed(out->values, condition, yes->data, no->data, call->count, 16);
     }
     return true;
 }
@@ -119,8 +133,8 @@ static bool coalesce(struct call *call) {
     return choose(call, nulls_of(call->in[0]), call->in[1], call->in[0]);
 }
 
-/* A set is a hash table: its size, a power of two; that many slots; and the cells. It lies in a
- * constant, so it may have any alignment. */
+/* The set for a long IN list is a hash table in one flat constant, which may have any alignment. It
+ * holds the number of slots, which is a power of two, then the slots, and then the values. */
 struct slot {
     uint32_t start, size; /* from the start of the set; an empty slot has 0 */
 };
@@ -164,13 +178,15 @@ static bool in_set(struct call *call) {
 }
 
 /* clang-format off */
+#define OPERATION(name, kernel, flags, result, ...) {name, kernel, result, {__VA_ARGS__}, flags, NULL}
 #define FOR_TYPE(m, T) \
-    ENTRY("=", m##_eq, 0), ENTRY("<>", m##_ne, 0), ENTRY("<", m##_lt, 0), \
-    ENTRY("<=", m##_le, 0), ENTRY(">", m##_gt, 0), ENTRY(">=", m##_ge, 0), \
-    {"isnull", is_null, RDD_BOOLEAN, {T}, SEES_NULLS}, \
-    {"if", if_else, T, {RDD_BOOLEAN, T, T}, SEES_NULLS}, \
-    {"coalesce", coalesce, T, {T, T}, SEES_NULLS}, \
-    {"in set", in_set, RDD_BOOLEAN, {T, RDD_STRING}, 0}
+    OPERATION("=", m##_eq, 0, RDD_BOOLEAN, T, T), OPERATION("<>", m##_ne, 0, RDD_BOOLEAN, T, T), \
+    OPERATION("<", m##_lt, 0, RDD_BOOLEAN, T, T), OPERATION("<=", m##_le, 0, RDD_BOOLEAN, T, T), \
+    OPERATION(">", m##_gt, 0, RDD_BOOLEAN, T, T), OPERATION(">=", m##_ge, 0, RDD_BOOLEAN, T, T), \
+    OPERATION("isnull", is_null, SEES_NULLS, RDD_BOOLEAN, T), \
+    OPERATION("if", if_else, SEES_NULLS, T, RDD_BOOLEAN, T, T), \
+    OPERATION("coalesce", coalesce, SEES_NULLS, T, T, T), \
+    OPERATION("in set", in_set, 0, RDD_BOOLEAN, T, RDD_STRING)
 
 const struct operation logic_operations[] = {
     FOR_TYPE(bigint, RDD_BIGINT),
@@ -178,10 +194,12 @@ const struct operation logic_operations[] = {
     FOR_TYPE(string, RDD_STRING),
     FOR_TYPE(date, RDD_DATE),
     FOR_TYPE(boolean, RDD_BOOLEAN),
-    {"not", logical_not, RDD_BOOLEAN, {RDD_BOOLEAN}, 0},
-    {"and", logical_and, RDD_BOOLEAN, {RDD_BOOLEAN, RDD_BOOLEAN}, SEES_NULLS},
-    {"or", logical_or, RDD_BOOLEAN, {RDD_BOOLEAN, RDD_BOOLEAN}, SEES_NULLS},
-    {"is true", is_true, RDD_BOOLEAN, {RDD_BOOLEAN}, SEES_NULLS},
+    FOR_TYPE(bigint, RDD_TIMESTAMP),
+    FOR_TYPE(decimal, RDD_DECIMAL),
+    OPERATION("not", logical_not, 0, RDD_BOOLEAN, RDD_BOOLEAN),
+    OPERATION("and", logical_and, SEES_NULLS, RDD_BOOLEAN, RDD_BOOLEAN, RDD_BOOLEAN),
+    OPERATION("or", logical_or, SEES_NULLS, RDD_BOOLEAN, RDD_BOOLEAN, RDD_BOOLEAN),
+    OPERATION("is true", is_true, SEES_NULLS, RDD_BOOLEAN, RDD_BOOLEAN),
     {0},
 };
 /* clang-format on */

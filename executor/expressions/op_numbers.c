@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-static const char OVERFLOWS[] = "the result overflows BIGINT; cast to DOUBLE first";
-static const char BY_ZERO[] = "division by zero; try_divide or nullif gives NULL instead";
+static const char OVERFLOWS[] =
+    "the result overflows BIGINT; cast to DECIMAL(38, 0) or DOUBLE first";
 
 KERNEL(add, RDD_BIGINT, RDD_BIGINT, RDD_BIGINT) {
     return __builtin_add_overflow(in[0].bigint, in[1].bigint, &out->bigint) ? OVERFLOWS : NULL;
@@ -47,14 +47,15 @@ KERNEL(positive_modulo, RDD_BIGINT, RDD_BIGINT, RDD_BIGINT) {
 }
 
 KERNEL(round_whole, RDD_BIGINT, RDD_BIGINT, RDD_BIGINT) {
-    __extension__ __int128 unit = 1, rounded = in[0].bigint;
+    int128 unit = 1, rounded = in[0].bigint;
     for (int64_t digits = MAX(in[1].bigint, -20); digits < 0; digits++) unit *= 10;
     if (unit > 1) rounded = (rounded + (rounded < 0 ? -unit : unit) / 2) / unit * unit;
     out->bigint = (int64_t)rounded;
     return out->bigint == rounded ? NULL : OVERFLOWS;
 }
 
-/* Halves go away from zero, judged on the decimal as it prints: 1.005 rounds to 1.01. */
+/* Halves go away from zero. As in Spark, a half is judged by how the number prints, so 1.005 rounds
+ * to 1.01 although the nearest double is a little less. */
 static double rounded_to(double real, int64_t digits) {
     if (digits < -308) return isfinite(real) ? 0 : real;
     double size = fabs(real), unit = pow(10, fabs((double)digits));
@@ -62,6 +63,11 @@ static double rounded_to(double real, int64_t digits) {
     if (!(whole < 0x1p52)) return real;
     whole += size >= (digits < 0 ? (whole + 0.5) * unit : (whole + 0.5) / unit);
     return whole == 0 ? 0 : copysign(digits < 0 ? whole * unit : whole / unit, real);
+}
+
+/* As in Java, and unlike in C, 1 to the power of NaN or of an infinity is NaN. */
+static double raised(double base, double exponent) {
+    return fabs(base) == 1 && !isfinite(exponent) ? NAN : pow(base, exponent);
 }
 
 static const char *whole_number(double real, rdd_value *out) {
@@ -102,9 +108,9 @@ KERNEL(based_log, RDD_DOUBLE, RDD_DOUBLE, RDD_DOUBLE) {
 }
 
 /* clang-format off */
-WIDE_FORMULA(real_add, real, in[0].real + in[1].real, RDD_DOUBLE, RDD_DOUBLE, RDD_DOUBLE)
-WIDE_FORMULA(real_subtract, real, in[0].real - in[1].real, RDD_DOUBLE, RDD_DOUBLE, RDD_DOUBLE)
-WIDE_FORMULA(real_multiply, real, in[0].real * in[1].real, RDD_DOUBLE, RDD_DOUBLE, RDD_DOUBLE)
+VECTOR_FORMULA(real_add, real, in[0].real + in[1].real, RDD_DOUBLE, RDD_DOUBLE, RDD_DOUBLE)
+VECTOR_FORMULA(real_subtract, real, in[0].real - in[1].real, RDD_DOUBLE, RDD_DOUBLE, RDD_DOUBLE)
+VECTOR_FORMULA(real_multiply, real, in[0].real * in[1].real, RDD_DOUBLE, RDD_DOUBLE, RDD_DOUBLE)
 FORMULA(unchanged, bigint, in[0].bigint, RDD_BIGINT, RDD_BIGINT)
 FORMULA(real_unchanged, real, in[0].real, RDD_DOUBLE, RDD_DOUBLE)
 FORMULA(real_negate, real, -in[0].real, RDD_DOUBLE, RDD_DOUBLE)
@@ -112,13 +118,20 @@ FORMULA(real_absolute, real, fabs(in[0].real), RDD_DOUBLE, RDD_DOUBLE)
 FORMULA(real_round, real, round(in[0].real) + 0.0, RDD_DOUBLE, RDD_DOUBLE)
 FORMULA(real_round_to, real, rounded_to(in[0].real, in[1].bigint), RDD_DOUBLE, RDD_DOUBLE, RDD_BIGINT)
 FORMULA(sign, real, in[0].real > 0 ? 1 : in[0].real < 0 ? -1 : in[0].real, RDD_DOUBLE, RDD_DOUBLE)
-FORMULA(square_root, real, sqrt(in[0].real), RDD_DOUBLE, RDD_DOUBLE)
-FORMULA(exponential, real, exp(in[0].real), RDD_DOUBLE, RDD_DOUBLE)
-FORMULA(power, real, pow(in[0].real, in[1].real), RDD_DOUBLE, RDD_DOUBLE, RDD_DOUBLE)
-FORMULA(sine, real, sin(in[0].real), RDD_DOUBLE, RDD_DOUBLE)
-FORMULA(cosine, real, cos(in[0].real), RDD_DOUBLE, RDD_DOUBLE)
-FORMULA(tangent, real, tan(in[0].real), RDD_DOUBLE, RDD_DOUBLE)
+FORMULA(power, real, raised(in[0].real, in[1].real), RDD_DOUBLE, RDD_DOUBLE, RDD_DOUBLE)
+FORMULA(angle, real, atan2(in[0].real + 0.0, in[1].real + 0.0), RDD_DOUBLE, RDD_DOUBLE, RDD_DOUBLE)
 FORMULA(is_nan, boolean, isnan(in[0].real), RDD_BOOLEAN, RDD_DOUBLE)
+FORMULA(bits_and, bigint, in[0].bigint & in[1].bigint, RDD_BIGINT, RDD_BIGINT, RDD_BIGINT)
+FORMULA(bits_or, bigint, in[0].bigint | in[1].bigint, RDD_BIGINT, RDD_BIGINT, RDD_BIGINT)
+FORMULA(bits_xor, bigint, in[0].bigint ^ in[1].bigint, RDD_BIGINT, RDD_BIGINT, RDD_BIGINT)
+FORMULA(bits_not, bigint, ~in[0].bigint, RDD_BIGINT, RDD_BIGINT)
+
+/* These have the same name and meaning in SQL as in C. */
+#define MATH_FUNCTIONS(X) X(sqrt) X(cbrt) X(exp) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan)
+#define MATH_KERNEL(name) FORMULA(real_##name, real, name(in[0].real), RDD_DOUBLE, RDD_DOUBLE)
+#define MATH_ENTRY(name) ENTRY(#name, real_##name, 0),
+
+MATH_FUNCTIONS(MATH_KERNEL)
 
 const struct operation number_operations[] = {
     ENTRY("+", add, FALLIBLE), ENTRY("+", real_add, 0),
@@ -136,8 +149,9 @@ const struct operation number_operations[] = {
     ENTRY("ceil", unchanged, 0), ENTRY("ceil", real_ceil, FALLIBLE),
     ENTRY("ln", natural_log, 0), ENTRY("log", natural_log, 0), ENTRY("log", based_log, 0),
     ENTRY("log10", decimal_log, 0), ENTRY("log2", binary_log, 0),
-    ENTRY("sqrt", square_root, 0), ENTRY("exp", exponential, 0), ENTRY("power", power, 0),
-    ENTRY("sin", sine, 0), ENTRY("cos", cosine, 0), ENTRY("tan", tangent, 0),
+    MATH_FUNCTIONS(MATH_ENTRY) ENTRY("power", power, 0), ENTRY("atan2", angle, 0),
+    ENTRY("&", bits_and, 0), ENTRY("|", bits_or, 0), ENTRY("^", bits_xor, 0),
+    ENTRY("bitwise_not", bits_not, 0),
     ENTRY("sign", sign, 0), ENTRY("isnan", is_nan, 0),
     {0},
 };

@@ -14,7 +14,8 @@ static rdd_bytes leading(rdd_bytes text, int64_t characters) {
 
 typedef char sixteen __attribute__((vector_size(16), aligned(1), may_alias));
 
-/* Tries sixteen places at once for the part's first and last bytes, reading into the PADDING. */
+/* Looks for the part's first and last bytes at sixteen places at once, and compares the rest only
+ * where both are there. It may read into the PADDING. */
 static size_t find_in_short(rdd_bytes text, rdd_bytes part) {
     size_t last = part.size - 1, places = text.size - last;
     for (size_t from = 0; from < places; from += sizeof(sixteen)) {
@@ -33,7 +34,8 @@ static size_t find_in_short(rdd_bytes text, rdd_bytes part) {
     return SIZE_MAX;
 }
 
-/* SIZE_MAX if it is not there. memmem is linear at worst, but slow to set up. */
+/* The offset of `part` in `text`, or SIZE_MAX. Long text goes to memmem, which takes linear time
+ * whatever the bytes, but is slow to start. */
 static size_t find(rdd_bytes text, rdd_bytes part) {
     enum { SHORT_TEXT = 512 };
     if (!part.size) return 0;
@@ -60,6 +62,27 @@ static rdd_bytes trim_right(rdd_bytes text) {
     return text;
 }
 
+/* Removes every character that is among `set` from the start, or from the end. */
+static rdd_bytes trim_left_any(rdd_bytes text, rdd_bytes set) {
+    while (text.size && find(set, leading(text, 1)) != SIZE_MAX)
+        text = after(text, leading(text, 1).size);
+    return text;
+}
+
+static rdd_bytes last_character(rdd_bytes text) {
+    size_t start = text.size - 1;
+    while (start && continues_character(text.data[start])) start--;
+    return after(text, start);
+}
+
+static rdd_bytes trim_right_any(rdd_bytes text, rdd_bytes set) {
+    while (text.size && find(set, last_character(text)) != SIZE_MAX)
+        text.size -= last_character(text).size;
+    return text;
+}
+
+static int64_t code_of(rdd_bytes text) { return text.size ? next_character(&text) : 0; }
+
 static rdd_bytes trailing(rdd_bytes text, int64_t characters) {
     return after(text, leading(text, (int64_t)character_count(text) - MAX(characters, 0)).size);
 }
@@ -77,7 +100,7 @@ static bool has_suffix(rdd_bytes text, rdd_bytes part) {
     return text.size >= part.size && rdd_equal(after(text, text.size - part.size), part);
 }
 
-/* The start of a pattern that stands for itself. */
+/* The start of a LIKE pattern, up to its first wildcard or escape. */
 static rdd_bytes plain_start(rdd_bytes pattern) {
     size_t size = 0;
     for (; size < pattern.size; size++) {
@@ -87,7 +110,7 @@ static rdd_bytes plain_start(rdd_bytes pattern) {
     return (rdd_bytes){pattern.data, size};
 }
 
-/* Moves both past the pattern up to its next %, if the text starts with a match for that. */
+/* If the text starts with a match for the pattern up to its next %, takes both off. */
 static bool take_match(rdd_bytes *text, rdd_bytes *pattern) {
     size_t at = 0, next = 0;
     for (; next < pattern->size && pattern->data[next] != '%'; next++) {
@@ -104,8 +127,8 @@ static bool take_match(rdd_bytes *text, rdd_bytes *pattern) {
     return true;
 }
 
-/* The same for the first place that matches. The end of the pattern must meet the end of the text.
- */
+/* The same, for the first match anywhere in the text. If no % follows, the match must end where
+ * the text does. */
 static bool take_first_match(rdd_bytes *text, rdd_bytes *pattern) {
     rdd_bytes plain = plain_start(*pattern);
     if (plain.size == pattern->size) {
@@ -125,8 +148,8 @@ static bool take_first_match(rdd_bytes *text, rdd_bytes *pattern) {
     return false;
 }
 
-/* The earliest match of each run between two % leaves the most for the rest, so nothing recurses.
- */
+/* LIKE. Taking the earliest match for each part between two % leaves the most text for the later
+ * parts, so there is never a need to go back. */
 static bool matches(rdd_bytes text, rdd_bytes pattern) {
     if (!take_match(&text, &pattern)) return false;
     while (pattern.size) {
@@ -149,12 +172,24 @@ FORMULA(right, string, trailing(in[0].string, in[1].bigint), SLICE, RDD_STRING, 
 FORMULA(ltrim, string, trim_left(in[0].string), SLICE, RDD_STRING)
 FORMULA(rtrim, string, trim_right(in[0].string), SLICE, RDD_STRING)
 FORMULA(trim, string, trim_left(trim_right(in[0].string)), SLICE, RDD_STRING)
+FORMULA(ltrim_any, string, trim_left_any(in[0].string, in[1].string), SLICE, RDD_STRING, RDD_STRING)
+FORMULA(rtrim_any, string, trim_right_any(in[0].string, in[1].string), SLICE, RDD_STRING, RDD_STRING)
+FORMULA(trim_any, string, trim_left_any(trim_right_any(in[0].string, in[1].string), in[1].string),
+        SLICE, RDD_STRING, RDD_STRING)
+FORMULA(byte_count, bigint, (int64_t)in[0].string.size, RDD_BIGINT, RDD_STRING)
+FORMULA(first_code, bigint, code_of(in[0].string), RDD_BIGINT, RDD_STRING)
 FORMULA(contains, boolean, find(in[0].string, in[1].string) != SIZE_MAX,
         RDD_BOOLEAN, RDD_STRING, RDD_STRING)
 FORMULA(starts_with, boolean, has_prefix(in[0].string, in[1].string), RDD_BOOLEAN, RDD_STRING, RDD_STRING)
 FORMULA(ends_with, boolean, has_suffix(in[0].string, in[1].string), RDD_BOOLEAN, RDD_STRING, RDD_STRING)
 FORMULA(like, boolean, matches(in[0].string, in[1].string), RDD_BOOLEAN, RDD_STRING, RDD_STRING)
 /* clang-format on */
+
+/* As in Spark, the code is taken modulo 256. */
+KERNEL(from_code, RDD_STRING, RDD_BIGINT) {
+    if (in[0].bigint >= 0) append_character(&call->out->text, (int32_t)(in[0].bigint % 256));
+    return call->out->text.size > call->text_room ? TOO_MUCH_TEXT : NULL;
+}
 
 KERNEL(concat, RDD_STRING, RDD_STRING, RDD_STRING) {
     const char *problem = put_text(call, in[0].string);
@@ -212,12 +247,8 @@ KERNEL(rpad_with, RDD_STRING, RDD_STRING, RDD_BIGINT, RDD_STRING) {
 }
 
 KERNEL(reverse, RDD_STRING, RDD_STRING) {
-    for (rdd_bytes text = in[0].string; text.size;) {
-        size_t start = text.size - 1;
-        while (start && continues_character(text.data[start])) start--;
-        if (put_text(call, after(text, start))) return TOO_MUCH_TEXT;
-        text.size = start;
-    }
+    for (rdd_bytes text = in[0].string; text.size; text.size -= last_character(text).size)
+        if (put_text(call, last_character(text))) return TOO_MUCH_TEXT;
     return NULL;
 }
 
@@ -278,19 +309,24 @@ KERNEL(upper, RDD_STRING, RDD_STRING) { return recased(call, in[0].string, true)
 KERNEL(lower, RDD_STRING, RDD_STRING) { return recased(call, in[0].string, false); }
 
 /* clang-format off */
+#define STRING_ENTRY(text, name) ENTRY(text, name, TEXT_OF_ANYTHING)
+
 const struct operation string_operations[] = {
-    ENTRY("length", length, 0), ENTRY("instr", instr, 0), ENTRY("locate", locate, 0),
-    ENTRY("substring", tail, 0), ENTRY("substring", middle, 0),
-    ENTRY("left", left, 0), ENTRY("right", right, 0),
-    ENTRY("ltrim", ltrim, 0), ENTRY("rtrim", rtrim, 0), ENTRY("trim", trim, 0),
-    ENTRY("contains", contains, 0), ENTRY("like", like, 0),
-    ENTRY("startswith", starts_with, 0), ENTRY("endswith", ends_with, 0),
-    ENTRY("concat", concat, 0), ENTRY("repeat", repeat, 0), ENTRY("reverse", reverse, 0),
-    ENTRY("replace", erase, 0), ENTRY("replace", replace, 0),
-    ENTRY("lpad", lpad, 0), ENTRY("lpad", lpad_with, 0),
-    ENTRY("rpad", rpad, 0), ENTRY("rpad", rpad_with, 0),
-    ENTRY("split_part", split_part, FALLIBLE),
-    ENTRY("upper", upper, 0), ENTRY("lower", lower, 0),
+    STRING_ENTRY("length", length), STRING_ENTRY("instr", instr), STRING_ENTRY("locate", locate),
+    STRING_ENTRY("substring", tail), STRING_ENTRY("substring", middle),
+    STRING_ENTRY("left", left), STRING_ENTRY("right", right),
+    STRING_ENTRY("ltrim", ltrim), STRING_ENTRY("rtrim", rtrim), STRING_ENTRY("trim", trim),
+    STRING_ENTRY("contains", contains), STRING_ENTRY("like", like),
+    STRING_ENTRY("startswith", starts_with), STRING_ENTRY("endswith", ends_with),
+    STRING_ENTRY("concat", concat), STRING_ENTRY("repeat", repeat), STRING_ENTRY("reverse", reverse),
+    STRING_ENTRY("replace", erase), STRING_ENTRY("replace", replace),
+    STRING_ENTRY("lpad", lpad), STRING_ENTRY("lpad", lpad_with),
+    STRING_ENTRY("rpad", rpad), STRING_ENTRY("rpad", rpad_with),
+    ENTRY("split_part", split_part, FALLIBLE | TEXT_OF_ANYTHING),
+    STRING_ENTRY("upper", upper), STRING_ENTRY("lower", lower),
+    STRING_ENTRY("trim_leading", ltrim_any), STRING_ENTRY("trim_trailing", rtrim_any),
+    STRING_ENTRY("btrim", trim_any), STRING_ENTRY("octet_length", byte_count),
+    STRING_ENTRY("ascii", first_code), STRING_ENTRY("chr", from_code),
     {0},
 };
 /* clang-format on */

@@ -1,14 +1,18 @@
 #include "executor/expressions/rowwise.h"
 
 const char GIVES_NULL[] = "";
+const char BY_ZERO[] = "division by zero; try_divide or nullif gives NULL instead";
 const char TOO_MUCH_TEXT[] = "one batch of rows makes more than 1 GiB of text";
 
 static const struct operation *const families[] = {
-    logic_operations, number_operations, string_operations, date_operations, cast_operations};
+    logic_operations,     number_operations, decimal_operations,
+    string_operations,    regexp_operations, date_operations,
+    timestamp_operations, total_operations,  cast_operations};
 
 enum { FAMILY_SHIFT = 16 };
 
-/* Its family is the one that starts closest before it. */
+/* An id is a family and a place in it. The family is the array that starts closest before the
+ * operation. */
 uint32_t operation_id(const struct operation *operation) {
     uint32_t family = 0;
     uintptr_t least = UINTPTR_MAX;
@@ -30,6 +34,12 @@ const struct operation *operation_next(const struct operation *operation) {
     return family < COUNT_OF(families) ? families[family] : NULL;
 }
 
+const struct operation *operation_named(const char *name) {
+    const struct operation *each = operation_next(NULL);
+    while (each && strcmp(each->name, name) != 0) each = operation_next(each);
+    return each;
+}
+
 uint32_t operation_arity(const struct operation *operation) {
     uint32_t count = 0;
     while (count < MAX_ARGUMENTS && operation->arguments[count]) count++;
@@ -40,20 +50,22 @@ uint32_t operation_arity(const struct operation *operation) {
 static void describe_row(const struct call *call, uint32_t row, struct buffer *to) {
     const struct operation *operation = call->operation;
     bool is_cast = operation->flags & IS_CAST;
-    bool infix = operation->name[0] < 'a' || operation->name[0] > 'z';
+    bool infix = is_infix(operation);
     if (!infix) buffer_printf(to, "%s(", is_cast ? "CAST" : operation->name);
     for (uint32_t i = 0; i < operation_arity(operation); i++) {
         if (i) buffer_printf(to, infix ? " %s " : ", ", operation->name);
-        quote_value(to, value_at(call->in[i], row, operation->arguments[i]));
+        quote_value(to, value_at(call->in[i], row, call->types[i]));
     }
-    if (is_cast) buffer_printf(to, " AS %s", rdd_sql_type_name(operation->result));
+    if (is_cast) buffer_printf(to, " AS %s", rdd_sql_type_name(call->result));
     if (!infix) buffer_printf(to, ")");
+    if (call->column_name) buffer_printf(to, " for the column %.100s", call->column_name);
 }
 
 bool call_reject(struct call *call, uint32_t row, const char *problem) {
     struct vector *out = call->out;
     if (!row_matters(call, row)) return true;
-    if (problem == GIVES_NULL || (call->lenient && problem != TOO_MUCH_TEXT)) {
+    bool in_value = problem != TOO_MUCH_TEXT && problem != call->error->message;
+    if (problem == GIVES_NULL || (call->lenient && in_value)) {
         if (!out->column.nulls)
             memset(out->nulls, 0, call->count);
         else if (out->column.nulls != out->nulls)
@@ -68,4 +80,18 @@ bool call_reject(struct call *call, uint32_t row, const char *problem) {
               call->operation->flags & IS_CAST ? "; try_cast gives NULL instead" : "");
     buffer_fini(&text);
     return false;
+}
+
+void *call_compiled(struct call *call, rdd_bytes source,
+                    void *(*compile)(rdd_bytes source, struct error *error),
+                    void (*release)(void *result)) {
+    struct compiled *compiled = &call->out->compiled;
+    if (compiled->result) {
+        if (rdd_equal(source, (rdd_bytes){compiled->source.data, compiled->source.size}))
+            return compiled->result;
+        release(compiled->result);
+    }
+    memcpy(buffer_reset(&compiled->source, source.size), source.data, source.size);
+    compiled->release = release;
+    return compiled->result = compile(source, call->error);
 }

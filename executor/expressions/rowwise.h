@@ -6,21 +6,28 @@
 #include "executor/expressions/operation.h"
 
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(RDD__SANITIZED)
-#define WIDE __attribute__((target_clones("avx2", "default")))
+#define WIDER_VECTORS __attribute__((target_clones("avx2", "default")))
 #else
-#define WIDE
+#define WIDER_VECTORS
 #endif
 
-/* Returns NULL, or the problem with these values. */
+/* Returns NULL, or a sentence that says what is wrong with these values. A lenient call turns that
+ * into a NULL result, unless it is TOO_MUCH_TEXT or call->error->message. */
 typedef const char *row_function(struct call *call, const rdd_value *in, rdd_value *out);
 
-/* A problem that is no error. */
+/* Returned as a problem, this makes the result NULL and is no error. */
 extern const char GIVES_NULL[];
-extern const char TOO_MUCH_TEXT[];
+extern const char TOO_MUCH_TEXT[], BY_ZERO[];
 
-/* Makes the row NULL or fails the call, if the row matters. */
+/* Makes the row NULL or fails the call, if the row matters. Returns false if the call failed. */
 bool call_reject(struct call *call, uint32_t row, const char *problem);
+/* What `compile` makes of `source`. It is kept until a row has another source, so a constant is
+ * compiled once for a partition. NULL, with call->error set, if `compile` fails. */
+void *call_compiled(struct call *call, rdd_bytes source,
+                    void *(*compile)(rdd_bytes source, struct error *error),
+                    void (*release)(void *result));
 
+/* Whether the row's result is used: no argument is NULL, and no CASE passes over it. */
 static inline bool row_matters(const struct call *call, uint32_t row) {
     return !column_is_null(&call->out->column, row) && (!call->guard || call->guard->data[row]);
 }
@@ -33,19 +40,30 @@ static inline const char *put_text(struct call *call, rdd_bytes text) {
     return NULL;
 }
 
-/* A result that is part of the first argument, and is given in out->string, not copied. */
+/* The result type for a STRING that is part of the first argument. The row function sets
+ * out->string to that part, and nothing is copied. */
 #define SLICE (RDD_DECIMAL + 1)
+
+/* `kind` is a constant, so this compiles to one load. Only a decimal needs its whole `type`. */
+ALWAYS_INLINE rdd_value argument_in(const rdd_column *column, uint32_t row, rdd_sql_type kind,
+                                    rdd_sql_type type) {
+    return kind == RDD_DECIMAL ? decimal_value(type, decimal_in(column, row, type))
+                               : value_in(column, row, kind);
+}
 
 ALWAYS_INLINE bool each_row(struct call *call, row_function *function, int result, rdd_sql_type a,
                             rdd_sql_type b, rdd_sql_type c) {
     const rdd_column first = *call->in[0], second = *call->in[b ? 1 : 0],
                      third = *call->in[c ? 2 : 0];
+    const rdd_sql_type first_type = call->types[0], second_type = call->types[1];
+    const bool wide = is_wide(call->result);
     const uint32_t count = call->count;
     void *restrict values = call->out->values;
     uint32_t *starts = values, *ends = starts + count;
     for (uint32_t row = 0; row < count; row++) {
-        rdd_value in[] = {value_in(&first, row, a), value_in(&second, row, b),
-                          value_in(&third, row, c)};
+        rdd_value in[] = {argument_in(&first, row, a, first_type),
+                          argument_in(&second, row, b, second_type),
+                          argument_in(&third, row, c, call->types[2])};
         rdd_value out;
         if (result == RDD_STRING) {
             starts[row] = ends[row] = (uint32_t)call->out->text.size;
@@ -54,11 +72,14 @@ ALWAYS_INLINE bool each_row(struct call *call, row_function *function, int resul
         const char *problem = function(call, in, &out);
         if (RDD__UNLIKELY(problem)) {
             if (!call_reject(call, row, problem)) return false;
-            out.string = (rdd_bytes){result == SLICE ? first.data : NULL, 0};
+            out.decimal = (rdd_decimal_parts){0};
+            if (result == SLICE) out.string.data = first.data;
         }
         switch (result) {
         case RDD_BOOLEAN: ((bool *)values)[row] = out.boolean; break;
-        case RDD_BIGINT: ((int64_t *)values)[row] = out.bigint; break;
+        case RDD_BIGINT:
+        case RDD_TIMESTAMP: ((int64_t *)values)[row] = out.bigint; break;
+        case RDD_DECIMAL: decimal_store(values, row, wide, unscaled_of(&out)); break;
         case RDD_DOUBLE: ((double *)values)[row] = out.real; break;
         case RDD_DATE: ((int32_t *)values)[row] = out.date; break;
         case RDD_STRING: ends[row] = (uint32_t)call->out->text.size; break;
@@ -95,13 +116,14 @@ ALWAYS_INLINE bool each_row(struct call *call, row_function *function, int resul
     }
 #define FORMULA(...) FORMULA_WITH(, __VA_ARGS__)
 /* The same, for one that gains from wider vectors. */
-#define WIDE_FORMULA(...) FORMULA_WITH(WIDE, __VA_ARGS__)
+#define VECTOR_FORMULA(...) FORMULA_WITH(WIDER_VECTORS, __VA_ARGS__)
 
-/* The table entry for a kernel defined above. */
-#define ENTRY(text, name, flags) \
+/* The table entry for a kernel defined above. Any that makes text may make too much. */
+#define ENTRY(text, name, flags) TYPED_ENTRY(text, name, flags, NULL)
+#define TYPED_ENTRY(text, name, flags, result_for) \
     {text, name, (int)name##_result == SLICE ? RDD_STRING : (rdd_sql_type)name##_result, \
      {(rdd_sql_type)name##_a, (rdd_sql_type)name##_b, (rdd_sql_type)name##_c}, \
-     (flags) | ((int)name##_result == RDD_STRING ? FALLIBLE : 0)}
+     (flags) | ((int)name##_result == RDD_STRING ? FALLIBLE : 0), result_for}
 /* clang-format on */
 
 #endif

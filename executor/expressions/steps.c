@@ -9,7 +9,7 @@ void refuse_data(rdd_task *task, const char *message) {
 }
 
 struct evaluation {
-    struct machine machine;
+    struct evaluator evaluator;
     struct batch_view slice;
     struct subset subset;
     uint32_t kept[BATCH_ROWS];
@@ -17,13 +17,13 @@ struct evaluation {
 
 static void *evaluation_new(rdd_task *task) {
     struct evaluation *evaluation = xcalloc(1, sizeof *evaluation);
-    machine_init(&evaluation->machine, rdd_env(task), BATCH_ROWS, GIB);
+    evaluator_init(&evaluation->evaluator, rdd_env(task), BATCH_ROWS, GIB);
     return evaluation;
 }
 
 static void evaluation_free(void *state, RDD__UNUSED rdd_task *task) {
     struct evaluation *evaluation = state;
-    machine_fini(&evaluation->machine);
+    evaluator_fini(&evaluation->evaluator);
     batch_view_fini(&evaluation->slice);
     subset_fini(&evaluation->subset);
     free(evaluation);
@@ -41,14 +41,14 @@ typedef bool emitter(struct evaluation *evaluation, uint32_t count, struct build
 
 static void evaluate(const rdd_batch *batch, rdd_out *out, rdd_task *task, emitter *emit) {
     struct evaluation *evaluation = rdd_partition_state(task);
-    uint32_t step = evaluation->machine.rows;
+    uint32_t step = evaluation->evaluator.rows;
     for (uint32_t from = 0; from < batch->count; from += step) {
         uint32_t count = MIN(step, batch->count - from);
         const rdd_batch *slice = count == batch->count
                                      ? batch
                                      : batch_view_slice(&evaluation->slice, batch, from, count);
         struct error error;
-        if (!machine_run(&evaluation->machine, slice, &error)) {
+        if (!evaluator_run(&evaluation->evaluator, slice, &error)) {
             refuse_data(task, error.message);
             return;
         }
@@ -57,11 +57,12 @@ static void evaluate(const rdd_batch *batch, rdd_out *out, rdd_task *task, emitt
 }
 
 static bool emit_all(struct evaluation *evaluation, uint32_t count, struct builder *out) {
-    rdd_batch batch = {count, out->schema.count, .columns = evaluation->machine.outputs};
+    rdd_batch batch = {count, out->schema.count, .columns = evaluation->evaluator.outputs};
     return emit_batch(out, &batch);
 }
 
-/* `flags` has PADDING after it. Skips eight rows at a time where none is true. */
+/* Lists the rows whose flag is set, and returns how many. It passes over eight rows at a time where
+ * none is, for which `flags` must have PADDING after it. */
 static uint32_t true_rows(const uint8_t *flags, uint32_t count, uint32_t *kept) {
     uint32_t found = 0;
     for (uint32_t from = 0; from < count; from += 8) {
@@ -76,10 +77,10 @@ static uint32_t true_rows(const uint8_t *flags, uint32_t count, uint32_t *kept) 
 }
 
 static bool emit_kept(struct evaluation *evaluation, uint32_t count, struct builder *out) {
-    const rdd_column *condition = evaluation->machine.outputs;
+    const rdd_column *condition = evaluation->evaluator.outputs;
     uint32_t kept = true_rows((const uint8_t *)condition->data, count, evaluation->kept);
     for (uint32_t i = 0; i < out->schema.count; i++)
-        if (!out->schema.types[i].optional) evaluation->machine.outputs[i + 1].nulls = NULL;
+        if (!out->schema.types[i].optional) evaluation->evaluator.outputs[i + 1].nulls = NULL;
     rdd_batch all = {count, out->schema.count, .columns = condition + 1};
     if (kept == 0 || kept == count) return !kept || emit_batch(out, &all);
     return emit_batch(
@@ -107,7 +108,8 @@ const rdd_fn filter_step = {&filter_code, .hooks = {.partition_setup = evaluatio
 #define WIDEN(T, wide) \
     for (uint32_t row = 0; row < count; row++) ((wide *)room)[row] = (wide)rdd__get_##T(column, row)
 
-/* False if a number is too large. */
+/* Points `column` at its values as BIGINT or DOUBLE, which it writes to `room` if they differ.
+ * False if a u64 is too large. */
 static bool widen(rdd_column *column, rdd_kind kind, uint32_t count, void *room) {
     switch (kind) {
     case RDD_KIND_I8: WIDEN(i8, int64_t); break;

@@ -11,8 +11,8 @@
 
 /* Emits a program's outputs. */
 extern const rdd_fn project_step;
-/* Emits a program's other outputs in the rows where its first is true. Those whose type is not
- * optional must not be NULL in these rows. */
+/* The program's first output is a condition. Emits the others, for the rows in which it is true. An
+ * output whose type is not optional must not be NULL in those rows. */
 extern const rdd_fn filter_step;
 /* Widens an RDD's numbers to BIGINT and DOUBLE. The environment is each column's rdd_kind. */
 extern const rdd_fn widen_step;

@@ -1,5 +1,13 @@
 #include "runtime/data/calendar.h"
 
+#include "runtime/data/value.h"
+
+const char *const MONTH_NAMES[] = {"January",   "February", "March",    "April",
+                                   "May",       "June",     "July",     "August",
+                                   "September", "October",  "November", "December"};
+const char *const WEEKDAY_NAMES[] = {"Monday", "Tuesday",  "Wednesday", "Thursday",
+                                     "Friday", "Saturday", "Sunday"};
+
 /* This has no branches, since the processor could not predict them for unsorted dates. */
 static bool is_leap(int64_t year) { return ((uint32_t)year & ((uint32_t)year % 25 ? 3 : 15)) == 0; }
 
@@ -27,6 +35,38 @@ static inline bool count_days(struct civil civil, int32_t *date) {
 }
 
 bool date_of(struct civil civil, int32_t *date) { return count_days(civil, date); }
+
+bool months_later(int32_t *date, int64_t months) {
+    struct civil civil = civil_of(*date);
+    if (__builtin_add_overflow(civil.year * 12 + civil.month - 1, months, &months) || months < 0)
+        return false;
+    civil.year = months / 12;
+    civil.month = months % 12 + 1;
+    civil.day = MIN(civil.day, days_in_month(civil.year, civil.month));
+    return date_of(civil, date);
+}
+
+const struct time_unit *time_unit_named(rdd_bytes name) {
+    /* clang-format off */
+    static const struct time_unit units[] = {
+        {"month", 1, 0}, {"day", 0, DAY_MICROS}, {"hour", 0, HOUR_MICROS}, {"year", 12, 0},
+        {"week", 0, 7 * DAY_MICROS}, {"minute", 0, MINUTE_MICROS}, {"second", 0, SECOND_MICROS},
+        {"quarter", 3, 0}, {"millisecond", 0, 1000}, {"microsecond", 0, 1},
+        {"yyyy", 12, 0}, {"yy", 12, 0}, {"mon", 1, 0}, {"mm", 1, 0}, {"dd", 0, DAY_MICROS},
+    };
+    /* clang-format on */
+    name.size -= name.size && (name.data[name.size - 1] | 32) == 's';
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (is_word(name, units[i].name)) return &units[i];
+    return NULL;
+}
+
+int32_t period_start(int32_t date, const struct time_unit *unit) {
+    if (!unit->months) return date - days_since_monday(date);
+    struct civil civil = civil_of(date);
+    date_of((struct civil){civil.year, civil.month - (civil.month - 1) % unit->months, 1}, &date);
+    return date;
+}
 
 bool take_digits(rdd_bytes *text, size_t least, size_t most, int64_t *number) {
     size_t size = 0;

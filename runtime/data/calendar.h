@@ -50,6 +50,22 @@ static inline int64_t time_of_day(int64_t timestamp) {
     return (int64_t)(((uint64_t)timestamp - (uint64_t)(FIRST_DATE * DAY_MICROS)) % DAY_MICROS);
 }
 
+extern const char *const MONTH_NAMES[12], *const WEEKDAY_NAMES[7]; /* from January and Monday */
+
+/* Moves `date`, and keeps it in a month that has fewer days. False if it leaves the range. */
+bool months_later(int32_t *date, int64_t months);
+
+/* A unit is a number of months, or else of microseconds. */
+struct time_unit {
+    const char *name;
+    int64_t months, micros;
+};
+
+/* Takes "hour", "HOURS" or a short form such as "mon". NULL for any other text. */
+const struct time_unit *time_unit_named(rdd_bytes name);
+/* The first day of the week, month, quarter or year that holds `date`. Weeks start on Monday. */
+int32_t period_start(int32_t date, const struct time_unit *unit);
+
 /* Takes a date, perhaps followed by a space or T and H[H][:M[M][:S[S][.fraction]]], and then by an
  * offset, which is subtracted. Digits past the sixth of a fraction are dropped. */
 bool parse_timestamp(rdd_bytes text, int64_t *timestamp);

@@ -16,6 +16,8 @@ enum { MAX_NARROW_PRECISION = 18, MAX_PRECISION = 38 };
 static inline bool is_decimal(rdd_sql_type type) { return rdd_sql_kind(type) == RDD_DECIMAL; }
 static inline bool is_wide(rdd_sql_type type) { return rdd_precision(type) > MAX_NARROW_PRECISION; }
 
+static inline int whole_digits(rdd_sql_type type) { return rdd_precision(type) - rdd_scale(type); }
+
 static inline int128 int128_of(int64_t high, uint64_t low) {
     return (int128)((uint128)high << 64 | low);
 }

@@ -2,11 +2,6 @@
 
 #include "runtime/data/value.h"
 
-static const char *const MONTHS[] = {"January",   "February", "March",    "April",
-                                     "May",       "June",     "July",     "August",
-                                     "September", "October",  "November", "December"};
-static const char *const WEEKDAYS[] = {"Monday", "Tuesday",  "Wednesday", "Thursday",
-                                       "Friday", "Saturday", "Sunday"};
 static const char *const HALVES[] = {"AM", "PM"};
 enum { SHORT_NAME = 3 };
 
@@ -95,7 +90,7 @@ static bool take_year(rdd_bytes *text, size_t repeats, int64_t *year) {
 
 static bool take_month(rdd_bytes *text, size_t repeats, int64_t *month) {
     if (repeats < SHORT_NAME) return take_between(text, repeats, 1, 12, month);
-    bool found = take_one_of(text, MONTHS, COUNT_OF(MONTHS), repeats, month);
+    bool found = take_one_of(text, MONTH_NAMES, COUNT_OF(MONTH_NAMES), repeats, month);
     ++*month;
     return found;
 }
@@ -110,7 +105,8 @@ static bool take_item(struct reading *read, struct pattern_item item) {
     case 'L': return take_month(text, repeats, &read->month);
     case 'd': return take_between(text, repeats, 1, 31, &read->day);
     case 'D': return take_between(text, repeats, 1, 366, &read->day_of_year);
-    case 'E': return take_one_of(text, WEEKDAYS, COUNT_OF(WEEKDAYS), repeats, &read->weekday);
+    case 'E':
+        return take_one_of(text, WEEKDAY_NAMES, COUNT_OF(WEEKDAY_NAMES), repeats, &read->weekday);
     case 'a': return take_one_of(text, HALVES, COUNT_OF(HALVES), repeats, &read->half);
     case 'H': return take_between(text, repeats, 0, 23, &read->hour);
     case 'k': return take_between(text, repeats, 1, 24, &read->hour);
@@ -251,9 +247,9 @@ void time_pattern_format(const struct time_pattern *pattern, int64_t timestamp, 
         else if (item.letter == 'a')
             put_name(to, HALVES[time_of_day(timestamp) >= DAY_MICROS / 2], item.repeats);
         else if (item.letter == 'E')
-            put_name(to, WEEKDAYS[days_since_monday(date_at(timestamp))], item.repeats);
+            put_name(to, WEEKDAY_NAMES[days_since_monday(date_at(timestamp))], item.repeats);
         else if ((item.letter == 'M' || item.letter == 'L') && item.repeats >= SHORT_NAME)
-            put_name(to, MONTHS[civil.month - 1], item.repeats);
+            put_name(to, MONTH_NAMES[civil.month - 1], item.repeats);
         else
             put_number(to, number_for(item, civil, timestamp), item.repeats);
     }

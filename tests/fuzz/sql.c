@@ -19,12 +19,12 @@ static bool exercise(const struct plan *plan, void *catalog) {
         text.size = 0;
         compile_program(filters ? &plan->condition : plan->outputs,
                         filters ? 1 : plan->column_count, slots, &text);
-        struct machine machine;
+        struct evaluator evaluator;
         rdd_batch rows = *plan->input->rows;
         rows.count = MIN(rows.count, 16);
-        machine_init(&machine, (const void *)text.data, rows.count, 64 * KIB);
-        machine_run(&machine, &rows, &(struct error){0});
-        machine_fini(&machine);
+        evaluator_init(&evaluator, (const void *)text.data, rows.count, 64 * KIB);
+        evaluator_run(&evaluator, &rows, &(struct error){0});
+        evaluator_fini(&evaluator);
     }
     buffer_fini(&text);
     arena_fini(&arena);

@@ -1,16 +1,5 @@
-/* count, sum, avg, min and max, as expressions over the few totals that executors keep. */
+/* The totals that one SELECT wants, and the plan that computes them. */
 #include "driver/sql/binder/analysis.h"
-
-enum aggregate { COUNT, SUM, AVG, MEAN, LEAST, GREATEST, NO_AGGREGATE };
-
-static enum aggregate aggregate_named(const char *name) {
-    static const char *const names[] = {"count", "sum", "avg", "mean", "min", "max"};
-    enum aggregate found = COUNT;
-    while (found < NO_AGGREGATE && !same_name(name, names[found])) found++;
-    return found;
-}
-
-bool is_aggregate(const char *name) { return aggregate_named(name) != NO_AGGREGATE; }
 
 static bool same_argument(const struct wanted_total *a, const struct wanted_total *b) {
     if (a->distinct != b->distinct) return false;
@@ -18,11 +7,9 @@ static bool same_argument(const struct wanted_total *a, const struct wanted_tota
                                       : a->argument == b->argument;
 }
 
-/* The column that will hold this total. Equal totals share one. */
-static expression total_of(const struct scope *scope, struct wanted_total wanted,
-                           enum total_kind kind) {
+expression total_column_for(const struct scope *scope, struct wanted_total wanted) {
     struct aggregation *aggregation = scope->aggregation;
-    wanted.kind = kind;
+    enum total_kind kind = wanted.kind;
     uint32_t index = 0;
     for (; index < aggregation->totals.count; index++) {
         const struct wanted_total *known = &aggregation->totals.items[index];
@@ -31,50 +18,6 @@ static expression total_of(const struct scope *scope, struct wanted_total wanted
     if (index == aggregation->totals.count) array_push(&aggregation->totals, wanted);
     return expression_column(scope->analysis->text.arena, aggregation->input_count + index,
                              total_type(kind, wanted.argument ? wanted.argument->type : RDD_VOID));
-}
-
-static expression extreme(const struct scope *scope, struct wanted_total wanted, bool least) {
-    wanted.distinct = false;
-    return total_of(scope, wanted, least ? TOTAL_MIN : TOTAL_MAX);
-}
-
-static expression sum_or_mean(const struct scope *scope, struct wanted_total wanted, bool mean) {
-    struct arena *arena = scope->analysis->text.arena;
-    bool whole = wanted.argument->type == RDD_BIGINT && !mean;
-    if (!whole) wanted.argument = expression_cast(arena, wanted.argument, RDD_DOUBLE, false);
-    expression sum = total_of(scope, wanted, TOTAL_SUM);
-    return mean ? CALL(arena, "/", sum, total_of(scope, wanted, TOTAL_COUNT)) : sum;
-}
-
-expression bind_aggregate(const struct scope *scope, const struct syntax *call) {
-    const struct sql_text *text = &scope->analysis->text;
-    const struct syntax *argument = call->children.first;
-    enum aggregate aggregate = aggregate_named(call->name);
-    if (!scope->aggregation)
-        return refuse(text, call->span, "an aggregate cannot be used in %s", scope->clause);
-    if (call->children.count != 1)
-        return refuse(text, call->span, "%s takes one argument", call->name);
-    if (scope->aggregation->totals.count > MAX_COLUMNS)
-        return refuse(text, call->span, "a query may keep at most %d totals", MAX_COLUMNS);
-
-    struct wanted_total wanted = {.name = syntax_title(text->arena, argument),
-                                  .distinct = call->flags & SYNTAX_DISTINCT};
-    if (aggregate == COUNT && argument->kind == SYNTAX_STAR)
-        return total_of(scope, wanted, TOTAL_COUNT);
-    struct scope inside = *scope;
-    inside.aggregation = NULL;
-    inside.clause = "another aggregate";
-    inside.priority = COLUMNS_FIRST;
-    if (!(wanted.argument = bind_expression(&inside, argument))) return NULL;
-
-    if (aggregate == COUNT && wanted.argument->value.type && !wanted.distinct)
-        wanted.argument = NULL;
-    if (aggregate == COUNT) return total_of(scope, wanted, TOTAL_COUNT);
-    if (aggregate == LEAST || aggregate == GREATEST)
-        return extreme(scope, wanted, aggregate == LEAST);
-    if (wanted.argument->type == RDD_DATE || wanted.argument->type == RDD_BOOLEAN)
-        return refuse_arguments(scope->analysis, call, &wanted.argument);
-    return sum_or_mean(scope, wanted, aggregate != SUM);
 }
 
 /* ---- The plan ---- */

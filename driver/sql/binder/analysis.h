@@ -78,6 +78,8 @@ struct scope {
 };
 
 expression bind_expression(const struct scope *scope, const struct syntax *syntax);
+/* An array of the meaning of each. */
+expression *bind_children(const struct scope *scope, const struct syntax *parent);
 expression bind_condition(const struct scope *scope, const struct syntax *syntax);
 /* These compute an expression that names no column. */
 bool compute_constant(struct analysis *analysis, expression value, struct span span,
@@ -95,6 +97,12 @@ bool unify(struct arena *arena, expression *values, uint32_t count);
 /* Says that the call does not take these arguments, and returns NULL. */
 expression refuse_arguments(struct analysis *analysis, const struct syntax *call,
                             const expression *arguments);
+
+/* ---- time_functions.c ---- */
+
+/* Whether the operator adds an interval to something, or takes one from it. */
+bool is_shift(const struct syntax *syntax);
+expression bind_shift(const struct scope *scope, const struct syntax *syntax);
 
 /* ---- aggregates.c ---- */
 
@@ -114,8 +122,8 @@ struct aggregation {
     ARRAY(struct wanted_total) totals;
 };
 
-bool is_aggregate(const char *name);
-expression bind_aggregate(const struct scope *scope, const struct syntax *call);
+/* The column that will hold this total. Equal totals share one. */
+expression total_column_for(const struct scope *scope, struct wanted_total wanted);
 /* The plan that computes the keys, then the totals. */
 const struct plan *aggregation_plan(struct arena *arena, const struct aggregation *aggregation,
                                     const struct plan *input);
@@ -124,5 +132,10 @@ const struct plan *aggregation_plan(struct arena *arena, const struct aggregatio
  */
 expression regroup(struct arena *arena, const struct aggregation *aggregation, expression value,
                    uint32_t *stray);
+
+/* ---- aggregate_functions.c ---- */
+
+bool is_aggregate(const char *name);
+expression bind_aggregate(const struct scope *scope, const struct syntax *syntax);
 
 #endif

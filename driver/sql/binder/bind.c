@@ -1,7 +1,6 @@
-/* From an expression's syntax to its meaning: names, numbers, CASE, CAST and intervals. */
+/* From an expression's syntax to its meaning: names, literals, CASE and CAST. */
 #include "driver/sql/binder/analysis.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <rdd/text.h>
 
@@ -21,7 +20,8 @@ static expression find_column(const struct scope *scope, const struct syntax *na
     for (uint32_t i = 0; input && i < input->plan->column_count; i++) {
         if (!field_matches(&input->fields[i], name)) continue;
         *ambiguous |= found != NULL;
-        found = plan_term(scope->analysis->text.arena, input->plan, i).value;
+        struct arena *arena = scope->analysis->text.arena;
+        found = expression_named(arena, plan_term(arena, input->plan, i).value, name->name);
     }
     return found;
 }
@@ -64,10 +64,17 @@ static expression refuse_name(const struct scope *scope, const struct syntax *na
     return NULL;
 }
 
+/* These functions need no parentheses. */
+static bool is_clock_name(const char *name) {
+    return same_name(name, "current_date") || same_name(name, "current_timestamp");
+}
+
 static expression bind_name(const struct scope *scope, const struct syntax *name) {
     bool several_columns = false, several_aliases = false;
     expression column = find_column(scope, name, &several_columns);
     expression alias = find_alias(scope, name, &several_aliases);
+    if (!column && !alias && !name->qualifier && is_clock_name(name->name))
+        return bind_function(scope->analysis, name, &column);
     if (!column && !alias) return refuse_name(scope, name);
     bool by_alias =
         alias &&
@@ -85,89 +92,74 @@ static expression bind_name(const struct scope *scope, const struct syntax *name
     return by_alias ? alias : column;
 }
 
-/* ---- Numbers ---- */
+/* ---- Literals ---- */
 
-/* Spark's literals are decimals, so 0.06 + 0.01 is exactly 0.07. We work such sums out exactly too,
- * and only then round to DOUBLE. */
-struct decimal {
-    int64_t digits;
-    int scale;
-};
-
-static bool parse_literal(const char *text, struct decimal *number) {
-    const char *point = strchr(text, '.');
-    *number = (struct decimal){0, point ? (int)strlen(point + 1) : 0};
-    for (; *text; text++) {
-        if (text == point) continue;
-        if (*text < '0' || *text > '9' ||
-            __builtin_mul_overflow(number->digits, 10, &number->digits) ||
-            __builtin_add_overflow(number->digits, *text - '0', &number->digits))
-            return false;
-    }
+static bool take_suffix(rdd_bytes *text, const char *suffix) {
+    size_t size = strlen(suffix);
+    if (text->size <= size || !is_word((rdd_bytes){text->data + text->size - size, size}, suffix))
+        return false;
+    text->size -= size;
     return true;
 }
 
-static bool rescale(struct decimal *number, int scale) {
-    for (; number->scale < scale; number->scale++)
-        if (__builtin_mul_overflow(number->digits, 10, &number->digits)) return false;
-    return true;
+/* Takes off any suffix that names the type. Without one, a number with an exponent is a DOUBLE, and
+ * one with a point, or too large for a BIGINT, is a DECIMAL. `text` has a terminator. */
+static rdd_sql_type number_type(rdd_bytes *text) {
+    if (take_suffix(text, "bd")) return RDD_DECIMAL;
+    if (take_suffix(text, "l") || take_suffix(text, "s") || take_suffix(text, "y"))
+        return RDD_BIGINT;
+    if (take_suffix(text, "d") || take_suffix(text, "f") || strpbrk(text->data, "eE"))
+        return RDD_DOUBLE;
+    return rdd_parse_i64(*text, &(int64_t){0}) ? RDD_BIGINT : RDD_DECIMAL;
 }
 
-static bool exact_value(const struct syntax *syntax, struct decimal *result) {
-    enum { MAX_SCALE = 38, MAX_DEPTH = 16 };
-    if (syntax->kind == SYNTAX_NUMBER)
-        return parse_literal(syntax->name, result) && result->scale <= MAX_SCALE;
-    if (syntax->kind != SYNTAX_OPERATOR || syntax->depth > MAX_DEPTH) return false;
-    bool negative = same_name(syntax->name, "negative");
-    if (!negative && !strchr("+-*", syntax->name[0])) return false;
-    struct decimal left = {0}, right;
-    if (!negative && !exact_value(syntax->children.first, &left)) return false;
-    if (!exact_value(syntax->children.last, &right)) return false;
-    if (syntax->name[0] == '*') {
-        result->scale = left.scale + right.scale;
-        return result->scale <= MAX_SCALE &&
-               !__builtin_mul_overflow(left.digits, right.digits, &result->digits);
-    }
-    result->scale = MAX(left.scale, right.scale);
-    if (!rescale(&left, result->scale) || !rescale(&right, result->scale)) return false;
-    return syntax->name[0] == '+'
-               ? !__builtin_add_overflow(left.digits, right.digits, &result->digits)
-               : !__builtin_sub_overflow(left.digits, right.digits, &result->digits);
-}
-
-static expression bind_decimal(struct arena *arena, struct decimal number) {
-    char text[2 * RDD_NUMBER_SIZE];
-    double real = 0;
-    snprintf(text, sizeof text, "%" PRId64 "e-%d", number.digits, number.scale);
-    rdd_parse_f64(rdd_text(text), &real);
-    return expression_constant(arena, rdd_double(real));
-}
-
-/* The suffixes L and D name the type. */
 static expression bind_number(struct analysis *analysis, const struct syntax *number,
                               bool negative) {
-    char *signed_text = xformat("%s%s", negative ? "-" : "", number->name);
-    rdd_bytes text = rdd_text(signed_text);
-    int suffix = text.data[text.size - 1] | 32;
-    text.size -= suffix == 'l' || suffix == 'd';
-    bool whole = suffix == 'l' || (suffix != 'd' && !strpbrk(signed_text, ".eE"));
-    rdd_value value = {.type = whole ? RDD_BIGINT : RDD_DOUBLE};
-    bool valid = whole ? rdd_parse_i64(text, &value.bigint)
-                       : rdd_parse_f64(text, &value.real) && isfinite(value.real);
-    free(signed_text);
-    if (valid) return expression_constant(analysis->text.arena, value);
+    struct arena *arena = analysis->text.arena;
+    rdd_bytes text = rdd_text(negative ? arena_format(arena, "-%s", number->name) : number->name);
+    rdd_sql_type kind = number_type(&text);
+    rdd_value value;
+    if (parse_value(text, kind == RDD_DECIMAL ? decimal_type_of(text) : kind, &value) &&
+        (kind != RDD_DOUBLE || isfinite(value.real)))
+        return expression_constant(arena, value);
     return refuse(&analysis->text, number->span, "this is not a number that fits %s",
-                  rdd_sql_type_name(value.type));
+                  rdd_sql_type_name(kind));
+}
+
+static expression bind_literal(struct analysis *analysis, const struct syntax *literal) {
+    struct arena *arena = analysis->text.arena;
+    expression value = expression_constant(arena, literal->value);
+    if (!literal->type) return value;
+    value = expression_cast(arena, value, literal->type, true);
+    if (value->value.type) return value;
+    return refuse(&analysis->text, literal->span, "this is not a %s",
+                  literal->type == RDD_DATE
+                      ? "date of the form YYYY-MM-DD"
+                      : "timestamp of the form YYYY-MM-DD hh:mm:ss, with any zone as Z or +hh:mm");
 }
 
 /* ---- Expressions with parts ---- */
 
-static expression *bind_children(const struct scope *scope, const struct syntax *parent) {
-    expression *values =
-        ARENA_ARRAY(scope->analysis->text.arena, expression, parent->children.count + 1);
+/* The unit in timestampadd(DAY, 1, t) and its kin is a bare word, and no column. */
+static bool starts_with_unit(const struct syntax *call) {
+    static const char *const names[] = {"timestampadd", "timestampdiff", "dateadd",
+                                        "date_add",     "datediff",      "date_diff"};
+    if (call->children.count != 3 || call->children.first->kind != SYNTAX_NAME) return false;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (same_name(call->name, names[i])) return true;
+    return false;
+}
+
+expression *bind_children(const struct scope *scope, const struct syntax *parent) {
+    struct arena *arena = scope->analysis->text.arena;
+    expression *values = ARENA_ARRAY(arena, expression, parent->children.count + 1);
     uint32_t count = 0;
-    syntax_each (child, parent->children)
-        if (!(values[count++] = bind_expression(scope, child))) return NULL;
+    syntax_each (child, parent->children) {
+        values[count] = !count && starts_with_unit(parent)
+                            ? expression_constant(arena, rdd_string(child->name))
+                            : bind_expression(scope, child);
+        if (!values[count++]) return NULL;
+    }
     return values;
 }
 
@@ -205,48 +197,23 @@ static expression bind_cast(const struct scope *scope, const struct syntax *synt
                   rdd_sql_type_name(syntax->type));
 }
 
-/* NULL unless the operator adds an interval to a date, or takes one from it. */
-static const struct syntax *interval_in(const struct syntax *syntax) {
-    const struct syntax *first = syntax->children.first, *last = syntax->children.last;
-    if (syntax->name[0] != '+' && syntax->name[0] != '-') return NULL;
-    if (last->kind == SYNTAX_INTERVAL) return last;
-    return syntax->name[0] == '+' && first->kind == SYNTAX_INTERVAL ? first : NULL;
-}
-
-static expression bind_shift(const struct scope *scope, const struct syntax *syntax,
-                             const struct syntax *interval) {
-    const struct sql_text *text = &scope->analysis->text;
-    const struct syntax *other = interval->next ? interval->next : syntax->children.first;
-    expression date = bind_expression(scope, other);
-    int64_t amount = syntax->name[0] == '-' ? -interval->value.bigint : interval->value.bigint;
-    expression shifted =
-        CALL(text->arena, same_name(interval->name, "day") ? "date_add" : "add_months", date,
-             expression_constant(text->arena, rdd_bigint(amount)));
-    return shifted ? shifted : refuse(text, other->span, "an INTERVAL needs a DATE here");
-}
-
 static expression bind_call(const struct scope *scope, const struct syntax *call) {
     if (call->flags & SYNTAX_DISTINCT)
-        return refuse(&scope->analysis->text, call->span,
-                      "DISTINCT is only for count, sum, avg, min and max");
+        return refuse(&scope->analysis->text, call->span, "DISTINCT is only for aggregates");
     expression *arguments = bind_children(scope, call);
     return arguments ? bind_function(scope->analysis, call, arguments) : NULL;
 }
 
 static expression bind_operator(const struct scope *scope, const struct syntax *syntax) {
-    struct decimal exact;
     if (same_name(syntax->name, "negative") && syntax->children.first->kind == SYNTAX_NUMBER)
         return bind_number(scope->analysis, syntax->children.first, true);
-    if (exact_value(syntax, &exact) && exact.scale)
-        return bind_decimal(scope->analysis->text.arena, exact);
-    const struct syntax *interval = interval_in(syntax);
-    return interval ? bind_shift(scope, syntax, interval) : bind_call(scope, syntax);
+    return is_shift(syntax) ? bind_shift(scope, syntax) : bind_call(scope, syntax);
 }
 
 static expression bind_any(const struct scope *scope, const struct syntax *syntax) {
     const struct sql_text *text = &scope->analysis->text;
     switch (syntax->kind) {
-    case SYNTAX_LITERAL: return expression_constant(text->arena, syntax->value);
+    case SYNTAX_LITERAL: return bind_literal(scope->analysis, syntax);
     case SYNTAX_NUMBER: return bind_number(scope->analysis, syntax, false);
     case SYNTAX_NAME: return bind_name(scope, syntax);
     case SYNTAX_CASE: return bind_case(scope, syntax);
@@ -257,7 +224,7 @@ static expression bind_any(const struct scope *scope, const struct syntax *synta
                                           : bind_call(scope, syntax);
     case SYNTAX_INTERVAL:
         return refuse(text, syntax->span,
-                      "an INTERVAL can only be added to a DATE or taken from one");
+                      "an INTERVAL can only be added to a DATE or a TIMESTAMP, or taken from one");
     default:
         return refuse(text, syntax->span,
                       "* can only stand alone in a select list, or in count(*)");

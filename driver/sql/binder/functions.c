@@ -1,37 +1,94 @@
 /* Finds the operation for an operator or function, and builds those that are made from others. */
-#include "driver/sql/binder/analysis.h"
+#include "driver/sql/binder/composite.h"
+
+#include <math.h>
 
 bool unify(struct arena *arena, expression *values, uint32_t count) {
+    bool any_decimal = false;
+    for (uint32_t i = 0; i < count; i++) any_decimal |= is_decimal(values[i]->type);
     rdd_sql_type type = RDD_VOID;
     for (uint32_t i = 0; i < count; i++)
-        if (!widen_type(&type, values[i]->type)) return false;
+        if (!widen_type(&type, any_decimal ? type_beside_decimals(values[i]) : values[i]->type))
+            return false;
     for (uint32_t i = 0; i < count; i++) values[i] = expression_cast(arena, values[i], type, false);
     return true;
-}
-
-/* Returns NULL if the types do not suit. */
-typedef expression composer(struct arena *arena, expression *in, uint32_t count);
-#define COMPOSER(name) \
-    static expression name(struct arena *arena, expression *in, RDD__UNUSED uint32_t count)
-
-static expression text(struct arena *arena, const char *characters) {
-    return expression_constant(arena, rdd_string(characters));
 }
 
 COMPOSER(between) {
     return CALL(arena, "and", CALL(arena, ">=", in[0], in[1]), CALL(arena, "<=", in[0], in[2]));
 }
 COMPOSER(is_not_null) { return CALL(arena, "not", CALL(arena, "isnull", in[0])); }
-COMPOSER(ilike) {
-    return CALL(arena, "like", CALL(arena, "lower", in[0]), CALL(arena, "lower", in[1]));
-}
 COMPOSER(is_nan) { return CALL(arena, "is true", CALL(arena, "isnan", in[0])); }
+COMPOSER(try_add) { return expression_call(arena, "+", in, 2, true); }
+COMPOSER(try_subtract) { return expression_call(arena, "-", in, 2, true); }
+COMPOSER(try_multiply) { return expression_call(arena, "*", in, 2, true); }
 COMPOSER(try_divide) { return expression_call(arena, "/", in, 2, true); }
 COMPOSER(to_boolean) { return expression_cast(arena, in[0], RDD_BOOLEAN, false); }
 COMPOSER(to_bigint) { return expression_cast(arena, in[0], RDD_BIGINT, false); }
 COMPOSER(to_double) { return expression_cast(arena, in[0], RDD_DOUBLE, false); }
+COMPOSER(to_decimal) { return expression_cast(arena, in[0], RDD_DECIMAL_OF(10, 0), false); }
 COMPOSER(to_string) { return expression_cast(arena, in[0], RDD_STRING, false); }
-COMPOSER(to_date) { return expression_cast(arena, in[0], RDD_DATE, false); }
+COMPOSER(pi) { return expression_constant(arena, rdd_double(M_PI)); }
+COMPOSER(degrees) {
+    return CALL(arena, "*", in[0], expression_constant(arena, rdd_double(180 / M_PI)));
+}
+COMPOSER(radians) {
+    return CALL(arena, "*", in[0], expression_constant(arena, rdd_double(M_PI / 180)));
+}
+COMPOSER(nvl2) { return CALL(arena, "if", CALL(arena, "isnull", in[0]), in[2], in[1]); }
+
+COMPOSER(type_of) {
+    return CALL(arena, "lower", text_constant(arena, rdd_sql_type_name(in[0]->type)));
+}
+
+COMPOSER(positive_modulo) {
+    expression rest = CALL(arena, "%", in[0], in[1]);
+    if (!rest || rest->type == RDD_BIGINT) return CALL(arena, "pmod", in[0], in[1]);
+    expression wrapped = CALL(arena, "%", CALL(arena, "+", rest, in[1]), in[1]);
+    return CALL(arena, "if", CALL(arena, "<", rest, whole_constant(arena, 0)),
+                expression_cast(arena, wrapped, rest->type, false), rest);
+}
+
+COMPOSER(first_group) {
+    return CALL(arena, "regexp_extract", in[0], in[1], whole_constant(arena, 1));
+}
+
+/* Whether the first argument is like "and" or "or" of the others. */
+static expression like_several(struct arena *arena, expression *in, uint32_t count,
+                               bool ignore_case, const char *joiner) {
+    for (uint32_t i = 0; ignore_case && i < count; i++) in[i] = CALL(arena, "lower", in[i]);
+    for (uint32_t i = 1; i < count; i++) in[i] = CALL(arena, "like", in[0], in[i]);
+    return expression_chain(arena, joiner, in + 1, count - 1);
+}
+
+COMPOSER(like_all) { return like_several(arena, in, count, false, "and"); }
+COMPOSER(like_any) { return like_several(arena, in, count, false, "or"); }
+COMPOSER(ilike_all) { return like_several(arena, in, count, true, "and"); }
+COMPOSER(ilike_any) { return like_several(arena, in, count, true, "or"); }
+
+/* Rewrites a constant pattern, whose escape is another byte, with backslashes. */
+static expression with_backslashes(struct arena *arena, expression pattern, expression escape) {
+    if (pattern->value.type != RDD_STRING || escape->value.type != RDD_STRING ||
+        escape->value.string.size != 1)
+        return NULL;
+    rdd_bytes text = pattern->value.string;
+    char *start = arena_new(arena, 2 * text.size + 1), *to = start;
+    for (size_t at = 0; at < text.size; at++) {
+        bool escapes = text.data[at] == escape->value.string.data[0];
+        if (escapes && ++at == text.size) return NULL;
+        if (escapes || text.data[at] == '\\') *to++ = '\\';
+        *to++ = text.data[at];
+    }
+    return expression_constant(arena,
+                               (rdd_value){RDD_STRING, .string = {start, (size_t)(to - start)}});
+}
+
+COMPOSER(like_escaped) { return CALL(arena, "like", in[0], with_backslashes(arena, in[1], in[2])); }
+
+COMPOSER(ilike) {
+    if (count == 3) in[1] = with_backslashes(arena, in[1], in[2]);
+    return ilike_any(arena, in, 2);
+}
 
 COMPOSER(coalesce) {
     return unify(arena, in, count) ? expression_chain(arena, "coalesce", in, count) : NULL;
@@ -44,9 +101,9 @@ COMPOSER(concat) {
 /* Puts the separator before each value that is not NULL, then cuts the first one off. */
 COMPOSER(concat_ws) {
     for (uint32_t i = 1; i < count; i++)
-        in[i] = CALL(arena, "coalesce", CALL(arena, "concat", in[0], in[i]), text(arena, ""));
-    expression start =
-        CALL(arena, "+", CALL(arena, "length", in[0]), expression_constant(arena, rdd_bigint(1)));
+        in[i] =
+            CALL(arena, "coalesce", CALL(arena, "concat", in[0], in[i]), text_constant(arena, ""));
+    expression start = CALL(arena, "+", CALL(arena, "length", in[0]), whole_constant(arena, 1));
     return CALL(arena, "substring", expression_chain(arena, "concat", in + 1, count - 1), start);
 }
 
@@ -74,7 +131,7 @@ static expression extreme(struct arena *arena, const expression *in, uint32_t co
 COMPOSER(greatest) { return unify(arena, in, count) ? extreme(arena, in, count, ">=") : NULL; }
 COMPOSER(least) { return unify(arena, in, count) ? extreme(arena, in, count, "<=") : NULL; }
 
-/* Whether `value` is among constants, by one look in a table. */
+/* Whether `value` is among some constants, found by one look-up in a hash table. */
 static expression in_set(struct arena *arena, expression value, const rdd_bytes *cells,
                          uint32_t count) {
     struct buffer set = {0};
@@ -106,21 +163,24 @@ COMPOSER(in_list) {
     return expression_chain(arena, "or", tests, test_count);
 }
 
-enum { ANY = INT32_MAX };
-
 /* clang-format off */
-static const struct composite {
-    const char *name;
-    composer *compose;
-    uint32_t least, most;
-} composites[] = {
-    {"between", between, 3, 3}, {"in", in_list, 2, ANY}, {"<=>", null_safe_equal, 2, 2},
-    {"ilike", ilike, 2, 2}, {"isnotnull", is_not_null, 1, 1}, {"isnan", is_nan, 1, 1},
-    {"coalesce", coalesce, 1, ANY}, {"ifnull", coalesce, 2, 2}, {"nvl", coalesce, 2, 2},
-    {"nullif", null_if, 2, 2}, {"greatest", greatest, 2, 64}, {"least", least, 2, 64},
-    {"concat", concat, 1, ANY}, {"concat_ws", concat_ws, 2, ANY}, {"try_divide", try_divide, 2, 2},
+static const struct composite composites[] = {
+    {"between", between, 3, 3}, {"in", in_list, 2, ANY_NUMBER}, {"<=>", null_safe_equal, 2, 2},
+    {"like", like_escaped, 3, 3}, {"ilike", ilike, 2, 3},
+    {"like all", like_all, 2, ANY_NUMBER}, {"like any", like_any, 2, ANY_NUMBER},
+    {"ilike all", ilike_all, 2, ANY_NUMBER}, {"ilike any", ilike_any, 2, ANY_NUMBER},
+    {"isnotnull", is_not_null, 1, 1}, {"isnan", is_nan, 1, 1},
+    {"coalesce", coalesce, 1, ANY_NUMBER}, {"ifnull", coalesce, 2, 2}, {"nvl", coalesce, 2, 2},
+    {"nvl2", nvl2, 3, 3}, {"nullif", null_if, 2, 2},
+    {"greatest", greatest, 2, 64}, {"least", least, 2, 64},
+    {"concat", concat, 1, ANY_NUMBER}, {"concat_ws", concat_ws, 2, ANY_NUMBER},
+    {"regexp_extract", first_group, 2, 2}, {"pmod", positive_modulo, 2, 2},
+    {"try_add", try_add, 2, 2}, {"try_subtract", try_subtract, 2, 2},
+    {"try_multiply", try_multiply, 2, 2}, {"try_divide", try_divide, 2, 2},
+    {"pi", pi, 0, 0}, {"degrees", degrees, 1, 1}, {"radians", radians, 1, 1},
     {"boolean", to_boolean, 1, 1}, {"bigint", to_bigint, 1, 1}, {"double", to_double, 1, 1},
-    {"string", to_string, 1, 1}, {"date", to_date, 1, 1}, {"to_date", to_date, 1, 1},
+    {"decimal", to_decimal, 1, 1}, {"string", to_string, 1, 1}, {"typeof", type_of, 1, 1},
+    {0},
 };
 
 static const char *const synonyms[][2] = {
@@ -128,7 +188,9 @@ static const char *const synonyms[][2] = {
     {"signum", "sign"}, {"substr", "substring"}, {"len", "length"}, {"char_length", "length"},
     {"character_length", "length"}, {"ucase", "upper"}, {"lcase", "lower"}, {"position", "locate"},
     {"dayofmonth", "day"}, {"dow", "dayofweek"}, {"doy", "dayofyear"}, {"date_diff", "datediff"},
-    {"week", "weekofyear"},
+    {"week", "weekofyear"}, {"dateadd", "date_add"}, {"datepart", "date_part"}, {"char", "chr"},
+    {"regexp", "rlike"}, {"regexp_like", "rlike"}, {"equal_null", "<=>"}, {"int", "bigint"},
+    {"smallint", "bigint"}, {"tinyint", "bigint"}, {"float", "double"},
 };
 /* clang-format on */
 
@@ -155,8 +217,34 @@ static bool has_stray_escape(expression pattern) {
     return false;
 }
 
+static const struct composite *composite_named(const char *name) {
+    const struct composite *const tables[] = {composites, time_composites};
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const struct composite *each = tables[i]; each->name; each++)
+            if (same_name(name, each->name)) return each;
+    return NULL;
+}
+
+/* Unlike operation_named, this ignores case, and passes over internal operations. */
+static const struct operation *public_operation(const char *name) {
+    for (const struct operation *each = operation_next(NULL); each; each = operation_next(each))
+        if (same_name(name, each->name) && !strchr(name, ' ')) return each;
+    return NULL;
+}
+
+static expression bind_extract(struct analysis *analysis, const struct syntax *call,
+                               expression time) {
+    struct arena *arena = analysis->text.arena;
+    expression in[] = {text_constant(arena, call->name), time};
+    expression made = composite_named("date_part")->compose(arena, in, COUNT_OF(in));
+    if (made) return made;
+    return refuse(&analysis->text, call->span, "%.100s cannot be extracted from a %s", call->name,
+                  rdd_sql_type_name(time->type));
+}
+
 expression bind_function(struct analysis *analysis, const struct syntax *call,
                          const expression *arguments) {
+    if (call->flags & SYNTAX_EXTRACT) return bind_extract(analysis, call, arguments[0]);
     struct arena *arena = analysis->text.arena;
     const char *name = call->name;
     uint32_t count = call->children.count;
@@ -168,21 +256,16 @@ expression bind_function(struct analysis *analysis, const struct syntax *call,
                       "a backslash in a pattern escapes only %%, _ and a backslash; "
                       "write four of them to match one");
 
-    for (const struct composite *each = composites; each < composites + COUNT_OF(composites);
-         each++) {
-        if (!same_name(name, each->name)) continue;
-        expression *copies =
-            memcpy(ARENA_ARRAY(arena, expression, count), arguments, count * sizeof(expression));
-        expression made = count >= each->least && count <= each->most
-                              ? each->compose(arena, copies, count)
-                              : NULL;
-        return made ? made : refuse_arguments(analysis, call, arguments);
+    const struct composite *composite = composite_named(name);
+    const struct operation *operation = public_operation(name);
+    expression made = NULL;
+    if (composite && count >= composite->least && count <= composite->most) {
+        expression *copies = ARENA_ARRAY(arena, expression, count + 1);
+        made = composite->compose(arena, memcpy(copies, arguments, count * sizeof *copies), count);
+    } else if (operation) {
+        made = expression_call(arena, operation->name, arguments, count, false);
+    } else if (!composite) {
+        return refuse(&analysis->text, call->span, "the function %.100s is not supported", name);
     }
-    /* An operation with a space in its name is internal. */
-    for (const struct operation *each = operation_next(NULL); each; each = operation_next(each)) {
-        if (!same_name(name, each->name) || strchr(name, ' ')) continue;
-        expression made = expression_call(arena, each->name, arguments, count, false);
-        return made ? made : refuse_arguments(analysis, call, arguments);
-    }
-    return refuse(&analysis->text, call->span, "the function %.100s is not supported", name);
+    return made ? made : refuse_arguments(analysis, call, arguments);
 }

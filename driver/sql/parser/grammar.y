@@ -18,7 +18,7 @@
 /* These are names wherever they cannot be keywords. A word that may follow an alias is not among
  * them, or it would be taken for the alias. FOREIGN is any such word of SQL that we lack. */
 %fallback WORD ASC BY CACHE CLEAR CREATE DESC DESCRIBE DIV DROP END ESCAPE EXISTS EXPLAIN FIRST FOR
-    GLOBAL IF ILIKE LAST LAZY NULLS OPTIONS OUTER REFRESH REPLACE SHOW TABLE TABLES TEMPORARY
+    GLOBAL IF ILIKE LAST LAZY NULLS OPTIONS OUTER REFRESH REPLACE RLIKE SHOW TABLE TABLES TEMPORARY
     UNCACHE VALUES VIEW.
 %token_class name WORD|FOREIGN|GROUP|ORDER|LIMIT|LEFT|INNER.
 %token SEMICOLON.
@@ -27,6 +27,9 @@
 %left AND.
 %right NOT.
 %left COMPARISON.
+%left BIT_OR.
+%left BIT_XOR.
+%left BIT_AND.
 %left PLUS MINUS CONCAT.
 %left STAR SLASH PERCENT DIV.
 %right SIGN.
@@ -108,9 +111,9 @@ definition(A) ::= word(A).
 definition(A) ::= word(A) type(T). { A->type = T; }
 
 %type type {rdd_sql_type}
-type(A) ::= WORD(N). { A = syntax_type(parser, N); }
-type(A) ::= WORD(N) OPEN NUMBER CLOSE. { A = syntax_type(parser, N); }
-type(A) ::= WORD(N) OPEN NUMBER COMMA NUMBER CLOSE. { A = syntax_type(parser, N); }
+type(A) ::= WORD(N). { A = syntax_type(parser, N, NULL, NULL); }
+type(A) ::= WORD(N) OPEN NUMBER(P) CLOSE. { A = syntax_type(parser, N, &P, NULL); }
+type(A) ::= WORD(N) OPEN NUMBER(P) COMMA NUMBER(S) CLOSE. { A = syntax_type(parser, N, &P, &S); }
 
 %type options {struct syntax_list}
 options(A) ::= . { A = NONE; }
@@ -271,14 +274,17 @@ expression(A) ::= value(V) not(N) IN OPEN expressions(L) CLOSE(C). {
     A = syntax_test(parser, "in", N, V, L, C.span);
 }
 expression(A) ::= value(A) not IN subquery.
-expression(A) ::= value(V) not(N) LIKE value(P). {
-    A = syntax_test(parser, "like", N, V, list_of(P, NULL), P->span);
+expression(A) ::= value(V) not(N) LIKE|ILIKE(O) value(P). {
+    A = syntax_like(parser, O, N, V, P);
 }
-expression(A) ::= value(V) not(N) ILIKE value(P). {
-    A = syntax_test(parser, "ilike", N, V, list_of(P, NULL), P->span);
+expression(A) ::= value(V) not(N) LIKE|ILIKE(O) ALL OPEN expressions(L) CLOSE(C). {
+    A = syntax_like(parser, O, N, V, syntax_parent(parser, SYNTAX_CALL, "all", OVER(O, C), L));
 }
-expression(A) ::= value(A) not LIKE value ESCAPE(E) STRING. {
-    parser_unsupported(parser, E.span, "ESCAPE (a backslash is the escape)");
+expression(A) ::= value(V) not(N) LIKE|ILIKE(O) value(P) ESCAPE literal(E). {
+    A = syntax_test(parser, TEXT(O), N, V, list_of(P, E), E->span);
+}
+expression(A) ::= value(V) not(N) RLIKE value(P). {
+    A = syntax_test(parser, "rlike", N, V, list_of(P, NULL), P->span);
 }
 expression(A) ::= value(V) IS not(N) NULL(E). { A = syntax_test(parser, "isnull", N, V, NONE, E.span); }
 expression(A) ::= value(V) IS not(N) truth(T). {
@@ -295,8 +301,13 @@ not(A) ::= NOT. { A = true; }
 value(A) ::= value(L) COMPARISON(O) value(R). { A = syntax_binary(parser, TEXT(O), L, R); }
 value(A) ::= value(L) PLUS|MINUS|CONCAT(O) value(R). { A = syntax_binary(parser, TEXT(O), L, R); }
 value(A) ::= value(L) STAR|SLASH|PERCENT|DIV(O) value(R). { A = syntax_binary(parser, TEXT(O), L, R); }
-value(A) ::= PLUS|MINUS(S) value(V). [SIGN] {
-    const char *name = S.kind == TOKEN_MINUS ? "negative" : "positive";
+value(A) ::= value(L) BIT_AND value(R). { A = syntax_binary(parser, "&", L, R); }
+value(A) ::= value(L) BIT_XOR value(R). { A = syntax_binary(parser, "^", L, R); }
+value(A) ::= value(L) BIT_OR value(R). { A = syntax_binary(parser, "|", L, R); }
+value(A) ::= PLUS|MINUS|BIT_NOT(S) value(V). [SIGN] {
+    const char *name = S.kind == TOKEN_MINUS  ? "negative"
+                       : S.kind == TOKEN_PLUS ? "positive"
+                                              : "bitwise_not";
     A = syntax_parent(parser, SYNTAX_OPERATOR, name, OVER(S, *V), list_of(V, NULL));
 }
 value(A) ::= primary(A).
@@ -307,20 +318,19 @@ primary(A) ::= path(A).
 primary(A) ::= call(A).
 primary(A) ::= OPEN(O) expression(E) CLOSE(C). { A = E; A->span = OVER(O, C); }
 primary(A) ::= subquery(A).
-primary(A) ::= name(T) STRING(S). { A = syntax_typed_literal(parser, T, S); }
-primary(A) ::= INTERVAL(I) STRING|NUMBER(N) UNIT(U). { A = syntax_interval(parser, I.span, N, &U); }
-primary(A) ::= INTERVAL(I) STRING|NUMBER(N). { A = syntax_interval(parser, I.span, N, NULL); }
+primary(A) ::= INTERVAL(I). { A = syntax_interval(parser, I); }
 primary(A) ::= CAST|TRY_CAST(W) OPEN expression(E) AS type(T) CLOSE(C). {
     A = syntax_parent(parser, SYNTAX_CAST, "", OVER(W, C), list_of(E, NULL));
     A->type = T;
     A->flags = W.kind == TOKEN_TRY_CAST ? SYNTAX_TRY : 0;
 }
-primary(A) ::= primary(E) COLONS WORD(T). {
-    A = syntax_parent(parser, SYNTAX_CAST, "", OVER(*E, T), list_of(E, NULL));
-    A->type = syntax_type(parser, T);
+primary(A) ::= primary(E) COLONS(C) type(T). {
+    A = syntax_parent(parser, SYNTAX_CAST, "", OVER(*E, C), list_of(E, NULL));
+    A->type = T;
 }
 primary(A) ::= EXTRACT(W) OPEN WORD(F) FROM expression(E) CLOSE(C). {
     A = syntax_parent(parser, SYNTAX_CALL, TEXT(F), OVER(W, C), list_of(E, NULL));
+    A->flags = SYNTAX_EXTRACT;
 }
 primary(A) ::= CASE(W) subject(S) whens(L) otherwise(E) END(C). {
     struct syntax_list parts = list_with(list_joined(list_of(S, NULL), L), E);
@@ -345,6 +355,7 @@ subquery(A) ::= OPEN SELECT(S). {
 
 %type literal {struct syntax *}
 literal(A) ::= truth(A).
+literal(A) ::= name(T) STRING(S). { A = syntax_typed_literal(parser, T, S); }
 literal(A) ::= NULL(N). { A = syntax_literal(parser, rdd_null(), N.span); }
 literal(A) ::= NUMBER(N). { A = syntax_leaf(parser, SYNTAX_NUMBER, N); }
 literal(A) ::= STRING(S). {
@@ -364,9 +375,7 @@ call(A) ::= name(N) OPEN distinct(D) expressions(L) CLOSE(C). {
     A->flags = D ? SYNTAX_DISTINCT : 0;
 }
 call(A) ::= name(N) OPEN distinct expression(S) FROM expression(P) length(L) CLOSE(C). {
-    A = syntax_parent(parser, SYNTAX_CALL, TEXT(N), OVER(N, C), list_with(list_of(S, P), L));
-    if (!same_name(A->name, "substring") && !same_name(A->name, "substr"))
-        parser_unsupported(parser, A->span, "FROM in a function other than substring and extract");
+    A = syntax_call_with_from(parser, TEXT(N), OVER(N, C), S, list_of(P, L));
 }
 call(A) ::= name(N) OPEN SELECT. {
     parser_unsupported(parser, N.span, "a subquery outside FROM");

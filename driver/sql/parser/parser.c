@@ -58,68 +58,99 @@ static rdd_bytes spelling(const struct parser *parser, struct span span) {
     return (rdd_bytes){parser->text->text.data + span.start, MIN(span.end - span.start, 60)};
 }
 
-rdd_sql_type syntax_type(struct parser *parser, struct token name) {
+struct syntax *syntax_like(struct parser *parser, struct token like, bool negated,
+                           struct syntax *subject, struct syntax *pattern) {
+    const char *test = like.kind == TOKEN_LIKE ? "like" : "ilike";
+    const char *word = pattern->kind == SYNTAX_CALL ? pattern->name : "";
+    bool all = same_name(word, "all");
+    if (!all && !same_name(word, "any") && !same_name(word, "some"))
+        return syntax_test(parser, test, negated, subject, list_of(pattern, NULL), pattern->span);
+    /* To be unlike all of them is not to be like any. */
+    test = arena_format(parser->text->arena, "%s %s", test, all != negated ? "all" : "any");
+    return syntax_test(parser, test, negated, subject, pattern->children, pattern->span);
+}
+
+/* The place of BOTH, LEADING or TRAILING among those words, or -1. */
+static int trimmed_side(const char *word) {
+    static const char *const sides[] = {"both", "leading", "trailing"};
+    int side = COUNT_OF(sides) - 1;
+    while (side >= 0 && !(word && same_name(word, sides[side]))) side--;
+    return side;
+}
+
+struct syntax *syntax_call_with_from(struct parser *parser, const char *name, struct span span,
+                                     struct syntax *first, struct syntax_list rest) {
+    static const char *const of_spaces[] = {"trim", "ltrim", "rtrim"};
+    static const char *const of_others[] = {"btrim", "trim_leading", "trim_trailing"};
+    if (same_name(name, "trim") && rest.count == 1) {
+        int side = trimmed_side(first->name);
+        if (side >= 0 && first->kind == SYNTAX_NAME)
+            return syntax_parent(parser, SYNTAX_CALL, of_spaces[side], span, rest);
+        return syntax_parent(parser, SYNTAX_CALL, of_others[MAX(side, 0)], span,
+                             list_with(rest, first));
+    }
+    if (!same_name(name, "substring") && !same_name(name, "substr"))
+        parser_unsupported(parser, span,
+                           "FROM in a function other than substring, trim and extract");
+    return syntax_parent(parser, SYNTAX_CALL, name, span, list_joined(list_of(first, NULL), rest));
+}
+
+/* RDD_VOID if `word` names no type. */
+static rdd_sql_type type_named(rdd_bytes word) {
+    /* clang-format off */
     static const struct {
         const char *name;
         rdd_sql_type type;
-    } types[] = {{"boolean", RDD_BOOLEAN}, {"bigint", RDD_BIGINT},  {"long", RDD_BIGINT},
-                 {"int", RDD_BIGINT},      {"integer", RDD_BIGINT}, {"double", RDD_DOUBLE},
-                 {"string", RDD_STRING},   {"varchar", RDD_STRING}, {"date", RDD_DATE}};
-    rdd_bytes word = spelling(parser, name.span);
+    } types[] = {
+        {"boolean", RDD_BOOLEAN}, {"bigint", RDD_BIGINT}, {"long", RDD_BIGINT}, {"int", RDD_BIGINT},
+        {"integer", RDD_BIGINT}, {"smallint", RDD_BIGINT}, {"short", RDD_BIGINT},
+        {"tinyint", RDD_BIGINT}, {"byte", RDD_BIGINT}, {"double", RDD_DOUBLE}, {"float", RDD_DOUBLE},
+        {"real", RDD_DOUBLE}, {"decimal", RDD_DECIMAL}, {"dec", RDD_DECIMAL}, {"numeric", RDD_DECIMAL},
+        {"string", RDD_STRING}, {"varchar", RDD_STRING}, {"char", RDD_STRING}, {"date", RDD_DATE},
+        {"timestamp", RDD_TIMESTAMP}, {"timestamp_ntz", RDD_TIMESTAMP}, {"timestamp_ltz", RDD_TIMESTAMP},
+    };
+    /* clang-format on */
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (is_word(word, types[i].name)) return types[i].type;
+    return RDD_VOID;
+}
+
+rdd_sql_type syntax_type(struct parser *parser, struct token name, const struct token *precision,
+                         const struct token *scale) {
+    rdd_bytes word = spelling(parser, name.span);
+    rdd_sql_type type = type_named(word);
+    if (!type)
+        complain(
+            parser->text, name.span,
+            "the type %.*s is not supported; use BOOLEAN, BIGINT, DOUBLE, DECIMAL, STRING, DATE "
+            "or TIMESTAMP",
+            (int)word.size, word.data);
+    if (type != RDD_DECIMAL) return type ? type : RDD_STRING;
+    int64_t digits = 10, after_point = 0;
+    if ((!precision || rdd_parse_i64(spelling(parser, precision->span), &digits)) &&
+        (!scale || rdd_parse_i64(spelling(parser, scale->span), &after_point)) && digits >= 1 &&
+        digits <= MAX_PRECISION && after_point <= digits)
+        return RDD_DECIMAL_OF(digits, after_point);
     complain(parser->text, name.span,
-             "the type %.*s is not supported; use BOOLEAN, BIGINT, DOUBLE, STRING or DATE",
-             (int)word.size, word.data);
+             "a DECIMAL has a precision of 1 to %d digits, and a scale of at most its precision",
+             MAX_PRECISION);
     return RDD_STRING;
 }
 
 struct syntax *syntax_typed_literal(struct parser *parser, struct token type, struct token string) {
-    rdd_value date = {.type = RDD_DATE};
     struct span span = span_over(type.span, string.span);
-    rdd_bytes word = spelling(parser, type.span);
-    if (is_word(word, "both") || is_word(word, "leading") || is_word(word, "trailing"))
-        parser_unsupported(parser, span, "trimming anything but spaces");
-    else if (!is_word(word, "date"))
+    struct syntax *literal = syntax_literal(
+        parser, (rdd_value){RDD_STRING, .string = token_text(parser->text, string)}, span);
+    literal->name = token_text(parser->text, type).data;
+    literal->type = type_named(rdd_text(literal->name));
+    /* The start of trim(BOTH 'x' FROM s) looks the same, until its FROM. */
+    bool starts_trim = trimmed_side(literal->name) >= 0 &&
+                       next_token(parser->text->text, span.end).kind == TOKEN_FROM;
+    if (!starts_trim && literal->type != RDD_DATE && literal->type != RDD_TIMESTAMP)
         complain(parser->text, span,
-                 "%.*s '...' is not supported; only DATE may come before a string", (int)word.size,
-                 word.data);
-    else if (!parse_date(token_text(parser->text, string), &date.date))
-        complain(parser->text, span, "this is not a date of the form YYYY-MM-DD");
-    return syntax_literal(parser, date, span);
-}
-
-/* A unit in days, or else in months. */
-static const struct unit {
-    const char *name;
-    int64_t days, months;
-} units[] = {{"day", 1, 0}, {"week", 7, 0}, {"month", 0, 1}, {"year", 0, 12}};
-
-static const struct unit *unit_named(rdd_bytes word) {
-    if (word.size && (word.data[word.size - 1] | 32) == 's') word.size--;
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (is_word(word, units[i].name)) return &units[i];
-    return NULL;
-}
-
-struct syntax *syntax_interval(struct parser *parser, struct span start, struct token amount,
-                               const struct token *unit_token) {
-    struct span span = span_over(start, unit_token ? unit_token->span : amount.span);
-    struct syntax *interval = PARSED(syntax, SYNTAX_INTERVAL, .span = span, .name = "day");
-    rdd_bytes text = token_text(parser->text, amount), digits = {"", 0};
-    rdd_next_field(&text, &digits);
-    text = rdd_trim(text);
-    const struct unit *unit = unit_named(unit_token ? spelling(parser, unit_token->span) : text);
-    int64_t count;
-    if (!unit || (unit_token && text.size) || !rdd_parse_i64(digits, &count) || count < INT32_MIN ||
-        count > INT32_MAX) {
-        parser_unsupported(parser, span,
-                           "an INTERVAL other than of whole days, weeks, months or years");
-        return interval;
-    }
-    interval->name = unit->days ? "day" : "month";
-    interval->value = rdd_bigint(count * (unit->days + unit->months));
-    return interval;
+                 "%.60s '...' is not supported; only DATE and TIMESTAMP may come before a string",
+                 literal->name);
+    return literal;
 }
 
 void parser_unsupported(struct parser *parser, struct span span, const char *what) {
@@ -155,14 +186,10 @@ static bool parse(struct parser *parser, int start) {
                     text->text.size, MAX_SQL_BYTES / MIB);
     void *grammar = GrammarAlloc(xmalloc, parser);
     Grammar(grammar, start, parser->token);
-    int earlier = 0;
     do {
-        bool after_amount = earlier == TOKEN_INTERVAL;
-        earlier = parser->token.kind;
         struct token *token = &parser->token;
         *token = next_token(text->text, token->span.end);
-        /* A word after INTERVAL and its amount is the unit, never an alias. */
-        if (after_amount && token->kind == TOKEN_WORD) token->kind = TOKEN_UNIT;
+        if (token->kind == TOKEN_INTERVAL) *token = interval_token(text->text, *token);
         parser->token_count++;
         if (token->kind < 0)
             parser_stuck(parser);

@@ -1,4 +1,4 @@
-/* What the grammar's actions and the tokeniser share. For grammar.y, parser.c and tokens.c only. */
+/* What the grammar's actions and the tokeniser share. For this folder only. */
 #ifndef DRIVER_SQL_PARSER_PARSER_H
 #define DRIVER_SQL_PARSER_PARSER_H
 
@@ -48,10 +48,19 @@ struct syntax *syntax_binary(struct parser *parser, const char *name, struct syn
 struct syntax *syntax_test(struct parser *parser, const char *test, bool negated,
                            struct syntax *subject, struct syntax_list rest, struct span end);
 struct syntax *syntax_typed_literal(struct parser *parser, struct token type, struct token string);
-/* `unit` is NULL if it is inside the amount's string. */
-struct syntax *syntax_interval(struct parser *parser, struct span start, struct token amount,
-                               const struct token *unit);
-rdd_sql_type syntax_type(struct parser *parser, struct token name);
+/* `pattern` may be a call of ALL, ANY or SOME that lists several. */
+struct syntax *syntax_like(struct parser *parser, struct token like, bool negated,
+                           struct syntax *subject, struct syntax *pattern);
+/* A call with FROM after its first argument, as substring and trim may have. */
+struct syntax *syntax_call_with_from(struct parser *parser, const char *name, struct span span,
+                                     struct syntax *first, struct syntax_list rest);
+/* `precision` and `scale` are NULL if they are not written. */
+rdd_sql_type syntax_type(struct parser *parser, struct token name, const struct token *precision,
+                         const struct token *scale);
+
+/* Extends the keyword INTERVAL over its whole literal, or makes it a name if none follows. */
+struct token interval_token(rdd_bytes text, struct token keyword);
+struct syntax *syntax_interval(struct parser *parser, struct token token);
 
 void parser_unsupported(struct parser *parser, struct span span, const char *what);
 void parser_stuck(struct parser *parser);

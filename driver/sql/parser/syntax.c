@@ -63,8 +63,9 @@ static void write_operator(struct buffer *to, const struct syntax *syntax) {
         buffer_printf(to, "-%s", first->name);
         return;
     }
-    bool prefix = negative || same_name(syntax->name, "not");
-    buffer_printf(to, "(%s", !prefix ? "" : negative ? "- " : "NOT ");
+    const char *prefix = same_name(syntax->name, "not") ? "NOT " : "";
+    if (same_name(syntax->name, "bitwise_not")) prefix = "~";
+    buffer_printf(to, "(%s", negative ? "- " : prefix);
     write_title(to, first);
     if (same_name(syntax->name, "isnull")) buffer_printf(to, " IS NULL");
     if (first->next) {
@@ -96,12 +97,8 @@ static void write_title(struct buffer *to, const struct syntax *syntax) {
     rdd_bytes text = value_text(&syntax->value, spare);
     switch (syntax->kind) {
     case SYNTAX_LITERAL:
-        buffer_printf(to, syntax->value.type == RDD_DATE ? "DATE '%.*s'" : "%.*s", (int)text.size,
-                      text.data);
-        break;
-    case SYNTAX_INTERVAL:
-        buffer_printf(to, "INTERVAL '%.*s' ", (int)text.size, text.data);
-        write_cased(to, syntax->name, true);
+        if (syntax->type) buffer_printf(to, "%s ", rdd_sql_type_name(syntax->type));
+        buffer_printf(to, syntax->type ? "'%.*s'" : "%.*s", (int)text.size, text.data);
         break;
     case SYNTAX_STAR: buffer_printf(to, "1"); break;
     case SYNTAX_OPERATOR: write_operator(to, syntax); break;

@@ -36,7 +36,7 @@ struct syntax_list {
     for (const struct syntax *item = (list).first; item; (item) = (item)->next)
 
 enum syntax_kind {
-    SYNTAX_LITERAL,  /* `value` */
+    SYNTAX_LITERAL,  /* `value`, which is read as `type` if that is set */
     SYNTAX_NUMBER,   /* `name` is its text */
     SYNTAX_NAME,     /* a column or view; or a column's definition, with `type` */
     SYNTAX_STAR,     /* these two may have a `qualifier` */
@@ -44,7 +44,7 @@ enum syntax_kind {
     SYNTAX_OPERATOR, /* `name` is "+", "and", "between" and so on */
     SYNTAX_CASE,     /* WHEN and THEN by turns, perhaps after a subject and before an ELSE */
     SYNTAX_CAST,     /* to `type` */
-    SYNTAX_INTERVAL, /* `value` of the unit `name` */
+    SYNTAX_INTERVAL, /* months and microseconds; `type` is what adding it to a DATE gives */
     SYNTAX_ROW,
     SYNTAX_OPTION /* `name` and `value` */
 };
@@ -55,7 +55,8 @@ enum {
     SYNTAX_HAS_SUBJECT = 4,
     SYNTAX_DESCENDING = 8,
     SYNTAX_NULLS_FIRST = 16,
-    SYNTAX_NULLS_LAST = 32
+    SYNTAX_NULLS_LAST = 32,
+    SYNTAX_EXTRACT = 64 /* a call that was written EXTRACT(name FROM ...) */
 };
 
 struct syntax {

@@ -1,15 +1,20 @@
-/* Compiles expressions to a program. Equal parts are computed once.
+/* Compiles expressions to a program for the evaluator. Equal parts are computed once.
  *
- * The machine computes every branch of CASE, AND and OR for every row. So that `b <> 0 AND a / b >
- * 1` still cannot fail, a branch that can fail gets a guard: the rows in which it counts. */
+ * The evaluator computes every branch of CASE, AND and OR for every row. Yet a test such as
+ * `b <> 0 AND a / b > 1` must not fail. So a branch that can fail gets a guard, which is true in
+ * the rows that take that branch, and problems in other rows are ignored. */
 #include "driver/sql/expression.h"
+#include "runtime/base/assert.h"
 #include "runtime/base/map.h"
+
+#include <time.h>
 
 struct compiler {
     const uint32_t *slots;
+    int64_t now;
     ARRAY(struct instruction) instructions;
     ARRAY(digest) identities;
-    struct map known; /* half an identity, to a digest's index + 1 */
+    struct map known; /* from the low half of an identity to its instruction's index + 1 */
     struct buffer constants;
 };
 
@@ -38,13 +43,14 @@ static uint32_t emit_call(struct compiler *compiler, struct instruction call) {
                             : emit(compiler, call, XXH3_128bits(&call, sizeof call));
 }
 
-/* The first of its name serves: guards use no operation whose work depends on the type. */
+/* Any operation of that name serves, since guards use none whose work depends on the type. */
 static uint32_t emit_logic(struct compiler *compiler, const char *name, uint32_t a, uint32_t b) {
-    const struct operation *operation = logic_operations;
-    while (strcmp(operation->name, name) != 0) operation++;
-    return emit_call(
-        compiler, (struct instruction){
-                      CALL_KERNEL, RDD_BOOLEAN, false, operation_id(operation), {a, b}, NO_GUARD});
+    return emit_call(compiler, (struct instruction){CALL_KERNEL,
+                                                    false,
+                                                    RDD_BOOLEAN,
+                                                    operation_id(operation_named(name)),
+                                                    {a, b},
+                                                    .guard = NO_GUARD});
 }
 
 static uint32_t emit_not_true(struct compiler *compiler, uint32_t condition) {
@@ -69,7 +75,7 @@ static uint32_t branch_guard(struct compiler *compiler, expression call, uint32_
 }
 
 static uint32_t compile_leaf(struct compiler *compiler, expression leaf) {
-    struct instruction load = {.kind = LOAD_NULL, .type = (uint8_t)leaf->type};
+    struct instruction load = {.kind = LOAD_NULL, .type = leaf->type};
     if (leaf->kind == EXPRESSION_COLUMN) {
         load.kind = LOAD_COLUMN;
         load.in[0] = compiler->slots[leaf->first_column];
@@ -83,10 +89,34 @@ static uint32_t compile_leaf(struct compiler *compiler, expression leaf) {
     return emit(compiler, load, leaf->digest);
 }
 
+int64_t current_timestamp(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * SECOND_MICROS + now.tv_nsec / 1000;
+}
+
+/* The time is a constant of the program, so a task that runs again sees the same one. */
+static uint32_t compile_clock(struct compiler *compiler, expression call) {
+    struct expression constant = {EXPRESSION_CONSTANT, call->type, call->digest,
+                                  .value = rdd_timestamp(compiler->now)};
+    return compile_leaf(compiler, &constant);
+}
+
+/* Lets a cast or other reading of a column's values name that column if one is bad. */
+static void name_column(struct compiler *compiler, expression call, uint32_t index) {
+    expression first = call->arguments[0];
+    if (!call->fallible || !first->column_name || is_infix(call->operation)) return;
+    if (!(call->operation->flags & FALLIBLE)) return;
+    ASSERT(compiler->instructions.items);
+    compiler->instructions.items[index].column_name = (uint32_t)compiler->constants.size + 1;
+    buffer_append(&compiler->constants, first->column_name, strlen(first->column_name) + 1);
+}
+
 static uint32_t compile(struct compiler *compiler, expression value, uint32_t guard) {
     if (value->kind != EXPRESSION_CALL) return compile_leaf(compiler, value);
+    if (!value->operation->kernel) return compile_clock(compiler, value);
     bool guarded = value->operation->flags & FALLIBLE && !value->lenient;
-    struct instruction call = {CALL_KERNEL, (uint8_t)value->type, value->lenient,
+    struct instruction call = {CALL_KERNEL, value->lenient, value->type,
                                operation_id(value->operation), .guard = guarded ? guard : NO_GUARD};
     for (uint32_t i = 0; i < value->argument_count; i++) {
         expression argument = value->arguments[i];
@@ -95,12 +125,14 @@ static uint32_t compile(struct compiler *compiler, expression value, uint32_t gu
             compile(compiler, argument,
                     branches ? branch_guard(compiler, value, i, call.in[0], guard) : guard);
     }
-    return emit_call(compiler, call);
+    uint32_t index = emit_call(compiler, call);
+    name_column(compiler, value, index);
+    return index;
 }
 
 void compile_program(const expression *outputs, uint32_t count, const uint32_t *slots,
                      struct buffer *to) {
-    struct compiler compiler = {.slots = slots};
+    struct compiler compiler = {.slots = slots, .now = current_timestamp()};
     uint32_t *results = xcalloc(count, sizeof *results);
     for (uint32_t i = 0; i < count; i++) results[i] = compile(&compiler, outputs[i], NO_GUARD);
 
@@ -122,15 +154,15 @@ bool expression_evaluate(struct arena *arena, expression value, size_t text_limi
     *result = value->value;
     if (value->kind == EXPRESSION_CONSTANT) return true;
     struct buffer program = {0};
-    struct machine machine;
+    struct evaluator evaluator;
     const uint32_t no_slots[1] = {0};
     compile_program(&value, 1, no_slots, &program);
-    machine_init(&machine, (const void *)program.data, 1, text_limit);
-    bool done = machine_run(&machine, &(rdd_batch){.count = 1}, error);
-    if (done) *result = value_at(machine.outputs, 0, value->type);
+    evaluator_init(&evaluator, (const void *)program.data, 1, text_limit);
+    bool done = evaluator_run(&evaluator, &(rdd_batch){.count = 1}, error);
+    if (done) *result = value_at(evaluator.outputs, 0, value->type);
     if (result->type == RDD_STRING)
         result->string.data = arena_copy(arena, result->string.data, result->string.size);
-    machine_fini(&machine);
+    evaluator_fini(&evaluator);
     buffer_fini(&program);
     return done;
 }
