@@ -47,15 +47,16 @@ static void add_values(struct columns *out, const rdd *side, uint32_t key_column
 
 /* Releases both sides. Without `optional`, a missing side's values are empty instead of absent. */
 static rdd *join_sides(rdd **sides, const char *label, struct join_parameters parameters,
-                       enum dependency dependency, bool optional) {
+                       rdd_fn condition, enum dependency dependency, bool optional) {
     enum join_kind kind = parameters.kind;
     uint32_t keys = parameters.key_columns;
     struct columns out = {0};
     if (!sides[0]->error && !sides[1]->error) {
         columns_add(&out, schema_slice(sides[0]->schema, 0, keys));
-        add_values(&out, sides[0], keys, optional && (kind == JOIN_RIGHT || kind == JOIN_FULL));
-        if (kind != JOIN_SEMI && kind != JOIN_ANTI)
-            add_values(&out, sides[1], keys, optional && (kind == JOIN_LEFT || kind == JOIN_FULL));
+        add_values(&out, sides[0], keys, optional && join_keeps_unmatched_right(kind));
+        if (join_gives_pairs(kind))
+            add_values(&out, sides[1], keys, optional && join_keeps_unmatched_left(kind));
+        if (kind == JOIN_MARK) array_push(&out.list, *RDD_TYPE(boolean));
     }
     struct rdd_spec spec = {.node = {.op = OP_JOIN,
                                      .dependency = dependency,
@@ -64,6 +65,7 @@ static rdd *join_sides(rdd **sides, const char *label, struct join_parameters pa
                                      .parameters = AS_PARAMETERS(parameters)},
                             .parents = sides,
                             .parent_count = 2,
+                            .functions = {condition},
                             .keeps_partitioner = dependency == DEPENDS_ONE_TO_ONE};
     rdd *joined = handle_new(sides[0]->context, &spec);
     return columns_fini_and_return(
@@ -71,41 +73,44 @@ static rdd *join_sides(rdd **sides, const char *label, struct join_parameters pa
 }
 
 rdd *make_join(rdd *left, rdd *right, const char *label, struct join_parameters parameters,
-               uint32_t partitions) {
+               rdd_fn condition, uint32_t partitions) {
     rdd *refusal = refuse_unlike(left, right, label, parameters.key_columns);
     if (refusal) return refusal;
     rdd *sides[2];
     copartition(left, right, label, parameters.key_columns, partitions, sides);
-    return join_sides(sides, label, parameters, DEPENDS_ONE_TO_ONE, true);
+    return join_sides(sides, label, parameters, condition, DEPENDS_ONE_TO_ONE, true);
 }
 
-rdd *make_broadcast_join(rdd *left, rdd *right, struct join_parameters parameters) {
-    rdd *sides[] = {rdd_retain(left), rdd_repartition(right, 1)};
-    return join_sides(sides, "broadcast_join", parameters, DEPENDS_CARTESIAN, true);
+rdd *make_broadcast_join(rdd *left, rdd *right, struct join_parameters parameters,
+                         rdd_fn condition) {
+    rdd *sides[] = {rdd_retain(left), rdd_retain(right)};
+    return join_sides(sides, "broadcast_join", parameters, condition, DEPENDS_CARTESIAN, true);
+}
+
+static rdd *join_pairs(rdd *left, rdd *right, const char *label, enum join_kind kind,
+                       uint32_t partitions) {
+    return make_join(left, right, label, (struct join_parameters){kind, 1}, (rdd_fn){0},
+                     partitions);
 }
 
 rdd *rdd_join(rdd *left, rdd *right, uint32_t partitions) {
-    return make_join(left, right, "join", (struct join_parameters){JOIN_INNER, 1}, partitions);
+    return join_pairs(left, right, "join", JOIN_INNER, partitions);
 }
 
 rdd *rdd_left_outer_join(rdd *left, rdd *right, uint32_t partitions) {
-    return make_join(left, right, "left_outer_join", (struct join_parameters){JOIN_LEFT, 1},
-                     partitions);
+    return join_pairs(left, right, "left_outer_join", JOIN_LEFT, partitions);
 }
 
 rdd *rdd_right_outer_join(rdd *left, rdd *right, uint32_t partitions) {
-    return make_join(left, right, "right_outer_join", (struct join_parameters){JOIN_RIGHT, 1},
-                     partitions);
+    return join_pairs(left, right, "right_outer_join", JOIN_RIGHT, partitions);
 }
 
 rdd *rdd_full_outer_join(rdd *left, rdd *right, uint32_t partitions) {
-    return make_join(left, right, "full_outer_join", (struct join_parameters){JOIN_FULL, 1},
-                     partitions);
+    return join_pairs(left, right, "full_outer_join", JOIN_FULL, partitions);
 }
 
 rdd *rdd_subtract_by_key(rdd *left, rdd *right, uint32_t partitions) {
-    return make_join(left, right, "subtract_by_key", (struct join_parameters){JOIN_ANTI, 1},
-                     partitions);
+    return join_pairs(left, right, "subtract_by_key", JOIN_ANTI, partitions);
 }
 
 rdd *rdd_cogroup(rdd *left, rdd *right, uint32_t partitions) {
@@ -116,14 +121,14 @@ rdd *rdd_cogroup(rdd *left, rdd *right, uint32_t partitions) {
     for (size_t i = 0; i < 2; i++)
         sides[i] =
             release_and_return(sides[i], make_grouped(sides[i], "cogroup", sides[i]->partitions));
-    return join_sides(sides, "cogroup", (struct join_parameters){JOIN_FULL, 1}, DEPENDS_ONE_TO_ONE,
-                      false);
+    return join_sides(sides, "cogroup", (struct join_parameters){JOIN_FULL, 1}, (rdd_fn){0},
+                      DEPENDS_ONE_TO_ONE, false);
 }
 
 static rdd *match_records(rdd *left, rdd *right, const char *label, enum join_kind kind,
                           uint32_t partitions) {
     struct join_parameters whole = {kind, MAX(left->schema.count, right->schema.count)};
-    return make_join(left, right, label, whole, partitions);
+    return make_join(left, right, label, whole, (rdd_fn){0}, partitions);
 }
 
 rdd *rdd_subtract(rdd *left, rdd *right, uint32_t partitions) {

@@ -1,9 +1,13 @@
-/* Hash join: holds the right side, and streams the left past it. A right side that outgrows its
- * working_memory is spilled, with the left, and joined bucket by bucket. One that no split shrinks
- * is held a piece at a time, and the left bucket is replayed for each piece. */
+/* Hash join: holds the right side, and streams the left past it. A right side that outgrows the
+ * working memory is spilled, with the left, and joined bucket by bucket. A bucket that no split
+ * shrinks is held a piece at a time, and the left bucket is replayed for each piece.
+ *
+ * The node's function, if it has one, is a further condition: records with equal keys match only if
+ * it keeps their pair. With a constant key that makes this a block nested-loop join. */
 #include "executor/aggregate/table.h"
 #include "executor/blocks/blocks.h"
 #include "executor/shuffle/spill.h"
+#include "executor/task/invocation.h"
 #include "runtime/plan/parameters.h"
 
 struct join {
@@ -13,6 +17,9 @@ struct join {
     struct schema left, right;
     bool keeps_unmatched_left, keeps_unmatched_right, pairs;
     struct builder output;
+    bool has_condition;
+    struct invocation condition;
+    struct schema pair; /* what the condition sees: the left record, then the right values */
 };
 
 struct pass {
@@ -24,10 +31,10 @@ struct pass {
 
     struct key_table table;
     struct builder values;
-    struct buffer ids;         /* of each right record */
-    struct buffer starts;      /* of each key's records in `by_key`; unused if no key repeats */
-    struct buffer by_key;      /* right records, grouped */
-    struct buffer key_matched; /* a byte per key */
+    struct buffer ids;           /* of each right record */
+    struct buffer starts;        /* of each key's records in `by_key`; unused if no key repeats */
+    struct buffer by_key;        /* right records, grouped */
+    struct buffer right_matched; /* a byte per key or, with a condition, per record */
 
     bool in_pieces, last_piece;
     struct buffer left_matched; /* in pieces: a bit per left record */
@@ -61,33 +68,124 @@ static bool keys_repeat(const struct pass *pass) {
     return pass->values.out.count > key_table_count(&pass->table);
 }
 
-/* Whether the left record has had a match in any piece so far. */
-static bool note_match(struct pass *pass, bool matched) {
-    if (!pass->in_pieces) return matched;
+/* Whether the next left record had a match in an earlier piece. Records this piece's outcome. */
+static bool matched_earlier(struct pass *pass, bool matched) {
+    if (!pass->in_pieces) return false;
     uint64_t position = pass->left_position++;
     if (position / 8 == pass->left_matched.size) buffer_append(&pass->left_matched, "", 1);
     uint8_t *bits = (uint8_t *)pass->left_matched.data + position / 8;
+    bool earlier = *bits >> position % 8 & 1;
     *bits |= (uint8_t)(matched << position % 8);
-    return *bits >> position % 8 & 1;
+    return earlier;
+}
+
+/* Adds what a left record yields apart from its pairs, given how many matches this piece had. */
+static inline bool finish_record(struct pass *pass, struct matches *matches, uint32_t row,
+                                 uint32_t found) {
+    const struct join *join = pass->join;
+    bool before = matched_earlier(pass, found), matched = before || found;
+    if (join->kind == JOIN_SINGLE && before + found > 1)
+        return task_fail(join->step->task, TASK_REFUSED,
+                         "a subquery that is used as a value gave more than one row; aggregate it, "
+                         "or use IN");
+    if (!pass->last_piece) return true;
+    if (join->kind == JOIN_MARK) return add_match(matches, row, matched);
+    bool kept = matched ? join->kind == JOIN_SEMI : join->keeps_unmatched_left;
+    return !kept || add_match(matches, row, RDD__SKIP);
 }
 
 static bool match_record(struct pass *pass, struct matches *matches, uint32_t row, uint32_t id) {
     const struct join *join = pass->join;
-    bool matched = note_match(pass, id != RDD__SKIP);
-    if (!matched || !join->pairs) {
-        bool kept = matched ? join->kind == JOIN_SEMI : join->keeps_unmatched_left;
-        return !kept || !pass->last_piece || add_match(matches, row, RDD__SKIP);
-    }
-    if (id == RDD__SKIP) return true;
-    if (join->keeps_unmatched_right) pass->key_matched.data[id] = 1;
-    if (!keys_repeat(pass)) return add_match(matches, row, id);
-    for (uint32_t at = numbers(&pass->starts)[id]; at < numbers(&pass->starts)[id + 1]; at++)
+    if (id == RDD__SKIP || !join->pairs) return finish_record(pass, matches, row, id != RDD__SKIP);
+    if (join->keeps_unmatched_right) pass->right_matched.data[id] = 1;
+    bool repeats = keys_repeat(pass);
+    uint32_t at = repeats ? numbers(&pass->starts)[id] : id;
+    uint32_t end = repeats ? numbers(&pass->starts)[id + 1] : id + 1;
+    if ((pass->in_pieces || join->kind == JOIN_SINGLE) &&
+        !finish_record(pass, matches, row, end - at))
+        return false;
+    if (!repeats) return add_match(matches, row, id);
+    for (; at < end; at++)
         if (!add_match(matches, row, numbers(&pass->by_key)[at])) return false;
     return true;
 }
 
+/* The pairs of one left batch whose keys are equal, on their way through the condition. */
+struct candidates {
+    struct sink sink;
+    struct pass *pass;
+    struct matches pairs, *matches;
+    struct builder copies;
+    uint32_t tested;           /* how many of `pairs` the sink has seen */
+    uint8_t found[BATCH_ROWS]; /* the matches of each left record, counted up to 2 */
+};
+
+static bool test_candidates(struct sink *sink, const rdd_batch *batch) {
+    struct candidates *candidates = CONTAINER_OF(sink, struct candidates, sink);
+    struct join *join = candidates->pass->join;
+    uint32_t kept[BATCH_ROWS];
+    uint32_t count =
+        CODE_OF(&join->condition, rdd_filter_code)(batch, kept, &join->condition.handle);
+    if (task_stopped(join->step->task)) return false;
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t left = candidates->pairs.left[candidates->tested + kept[i]];
+        uint32_t right = candidates->pairs.right[candidates->tested + kept[i]];
+        if (candidates->found[left] < 2) candidates->found[left]++;
+        if (join->keeps_unmatched_right) candidates->pass->right_matched.data[right] = 1;
+        if (join->pairs && !add_match(candidates->matches, left, right)) return false;
+    }
+    candidates->tested += batch->count;
+    return true;
+}
+
+static bool flush_candidates(struct candidates *candidates) {
+    candidates->tested = 0;
+    return flush_matches(&candidates->pairs) && builder_flush(&candidates->copies);
+}
+
+static bool add_candidates(struct candidates *candidates, uint32_t row, uint32_t id) {
+    const struct pass *pass = candidates->pass;
+    struct matches *pairs = &candidates->pairs;
+    bool repeats = keys_repeat(pass);
+    uint32_t at = repeats ? numbers(&pass->starts)[id] : id;
+    uint32_t end = repeats ? numbers(&pass->starts)[id + 1] : id + 1;
+    /* Without pairs, the first match settles the record. */
+    for (; at < end && (pass->join->pairs || !candidates->found[row]); at++) {
+        pairs->left[pairs->count] = row;
+        pairs->right[pairs->count] = repeats ? numbers(&pass->by_key)[at] : at;
+        if (++pairs->count == BATCH_ROWS && !flush_candidates(candidates)) return false;
+    }
+    return true;
+}
+
+static bool match_with_condition(struct pass *pass, struct matches *matches, const rdd_batch *batch,
+                                 const uint32_t *ids) {
+    const rdd_batch *values = builder_batch(&pass->values);
+    struct candidates *candidates = xcalloc(1, sizeof *candidates);
+    struct matches *pairs = &candidates->pairs;
+    candidates->sink.push = test_candidates;
+    candidates->pass = pass;
+    candidates->matches = matches;
+    builder_init(&candidates->copies, pass->join->pair, &candidates->sink);
+    pairs->output = &candidates->copies;
+    pairs->picks[0] = (struct pick){batch->columns, batch->column_count, pairs->left, 0};
+    pairs->picks[1] = (struct pick){values->columns, values->column_count, pairs->right, 0};
+    bool wanted = true;
+    for (uint32_t row = 0; wanted && row < batch->count; row++)
+        wanted = ids[row] == RDD__SKIP || add_candidates(candidates, row, ids[row]);
+    wanted = wanted && flush_candidates(candidates);
+    for (uint32_t row = 0; wanted && row < batch->count; row++)
+        wanted = finish_record(pass, matches, row, candidates->found[row]);
+    builder_fini(&candidates->copies);
+    free(candidates);
+    return wanted;
+}
+
 static bool probe_push(struct sink *sink, const rdd_batch *batch) {
+    static const bool truths[2 + PADDING] = {false, true};
+    static const rdd_column marks = {.data = (const char *)truths, .width = sizeof *truths};
     struct pass *pass = CONTAINER_OF(sink, struct pass, probe);
+    const struct join *join = pass->join;
     uint32_t ids[BATCH_ROWS];
     key_table_find(&pass->table, batch, ids);
     const rdd_batch *values = builder_batch(&pass->values);
@@ -95,8 +193,11 @@ static bool probe_push(struct sink *sink, const rdd_batch *batch) {
     matches.output = &pass->join->output;
     matches.count = 0;
     matches.picks[0] = (struct pick){batch->columns, batch->column_count, matches.left, 0};
-    matches.picks[1] = (struct pick){values->columns, values->column_count, matches.right, 0};
-    for (uint32_t row = 0; row < batch->count; row++)
+    matches.picks[1] =
+        (struct pick){join->kind == JOIN_MARK ? &marks : values->columns,
+                      matches.output->schema.count - batch->column_count, matches.right, 0};
+    if (join->has_condition && !match_with_condition(pass, &matches, batch, ids)) return false;
+    for (uint32_t row = 0, count = join->has_condition ? 0 : batch->count; row < count; row++)
         if (!match_record(pass, &matches, row, ids[row])) return false;
     /* Left records that each matched once are copied as whole columns. */
     bool in_step = matches.count == batch->count;
@@ -131,7 +232,7 @@ static bool emit_held(struct pass *pass, struct builder *output, uint32_t gap, b
         for (; row < values->count && count < BATCH_ROWS; row++) {
             ids[count] = numbers(&pass->ids)[row];
             rows[count] = row;
-            count += all || !pass->key_matched.data[ids[count]];
+            count += all || !pass->right_matched.data[pass->join->has_condition ? row : ids[count]];
         }
         if (!builder_add_picks(output, picks, COUNT_OF(picks), count)) return false;
     }
@@ -145,9 +246,9 @@ static size_t held_bytes(const struct pass *pass) {
 
 static bool join_held(struct pass *pass) {
     struct join *join = pass->join;
-    size_t keys = key_table_count(&pass->table);
+    size_t marks = join->has_condition ? pass->values.out.count : key_table_count(&pass->table);
     if (keys_repeat(pass)) group_by_id(pass);
-    if (join->keeps_unmatched_right) memset(buffer_reset(&pass->key_matched, keys), 0, keys);
+    if (join->keeps_unmatched_right) memset(buffer_reset(&pass->right_matched, marks), 0, marks);
     pass->left_position = 0;
     size_t bytes = held_bytes(pass);
     join->step->task->join_bytes += bytes;
@@ -171,7 +272,7 @@ static void held_fini(struct pass *pass) {
     buffer_fini(&pass->ids);
     buffer_fini(&pass->starts);
     buffer_fini(&pass->by_key);
-    buffer_fini(&pass->key_matched);
+    buffer_fini(&pass->right_matched);
 }
 
 static bool make_room(struct pass *pass) {
@@ -199,9 +300,10 @@ static bool build_push(struct sink *sink, const rdd_batch *batch) {
     uint32_t ids[BATCH_ROWS];
     uint32_t fresh[BATCH_ROWS];
     uint32_t added = key_table_insert(&pass->table, batch, ids, fresh);
-    /* Without pairs, one record per key tells all. */
-    uint32_t count = join->pairs ? batch->count : added;
-    for (uint32_t i = 0; !join->pairs && i < added; i++) ids[i] = ids[fresh[i]];
+    /* A join that only asks whether a key is there holds one record for each. */
+    bool holds_all = join->pairs || join->has_condition;
+    uint32_t count = holds_all ? batch->count : added;
+    for (uint32_t i = 0; !holds_all && i < added; i++) ids[i] = ids[fresh[i]];
     buffer_append(&pass->ids, ids, count * sizeof *ids);
     struct pick values = {batch->columns + join->key_columns, pass->values.schema.count, NULL, 0};
     builder_add_picks(&pass->values, &values, 1, count);
@@ -249,27 +351,35 @@ static bool join_inputs(struct join *join) {
     return complete;
 }
 
-bool run_join(const struct step *step, struct sink *sink) {
+static bool run_with_schemas(const struct step *step, struct schema left, struct schema right,
+                             struct sink *sink) {
     const struct join_parameters *parameters = PARAMETERS(step->node, struct join_parameters);
+    enum join_kind kind = parameters->kind;
+    struct join join = {.step = step,
+                        .kind = kind,
+                        .key_columns = parameters->key_columns,
+                        .left = left,
+                        .right = right,
+                        .keeps_unmatched_left = join_keeps_unmatched_left(kind),
+                        .keeps_unmatched_right = join_keeps_unmatched_right(kind),
+                        .pairs = join_gives_pairs(kind),
+                        .has_condition = step->node->functions[0].code != NULL};
+    if (!join.pairs && !join.has_condition) join.right.count = join.key_columns;
+    ARRAY(rdd_type) pair = {0};
+    for (uint32_t i = 0; i < left.count; i++) array_push(&pair, left.types[i]);
+    for (uint32_t i = join.key_columns; i < right.count; i++) array_push(&pair, right.types[i]);
+    join.pair = (struct schema){pair.items, (uint32_t)pair.count};
+    builder_init(&join.output, step->node->schema, sink);
+    bool complete = invocation_init(&join.condition, step, 0) && join_inputs(&join);
+    invocation_fini(&join.condition);
+    array_fini(&pair);
+    return step_finish(step, &join.output, complete);
+}
+
+bool run_join(const struct step *step, struct sink *sink) {
     const struct node *left = step_parent(step, 0);
     const struct node *right = step_parent(step, 1);
-    bool complete = left && right;
-    if (complete) {
-        enum join_kind kind = parameters->kind;
-        struct join join = {
-            .step = step,
-            .kind = kind,
-            .key_columns = parameters->key_columns,
-            .left = left->schema,
-            .right = right->schema,
-            .keeps_unmatched_left = kind == JOIN_LEFT || kind == JOIN_FULL || kind == JOIN_ANTI,
-            .keeps_unmatched_right = kind == JOIN_RIGHT || kind == JOIN_FULL,
-            .pairs = kind != JOIN_SEMI && kind != JOIN_ANTI,
-        };
-        if (!join.pairs) join.right.count = join.key_columns;
-        builder_init(&join.output, step->node->schema, sink);
-        complete = step_finish(step, &join.output, join_inputs(&join));
-    }
+    bool complete = left && right && run_with_schemas(step, left->schema, right->schema, sink);
     node_release(left);
     node_release(right);
     return complete;

@@ -95,6 +95,7 @@ static const struct setting table[] = {
      "a time from 100ms to 24h, with its unit, such as 10s", time_units, 100 * MILLISECOND,
      SECOND * 24 * 3600},
     {"RDD_SEED", FIELD(seed), parse_quantity, "a whole number below 2^64", no_units, 0, UINT64_MAX},
+    {"RDD_SQL_OPTIMIZE", FIELD(sql_optimize), parse_quantity, "1 or 0", no_units, 0, 1},
     {"RDD_TRANSPORT", FIELD(transport), parse_transport, "tcp or mpi", NULL, 0, 0},
     {"RDD_INTERFACE", FIELD(interface), parse_interface,
      "an interface such as eth0, or a subnet such as 10.1.0.0/16", NULL, 0, 0},
@@ -165,8 +166,10 @@ bool settings_check_budget(const struct settings *settings, struct error *error)
 }
 
 bool settings_load(struct settings *settings, struct error *error) {
-    *settings =
-        (struct settings){.executors = 1, .max_result_size = GIB, .heartbeat_timeout = 10 * SECOND};
+    *settings = (struct settings){.executors = 1,
+                                  .sql_optimize = 1,
+                                  .max_result_size = GIB,
+                                  .heartbeat_timeout = 10 * SECOND};
     /* Names with two underscores pass between the library's own processes. */
     for (char **entry = environ; entry && *entry; entry++)
         if (strncmp(*entry, "RDD_", 4) == 0 && (*entry)[4] != '_') warn_if_unknown(*entry);

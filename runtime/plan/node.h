@@ -38,6 +38,7 @@ enum { MAX_PARTITIONS = 1 << 24 };
     X(OP_SORT, run_sort, "sort")                            \
     X(OP_GROUP, run_group, "group")                         \
     X(OP_JOIN, run_join, "join")                            \
+    X(OP_WINDOW, run_window, "window")                      \
     X(OP_SHUFFLE_WRITE, run_shuffle_write, "shuffle write") \
     X(OP_SHUFFLE_READ, run_shuffle_read, "shuffle read")
 

@@ -93,10 +93,25 @@ enum join_kind {
     JOIN_LEFT,
     JOIN_RIGHT,
     JOIN_FULL,
-    JOIN_SEMI, /* left records that have a match, with no right columns */
-    JOIN_ANTI  /* and those that have none */
+    JOIN_SEMI,  /* left records that have a match, with no right columns */
+    JOIN_ANTI,  /* and those that have none */
+    JOIN_MARK,  /* each left record, with a boolean that tells whether it has a match */
+    JOIN_SINGLE /* as JOIN_LEFT, but a second match of one left record fails the job */
 };
 
+static inline bool join_gives_pairs(enum join_kind kind) {
+    return kind != JOIN_SEMI && kind != JOIN_ANTI && kind != JOIN_MARK;
+}
+
+static inline bool join_keeps_unmatched_left(enum join_kind kind) {
+    return kind != JOIN_INNER && kind != JOIN_RIGHT && kind != JOIN_SEMI;
+}
+
+static inline bool join_keeps_unmatched_right(enum join_kind kind) {
+    return kind == JOIN_RIGHT || kind == JOIN_FULL;
+}
+
+/* The function, if any, is an RDD_ROLE_FILTER that a pair must pass as well to match. */
 struct join_parameters {
     enum join_kind kind;
     uint32_t key_columns;

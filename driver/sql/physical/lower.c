@@ -281,10 +281,11 @@ static struct lowered lower_join(struct lowering *lowering, const struct plan *p
     bool swap = left->estimated_bytes < right->estimated_bytes;
     struct join_parameters parameters = {!outer ? JOIN_INNER : swap ? JOIN_RIGHT : JOIN_LEFT, keys};
     rdd *streamed = swap ? right : left, *held = swap ? left : right;
+    rdd *whole = rdd_repartition(held, 1);
     rdd *joined = parameters.kind != JOIN_RIGHT &&
                           suits_broadcast(streamed, held, swap ? plan->input : plan->right)
-                      ? make_broadcast_join(streamed, held, parameters)
-                      : make_join(streamed, held, "join", parameters, 0);
+                      ? make_broadcast_join(streamed, whole, parameters, (rdd_fn){0})
+                      : make_join(streamed, held, "join", parameters, (rdd_fn){0}, 0);
     struct lowered result = holding(lowering, plan, (struct choice){0},
                                     release_and_return(left, release_and_return(right, joined)));
     for (uint32_t i = 0; i < left_values.count; i++)
