@@ -1,6 +1,6 @@
 /* A first program. Its functions run in other processes, which sets two traps:
- *   1. Records and environments are copied as flat bytes, so a pointer in one means nothing there.
- *   2. Functions see globals as they were at rdd_start; pass later values with RDD_WITH. */
+ *   1. Globals, records and environments are copied there, but not what a pointer in one points to.
+ *   2. What a function writes to a global never comes back; emit it, or use an accumulator. */
 #include <inttypes.h>
 #include <rdd.h>
 

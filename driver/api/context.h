@@ -1,8 +1,8 @@
 /* The state behind an rdd_context, which every other file of the API builds on. Any thread.
  *
  * Each module of this folder uses only those before it in this order: seeds, context, handle,
- * scope, errors, broadcast, functions, partitioning, results, sources, narrow, shuffle, sort,
- * combine, join, actions, the file calls, and start. */
+ * scope, versions, errors, broadcast, functions, partitioning, results, sources, narrow, shuffle,
+ * sort, combine, join, actions, the file calls, and start. */
 #ifndef DRIVER_API_CONTEXT_H
 #define DRIVER_API_CONTEXT_H
 
@@ -34,6 +34,7 @@ struct rdd_context {
     /* Handles whose latest node the engine has not seen yet. An entry is NULL if it was freed. */
     ARRAY(rdd *) unsynced;
     uint32_t last_id;
+    uint64_t last_walk;
     struct seeds seeds;
     atomic_uint last_accumulator;
     ARRAY(struct thread_error) errors;

@@ -248,6 +248,17 @@ const struct node *handle_node(rdd *handle) {
     return node;
 }
 
+/* The blocks of a refreshed source's descendants are discarded, so the next action pins them anew.
+ * The list has children before their parents. */
+static void unpin_descendants(rdd *source) {
+    uint64_t walk = source->visited = ++source->context->last_walk;
+    for (rdd *handle = source; handle; handle = handle->previous) {
+        array_each (dependency, &handle->dependencies)
+            if ((*dependency)->visited == walk) handle->visited = walk;
+        if (handle->visited == walk) handle->pin = (struct pin){0};
+    }
+}
+
 void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters,
                           enum source_records records) {
     rdd_context *context = handle->context;
@@ -259,6 +270,7 @@ void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters,
     node.parameters = parameters;
     node.refreshes += records == NEW_RECORDS;
     memset(node.functions, 0, sizeof node.functions);
+    if (records == NEW_RECORDS) unpin_descendants(handle);
     handle_update(handle, &node);
     /* The engine must have the new node before the parents are released. If it refuses the node,
      * the parents stay, and the next action reports the error. */

@@ -12,6 +12,12 @@ struct rdd_broadcast {
     rdd *handle;
 };
 
+/* What actions have settled about a stored RDD's present blocks. See versions.h. */
+struct pin {
+    uint64_t action;        /* that pinned it to a version of the globals, or 0 */
+    uint32_t first_globals; /* the version of the first action that may have computed some */
+};
+
 struct rdd {
     rdd_context *context;
     char *error; /* if set, the handle has no node, partitions or columns */
@@ -30,6 +36,8 @@ struct rdd {
     char *name;                /* a copy that stays valid when the node is replaced */
     ARRAY(char *) folders;     /* its checkpoints */
     size_t references;
+    uint64_t visited; /* by the latest walk over the lineage */
+    struct pin pin;
     size_t unsynced_at; /* 1 + its index in context->unsynced, or 0 if it is not there */
     bool defined;       /* the engine knows some version of it */
     bool has_own_site;  /* node->site was not inherited from a parent */

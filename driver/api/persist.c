@@ -1,5 +1,6 @@
 /* Storage levels on RDDs, and the status of their blocks. */
 #include "driver/api/errors.h"
+#include "driver/api/versions.h"
 #include "runtime/base/clock.h"
 #include "storage/blocks/level.h"
 
@@ -21,7 +22,10 @@ static rdd_level swap_level(rdd *source, rdd_level level) {
     rdd_level old = node.level;
     node.level = level;
     node.epoch++;
-    if (old != level && (old == RDD_NONE || level == RDD_NONE)) handle_update(source, &node);
+    if (old != level && (old == RDD_NONE || level == RDD_NONE)) {
+        versions_level_changed(source, &node);
+        handle_update(source, &node);
+    }
     pthread_mutex_unlock(&source->context->lock);
     return old;
 }

@@ -1,4 +1,5 @@
 #include "driver/api/results.h"
+#include "driver/api/versions.h"
 #include "runtime/text/render.h"
 
 struct result {
@@ -60,14 +61,25 @@ const rdd_batch *rdd__checked(const rdd_batch *batch, uint32_t column, const rdd
     abort();
 }
 
+static bool run_job(rdd *source, struct job_request request, struct buffer *results,
+                    struct error *error) {
+    rdd_context *context = source->context;
+    struct globals *globals = engine_globals(context->engine);
+    request.node = source->id;
+    request.globals = globals_capture(globals);
+    uint64_t action = versions_pin(source, &request);
+    bool succeeded =
+        context_sync(context, error) && engine_run(context->engine, &request, results, error);
+    if (!succeeded) versions_after_failure(source, action, error);
+    globals_release(globals, request.globals);
+    return succeeded;
+}
+
 bool action_run(rdd *source, struct job_request request, struct builder *rows,
                 struct error *error) {
     if (source->error) return fail(error, "%s", source->error);
-    rdd_context *context = source->context;
-    request.node = source->id;
     struct buffer *results = xcalloc(request.partition_count, sizeof *results);
-    bool succeeded =
-        context_sync(context, error) && engine_run(context->engine, &request, results, error);
+    bool succeeded = run_job(source, request, results, error);
     if (succeeded && rows->out.count == 0)
         builder_reserve_for_packed(rows, results, request.partition_count);
     struct batch_view view = {0};

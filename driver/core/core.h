@@ -8,6 +8,13 @@
 
 #include <rdd.h>
 
+/* The cluster as it was at start, so that defaults do not change with faults. */
+struct capacity {
+    uint32_t threads;        /* of all executors */
+    uint64_t memory;         /* of the smallest executor */
+    uint64_t working_memory; /* for each operator of a task: what the smallest executor can give */
+};
+
 struct core_config {
     uint32_t executor_count;
     bool supervised;    /* each executor has a supervisor, which restarts it */
@@ -15,13 +22,7 @@ struct core_config {
     bool logging;       /* there is an event log */
     uint64_t heartbeat_timeout;
     uint64_t max_result_size;
-};
-
-/* The cluster as it was at start, so that defaults do not change with faults. */
-struct capacity {
-    uint32_t threads;        /* of all executors */
-    uint64_t memory;         /* of the smallest executor */
-    uint64_t working_memory; /* for each operator of a task: what the smallest executor can give */
+    struct capacity earlier; /* of the run that this one resumes, and must match; or zeros */
 };
 
 struct job_request {
@@ -34,6 +35,16 @@ struct job_request {
     bool internal;
     /* Accumulators ignore its result tasks, although the user will see what it read. */
     bool untallied;
+    uint32_t globals;      /* the version of the program's globals that its functions see */
+    uint64_t key;          /* under which RDD_RESUME keeps its results, or 0 */
+    bool only_if_finished; /* it fails, instead of running, unless an earlier run finished it */
+};
+
+/* A task's result from the run that this one resumes. */
+struct earlier_result {
+    bool exists;
+    rdd_bytes rows;
+    rdd_bytes updates;
 };
 
 /* A job as its caller sees it. The caller keeps it in place until COMMAND_END_JOB. */
@@ -41,8 +52,17 @@ struct submission {
     struct job_request request;
     struct buffer *results;
     struct error *error;
+    struct earlier_result *earlier_results; /* by task, or NULL. Those tasks do not run */
+    struct buffer earlier_updates;          /* of blocks, to add to the accumulators at once */
     bool ended;
     bool succeeded;
+};
+
+struct task_result {
+    const struct submission *submission;
+    uint32_t index;
+    rdd_bytes rows;
+    rdd_bytes updates;
 };
 
 /* The comment on each kind names the fields of struct event that it uses. */
@@ -74,6 +94,7 @@ enum command_kind {
     COMMAND_SEND,      /* peer, message */
     COMMAND_DROP_PEER, /* peer */
     COMMAND_END_JOB,   /* submission, whose outcome is filled in */
+    COMMAND_RESULT,    /* result: a task of a job with a key has succeeded */
     COMMAND_LOG,       /* logged */
     COMMAND_ABORT      /* reason: this launch cannot outlive a loss */
 };
@@ -84,6 +105,7 @@ struct command {
     union {
         struct message message;
         struct submission *submission;
+        struct task_result result;
         struct log_event logged;
         const char *reason;
     };

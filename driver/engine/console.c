@@ -2,6 +2,7 @@
 
 #include "runtime/base/alloc.h"
 #include "runtime/base/clock.h"
+#include "runtime/base/map.h"
 #include "runtime/text/utf8.h"
 
 #include <errno.h>
@@ -10,6 +11,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #define PROGRESS_DELAY (500 * MILLISECOND)
 enum { BAR_WIDTH = 20, TITLE_WIDTH = 18 };
@@ -29,6 +31,7 @@ struct console {
     bool can_draw;
     bool lost_output;
     struct buffer shown; /* the progress lines that are on the screen */
+    struct map warnings; /* the hashes of those that executors have given; for console_tell alone */
 };
 
 struct console *console_new(struct terminal terminal) {
@@ -43,6 +46,7 @@ struct console *console_new(struct terminal terminal) {
 void console_free(struct console *console) {
     console_show_progress(console, NULL, 0, 0);
     pthread_mutex_destroy(&console->lock);
+    map_fini(&console->warnings);
     free(console);
 }
 
@@ -117,7 +121,14 @@ static void describe_warning(struct buffer *line, const struct log_event *event)
     buffer_printf(line, "%s", event->text);
 }
 
+/* Executors all run the same code, so many may have the same to say. */
+static bool repeats_warning(struct console *console, const struct log_event *event) {
+    return event->kind == LOG_USER_WARNING && event->peer.executor &&
+           map_put(&console->warnings, XXH3_64bits(event->text, strlen(event->text)), console);
+}
+
 void console_tell(struct console *console, const struct log_event *event) {
+    if (repeats_warning(console, event)) return;
     struct buffer sentence = {0};
     describe_warning(&sentence, event);
     if (console->terminal.screen) describe_recovery(&sentence, event);

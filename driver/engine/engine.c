@@ -5,6 +5,7 @@
 #include "driver/engine/console.h"
 #include "driver/engine/event_log.h"
 #include "driver/engine/inputs.h"
+#include "driver/engine/stray_pointers.h"
 #include "runtime/base/array.h"
 #include "runtime/base/clock.h"
 
@@ -23,6 +24,7 @@ struct engine {
     struct receiver receiver;
     struct launch *launch;
     struct console *console;
+    struct globals *globals;
     pthread_mutex_t lock; /* guards the fields below */
     pthread_cond_t changed;
     unsigned step_waiters; /* threads that wait for something other than a job's end */
@@ -101,6 +103,7 @@ static void carry_out(struct engine *engine, const struct command *command, uint
         command->submission->ended = engine->should_wake = true;
         console_show_progress(engine->console, NULL, 0, now);
         break;
+    case COMMAND_RESULT: break;
     case COMMAND_LOG:
         if (engine->log) event_log_add(engine->log, &command->logged, now);
         console_tell(engine->console, &command->logged);
@@ -137,11 +140,39 @@ static struct engine *engine_of(struct receiver *receiver) {
     return CONTAINER_OF(receiver, struct engine, receiver);
 }
 
+static void send_globals(struct engine *engine, struct peer to, const struct message *call) {
+    const struct read_globals *request = &call->read_globals;
+    struct buffer patches = {0};
+    struct message reply = {.kind = MSG_REPLY, .call = call->call};
+    reply.globals_patches.cursor =
+        globals_patches(engine->globals, request->from, request->to, request->cursor, &patches);
+    reply.payload = buffer_bytes(&patches);
+    transport_send(engine->launch->transport, to, &reply);
+    buffer_fini(&patches);
+}
+
+/* If a pointer of the driver's caused the crash, puts that in the report, which then borrows
+ * `reason`. With no supervisors the job is about to end, so the user is told directly. */
+static void explain_crash(struct engine *engine, struct message *report, struct error *reason) {
+    if (!report->died.address ||
+        !stray_pointer_explain(engine->globals, engine->core, report->died.node,
+                               report->died.address, reason))
+        return;
+    report->died.would_recur = true;
+    report->payload = rdd_text(reason->message);
+    if (!engine->launch->supervised)
+        console_tell(engine->console,
+                     &(struct log_event){.kind = LOG_USER_WARNING, .text = reason->message});
+}
+
 static void on_message(struct receiver *receiver, struct peer from, struct message *message) {
     struct engine *engine = engine_of(receiver);
     if (message->kind == MSG_OUTPUT)
         console_print(engine->console, message->output.stream, message->payload);
+    if (message->kind == MSG_READ_GLOBALS) send_globals(engine, from, message);
     lock(engine);
+    struct error reason;
+    if (message->kind == MSG_DIED) explain_crash(engine, message, &reason);
     if (message->kind == MSG_READ_INPUT) {
         struct message reply = inputs_read(&engine->inputs, message);
         transport_send(engine->launch->transport, from, &reply);
@@ -201,6 +232,7 @@ struct engine *engine_new(struct launch *launch, struct error *error) {
     /* The executors are awaited even if the log cannot be written, so that they stop cleanly. */
     struct error failure = {0};
     if (launch->settings.event_log[0]) engine->log = event_log_new(launch, clock_now(), &failure);
+    engine->globals = globals_new(&failure);
     transport_start(launch->transport, &engine->receiver, core_tick_interval(engine->core));
     lock(engine);
     while (!core_has_started(engine->core, &failure)) wait_for_step(engine, UINT64_MAX);
@@ -221,6 +253,7 @@ void engine_free(struct engine *engine) {
     if (engine->log) event_log_free(engine->log, clock_now());
     core_free(engine->core);
     console_free(engine->console);
+    if (engine->globals) globals_free(engine->globals);
     inputs_fini(&engine->inputs);
     for (uint32_t i = 0; i <= engine->launch->executor_count; i++)
         array_fini(&engine->outgoing[i].messages);
@@ -232,6 +265,10 @@ void engine_free(struct engine *engine) {
 }
 
 /* ---- The API's calls ---- */
+
+struct globals *engine_globals(struct engine *engine) {
+    return engine->globals;
+}
 
 struct capacity engine_capacity(struct engine *engine) {
     return core_capacity(engine->core); /* fixed since the start, so it needs no lock */
@@ -245,6 +282,13 @@ uint32_t engine_executors(struct engine *engine, rdd_executor *executors, uint32
     return engine->launch->executor_count;
 }
 
+/* A version of the globals is kept for as long as a node is pinned to it. */
+static void move_pin(struct engine *engine, uint32_t id, uint32_t version) {
+    const struct node *old = core_node(engine->core, id);
+    globals_retain(engine->globals, version);
+    if (old) globals_release(engine->globals, old->globals);
+}
+
 bool engine_define(struct engine *engine, const struct node *node, struct error *error) {
     struct buffer encoded = {0};
     bool fits = node_encode(node, &encoded, error);
@@ -256,6 +300,7 @@ bool engine_define(struct engine *engine, const struct node *node, struct error 
         return false;
     }
     lock(engine);
+    move_pin(engine, node->id, node->globals);
     step(engine, (struct event){.kind = EVENT_DEFINE, .node = node, .encoded = encoded});
     if (node->op != OP_PARALLELIZE) inputs_release(&engine->inputs, node->id);
     unlock(engine);
@@ -270,6 +315,7 @@ void engine_hold_input(struct engine *engine, uint32_t node, struct buffer *part
 
 void engine_release(struct engine *engine, uint32_t node) {
     lock(engine);
+    move_pin(engine, node, 0);
     step(engine, (struct event){.kind = EVENT_RELEASE, .id = node});
     inputs_release(&engine->inputs, node);
     unlock(engine);

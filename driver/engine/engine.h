@@ -4,6 +4,7 @@
 #define DRIVER_ENGINE_ENGINE_H
 
 #include "driver/core/core.h"
+#include "driver/engine/globals.h"
 #include "runtime/launch/launch.h"
 
 #include <rdd.h>
@@ -13,6 +14,8 @@ struct engine *engine_new(struct launch *launch, struct error *error);
 /* Stops the executors, then the transport. */
 void engine_free(struct engine *engine);
 
+/* The record of the program's globals, which lasts as long as the engine. */
+struct globals *engine_globals(struct engine *engine);
 struct capacity engine_capacity(struct engine *engine);
 uint32_t engine_executors(struct engine *engine, rdd_executor *executors, uint32_t capacity);
 

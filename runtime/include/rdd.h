@@ -54,6 +54,16 @@ RDD_API uint32_t rdd_executors(rdd_context *context, rdd_executor *executors, ui
 
 /* ---- Shared values ---- */
 
+/* Functions see the program's global variables as they were when their action began. This marks one
+ * of which each process keeps its own:  RDD_PER_PROCESS static FILE *log; */
+#define RDD_PER_PROCESS __attribute__((section("rdd_per_process")))
+
+/* An ELF note tells librdd that this program or library has variables that functions may read. */
+#ifndef RDD__LIBRARY
+__asm__(".pushsection .note.rdd, \"a\", %note\n"
+        ".balign 4\n.long 4, 0, 1\n.asciz \"rdd\"\n.popsection");
+#endif
+
 /* Copies flat bytes, which each executor then receives once. See rdd_with_broadcast. */
 RDD_API rdd_broadcast *rdd_broadcast_new(rdd_context *context, const void *data, size_t size);
 /* Its memory goes once no RDD needs it. */

@@ -74,6 +74,13 @@ struct function {
 
 enum { NODE_FUNCTIONS = 3 };
 
+/* Where RDD_RESUME has files of a stored RDD's partitions, from an earlier run. */
+struct node_resume {
+    uint64_t job;
+    uint64_t key; /* 0 if it has none */
+    bool has_all_files;
+};
+
 struct node {
     uint32_t id; /* from 1, never reused */
     enum op op;
@@ -88,6 +95,7 @@ struct node {
      * reader to which the pin applies. See driver/api/versions.h. */
     uint32_t globals;
     uint32_t globals_until;
+    struct node_resume resume;
     struct function functions[NODE_FUNCTIONS];
     uint64_t seed;        /* of its functions' random numbers, together with RDD_SEED */
     rdd_bytes parameters; /* for the operator, aligned to 16; see parameters.h */

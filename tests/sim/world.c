@@ -111,6 +111,7 @@ static void carry_out(struct world *world, const struct command *command) {
         machine->dropped = MAX(machine->dropped, command->peer.incarnation);
         break;
     case COMMAND_END_JOB: program_job_ended(world, command->submission); break;
+    case COMMAND_RESULT: break;
     case COMMAND_LOG: rules_check_log_event(world, &command->logged); break;
     case COMMAND_ABORT: REQUIRE(world, false, "the driver aborted: %s", command->reason); break;
     }

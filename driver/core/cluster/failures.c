@@ -154,7 +154,9 @@ static void settle_loss(struct core *core, size_t index, const struct died *died
         bool was_held = task->status == TASK_HELD && may_be_out_of_attempts(task);
         ASSERT(task->pending_losses > 0);
         task->pending_losses--;
-        if (crashed && lost->attempt_id == died->task)
+        if (crashed && lost->attempt_id == died->task && died->would_recur)
+            stages_fail(core, task->stage, "%s", reason);
+        else if (crashed && lost->attempt_id == died->task)
             failures_count_task_failure(
                 core, task, died->node ? died->node : stage_node(task->stage)->id, reason);
         if (!crashed && lost->had_started) explained |= count_executor_loss(core, task, reason);

@@ -138,6 +138,7 @@ static void start_if_complete(struct core *core) {
         capacity->working_memory =
             MIN(capacity->working_memory, default_working_memory(hello->memory, hello->threads));
     }
+    if (core->config.earlier.threads) *capacity = core->config.earlier;
     executors_each (executor, core)
         if (executor->status == EXECUTOR_UP) welcome(core, executor);
 }

@@ -74,16 +74,18 @@ void attempts_launch(struct core *core, struct task_state *task, struct executor
     ASSERT(task->status == TASK_WAITING && executor_is_usable(executor));
     struct stage *stage = task->stage;
     struct attempt *attempt = xmalloc(sizeof *attempt);
-    *attempt = (struct attempt){.head = {.id = ++core->attempts->last_id,
-                                         .block = task_block(task),
-                                         .attempt = task->attempts++,
-                                         .stage = (uint32_t)stage->id},
-                                .executor = executor,
-                                .task = task,
-                                .stage = stage->id,
-                                .job = stage->first_job,
-                                .sent_at = core->now,
-                                .launched = core_next_sequence(core)};
+    *attempt = (struct attempt){
+        .head = {.id = ++core->attempts->last_id,
+                 .block = task_block(task),
+                 .attempt = task->attempts++,
+                 .stage = (uint32_t)stage->id,
+                 .globals = stage->job ? stage->job->submission->request.globals : 0},
+        .executor = executor,
+        .task = task,
+        .stage = stage->id,
+        .job = stage->first_job,
+        .sent_at = core->now,
+        .launched = core_next_sequence(core)};
     task->status = TASK_RUNNING;
     task->attempt = attempt;
     stage->running++;
@@ -279,7 +281,7 @@ void attempts_receive_end(struct core *core, const struct executor_state *sender
     if (attempt->task && ending.end->outcome == TASK_SUCCEEDED) {
         failures_task_succeeded(core, sender);
         if (attempt->task->stage->job)
-            jobs_keep_result(attempt->task, &attempt->rows, ending.updates);
+            jobs_keep_result(core, attempt->task, &attempt->rows, ending.updates);
     }
     struct task_state *task = remove_attempt(core, attempt);
     if (task) handle_outcome(core, task, attempt, &ending);

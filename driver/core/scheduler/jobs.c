@@ -24,6 +24,21 @@ void jobs_free(struct jobs *jobs) {
 
 const job_list *jobs_running(const struct core *core) { return &core->jobs->running; }
 
+static void take_earlier_work(struct core *core, struct job *job) {
+    struct submission *submission = job->submission;
+    struct update_list updates = accumulators_parse(buffer_bytes(&submission->earlier_updates));
+    accumulators_add(core, updates, 1);
+    free(updates.items);
+    for (uint32_t i = 0; submission->earlier_results && i < job->stage->task_count; i++) {
+        const struct earlier_result *result = &submission->earlier_results[i];
+        if (!result->exists) continue;
+        buffer_append(&submission->results[i], result->rows.data, result->rows.size);
+        job->updates[i] = accumulators_parse(result->updates);
+        jobs_count_rows(core, job, result->rows.size);
+        stages_finish_task(core, &job->stage->tasks[i]);
+    }
+}
+
 void jobs_submit(struct core *core, struct submission *submission) {
     const struct job_request *request = &submission->request;
     struct job *job = xcalloc(1, sizeof *job);
@@ -38,6 +53,7 @@ void jobs_submit(struct core *core, struct submission *submission) {
     ASSERT(output &&
            request->first_partition + request->partition_count <= output->node->partitions);
     job->stage = stages_new_result(core, job, output);
+    take_earlier_work(core, job);
     if (core->stopping) stages_fail(core, job->stage, "rdd_stop was called");
 }
 
@@ -54,8 +70,12 @@ void jobs_count_rows(struct core *core, struct job *job, size_t bytes) {
                 core->config.max_result_size);
 }
 
-void jobs_keep_result(const struct task_state *task, struct buffer *rows, rdd_bytes updates) {
+void jobs_keep_result(struct core *core, const struct task_state *task, struct buffer *rows,
+                      rdd_bytes updates) {
     struct job *job = task->stage->job;
+    struct task_result result = {job->submission, task_index(task), buffer_bytes(rows), updates};
+    if (job->submission->request.key)
+        outbox_command(core, (struct command){.kind = COMMAND_RESULT, .result = result});
     job->submission->results[task_index(task)] = *rows;
     *rows = (struct buffer){0};
     job->updates[task_index(task)] = accumulators_parse(updates);

@@ -27,7 +27,8 @@ void jobs_fail_all(struct core *core, const char *reason);
 /* Counts rows that arrived for the job against RDD_MAX_RESULT_SIZE. */
 void jobs_count_rows(struct core *core, struct job *job, size_t bytes);
 /* Takes over `rows`. */
-void jobs_keep_result(const struct task_state *task, struct buffer *rows, rdd_bytes updates);
+void jobs_keep_result(struct core *core, const struct task_state *task, struct buffer *rows,
+                      rdd_bytes updates);
 void jobs_discard_result(const struct task_state *task);
 /* For a job whose tasks are all done: whether its action may return. */
 bool jobs_may_end(struct core *core, struct job *job);

@@ -167,8 +167,9 @@ static void check_shuffle(struct core *core, struct stage *stage, struct rdd_sta
 }
 
 /* Walks the nodes that the stage's tasks will compute, to find the shuffles that it must wait for.
- * The walk stops at a node whose blocks are all cached, so a loop pays only for its newest round.
- * If a task then finds such a block gone, it reports the shuffle that it needs. */
+ * The walk stops at a node whose blocks are all cached, or all in the resume folder, so a loop pays
+ * only for its newest round. If a task then finds such a block gone, it reports the shuffle that it
+ * needs. */
 static void walk_lineage(struct core *core, struct stage *stage) {
     stage->needs_lineage_walk = stage->reads_cache = stage->fills_cache = false;
     stage->effects.count = 0;
@@ -183,6 +184,7 @@ static void walk_lineage(struct core *core, struct stage *stage) {
             if (has_all_blocks(state)) continue;
             stage->fills_cache = true;
         }
+        if (state->node->resume.has_all_files) continue;
         if (state->node->has_effects) array_push(&stage->effects, state->node->id);
         lineage_walk_parents(core, walk, state);
     }
