@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Callable, Optional
 
 from agreement import Agreement, fields, keyed_numbers, ordered_bytes, unordered_lines
+from automatic import auto_level
 from runner import MODES, MPIRUN, RECORDS, BenchError
 from tpch import tpch
 from wide import curve, growth, operators, shapes
@@ -258,5 +259,5 @@ def memory(bench):
 
 ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
-          for section in (caching, replication, kill, tiny, startup, memory, tpch,
+          for section in (caching, auto_level, replication, kill, tiny, startup, memory, tpch,
                           curve, growth, shapes, operators)}}

@@ -10,6 +10,8 @@
  * on disk if it does not fit, and is then read back by each of the task's readers. */
 #include "executor/blocks/fetch.h"
 #include "executor/blocks/replication.h"
+#include "runtime/base/clock.h"
+#include "storage/blocks/auto.h"
 #include "storage/blocks/chunker.h"
 #include "storage/blocks/level.h"
 
@@ -147,10 +149,24 @@ struct recorder {
     enum delivery_order order;
     bool keeping; /* the local block has had every chunk so far */
     struct replication replication;
+    /* At an AUTO level: what has been computed since the last chunk, and when computing resumed. */
+    uint64_t nanoseconds;
+    uint64_t bytes;
+    uint64_t resumed;
 };
+
+static bool is_automatic(const struct recorder *recorder) {
+    return recorder->block->spec.level & RDD_AUTOMATIC;
+}
 
 static void store_chunk(struct recorder *recorder, bool last) {
     rdd_bytes chunk = chunker_take(&recorder->chunker, last);
+    if (chunk.size == 0 && !last) return;
+    if (is_automatic(recorder)) {
+        recorder->chunker.encoder.compress =
+            auto_add_cost(recorder->block, recorder->nanoseconds, recorder->bytes);
+        recorder->nanoseconds = recorder->bytes = 0;
+    }
     if (chunk.size == 0) return;
     struct error error = {0};
     replication_send(&recorder->replication, chunk);
@@ -164,9 +180,14 @@ static void store_chunk(struct recorder *recorder, bool last) {
 static bool record_batch(struct sink *sink, const rdd_batch *batch) {
     struct recorder *recorder = CONTAINER_OF(sink, struct recorder, sink);
     struct delivery *delivery = recorder->delivery;
+    if (is_automatic(recorder)) {
+        recorder->nanoseconds += clock_now() - recorder->resumed;
+        recorder->bytes += batch_bytes(batch);
+    }
     uint64_t content = chunker_add(&recorder->chunker, batch);
     if (recorder->order == WHILE_STORING && is_due(delivery, content)) push(delivery, batch);
     store_chunk(recorder, false);
+    if (is_automatic(recorder)) recorder->resumed = clock_now();
     if (recorder->order == AFTER_STORING && !recorder->keeping) return false;
     return !task_stopped(delivery->step->task);
 }
@@ -208,8 +229,12 @@ static struct block *compute(struct delivery *delivery, enum delivery_order orde
     own.interleaved = step->interleaved && order == WHILE_STORING;
     *step->access = RDD_COMPUTED;
     delivery->source = (struct progress){0};
+    if (is_automatic(&recorder))
+        recorder.chunker.encoder.compress = auto_add_cost(recorder.block, 0, 0);
+    recorder.resumed = clock_now();
     /* A cancelled task's input may be out of date, and a level set since then is not purged. */
     bool complete = !task_stopped(step->task) && step_compute(&own, &recorder.sink);
+    recorder.nanoseconds += clock_now() - recorder.resumed;
     if (complete) store_chunk(&recorder, true);
     if (complete && (recorder.keeping || order == WHILE_STORING)) publish(&recorder, &updates);
 
@@ -240,6 +265,9 @@ bool persisted_read(const struct step *step, struct sink *sink) {
                                 .sink = sink,
                                 .service = step->task->executor->blocks,
                                 .block = {step->node->id, step->partition}};
+    if (step->node->level & RDD_AUTOMATIC)
+        auto_begin_read(delivery.service->store, delivery.block, step->node->epoch,
+                        step->task->head.stage);
     bool over = read_local(&delivery) || read_from_peers(&delivery) ||
                 (step->interleaved && read_after_storing(&delivery));
     if (!over) block_release(compute(&delivery, WHILE_STORING));

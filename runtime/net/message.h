@@ -151,6 +151,18 @@ enum block_event {
     BLOCK_CORRUPT   /* the sender's copy was bad, and is gone */
 };
 
+/* What became of a block at an AUTO level, and why. */
+enum auto_choice {
+    AUTO_NO_CHOICE, /* another level, or the block went for another reason */
+    AUTO_IN_PLACE,
+    AUTO_COMPRESSED,
+    AUTO_ON_DISK,
+    /* With these it is not kept. */
+    AUTO_CHEAPER_TO_COMPUTE,
+    AUTO_NOT_READ_LATELY,
+    AUTO_DISK_IS_FULL
+};
+
 /* The sender's copy of a block or map output as it is now. A held copy has a size above 0, even if
  * it has no records. Digest and updates come with BLOCK_COMPUTED and BLOCK_COPIED. */
 struct block_report {
@@ -158,7 +170,8 @@ struct block_report {
     enum block_event event;
     uint32_t epoch;
     uint32_t copy_count; /* BLOCK_COMPUTED: replicas made, each of which its holder reports */
-    uint32_t unused;
+    enum auto_choice choice;
+    uint64_t compute_nanoseconds; /* at an AUTO level, if the sender computed it */
     uint64_t digest;
     uint64_t memory_bytes;
     uint64_t off_heap_bytes;

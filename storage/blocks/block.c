@@ -1,4 +1,5 @@
 #include "runtime/base/assert.h"
+#include "storage/blocks/auto.h"
 #include "storage/blocks/eviction.h"
 #include "storage/blocks/level.h"
 #include "storage/blocks/store_state.h"
@@ -12,14 +13,19 @@ bool block_is_dropped(struct block *block) {
 
 static bool extend(struct block *block, size_t page_size, struct error *error) {
     if (block->spec.kind == BLOCK_CACHED && block_is_dropped(block)) return false;
-    return evict_for_block(block, page_size, error);
+    if (!block->spec.beyond_limit) return evict_for_block(block, page_size, error);
+    spillable_add_page(&block->spillable, page_new(pool_of(block), page_size));
+    return true;
 }
 
 bool block_append(struct block *block, rdd_bytes chunk, struct error *error) {
     ASSERT(!block->spillable.sealed && chunk.size % 16 == 0);
     const struct pool *pool = pool_of(block);
-    bool last = chunk.size < CHUNK_BYTES;
-    bool kept = spillable_append(&block->spillable, &chunk, error);
+    bool automatic = block->spec.level & RDD_AUTOMATIC;
+    bool kept = !automatic || auto_accepts_chunk(block, chunk);
+    /* A small chunk is the last, except in a block that was compressed after it was stored. */
+    bool last = chunk.size < CHUNK_BYTES && (!automatic || block->chunk_ends.count == 0);
+    kept = kept && spillable_append(&block->spillable, &chunk, error);
     while (kept && chunk.size)
         kept = extend(block, last ? pool_fitted_size(pool, chunk.size) : pool->page_size, error) &&
                spillable_append(&block->spillable, &chunk, error);
@@ -28,7 +34,7 @@ bool block_append(struct block *block, rdd_bytes chunk, struct error *error) {
     } else {
         spillable_abandon(&block->spillable);
         if (block->spec.kind == BLOCK_CACHED)
-            store_warn_of_disk(block->store, block->spec.id.node, error);
+            store_report_disk_failure(block->store, block->spec.id.node, error);
     }
     return kept;
 }

@@ -4,7 +4,7 @@
 #ifndef STORAGE_BLOCKS_BLOCK_H
 #define STORAGE_BLOCKS_BLOCK_H
 
-#include "runtime/plan/node.h"
+#include "runtime/net/message.h"
 #include "storage/blocks/spillable.h"
 #include "storage/codec/frame.h"
 
@@ -19,13 +19,14 @@ enum block_kind {
     BLOCK_SPILL_FILE
 };
 
-/* What a new block is. The last three fields apply to cached blocks only. */
+/* What a new block is. The fields from `level` on apply to cached blocks only. */
 struct block_spec {
     enum block_kind kind;
     struct block_id id;
     rdd_level level;
     uint32_t epoch;
     bool free_room_only; /* storing it must evict nothing */
+    bool beyond_limit; /* it replaces a larger block, so it may take memory when there is no room */
 };
 
 struct block {
@@ -39,6 +40,7 @@ struct block {
     /* The writer sets this while it may have to read the block back. Eviction then moves the block
      * to disk even if its level has no disk. That makes it temporary: it cannot be published. */
     atomic_bool must_stay_readable;
+    atomic_uint_fast64_t plain_bytes; /* at an AUTO level, in frames that are not compressed */
 
     /* The store's lock guards the rest. */
     struct rdd_blocks *rdd_blocks; /* NULL for a spill file */
@@ -48,6 +50,10 @@ struct block {
     uint32_t users;
     bool published;
     bool dropped;
+    /* These are kept at an AUTO level only. */
+    bool was_compressed;     /* after it was stored, or that was tried */
+    enum auto_choice choice; /* made when it last left memory */
+    uint64_t compute_nanoseconds;
 };
 
 /* Returns an empty block, which no other thread sees until store_publish. */
@@ -59,7 +65,7 @@ void block_release(struct block *block);
 
 /* Adds whole frames as a chunk, evicting other blocks as the level allows. After a result of false
  * the block can only be released. `error` is set only if the disk failed, in which case the store
- * has already warned about a cached block. */
+ * has already reported it for a cached block. */
 bool block_append(struct block *block, rdd_bytes chunk, struct error *error);
 /* Ends writing. Returns false if the block's bytes were given up. */
 bool block_seal(struct block *block);

@@ -2,13 +2,23 @@
 
 #include "runtime/base/alloc.h"
 #include "runtime/base/assert.h"
+#include "runtime/base/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
+
+/* Estimates start from this many imagined bytes at about the page cache's speed, and follow the
+ * latest MEASURED_BYTES or so. */
+#define ASSUMED_BYTES (1.0 * MIB)
+#define ASSUMED_WRITE_COST 0.4
+#define MEASURED_BYTES (64.0 * MIB)
+#define ROOM_CHECK_INTERVAL (20 * MILLISECOND)
+#define FAILURE_PAUSE (10 * SECOND)
 
 struct disk_file {
     struct work_item removal;
@@ -22,13 +32,62 @@ struct disk_file {
 };
 
 void disk_init(struct disk *disk, const char *folder) {
-    *disk = (struct disk){.folder = xstrdup(folder)};
+    *disk = (struct disk){.folder = xstrdup(folder), .lock = PTHREAD_MUTEX_INITIALIZER};
     work_queue_init(&disk->remover, "rdd-remove");
 }
 
 void disk_fini(struct disk *disk) {
     work_queue_fini(&disk->remover);
     free(disk->folder);
+}
+
+static void fade(struct throughput *totals, double factor) {
+    *totals = (struct throughput){totals->nanoseconds * factor, totals->bytes * factor};
+}
+
+static void measure(struct disk *disk, struct throughput *totals, uint64_t start, size_t bytes) {
+    uint64_t nanoseconds = clock_now() - start;
+    pthread_mutex_lock(&disk->lock);
+    if (totals->bytes > MEASURED_BYTES) fade(totals, 0.5);
+    totals->nanoseconds += (double)nanoseconds;
+    totals->bytes += (double)bytes;
+    pthread_mutex_unlock(&disk->lock);
+}
+
+static double cost_of(struct throughput totals, double assumed) {
+    return (totals.nanoseconds + assumed * ASSUMED_BYTES) / (totals.bytes + ASSUMED_BYTES);
+}
+
+struct disk_estimate disk_estimate(struct disk *disk) {
+    pthread_mutex_lock(&disk->lock);
+    double write_cost = cost_of(disk->writes, ASSUMED_WRITE_COST);
+    struct disk_estimate estimate = {.read_cost = cost_of(disk->reads, write_cost / 2),
+                                     .write_cost = write_cost,
+                                     .full =
+                                         disk->nearly_full || clock_now() < disk->failing_until};
+    pthread_mutex_unlock(&disk->lock);
+    return estimate;
+}
+
+void disk_age_estimate(struct disk *disk) {
+    pthread_mutex_lock(&disk->lock);
+    fade(&disk->reads, 0.95);
+    fade(&disk->writes, 0.95);
+    pthread_mutex_unlock(&disk->lock);
+}
+
+void disk_check_room(struct disk *disk, uint64_t reserve) {
+    uint64_t now = clock_now();
+    pthread_mutex_lock(&disk->lock);
+    bool due = now - disk->room_checked_at >= ROOM_CHECK_INTERVAL;
+    if (due) disk->room_checked_at = now;
+    pthread_mutex_unlock(&disk->lock);
+    struct statvfs status;
+    if (!due || statvfs(disk->folder, &status) != 0) return;
+    pthread_mutex_lock(&disk->lock);
+    disk->nearly_full =
+        status.f_bavail < status.f_blocks / 10 && status.f_bavail * status.f_frsize < reserve;
+    pthread_mutex_unlock(&disk->lock);
 }
 
 static void file_free(struct disk_file *file) {
@@ -107,12 +166,20 @@ static int write_all(int descriptor, uint64_t offset, rdd_bytes bytes) {
 
 bool disk_file_write(struct disk_file *file, uint64_t offset, rdd_bytes bytes,
                      struct error *error) {
+    struct disk *disk = file->disk;
+    uint64_t start = clock_now();
     int problem = open_file(file, O_CREAT);
     if (!problem) {
         problem = write_all(file->descriptor, offset, bytes);
         disk_file_close(file);
     }
-    if (!problem) return true;
+    if (!problem) {
+        measure(disk, &disk->writes, start, bytes.size);
+        return true;
+    }
+    pthread_mutex_lock(&disk->lock);
+    disk->failing_until = start + FAILURE_PAUSE;
+    pthread_mutex_unlock(&disk->lock);
     return fail(error, "cannot write %s: %s; set RDD_LOCAL_DIR or raise RDD_MEMORY", file->path,
                 strerror(problem));
 }
@@ -124,6 +191,7 @@ bool disk_file_open(struct disk_file *file, struct error *error) {
 
 bool disk_file_read(struct disk_file *file, uint64_t offset, char *to, size_t size,
                     struct error *error) {
+    uint64_t start = clock_now();
     for (size_t done = 0; done < size;) {
         ssize_t got = pread(file->descriptor, to + done, size - done, (off_t)(offset + done));
         if (got == 0) return fail(error, "%s has been truncated", file->path);
@@ -131,5 +199,6 @@ bool disk_file_read(struct disk_file *file, uint64_t offset, char *to, size_t si
             return fail(error, "cannot read %s: %s", file->path, strerror(errno));
         done += (size_t)MAX(got, 0);
     }
+    measure(file->disk, &file->disk->reads, start, size);
     return true;
 }

@@ -22,12 +22,15 @@ static const struct {
     NAMED(DISK_ONLY_2),
     NAMED(DISK_ONLY_3),
     NAMED(OFF_HEAP),
+    /* rdd_named_level lists only the levels above, which Spark has too. */
+    NAMED(AUTO),
+    NAMED(AUTO_2),
 };
 
-_Static_assert(COUNT_OF(named_levels) == RDD_NAMED_LEVEL_COUNT, "every named level is listed");
+_Static_assert(COUNT_OF(named_levels) == RDD_NAMED_LEVEL_COUNT + 2, "every named level is listed");
 
 rdd_level rdd_named_level(uint32_t index) {
-    return index < COUNT_OF(named_levels) ? named_levels[index].level : RDD_NONE;
+    return index < RDD_NAMED_LEVEL_COUNT ? named_levels[index].level : RDD_NONE;
 }
 
 const char *rdd_level_name(rdd_level level) {
@@ -58,8 +61,11 @@ bool level_check(rdd_level level, struct error *error) {
     const rdd_level places = RDD_USE_MEMORY | RDD_USE_DISK | RDD_USE_OFF_HEAP;
     uint32_t copies = rdd_level_copies(level);
     if (level == RDD_NONE) return true;
-    if ((level - RDD_COPIES(copies)) & ~(places | RDD_SERIALIZED))
+    if ((level - RDD_COPIES(copies)) & ~(places | RDD_SERIALIZED | RDD_AUTOMATIC))
         return fail(error, "storage level %#x has a flag that librdd does not know", level);
+    if (level & RDD_AUTOMATIC && level - RDD_COPIES(copies) != RDD_AUTO - RDD_COPIES(1))
+        return fail(error, "RDD_AUTOMATIC chooses the form itself, so it goes with RDD_USE_MEMORY "
+                           "and RDD_USE_DISK and no other flag");
     if (!(level & places))
         return fail(error, "the storage level names no place; add RDD_USE_MEMORY, RDD_USE_DISK or "
                            "RDD_USE_OFF_HEAP");

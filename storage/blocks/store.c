@@ -1,3 +1,4 @@
+#include "storage/blocks/auto.h"
 #include "storage/blocks/eviction.h"
 #include "storage/blocks/store_state.h"
 
@@ -8,6 +9,7 @@ struct store *store_new(const struct store_settings *settings) {
     struct store *store = xmalloc(sizeof *store);
     *store = (struct store){.settings = *settings,
                             .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .auto_policy = auto_policy_new(),
                             .eviction_ended = PTHREAD_COND_INITIALIZER};
     disk_init(&store->disk, settings->folder);
     size_t reserve = MIN(settings->working_reserve, settings->memory);
@@ -30,9 +32,7 @@ static struct rdd_blocks *replace_rdd(struct store *store, uint32_t node, uint32
     return rdd_blocks;
 }
 
-/* Returns the node's blocks of `epoch` or a later one. Blocks of an earlier epoch are dropped
- * without reports, since the driver has already forgotten them. */
-static struct rdd_blocks *latest_rdd(struct store *store, uint32_t node, uint32_t epoch) {
+struct rdd_blocks *rdd_blocks_latest(struct store *store, uint32_t node, uint32_t epoch) {
     struct rdd_blocks *rdd_blocks = map_get(&store->blocks_by_rdd, node);
     return rdd_blocks && rdd_blocks->epoch >= epoch ? rdd_blocks
                                                     : replace_rdd(store, node, epoch, false);
@@ -43,6 +43,7 @@ void rdd_blocks_release(struct rdd_blocks *rdd_blocks, struct store *store) {
     ASSERT(rdd_blocks->dropped && rdd_blocks->blocks.count == 0);
     map_fini(&rdd_blocks->blocks);
     if (rdd_blocks->index) rdd_blocks->index->free(rdd_blocks->index, store);
+    auto_rdd_free(store, rdd_blocks->auto_state);
     for (size_t i = 0; i < FILES_PER_SHUFFLE; i++) disk_file_release(rdd_blocks->files[i]);
     free(rdd_blocks);
 }
@@ -65,22 +66,25 @@ static struct disk_file *file_for(struct store *store, struct rdd_blocks *rdd_bl
     return disk_file_new(&store->disk, "block-%u-%u", spec.id.node, spec.id.partition);
 }
 
-static struct block_queue *queue_for(struct store *store, struct block_spec spec) {
-    if (spec.kind != BLOCK_CACHED) return &store->working;
-    if (spec.level & RDD_USE_OFF_HEAP) return &store->cached_off_heap;
-    return spec.level & RDD_USE_MEMORY ? &store->cached : NULL;
+static struct block_queue *queue_for(struct block *block) {
+    struct store *store = block->store;
+    rdd_level level = block->spec.level;
+    if (block->spec.kind != BLOCK_CACHED) return &store->working;
+    if (level & RDD_AUTOMATIC) return auto_queue_for(block);
+    if (level & RDD_USE_OFF_HEAP) return &store->cached_off_heap;
+    return level & RDD_USE_MEMORY ? &store->cached : NULL;
 }
 
 struct block *block_new(struct store *store, struct block_spec spec) {
     struct block *block = xmalloc(sizeof *block);
-    *block =
-        (struct block){.store = store, .spec = spec, .queue = queue_for(store, spec), .users = 1};
+    *block = (struct block){.store = store, .spec = spec, .users = 1};
     pthread_mutex_lock(&store->lock);
     if (spec.kind != BLOCK_SPILL_FILE) {
-        block->rdd_blocks = latest_rdd(store, spec.id.node, spec.epoch);
+        block->rdd_blocks = rdd_blocks_latest(store, spec.id.node, spec.epoch);
         block->rdd_blocks->references++;
         block->dropped = spec.epoch < block->rdd_blocks->epoch;
     }
+    block->queue = queue_for(block);
     spillable_init(&block->spillable, file_for(store, block->rdd_blocks, spec),
                    block->queue != NULL);
     if (block->queue) TAILQ_INSERT_TAIL(block->queue, block, link);
@@ -96,6 +100,7 @@ void block_dequeue(struct block *block) {
 static void mark_used(struct block *block) {
     if (!block->queue) return;
     TAILQ_REMOVE(block->queue, block, link);
+    block->queue = queue_for(block);
     TAILQ_INSERT_TAIL(block->queue, block, link);
 }
 
@@ -140,6 +145,10 @@ static void send_report(const struct block *block, struct block_report report, r
             block->spillable.memory_bytes;
         /* Read second, because a spill reaches the disk before it leaves memory. */
         report.disk_bytes = block->spillable.on_disk ? block->spillable.size : 0;
+    }
+    if (block->spec.level & RDD_AUTOMATIC) {
+        report.choice = auto_choice_of(block);
+        report.compute_nanoseconds = block->compute_nanoseconds;
     }
     struct store_listener *listener = block->store->settings.listener;
     listener->report(listener, &report, updates);
@@ -230,6 +239,8 @@ void store_replace(struct block *original, struct block *copy) {
     if (original->published && !copy->dropped) {
         unpublish(original);
         copy->spec.level = original->spec.level;
+        copy->was_compressed = original->was_compressed;
+        copy->compute_nanoseconds = original->compute_nanoseconds;
         make_visible(copy, original->digest, original->updates);
         block_report_moved(copy);
     }
@@ -269,7 +280,7 @@ void store_drop(struct store *store, struct block_id id) {
 
 void store_begin_epoch(struct store *store, uint32_t node, uint32_t epoch) {
     pthread_mutex_lock(&store->lock);
-    latest_rdd(store, node, epoch);
+    rdd_blocks_latest(store, node, epoch);
     pthread_mutex_unlock(&store->lock);
 }
 
@@ -284,6 +295,7 @@ void store_free(struct store *store) {
     map_each (entry, &store->blocks_by_rdd) drop_rdd(store, entry->value, false);
     map_fini(&store->blocks_by_rdd);
     ASSERT(store->heap.used == 0 && store->off_heap.used == 0);
+    auto_policy_free(store->auto_policy);
     disk_fini(&store->disk);
     free(store);
 }
@@ -297,7 +309,7 @@ void store_warn(struct store *store, const char *format, ...) {
     store->settings.listener->warn(store->settings.listener, text.message);
 }
 
-void store_warn_of_disk(struct store *store, uint32_t node, const struct error *error) {
+void store_report_disk_failure(struct store *store, uint32_t node, const struct error *error) {
     if (error_is_set(error) && atomic_exchange(&store->last_node_warned_of, node) != node)
         store_warn(store, "a block of RDD %u could not go to disk: %s", node, error->message);
 }

@@ -18,8 +18,9 @@ struct block_index {
 
 /* The blocks of one RDD in one epoch. After a drop it lives on until its last block is released. */
 struct rdd_blocks {
-    struct map blocks;         /* the published ones, by partition */
-    struct block_index *index; /* NULL unless the blocks are map outputs */
+    struct map blocks;           /* the published ones, by partition */
+    struct block_index *index;   /* NULL unless the blocks are map outputs */
+    struct auto_rdd *auto_state; /* NULL unless the level is AUTO */
     struct disk_file *files[FILES_PER_SHUFFLE];
     uint32_t epoch;
     uint32_t references; /* one for each block, and one until it is dropped */
@@ -41,8 +42,9 @@ struct store {
     struct map blocks_by_rdd; /* node id to struct rdd_blocks */
     struct block_queue cached;
     struct block_queue cached_off_heap;
-    struct block_queue working; /* map outputs and spill files */
-    size_t index_entries;       /* that indexes hold outside blocks, and so outside the budget */
+    struct block_queue working;      /* map outputs and spill files */
+    struct auto_policy *auto_policy; /* has the queues of AUTO blocks */
+    size_t index_entries; /* that indexes hold outside blocks, and so outside the budget */
     uint32_t evictions_under_way;
     pthread_cond_t eviction_ended;
 };
@@ -57,6 +59,9 @@ static inline bool may_stay_on_disk(const struct block *block) {
 
 /* ---- With the lock held ---- */
 
+/* Returns the node's blocks of `epoch` or a later one. Blocks of an earlier epoch are dropped
+ * without reports, since the driver has already forgotten them. */
+struct rdd_blocks *rdd_blocks_latest(struct store *store, uint32_t node, uint32_t epoch);
 void rdd_blocks_release(struct rdd_blocks *rdd_blocks, struct store *store);
 /* Takes the block out of its eviction queue. */
 void block_dequeue(struct block *block);
@@ -74,7 +79,7 @@ void block_withdraw(struct block *block, enum block_event event);
 /* Publishes `copy`, which holds the same records in memory, if `original` is still published. */
 void store_replace(struct block *original, struct block *copy);
 void store_warn(struct store *store, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Warns that a cached copy was lost to a failing disk, once for a run of blocks of one node. */
-void store_warn_of_disk(struct store *store, uint32_t node, const struct error *error);
+/* If `error` is set, tells the listener that a cached copy was lost to a failing disk. */
+void store_report_disk_failure(struct store *store, uint32_t node, const struct error *error);
 
 #endif

@@ -38,3 +38,13 @@ Test(level, a_custom_level_that_makes_no_sense_is_refused_with_advice) {
     assert_refused(RDD_MEMORY_ONLY | RDD_USE_OFF_HEAP, "choose one");
     assert_refused(RDD_MEMORY_ONLY | 64, "flag");
 }
+
+Test(level, auto_has_a_name_but_is_not_listed_with_the_levels_of_spark) {
+    rdd_level level;
+    struct error error;
+    cr_assert(rdd_parse_level("auto_2", &level) && level == RDD_AUTO_2);
+    cr_assert(level_check(level, &error));
+    cr_assert_str_eq(rdd_level_name(RDD_AUTO), "AUTO");
+    cr_assert_eq(rdd_named_level(RDD_NAMED_LEVEL_COUNT), RDD_NONE);
+    assert_refused(RDD_AUTO | RDD_SERIALIZED, "chooses the form");
+}

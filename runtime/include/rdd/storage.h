@@ -18,6 +18,7 @@ enum {
     RDD_USE_DISK = 2,
     RDD_USE_OFF_HEAP = 4, /* instead of RDD_USE_MEMORY; always serialized */
     RDD_SERIALIZED = 8,
+    RDD_AUTOMATIC = 16, /* with memory and disk: the runtime chooses for each block */
     RDD_MAX_COPIES = 16,
 
     RDD_NONE = 0,
@@ -33,12 +34,15 @@ enum {
     RDD_DISK_ONLY_2 = RDD_USE_DISK | RDD_COPIES(2),
     RDD_DISK_ONLY_3 = RDD_USE_DISK | RDD_COPIES(3),
     RDD_OFF_HEAP = RDD_USE_OFF_HEAP | RDD_USE_DISK | RDD_SERIALIZED | RDD_COPIES(1),
+    /* Each block is kept in place, compressed, on disk or not at all, whichever saves most time. */
+    RDD_AUTO = RDD_MEMORY_AND_DISK | RDD_AUTOMATIC,
+    RDD_AUTO_2 = RDD_MEMORY_AND_DISK_2 | RDD_AUTOMATIC,
 
     RDD_NAMED_LEVEL_COUNT = 13
 };
 
 RDD__INLINE uint32_t rdd_level_copies(rdd_level level) { return level >> 8; }
-/* The named levels, RDD_NONE first, for an index below RDD_NAMED_LEVEL_COUNT. */
+/* Spark's levels, RDD_NONE first, for an index below RDD_NAMED_LEVEL_COUNT. Not RDD_AUTO. */
 RDD_API rdd_level rdd_named_level(uint32_t index);
 /* "MEMORY_ONLY" and so on, or "CUSTOM". */
 RDD_API const char *rdd_level_name(rdd_level level);
