@@ -9,7 +9,7 @@
 
 /* Tells the store that a task of `stage` wants a partition, from whichever source. Drops the local
  * copy if it is on a disk that has proved slower than computing it again. */
-void auto_begin_read(struct store *store, struct block_id block, uint32_t epoch, uint32_t stage);
+void auto_begin_read(struct store *store, struct block_id id, uint32_t epoch, uint32_t stage);
 /* Whether computing the node has proved to cost so little that even storing it would not pay. */
 bool auto_is_too_cheap(struct store *store, uint32_t node);
 /* Adds to the measured cost of the block's RDD: `bytes` of records took that long to compute.
