@@ -9,6 +9,13 @@ struct cache *cache_find(struct catalog *catalog, const struct plan *plan) {
     return NULL;
 }
 
+bool is_cached(struct catalog *catalog, const struct plan *plan) {
+    pthread_mutex_lock(&catalog->lock);
+    bool cached = cache_find(catalog, plan);
+    pthread_mutex_unlock(&catalog->lock);
+    return cached;
+}
+
 void cache_add(struct catalog *catalog, struct workspace *workspace, const struct plan *plan,
                rdd_level level, const char *name) {
     const struct cache *cache = cache_find(catalog, plan);

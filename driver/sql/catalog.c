@@ -6,8 +6,10 @@ static void release_attachment(struct attachment *attachment) {
 
 struct catalog *catalog_new(rdd_context *context) {
     struct catalog *catalog = xmalloc(sizeof *catalog);
-    *catalog = (struct catalog){
-        {.release = release_attachment}, context, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *catalog = (struct catalog){{.release = release_attachment},
+                                context,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .optimizes = !context || context->launch->settings.sql_optimize};
     return catalog;
 }
 
@@ -117,6 +119,8 @@ static struct view *refuse_database(struct analysis *analysis, const struct synt
 
 struct view *view_named(struct analysis *analysis, const struct syntax *name) {
     const struct sql_text *text = &analysis->text;
+    if (!analysis->session)
+        return refuse(text, name->span, "a DataFrame call cannot name a view; use rdd_sql");
     struct view *view = view_find(analysis->session, name);
     if (view) return view;
     if (name->qualifier && !is_global(name)) return refuse_database(analysis, name);

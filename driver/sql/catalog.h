@@ -43,6 +43,7 @@ struct catalog {
     struct map tables;
     uint64_t version; /* rises when a name may have come to mean something else */
     uint64_t last_cache;
+    bool optimizes; /* RDD_SQL_OPTIMIZE; it never changes */
 };
 
 struct rdd_session {
@@ -95,6 +96,7 @@ void cache_clear(struct catalog *catalog);
 
 /* These take it. */
 
+bool is_cached(struct catalog *catalog, const struct plan *plan);
 /* A new reference to the plan's persisted RDD; NULL if it is not cached. */
 rdd *cache_rdd(struct catalog *catalog, const struct plan *plan);
 /* Lists the plan's files again, and empties every cache that is made from it or from them. */

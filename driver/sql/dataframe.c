@@ -238,7 +238,7 @@ static bool lists_names(struct syntax_list list) {
 rdd_table *rdd_table_join(rdd_table *left, rdd_table *right, const char *on, rdd_join_type type) {
     struct making making;
     const struct relation *first = begin_from(&making, left), *second = use(&making, right);
-    struct from join = {FROM_JOIN, .join = type};
+    struct from join = {FROM_JOIN, .join = type == RDD_LEFT_JOIN ? JOIN_LEFT : JOIN_INNER};
     if (type != RDD_INNER_JOIN && type != RDD_LEFT_JOIN)
         complain(&making.analysis.text, (struct span){0}, "there is no join type %d", (int)type);
     if (parse(&making, on, FRAGMENT_ITEMS, &join.shared) && !lists_names(join.shared))

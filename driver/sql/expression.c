@@ -137,6 +137,24 @@ expression expression_chain(struct arena *arena, const char *name, const express
     return expression_call(arena, name, both, 2, false);
 }
 
+expression expression_null_safe_equal(struct arena *arena, expression a, expression b) {
+    expression equal = CALL(arena, "=", a, b);
+    /* The tests for NULL take the operands as they were cast, so that the optimizer can know it. */
+    if (equal && is_call_of(equal, "=") && a->value.type == RDD_VOID && b->value.type == RDD_VOID)
+        a = equal->arguments[0], b = equal->arguments[1];
+    return CALL(arena, "coalesce", equal,
+                CALL(arena, "and", CALL(arena, "isnull", a), CALL(arena, "isnull", b)));
+}
+
+expression expression_in_set(struct arena *arena, expression value, const rdd_bytes *cells,
+                             uint32_t count) {
+    struct buffer set = {0};
+    encode_set(cells, count, &set);
+    rdd_value encoded = {RDD_STRING, .string = {arena_copy(arena, set.data, set.size), set.size}};
+    buffer_fini(&set);
+    return CALL(arena, "in set", value, expression_constant(arena, encoded));
+}
+
 void expression_conjuncts(expression condition, expression_list *parts) {
     if (!is_call_of(condition, "and")) {
         array_push(parts, condition);

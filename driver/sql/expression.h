@@ -72,6 +72,12 @@ expression expression_chain(struct arena *arena, const char *name, const express
 expression expression_nested(struct arena *arena, const struct nested *nested, digest identity,
                              rdd_sql_type type, const expression *operands, uint32_t count);
 
+/* SQL's <=>, which is true if both are NULL. */
+expression expression_null_safe_equal(struct arena *arena, expression a, expression b);
+/* Whether `value` is among these cells of its type, by one look in a hash table. */
+expression expression_in_set(struct arena *arena, expression value, const rdd_bytes *cells,
+                             uint32_t count);
+
 /* Widens `type` to hold `other` as well. False if no type does. */
 bool widen_type(rdd_sql_type *type, rdd_sql_type other);
 /* The type for `value` to count as beside decimals, where a small constant needs fewer digits than

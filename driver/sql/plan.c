@@ -1,19 +1,38 @@
 #include "driver/sql/plan.h"
 
+typedef bool plan_visitor(const struct plan *plan, void *state);
+
+/* Visits the plan's inputs, then the subqueries in its own expressions. */
+static bool any_child(const struct plan *plan, plan_visitor *visit, void *state) {
+    if ((plan->input && visit(plan->input, state)) || (plan->right && visit(plan->right, state)))
+        return true;
+    if (plan->kind == PLAN_FILTER) return any_subquery(plan->condition, visit, state);
+    if (plan->kind == PLAN_JOIN) return any_subquery(plan->join.condition, visit, state);
+    for (uint32_t i = 0; plan->kind == PLAN_PROJECT && i < plan->column_count; i++)
+        if (any_subquery(plan->outputs[i], visit, state)) return true;
+    return false;
+}
+
+/* A subquery becomes a join above the step's input, so it adds to the depth. */
+static bool count_child(const struct plan *child, void *state) {
+    struct plan *parent = state;
+    bool is_input = child == parent->input || child == parent->right;
+    parent->depth = MAX(parent->depth + !is_input, child->depth + 1);
+    parent->size = MIN(parent->size + child->size, MAX_PLAN_SIZE + 1);
+    return false;
+}
+
 /* Adds the kind, the inputs and the column types to the sketch's digest. */
 static const struct plan *plan_new(struct arena *arena, struct plan sketch) {
-    const struct plan *inputs[] = {sketch.input, sketch.right};
     if (!sketch.columns) {
         sketch.columns = sketch.input->columns;
         sketch.column_count = sketch.input->column_count;
     }
     sketch.size = 1;
+    any_child(&sketch, count_child, &sketch);
     sketch.digest = DIGEST_WITH(sketch.digest, sketch.kind);
-    for (size_t i = 0; i < COUNT_OF(inputs) && inputs[i]; i++) {
-        sketch.digest = DIGEST_WITH(sketch.digest, inputs[i]->digest);
-        sketch.depth = MAX(sketch.depth, inputs[i]->depth + 1);
-        sketch.size = MIN(sketch.size + inputs[i]->size, MAX_PLAN_SIZE + 1);
-    }
+    if (sketch.input) sketch.digest = DIGEST_WITH(sketch.digest, sketch.input->digest);
+    if (sketch.right) sketch.digest = DIGEST_WITH(sketch.digest, sketch.right->digest);
     for (uint32_t i = 0; !sketch.input && i < sketch.column_count; i++)
         sketch.digest = DIGEST_WITH(sketch.digest, sketch.columns[i].type);
     return memcpy(arena_new(arena, sizeof sketch), &sketch, sizeof sketch);
@@ -57,6 +76,14 @@ const struct plan *plan_range(struct arena *arena, struct range range) {
     static const rdd_table_column id = {"id", RDD_BIGINT};
     return plan_new(arena, (struct plan){PLAN_RANGE, XXH3_128bits(&range, sizeof range), &id, 1,
                                          .range = range});
+}
+
+static const struct range one_row = {0, 1, 1, 1};
+
+const struct plan *plan_one_row(struct arena *arena) { return plan_range(arena, one_row); }
+
+bool plan_is_one_row(const struct plan *plan) {
+    return plan->kind == PLAN_RANGE && memcmp(&plan->range, &one_row, sizeof one_row) == 0;
 }
 
 struct term plan_term(struct arena *arena, const struct plan *plan, uint32_t column) {
@@ -118,19 +145,16 @@ const struct plan *plan_distinct(struct arena *arena, const struct plan *input) 
     return plan_aggregate(arena, input, keys, input->column_count);
 }
 
-const struct plan *plan_join(struct arena *arena, const struct plan *left, const struct plan *right,
-                             const expression *left_keys, const expression *right_keys,
-                             uint32_t count, rdd_join_type type) {
-    uint32_t width = left->column_count + right->column_count;
-    rdd_table_column *columns = ARENA_ARRAY(arena, rdd_table_column, width);
+const struct plan *plan_join(struct arena *arena, enum join_kind kind, const struct plan *left,
+                             const struct plan *right, expression condition) {
+    uint32_t right_count = join_gives_pairs(kind) ? right->column_count : 0;
+    rdd_table_column *columns =
+        ARENA_ARRAY(arena, rdd_table_column, left->column_count + right_count);
     memcpy(columns, left->columns, left->column_count * sizeof *columns);
-    memcpy(columns + left->column_count, right->columns, right->column_count * sizeof *columns);
-    digest contents = XXH3_128bits(&type, sizeof type);
-    for (uint32_t i = 0; i < count; i++)
-        contents = DIGEST_WITH(DIGEST_WITH(contents, left_keys[i]->digest), right_keys[i]->digest);
-    return plan_new(arena,
-                    (struct plan){PLAN_JOIN, contents, columns, width, left, right,
-                                  .key_count = count, .join = {left_keys, right_keys, type}});
+    memcpy(columns + left->column_count, right->columns, right_count * sizeof *columns);
+    return plan_new(arena, (struct plan){PLAN_JOIN, DIGEST_WITH(condition->digest, kind), columns,
+                                         left->column_count + right_count, left, right,
+                                         .join = {kind, condition}});
 }
 
 const struct plan *plan_union(struct arena *arena, const struct plan *first,
@@ -149,7 +173,16 @@ const struct plan *plan_limit(struct arena *arena, const struct plan *input, uin
                                          .input = input, .limit = limit});
 }
 
-bool plan_any(const struct plan *plan, bool (*visit)(const struct plan *, void *), void *state) {
-    return plan && (visit(plan, state) || plan_any(plan->input, visit, state) ||
-                    plan_any(plan->right, visit, state));
+struct search {
+    plan_visitor *visit;
+    void *state;
+};
+
+static bool search_from(const struct plan *plan, void *state) {
+    const struct search *search = state;
+    return search->visit(plan, search->state) || any_child(plan, search_from, state);
+}
+
+bool plan_any(const struct plan *plan, plan_visitor *visit, void *state) {
+    return search_from(plan, &(struct search){visit, state});
 }

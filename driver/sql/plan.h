@@ -1,12 +1,14 @@
-/* Query plans: immutable trees that live in an arena. Columns go by number, and names are only for
- * EXPLAIN, so two plans that compute the same have the same digest. That is how caches are found.
- */
+/* Bound plans: what a query means, as it was written. They are immutable trees that live in an
+ * arena. Columns go by position, and names are only for display, so two plans that compute the same
+ * have the same digest. That is how caches are found. The optimizer works on another form: see
+ * logical.h. */
 #ifndef DRIVER_SQL_PLAN_H
 #define DRIVER_SQL_PLAN_H
 
-#include "driver/sql/expression.h"
+#include "driver/sql/nested.h"
 #include "driver/sql/workspace.h"
 #include "executor/expressions/steps.h"
+#include "runtime/plan/parameters.h"
 
 /* A view counts each time it is used. */
 enum { MAX_PLAN_DEPTH = 1000, MAX_PLAN_SIZE = 10000 };
@@ -19,7 +21,7 @@ enum plan_kind {
     PLAN_PROJECT,
     PLAN_FILTER,
     PLAN_AGGREGATE, /* the keys, then the totals */
-    PLAN_JOIN,      /* the left columns, then the right */
+    PLAN_JOIN,      /* the left columns; then the right ones, unless it is a semi or anti join */
     PLAN_UNION,
     PLAN_SORT,
     PLAN_LIMIT
@@ -41,7 +43,7 @@ struct plan {
     uint32_t column_count;
     const struct plan *input, *right;
     uint32_t depth, size;
-    uint32_t key_count; /* of an aggregate, join or sort */
+    uint32_t key_count; /* of an aggregate or sort */
     union {
         const rdd_batch *rows;
         struct range range;
@@ -51,8 +53,8 @@ struct plan {
         expression condition;
         const struct total *totals; /* one for each column */
         struct {
-            const expression *left_keys, *right_keys;
-            rdd_join_type type;
+            enum join_kind kind;
+            expression condition; /* over the left columns, then the right */
         } join;
         const struct sort_key *sort_keys;
         uint64_t limit;
@@ -75,6 +77,9 @@ const struct plan *plan_rows(struct workspace *workspace, const rdd_table_column
                              uint32_t count, const rdd_value *values, size_t rows,
                              struct error *error);
 const struct plan *plan_range(struct arena *arena, struct range range);
+/* The input of a SELECT without FROM. */
+const struct plan *plan_one_row(struct arena *arena);
+bool plan_is_one_row(const struct plan *plan);
 /* Copies the terms. One that changes only names adds no step, and keeps the digest. */
 const struct plan *plan_project(struct arena *arena, const struct plan *input,
                                 const struct term *terms, uint32_t count);
@@ -83,10 +88,8 @@ const struct plan *plan_filter(struct arena *arena, const struct plan *input, ex
 const struct plan *plan_aggregate(struct arena *arena, const struct plan *input,
                                   const struct total *totals, uint32_t count);
 const struct plan *plan_distinct(struct arena *arena, const struct plan *input);
-/* Each side's keys are over its own columns. A NULL key matches nothing. */
-const struct plan *plan_join(struct arena *arena, const struct plan *left, const struct plan *right,
-                             const expression *left_keys, const expression *right_keys,
-                             uint32_t count, rdd_join_type type);
+const struct plan *plan_join(struct arena *arena, enum join_kind kind, const struct plan *left,
+                             const struct plan *right, expression condition);
 const struct plan *plan_union(struct arena *arena, const struct plan *first,
                               const struct plan *second);
 const struct plan *plan_sort(struct arena *arena, const struct plan *input,
@@ -97,7 +100,8 @@ const struct plan *plan_limit(struct arena *arena, const struct plan *input, uin
 struct term plan_term(struct arena *arena, const struct plan *plan, uint32_t column);
 /* The RDD types of these columns. */
 struct schema schema_of(struct arena *arena, const rdd_table_column *columns, uint32_t count);
-/* Calls `visit` for `plan` and all below it, until it returns true, and returns that. */
+/* Calls `visit` for `plan`, its inputs and its subqueries, until it returns true, and returns that.
+ */
 bool plan_any(const struct plan *plan, bool (*visit)(const struct plan *, void *), void *state);
 
 static inline bool plan_equal(const struct plan *a, const struct plan *b) {

@@ -267,6 +267,14 @@ rdd_table *rdd_sql(rdd_session *session, const char *statement) {
     return table;
 }
 
+/* A plain count would skip the columns, and so any error in them. */
+static bool compute_all(rdd_table *table) {
+    rdd *rows = rdd_table_to_rdd(table);
+    bool computed = rdd_count(rows) >= 0;
+    rdd_release(rows);
+    return computed;
+}
+
 bool rdd_sql_run(rdd_session *session, const char *script) {
     rdd_bytes rest = rdd_text(script ? script : ""), text;
     bool more = true, done = true;
@@ -274,7 +282,7 @@ bool rdd_sql_run(rdd_session *session, const char *script) {
         enum statement_kind kind;
         rdd_table *table = statement_run(session, text, &kind);
         done = table->error ? context_fail(session->catalog->context, "%s", table->error)
-                            : kind != STATEMENT_QUERY || rdd_table_count(table) >= 0;
+                            : kind != STATEMENT_QUERY || compute_all(table);
         rdd_table_release(table);
     }
     return done;

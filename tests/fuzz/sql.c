@@ -1,4 +1,5 @@
-/* Parses, analyses and compiles any script, and runs each step's expressions over a small table. */
+/* Parses, analyses, optimizes and compiles any script, and runs each step's expressions over a
+ * small table. */
 #include "driver/sql/physical/lower.h"
 
 static const char set_up[] =
@@ -7,16 +8,20 @@ static const char set_up[] =
     "(9223372036854775807, double('NaN'), ' 12 ', DATE '9999-12-31', true), (0, 0, '%_\\\\', NULL, "
     "NULL)";
 
-static bool exercise(const struct plan *plan, void *catalog) {
+static bool nests(const struct plan *plan) {
+    bool found = plan->kind == PLAN_FILTER && plan->condition->nests;
+    for (uint32_t i = 0; plan->kind == PLAN_PROJECT && i < plan->column_count; i++)
+        found |= plan->outputs[i]->nests;
+    return found;
+}
+
+static bool exercise(const struct plan *plan, RDD__UNUSED void *state) {
     static uint32_t slots[MAX_COLUMNS];
     for (uint32_t i = 0; !slots[MAX_COLUMNS - 1] && i < MAX_COLUMNS; i++) slots[i] = i;
     struct buffer text = {0};
-    struct arena arena = {0};
-    explain_step(catalog, rewrite_top(catalog, &arena, plan), NULL, false, 0, &text);
     bool filters = plan->kind == PLAN_FILTER;
     if ((filters || plan->kind == PLAN_PROJECT) && plan->input->kind == PLAN_ROWS &&
-        plan->input->rows->count) {
-        text.size = 0;
+        plan->input->rows->count && !nests(plan)) {
         compile_program(filters ? &plan->condition : plan->outputs,
                         filters ? 1 : plan->column_count, slots, &text);
         struct evaluator evaluator;
@@ -27,7 +32,6 @@ static bool exercise(const struct plan *plan, void *catalog) {
         evaluator_fini(&evaluator);
     }
     buffer_fini(&text);
-    arena_fini(&arena);
     return false;
 }
 
@@ -36,8 +40,8 @@ static bool runs_alone(rdd_bytes text) {
     struct arena arena = {0};
     const struct statement *statement =
         parse_statement(&(struct sql_text){text, &arena, &(struct error){""}});
-    bool alone = !statement || (statement->kind != STATEMENT_EXPLAIN && !statement->format &&
-                                (statement->kind != STATEMENT_CACHE || statement->lazy));
+    bool alone = !statement ||
+                 (!statement->format && (statement->kind != STATEMENT_CACHE || statement->lazy));
     arena_fini(&arena);
     return alone;
 }
@@ -53,7 +57,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         if (!runs_alone(text)) continue;
         rdd_table *table = statement_run(session, text, &kind);
         if (table->error && !*table->error) abort();
-        if (!table->error) plan_any(table->relation->plan, exercise, catalog);
+        if (table->error) continue;
+        struct buffer explanation = {0};
+        explain_plan(catalog, table->relation->plan, &explanation);
+        buffer_fini(&explanation);
+        plan_any(table->relation->plan, exercise, NULL);
     }
     catalog_free(catalog);
     return 0;

@@ -303,7 +303,7 @@ static void queries(rdd_context *started, RDD__UNUSED char **arguments) {
                    "b.id < 9"),
                "1;");
     CHECK(plan_has(SQL("SELECT * FROM range(4) a JOIN range(3) b USING (id) WHERE b.id < 2"),
-                   "  Filter (id < 2)\n      Scan range(0, 3"));
+                   "Filter (id < 2)\n    Scan range(0, 3"));
     REFUSED("SELECT sum(9223372036854775807 - id) FROM range(2)", "a sum overflows BIGINT");
     REFUSED("SELECT sum(4611686018427387904) FROM range(0, 2, 1, 2)", "a sum overflows BIGINT");
     REFUSED("SELECT max(id * 4611686018427387904) FROM range(3)", "2 * 4611686018427387904");

@@ -55,6 +55,59 @@ static const struct kind {
                "SELECT @v AS g, @v AS h FROM @F@w ORDER BY h @o, 1 @o@l",
                "SELECT t.k, t.s FROM @F@w ORDER BY (t.n + @i) @o, 1 @o, t.s @o@l",
                "SELECT t.k, @a AS total FROM @F@w GROUP BY t.k ORDER BY total @o, sum(t.n) @o, 1 @o@l"), NULL},
+
+    /* Joins of every kind, subqueries, set operations and windows. The table v is a subquery's. */
+    {'U', LIST("small", "small", "tiny", "empty"), LIST("(SELECT k, n + k AS n, x, s, d, @b AS f FROM @U t@w)")},
+    {'J', LIST("JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"), NULL},
+    {'K', LIST("@k", "@k AND @b", "t.k = u.k AND t.n < u.n", "t.n > u.n + 60", "t.s {<=>|IS} u.s AND t.k = u.k",
+               "(t.k = u.k AND t.f) OR (t.k = u.k AND u.n > 20)", "t.k = u.k OR t.n = u.n"), NULL},
+    {'G', LIST("@U t @J @U u ON @K", "@U t @J @U u ON @K", "cached t @J tiny u ON @K", "tiny t @J big u ON @K",
+               "tiny t, @U u", "@U t @J @U u USING (k, f)", "tiny w @J (@U t @J @U u ON @K) ON w.k = u.k",
+               "@U t @J tiny w ON w.s = t.s @J @U u ON u.n = w.n AND u.k >= t.k"), NULL},
+    {'C', LIST("v.k = @t.k", "v.k = @t.k AND v.n > @t.n", "v.n < @t.n - 45", "v.s {<=>|IS} @t.s AND v.f", "v.n > 40",
+               "v.k = @t.k + 1 AND v.s = @t.s", "(v.k = @t.k OR v.n = @t.n)", "@t.f"),
+     LIST("@C AND v.n @n IN (SELECT w.n FROM small w WHERE w.k = t.k OR w.s = v.s)",
+          "@C AND @n EXISTS (SELECT 1 FROM tiny w WHERE w.k = v.k AND w.n > t.n)")},
+    {'n', LIST("", "NOT"), NULL},
+    {'V', LIST("small v WHERE @C", "tiny v WHERE @C", "empty v WHERE @C"),
+     LIST("(SELECT v.k, v.n, v.x FROM @V UNION SELECT v.k, t.n, v.x FROM @V) v",
+          "(SELECT v.k, v.n, v.x FROM @V EXCEPT SELECT k, n, x FROM tiny) v",
+          "(SELECT v.k, count(*) AS n, max(v.x) AS x FROM @V GROUP BY v.k) v",
+          "(SELECT max(v.k) AS k, count(v.n) AS n, min(v.x) AS x FROM @V) v",
+          "(SELECT v.k, v.n, v.x FROM @V ORDER BY 2 @o, 1 @o, 3 @o LIMIT 3 OFFSET 1) v",
+          "(SELECT v.k, rank() OVER (PARTITION BY v.k ORDER BY v.n @o) AS n, v.x FROM @V) v",
+          "(SELECT w.k, v.n, v.x FROM (SELECT v.k, v.n, v.x FROM @V) v @J tiny w ON v.k = w.k AND w.n < t.n) v")},
+    {'I', LIST("(SELECT count(*) FROM @V)", "(SELECT max(v.n) FROM @V)", "(SELECT count(v.x) + t.k FROM @V)",
+               "(SELECT sum(v.n * t.k) FROM @V)", "(SELECT count(DISTINCT v.k) FROM @V)",
+               "(SELECT v.n FROM @V ORDER BY v.n @o LIMIT 1)", "(SELECT count(*) FROM @V HAVING count(*) < 3)"), NULL},
+    {'B', LIST("@n EXISTS (SELECT 1 FROM @V)", "@t.n @n IN (SELECT v.n FROM @V)", "@t.k @n IN (SELECT v.k FROM @V)",
+               "(t.k, @t.n) @n IN (SELECT v.k, v.n FROM @V)", "@i @c @I"), LIST("(@B OR @b)", "(@B AND @B)")},
+    {'S', LIST("UNION", "UNION ALL", "INTERSECT", "EXCEPT"), NULL},
+    {'P', LIST("", "PARTITION BY t.k", "PARTITION BY t.f, t.s"), NULL},
+    {'e', LIST("UNBOUNDED PRECEDING AND CURRENT ROW", "CURRENT ROW AND UNBOUNDED FOLLOWING", "2 PRECEDING AND 1 FOLLOWING",
+               "3 FOLLOWING AND 30 FOLLOWING", "5 PRECEDING AND 2 PRECEDING", "2500 PRECEDING AND 1 PRECEDING"), NULL},
+    /* SQLite 3.40 gets the min and max of a sliding frame wrong if it has NULLs. */
+    {'A', LIST("count(*)", "count(t.x)", "sum(t.n)", "sum(t.x)", "avg(t.n)", "min(coalesce(t.s, 'z'))", "max(coalesce(t.x, -99))", "max(coalesce(t.n, 0))"), NULL},
+    {'O', LIST("ORDER BY t.n @o, t.x @o, t.s @o, t.k @o, t.f @o"), NULL},
+    {'W', LIST("@A OVER (@P)", "@A OVER (@P ORDER BY t.x @o)", "@A OVER (@P ORDER BY t.n @o RANGE BETWEEN @e)",
+               "rank() OVER (@P ORDER BY t.n @o)", "dense_rank() OVER (@P ORDER BY t.s @o, t.x @o)",
+               "percent_rank() OVER (@P ORDER BY t.x @o)", "cume_dist() OVER (@P ORDER BY t.n @o)"), NULL},
+    {'X', LIST("@A OVER (@P @O ROWS BETWEEN @e)", "@A OVER (@P @O ROWS BETWEEN @e)", "@A OVER (@P @O ROWS BETWEEN @e)", "row_number() OVER (@P @O)",
+               "ntile(7) OVER (@P @O)", "lag(t.s) OVER (@P @O)", "lead(t.n, 3, t.k) OVER (@P @O)",
+               "first_value(t.x) OVER (@P @O ROWS BETWEEN @e)", "last_value(t.s) OVER (@P @O ROWS BETWEEN @e)",
+               "nth_value(t.n, 3) OVER (@P @O ROWS BETWEEN @e)"), NULL},
+    /* Each starts with 1 if its expressions may name the table u, and else with 0. */
+    {'R', LIST("1SELECT @v, t.k, u.k FROM @G@w", "1SELECT u.k, @a FROM @G@w GROUP BY u.k",
+               "0SELECT t.k, t.n FROM @U t WHERE @B", "0SELECT t.k, t.n, @I, @B FROM @U t@w",
+               "0SELECT t.k, sum(@I) FROM tiny t GROUP BY t.k HAVING t.k @n IN (SELECT k FROM tiny WHERE f)",
+               "1SELECT t.k, u.n FROM tiny t @J tiny u ON @K WHERE @B",
+               "0SELECT t.k, t.n FROM cached t WHERE t.n @n IN (SELECT v.n FROM tiny v WHERE v.k = t.k)",
+               "0SELECT t.k, t.n FROM @U t {LEFT SEMI JOIN small u ON|WHERE EXISTS (SELECT 1 FROM small u WHERE} t.k = u.k AND t.n > u.n{|)}",
+               "0SELECT t.k, t.n FROM @U t {LEFT ANTI JOIN big u ON|WHERE NOT EXISTS (SELECT 1 FROM big u WHERE} t.n = u.n AND u.k = 3 AND t.f = u.f{|)}",
+               "0SELECT @i, t.f FROM @U t@w @S SELECT @i, @b FROM @U t@w",
+               "0WITH c AS (SELECT * FROM @U t@w) SELECT * FROM (SELECT k, s FROM c @S SELECT n, s FROM c) t WHERE k > 3",
+               "0SELECT t.k, t.n, t.x, t.s, t.f, @W, @X FROM @U t@w", "0SELECT t.k, t.n, t.x, t.s, t.f, @X FROM cached t",
+               "0SELECT * FROM (SELECT t.k, t.n, @W AS w FROM big t) t WHERE t.k = 3 AND t.n > 0"), NULL},
 };
 /* clang-format on */
 
@@ -85,11 +138,15 @@ static void expand_part(struct writer *writer, char letter, unsigned depth) {
                depth);
         writer->joined = joined;
     } else {
+        /* A table's own query has only its t in scope. */
+        writer->joined &= letter != 'U';
         const struct kind *kind = kinds;
         while (kind->letter != letter) kind++;
         bool branches = kind->branches && depth && random_below(&writer->random, 5) < 3;
-        expand(writer, pick(&writer->random, branches ? kind->branches : kind->leaves),
-               depth - branches);
+        const char *chosen = pick(&writer->random, branches ? kind->branches : kind->leaves);
+        if (letter == 'R') writer->joined = *chosen++ == '1';
+        expand(writer, chosen, depth - branches);
+        writer->joined = joined;
     }
 }
 
@@ -228,7 +285,8 @@ static void compare(const char *query, bool ordered, row_list ours, row_list the
 enum { QUERIES = 200 };
 
 /* $LIBRDD_TEST_SEED chooses other queries. */
-static void check_queries(uint64_t stream, enum job_mode mode) {
+static void check_queries(uint64_t stream, const char *template, enum job_mode mode,
+                          const char *setting) {
     const char *chosen = getenv("LIBRDD_TEST_SEED");
     uint64_t seed = chosen ? strtoull(chosen, NULL, 10) : 1;
     struct writer writer = {.random = random_stream(seed, stream)};
@@ -238,6 +296,7 @@ static void check_queries(uint64_t stream, enum job_mode mode) {
     make_table(&writer, database, "big", 5000);
     make_table(&writer, database, "cached", 5000);
     make_table(&writer, database, "small", 100);
+    make_table(&writer, database, "tiny", 12);
     make_table(&writer, database, "empty", 0);
     buffer_printf(&writer.ours, "CACHE TABLE cached OPTIONS ('storageLevel' '%s');\n",
                   stream ? "DISK_ONLY" : "MEMORY_ONLY");
@@ -247,7 +306,7 @@ static void check_queries(uint64_t stream, enum job_mode mode) {
         size_t start = writer.ours.size;
         writer.theirs.size = 0;
         writer.joined = random_below(&writer.random, 3) == 0;
-        expand(&writer, "@Q", 1 + (unsigned)random_below(&writer.random, 3));
+        expand(&writer, template, 1 + (unsigned)random_below(&writer.random, 3));
         ours[i] = test_format("seed %llu: %s", (unsigned long long)seed, writer.ours.data + start);
         theirs[i] = test_format("%s", writer.theirs.data);
         buffer_printf(&writer.ours, ";\nSELECT 0 AS over;\n");
@@ -256,17 +315,31 @@ static void check_queries(uint64_t stream, enum job_mode mode) {
     struct job *job =
         JOB_RUN(.program = "rdd",
                 .arguments = LIST("sql", "-q", "--format", "csv", "-f", "queries.sql"),
-                .mode = mode);
+                .mode = mode, .settings = LIST(setting));
     char *output = test_format("%s", job_output(job));
     for (int i = 0; i < QUERIES; i++) {
         const char *order =
             strstr(ours[i], " ORDER BY h ") ? "" : strstr(ours[i], ": SELECT t.k, ");
-        compare(ours[i], order != NULL, our_rows(&output), their_rows(database, theirs[i]));
+        compare(ours[i], order && template[1] == 'Q', our_rows(&output),
+                their_rows(database, theirs[i]));
     }
     sqlite3_close(database);
     buffer_fini(&writer.ours);
     buffer_fini(&writer.theirs);
 }
 
-Test(sql_random, queries_agree_with_sqlite_locally) { check_queries(0, JOB_LOCAL); }
-Test(sql_random, queries_agree_with_sqlite_on_mpi) { check_queries(1, JOB_MPIRUN_MPI); }
+#define OPTIMIZED "RDD_SQL_OPTIMIZE=1"
+#define AS_WRITTEN "RDD_SQL_OPTIMIZE=0"
+
+Test(sql_random, queries_agree_with_sqlite_locally) {
+    check_queries(0, "@Q", JOB_LOCAL, OPTIMIZED);
+}
+Test(sql_random, queries_agree_with_sqlite_on_mpi) {
+    check_queries(1, "@Q", JOB_MPIRUN_MPI, OPTIMIZED);
+}
+Test(sql_random, joins_subqueries_and_windows_agree_with_sqlite) {
+    check_queries(2, "@R", JOB_LOCAL, OPTIMIZED);
+}
+Test(sql_random, they_agree_without_the_optimizer_too) {
+    check_queries(2, "@R", JOB_LOCAL, AS_WRITTEN);
+}

@@ -101,7 +101,9 @@ AGGREGATOR(extreme_by) {
 AGGREGATOR(at_end) {
     if (call->count == 2 && call->in[1]->value.type != RDD_BOOLEAN) return NULL;
     expression value = total(call, (enum total_kind)variant, call->in[0]);
-    if (call->count == 2 && call->in[1]->value.boolean) return value;
+    if (call->syntax->flags & SYNTAX_IGNORE_NULLS ||
+        (call->count == 2 && call->in[1]->value.boolean))
+        return value;
     expression present = CALL(call->arena, "not", CALL(call->arena, "isnull", call->in[0]));
     return null_unless(call->arena, total(call, (enum total_kind)variant, present), value);
 }
@@ -179,7 +181,7 @@ expression bind_aggregate(const struct scope *scope, const struct syntax *syntax
         return refuse(text, syntax->span, "a query may keep at most %d totals", MAX_COLUMNS);
 
     struct scope inside = *scope;
-    inside.aggregation = NULL;
+    inside.aggregation = scope->aggregation->enclosing;
     inside.clause = "another aggregate";
     inside.priority = COLUMNS_FIRST;
     struct aggregate_call call = {scope, text->arena, syntax, .count = syntax->children.count};
@@ -188,6 +190,9 @@ expression bind_aggregate(const struct scope *scope, const struct syntax *syntax
         aggregate->bind == count && call.count == 1 && syntax->children.first->kind == SYNTAX_STAR;
     call.in = counts_rows ? &star : bind_children(&inside, syntax);
     if (!call.in) return NULL;
+    if (syntax->filter && !(call.filter = bind_condition(&inside, syntax->filter))) return NULL;
+    if (syntax->within)
+        return refuse(text, syntax->span, "WITHIN GROUP is not supported for %s", syntax->name);
     expression made = call.count >= aggregate->least && call.count <= aggregate->most
                           ? aggregate->bind(&call, aggregate->variant)
                           : NULL;

@@ -21,12 +21,31 @@ struct relation {
     const struct field *fields;
 };
 
+/* A name that WITH defines. */
+struct common_table {
+    const char *name;
+    const struct relation *relation;
+    const struct correlation *owner; /* the subquery whose parameters it reads, if any */
+    const struct common_table *earlier;
+};
+
+/* A subquery in an expression, while it is analysed. */
+struct correlation {
+    const struct scope *scope; /* of that expression */
+    expression_list operands;  /* the value of each parameter, in that scope */
+    size_t uses;               /* how many times a parameter has been read */
+    struct correlation *enclosing;
+};
+
 struct analysis {
     struct sql_text text; /* its arena is the workspace's */
     struct workspace *workspace;
     rdd_session *session;
-    const struct view *defining; /* about to be replaced, so it may not be used */
+    const struct view *defining;              /* about to be replaced, so it may not be used */
+    const struct common_table *common_tables; /* the latest that is in scope */
+    struct correlation *outer;                /* the innermost subquery, if any */
     uint32_t depth;
+    uint32_t set_depth; /* of set operations, whose chains may be longer than other nesting */
 };
 
 static inline struct analysis analysis_of(struct workspace *workspace, rdd_session *session,
@@ -38,6 +57,8 @@ static inline struct analysis analysis_of(struct workspace *workspace, rdd_sessi
 
 /* ---- query.c ---- */
 
+/* Counts one more level of nesting, which the caller takes back. False past the limit. */
+bool analysis_enter(struct analysis *analysis, struct span span);
 /* `fields` may be NULL for the plan's own names. Refuses a plan past the limits. */
 const struct relation *relation_new(struct analysis *analysis, const struct plan *plan,
                                     const struct field *fields);
@@ -45,6 +66,8 @@ const struct relation *relation_project(struct analysis *analysis, const struct 
                                         const struct term *terms, uint32_t count);
 /* Each column as it is, with room for `spare` more terms. */
 struct term *relation_terms(struct arena *arena, const struct relation *relation, uint32_t spare);
+/* KEY_DESCENDING and KEY_NULLS_LAST, for the flags of a sort key's syntax. */
+uint8_t sort_flags(unsigned syntax_flags);
 const struct relation *analyse_query(struct analysis *analysis, const struct query *query);
 /* The query's clauses but FROM, applied to `input`. */
 const struct relation *analyse_select(struct analysis *analysis, const struct query *query,
@@ -64,6 +87,11 @@ const struct relation *relation_renamed(struct analysis *analysis, const struct 
 const struct relation *analyse_join(struct analysis *analysis, const struct from *join,
                                     const struct relation *left, const struct relation *right);
 
+/* ---- sets.c ---- */
+
+const struct relation *analyse_set(struct analysis *analysis, const struct from *set,
+                                   const struct relation *left, const struct relation *right);
+
 /* ---- bind.c ---- */
 
 /* What the names in an expression may mean. */
@@ -75,6 +103,7 @@ struct scope {
     const struct term *aliases;      /* the select list */
     uint32_t alias_count;
     enum { COLUMNS_FIRST, GROUP_KEYS_FIRST, ALIASES_FIRST } priority;
+    const struct syntax_list *windows; /* of the WINDOW clause; NULL where OVER is not allowed */
 };
 
 expression bind_expression(const struct scope *scope, const struct syntax *syntax);
@@ -86,6 +115,25 @@ bool compute_constant(struct analysis *analysis, expression value, struct span s
                       rdd_value *result);
 bool bind_integer(struct analysis *analysis, const struct syntax *syntax, const char *clause,
                   int64_t *integer);
+
+/* ---- names.c ---- */
+
+/* Whether the scope itself has a column or alias of that name. */
+bool scope_has_name(const struct scope *scope, const struct syntax *name);
+expression bind_name(const struct scope *scope, const struct syntax *name);
+
+/* ---- subquery.c ---- */
+
+expression bind_subquery(const struct scope *scope, const struct syntax *syntax);
+/* True for a column of an outer query, and for an aggregate of nothing but those. */
+bool belongs_to_outer_query(const struct scope *scope, const struct syntax *syntax);
+expression bind_in_outer_query(const struct scope *scope, const struct syntax *syntax);
+
+/* ---- window.c ---- */
+
+/* Whether the call has OVER, or is of a function that needs it. */
+bool is_window_call(const struct syntax *call);
+expression bind_window(const struct scope *scope, const struct syntax *call);
 
 /* ---- functions.c ---- */
 
@@ -120,6 +168,7 @@ struct aggregation {
     const struct term *keys;
     uint32_t key_count;
     ARRAY(struct wanted_total) totals;
+    struct aggregation *enclosing; /* over a window's frame: the query's, for the arguments */
 };
 
 /* The column that will hold this total. Equal totals share one. */

@@ -1,96 +1,8 @@
-/* From an expression's syntax to its meaning: names, literals, CASE and CAST. */
+/* From an expression's syntax to its meaning: literals, CASE and CAST. */
 #include "driver/sql/binder/analysis.h"
 
 #include <math.h>
 #include <rdd/text.h>
-
-/* ---- Names ---- */
-
-static bool field_matches(const struct field *field, const struct syntax *name) {
-    if (!same_name(field->name, name->name)) return false;
-    if (!name->qualifier) return !field->hidden;
-    return field->qualifier && same_name(field->qualifier, name->qualifier);
-}
-
-/* These set `ambiguous` if the name means several things. */
-static expression find_column(const struct scope *scope, const struct syntax *name,
-                              bool *ambiguous) {
-    const struct relation *input = scope->input;
-    expression found = NULL;
-    for (uint32_t i = 0; input && i < input->plan->column_count; i++) {
-        if (!field_matches(&input->fields[i], name)) continue;
-        *ambiguous |= found != NULL;
-        struct arena *arena = scope->analysis->text.arena;
-        found = expression_named(arena, plan_term(arena, input->plan, i).value, name->name);
-    }
-    return found;
-}
-
-static expression find_alias(const struct scope *scope, const struct syntax *name,
-                             bool *ambiguous) {
-    expression found = NULL;
-    for (uint32_t i = 0; !name->qualifier && i < scope->alias_count; i++) {
-        if (!same_name(scope->aliases[i].name, name->name)) continue;
-        *ambiguous |= found && !expression_equal(found, scope->aliases[i].value);
-        found = scope->aliases[i].value;
-    }
-    return found;
-}
-
-static bool is_group_key(const struct aggregation *aggregation, expression value) {
-    for (uint32_t i = 0; i < aggregation->key_count; i++)
-        if (expression_equal(aggregation->keys[i].value, value)) return true;
-    return false;
-}
-
-static expression refuse_name(const struct scope *scope, const struct syntax *name) {
-    enum { LISTED_BYTES = 300 };
-    struct buffer known = {0};
-    buffer_printf(&known, "%s", "");
-    for (uint32_t i = 0; scope->input && i < scope->input->plan->column_count; i++) {
-        const struct field *field = &scope->input->fields[i];
-        if (field->hidden && !name->qualifier) continue;
-        bool full = known.size > LISTED_BYTES,
-             qualified = name->qualifier && field->qualifier && !full;
-        buffer_printf(&known, "%s%.60s%s%.60s", known.size ? ", " : "; the columns are ",
-                      qualified ? field->qualifier : "", qualified ? "." : "",
-                      full ? "..." : field->name);
-        if (full) break;
-    }
-    complain(&scope->analysis->text, name->span, "there is no column %.100s%s%.100s%s",
-             name->qualifier ? name->qualifier : "", name->qualifier ? "." : "", name->name,
-             known.data);
-    buffer_fini(&known);
-    return NULL;
-}
-
-/* These functions need no parentheses. */
-static bool is_clock_name(const char *name) {
-    return same_name(name, "current_date") || same_name(name, "current_timestamp");
-}
-
-static expression bind_name(const struct scope *scope, const struct syntax *name) {
-    bool several_columns = false, several_aliases = false;
-    expression column = find_column(scope, name, &several_columns);
-    expression alias = find_alias(scope, name, &several_aliases);
-    if (!column && !alias && !name->qualifier && is_clock_name(name->name))
-        return bind_function(scope->analysis, name, &column);
-    if (!column && !alias) return refuse_name(scope, name);
-    bool by_alias =
-        alias &&
-        (!column || scope->priority == ALIASES_FIRST ||
-         (scope->priority == GROUP_KEYS_FIRST && !is_group_key(scope->aggregation, column)));
-    const struct sql_text *text = &scope->analysis->text;
-    if (by_alias ? several_aliases : several_columns)
-        return refuse(text, name->span,
-                      "%s names several columns; put its table's name or alias before it",
-                      name->name);
-    if (by_alias && !scope->aggregation && scope->input &&
-        alias->end_column > scope->input->plan->column_count)
-        return refuse(text, name->span, "%s is an aggregate, which cannot be used in %s",
-                      name->name, scope->clause);
-    return by_alias ? alias : column;
-}
 
 /* ---- Literals ---- */
 
@@ -198,6 +110,9 @@ static expression bind_cast(const struct scope *scope, const struct syntax *synt
 }
 
 static expression bind_call(const struct scope *scope, const struct syntax *call) {
+    if (call->filter || call->within)
+        return refuse(&scope->analysis->text, call->span, "%.100s is not supported as an aggregate",
+                      call->name);
     if (call->flags & SYNTAX_DISTINCT)
         return refuse(&scope->analysis->text, call->span, "DISTINCT is only for aggregates");
     expression *arguments = bind_children(scope, call);
@@ -212,6 +127,7 @@ static expression bind_operator(const struct scope *scope, const struct syntax *
 
 static expression bind_any(const struct scope *scope, const struct syntax *syntax) {
     const struct sql_text *text = &scope->analysis->text;
+    if (belongs_to_outer_query(scope, syntax)) return bind_in_outer_query(scope, syntax);
     switch (syntax->kind) {
     case SYNTAX_LITERAL: return bind_literal(scope->analysis, syntax);
     case SYNTAX_NUMBER: return bind_number(scope->analysis, syntax, false);
@@ -219,7 +135,12 @@ static expression bind_any(const struct scope *scope, const struct syntax *synta
     case SYNTAX_CASE: return bind_case(scope, syntax);
     case SYNTAX_CAST: return bind_cast(scope, syntax);
     case SYNTAX_OPERATOR: return bind_operator(scope, syntax);
+    case SYNTAX_SUBQUERY: return bind_subquery(scope, syntax);
+    case SYNTAX_ROW:
+        return refuse(text, syntax->span,
+                      "a row of values is supported only before IN and a subquery");
     case SYNTAX_CALL:
+        if (is_window_call(syntax)) return bind_window(scope, syntax);
         return is_aggregate(syntax->name) ? bind_aggregate(scope, syntax)
                                           : bind_call(scope, syntax);
     case SYNTAX_INTERVAL:

@@ -1,4 +1,4 @@
-/* What may follow FROM: views, subqueries, VALUES and range(). */
+/* What may follow FROM: views, names from WITH, subqueries, joins, VALUES and range(). */
 #include "driver/sql/catalog.h"
 
 const struct relation *relation_renamed(struct analysis *analysis, const struct relation *relation,
@@ -96,30 +96,59 @@ static const struct relation *analyse_range(struct analysis *analysis, const str
         NULL);
 }
 
+static const struct relation *analyse_name(struct analysis *analysis, const struct syntax *name) {
+    const struct common_table *table = name->qualifier ? NULL : analysis->common_tables;
+    while (table && !same_name(table->name, name->name)) table = table->earlier;
+    if (!table) return view_relation(analysis, view_named(analysis, name), name->span);
+    if (table->owner && table->owner != analysis->outer)
+        return refuse(&analysis->text, name->span,
+                      "%.100s reads an outer query's columns, so its use in a further subquery is "
+                      "not supported",
+                      name->name);
+    if (table->owner) analysis->outer->uses++;
+    return table->relation;
+}
+
+static const struct relation *analyse_two_sides(struct analysis *analysis,
+                                                const struct from *from) {
+    const struct relation *left = analyse_from(analysis, from->left);
+    const struct relation *right = left && from->right ? analyse_from(analysis, from->right) : NULL;
+    if (from->kind == FROM_ENCLOSED) return left;
+    return (from->kind == FROM_SET ? analyse_set : analyse_join)(analysis, from, left, right);
+}
+
 static const struct relation *analyse_source(struct analysis *analysis, const struct from *from) {
+    const struct relation *relation;
     switch (from->kind) {
-    case FROM_VIEW: return view_relation(analysis, view_named(analysis, from->name), from->span);
     case FROM_QUERY: return analyse_query(analysis, from->query);
     case FROM_VALUES: return analyse_values(analysis, from->rows);
     case FROM_FUNCTION: return analyse_range(analysis, from->name);
-    default: break;
+    case FROM_SET:
+        if (analysis->set_depth >= MAX_PLAN_DEPTH)
+            return refuse(&analysis->text, from->span,
+                          "a chain of set operations may have at most %d queries", MAX_PLAN_DEPTH);
+        analysis->set_depth++;
+        relation = analyse_two_sides(analysis, from);
+        analysis->set_depth--;
+        return relation;
+    case FROM_VIEW: return analyse_name(analysis, from->name);
+    default:
+        if (!analysis_enter(analysis, from->span)) return NULL;
+        relation = analyse_two_sides(analysis, from);
+        analysis->depth--;
+        return relation;
     }
-    const struct relation *left = analyse_from(analysis, from->left);
-    return analyse_join(analysis, from, left, left ? analyse_from(analysis, from->right) : NULL);
 }
 
 const struct relation *analyse_from(struct analysis *analysis, const struct from *from) {
     static const struct field unnamed = {"", NULL, true};
-    if (!from)
-        return relation_new(analysis, plan_range(analysis->text.arena, (struct range){0, 1, 1, 1}),
-                            &unnamed);
-    if (analysis->depth >= MAX_QUERY_NESTING)
-        return refuse(&analysis->text, from->span,
-                      "subqueries, joins and views nest more than %d deep", MAX_QUERY_NESTING);
-    analysis->depth++;
+    if (!from) return relation_new(analysis, plan_one_row(analysis->text.arena), &unnamed);
     const struct relation *relation = analyse_source(analysis, from);
-    analysis->depth--;
-    if (from->kind == FROM_JOIN) return relation;
+    if (!relation || (!from->alias && (from->kind == FROM_JOIN || from->kind == FROM_ENCLOSED)))
+        return relation;
+    /* Under one name, the columns that USING hid cannot be told from those that it kept. */
+    if (from->kind == FROM_JOIN || from->kind == FROM_ENCLOSED)
+        relation = analyse_select(analysis, &(struct query){0}, relation);
     const char *qualifier = from->alias || from->kind != FROM_VIEW ? from->alias : from->name->name;
     return relation_renamed(analysis, relation, qualifier, from->column_names);
 }

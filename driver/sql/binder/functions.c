@@ -112,11 +112,7 @@ COMPOSER(null_if) {
                 in[0]);
 }
 
-COMPOSER(null_safe_equal) {
-    expression both_null =
-        CALL(arena, "and", CALL(arena, "isnull", in[0]), CALL(arena, "isnull", in[1]));
-    return CALL(arena, "coalesce", CALL(arena, "=", in[0], in[1]), both_null);
-}
+COMPOSER(null_safe_equal) { return expression_null_safe_equal(arena, in[0], in[1]); }
 
 /* The value that `comparison` prefers, passing over NULLs. */
 static expression extreme(struct arena *arena, const expression *in, uint32_t count,
@@ -130,16 +126,6 @@ static expression extreme(struct arena *arena, const expression *in, uint32_t co
 
 COMPOSER(greatest) { return unify(arena, in, count) ? extreme(arena, in, count, ">=") : NULL; }
 COMPOSER(least) { return unify(arena, in, count) ? extreme(arena, in, count, "<=") : NULL; }
-
-/* Whether `value` is among some constants, found by one look-up in a hash table. */
-static expression in_set(struct arena *arena, expression value, const rdd_bytes *cells,
-                         uint32_t count) {
-    struct buffer set = {0};
-    encode_set(cells, count, &set);
-    rdd_value encoded = {RDD_STRING, .string = {arena_copy(arena, set.data, set.size), set.size}};
-    buffer_fini(&set);
-    return CALL(arena, "in set", value, expression_constant(arena, encoded));
-}
 
 /* A set compares bytes, which would tell 0.0 from -0.0. */
 static bool suits_set(expression item) {
@@ -159,7 +145,7 @@ COMPOSER(in_list) {
         else
             tests[test_count++] = CALL(arena, "=", in[0], in[i]);
     }
-    if (cell_count) tests[test_count++] = in_set(arena, in[0], cells, cell_count);
+    if (cell_count) tests[test_count++] = expression_in_set(arena, in[0], cells, cell_count);
     return expression_chain(arena, "or", tests, test_count);
 }
 

@@ -2,8 +2,19 @@
 #include "driver/sql/binder/analysis.h"
 #include "runtime/plan/parameters.h"
 
+/* Totals are numbered from here, above every column of the input. */
+enum { FIRST_TOTAL = 1 << 20 };
+
 static bool is_too_wide(const struct plan *plan) {
     return plan->column_count > MAX_COLUMNS || plan->key_count > MAX_KEY_COLUMNS;
+}
+
+bool analysis_enter(struct analysis *analysis, struct span span) {
+    if (analysis->depth > MAX_QUERY_NESTING)
+        return refuse(&analysis->text, span, "subqueries, joins and views nest more than %d deep",
+                      MAX_QUERY_NESTING);
+    analysis->depth++;
+    return true;
 }
 
 const struct relation *relation_new(struct analysis *analysis, const struct plan *plan,
@@ -71,8 +82,18 @@ static void add_term(struct select *select, struct term term, struct span span) 
 }
 
 static struct scope scope_of(struct select *select, const char *clause) {
-    return (struct scope){select->analysis,    select->input,   &select->aggregation, clause,
-                          select->terms.items, select->visible, COLUMNS_FIRST};
+    return (struct scope){select->analysis, select->input,          &select->aggregation,
+                          clause,           select->terms.items,    select->visible,
+                          COLUMNS_FIRST,    &select->query->windows};
+}
+
+/* A window may also come in by the alias or the position of an item. */
+static bool refuse_window(const struct select *select, expression value, struct span span,
+                          const char *clause) {
+    if (!value || !has_window(value)) return false;
+    complain(&select->analysis->text, span,
+             "a window function cannot be used in %s; compute it in a subquery", clause);
+    return true;
 }
 
 static bool expand_star(struct select *select, const struct syntax *star) {
@@ -104,7 +125,7 @@ static bool bind_items(struct select *select) {
         if (!value) return false;
         struct term term = {value, item->alias ? item->alias : syntax_title(text->arena, item),
                             NULL};
-        if (item->kind == SYNTAX_NAME && !item->alias)
+        if (item->kind == SYNTAX_NAME && !item->alias && value->kind == EXPRESSION_COLUMN)
             term.qualifier = select->input->fields[value->first_column].qualifier;
         add_term(select, term, item->span);
     }
@@ -116,13 +137,15 @@ static bool bind_items(struct select *select) {
 static struct term bind_key(const struct select *select, const struct scope *scope,
                             const struct syntax *key) {
     expression value = bind_expression(scope, key);
-    if (!value || key->kind != SYNTAX_NUMBER || value->type != RDD_BIGINT)
+    bool negative = key->kind == SYNTAX_OPERATOR && same_name(key->name, "negative");
+    if (!value || (negative ? key->children.first : key)->kind != SYNTAX_NUMBER ||
+        value->type != RDD_BIGINT)
         return (struct term){value, syntax_title(scope->analysis->text.arena, key), NULL};
     int64_t place = value->value.bigint;
     if (place >= 1 && place <= select->visible) return select->terms.items[place - 1];
     complain(&scope->analysis->text, key->span,
-             "%s %s is outside the select list, which has places 1 to %u", scope->clause, key->name,
-             select->visible);
+             "%s %lld is outside the select list, which has places 1 to %u", scope->clause,
+             (long long)place, select->visible);
     return (struct term){0};
 }
 
@@ -137,6 +160,7 @@ static bool bind_groups(struct select *select) {
         struct term term = keys[aggregation->key_count++] = bind_key(select, &scope, key);
         if (term.value && term.value->end_column > aggregation->input_count)
             complain(text, key->span, "an aggregate cannot be used in GROUP BY");
+        refuse_window(select, term.value, key->span, "GROUP BY");
         if (aggregation->key_count > MAX_KEY_COLUMNS)
             complain(text, key->span, "GROUP BY takes at most %d keys", MAX_KEY_COLUMNS);
         if (error_is_set(text->error)) return false;
@@ -144,14 +168,16 @@ static bool bind_groups(struct select *select) {
     if (!select->query->having) return true;
     scope = scope_of(select, "HAVING");
     scope.priority = GROUP_KEYS_FIRST;
-    return (select->having = bind_condition(&scope, select->query->having));
+    select->having = bind_condition(&scope, select->query->having);
+    return select->having &&
+           !refuse_window(select, select->having, select->query->having->span, "HAVING");
 }
 
-static uint32_t sort_flags(unsigned syntax_flags) {
+uint8_t sort_flags(unsigned syntax_flags) {
     bool descending = syntax_flags & SYNTAX_DESCENDING;
     bool nulls_last =
         descending ? !(syntax_flags & SYNTAX_NULLS_FIRST) : syntax_flags & SYNTAX_NULLS_LAST;
-    return (descending ? KEY_DESCENDING : 0U) | (nulls_last ? KEY_NULLS_LAST : 0U);
+    return (uint8_t)((descending ? KEY_DESCENDING : 0) | (nulls_last ? KEY_NULLS_LAST : 0));
 }
 
 static bool bind_order(struct select *select) {
@@ -189,6 +215,9 @@ static const struct plan *apply_groups(struct select *select, const struct plan 
     struct arena *arena = select->analysis->text.arena;
     if (!select->aggregation.key_count && !select->aggregation.totals.count && !select->having)
         return plan;
+    array_each (total, &select->aggregation.totals)
+        if (refuse_window(select, total->argument, select->query->span, "an aggregate"))
+            return NULL;
     for (size_t i = 0; i < select->terms.count; i++)
         if (!regroup_in_place(select, &select->terms.items[i].value, select->spans.items[i]))
             return NULL;
@@ -222,12 +251,33 @@ static const struct plan *apply_where(struct select *select) {
                      : NULL;
 }
 
-static const struct plan *apply_limit(struct select *select, const struct plan *plan) {
-    const struct syntax *limit = select->query->limit;
-    int64_t count;
-    if (!bind_integer(select->analysis, limit, "LIMIT", &count)) return NULL;
-    if (count < 0) return refuse(&select->analysis->text, limit->span, "LIMIT cannot be negative");
-    return plan_limit(select->analysis->text.arena, plan, (uint64_t)count);
+static bool bind_count(struct select *select, const struct syntax *syntax, const char *clause,
+                       uint64_t *count) {
+    int64_t value;
+    if (!syntax) return true;
+    if (!bind_integer(select->analysis, syntax, clause, &value)) return false;
+    *count = (uint64_t)value;
+    return value >= 0 ||
+           refuse(&select->analysis->text, syntax->span, "%s cannot be negative", clause);
+}
+
+/* OFFSET numbers the rows, and keeps those after it. */
+static const struct plan *apply_limit(struct select *select, const struct relation *rows) {
+    struct arena *arena = select->analysis->text.arena;
+    uint64_t limit = 0, offset = 0;
+    if (!bind_count(select, select->query->limit, "LIMIT", &limit) ||
+        !bind_count(select, select->query->offset, "OFFSET", &offset))
+        return NULL;
+    const struct plan *plan =
+        select->query->limit ? plan_limit(arena, rows->plan, offset + limit) : rows->plan;
+    if (!offset) return plan;
+    uint32_t count = plan->column_count;
+    struct term *terms = relation_terms(arena, rows, 1);
+    terms[count] = (struct term){expression_row_number(arena, NULL, 0), "row_number", NULL};
+    plan = plan_project(arena, plan, terms, count + 1);
+    expression after = CALL(arena, ">", plan_term(arena, plan, count).value,
+                            expression_constant(arena, rdd_bigint((int64_t)offset)));
+    return plan_project(arena, plan_filter(arena, plan, after), terms, count);
 }
 
 static const struct relation *build(struct select *select) {
@@ -246,15 +296,14 @@ static const struct relation *build(struct select *select) {
     for (uint32_t i = 0; i < select->visible; i++) terms[i].value = plan_term(arena, plan, i).value;
     const struct relation *result =
         relation_project(select->analysis, plan, terms, select->visible);
-    if (!result || !query->limit) return result;
-    return relation_new(select->analysis, apply_limit(select, result->plan), result->fields);
+    if (!result || (!query->limit && !query->offset)) return result;
+    return relation_new(select->analysis, apply_limit(select, result), result->fields);
 }
 
 const struct relation *analyse_select(struct analysis *analysis, const struct query *query,
                                       const struct relation *input) {
     if (!input) return NULL;
-    struct select select = {analysis, query, input,
-                            .aggregation = {.input_count = input->plan->column_count}};
+    struct select select = {analysis, query, input, .aggregation = {.input_count = FIRST_TOTAL}};
     const struct relation *result = build(&select);
     array_fini(&select.aggregation.totals);
     array_fini(&select.terms);
@@ -262,6 +311,37 @@ const struct relation *analyse_select(struct analysis *analysis, const struct qu
     return result;
 }
 
+/* Each name of WITH is analysed once, and may use those before it. */
+static bool define_common_tables(struct analysis *analysis, struct syntax_list with) {
+    const struct common_table *outside = analysis->common_tables;
+    syntax_each (name, with) {
+        for (const struct common_table *other = analysis->common_tables; other != outside;
+             other = other->earlier)
+            if (same_name(other->name, name->name))
+                return refuse(&analysis->text, name->span, "this WITH defines %.100s twice",
+                              name->name);
+        size_t uses = analysis->outer ? analysis->outer->uses : 0;
+        const struct relation *relation =
+            relation_renamed(analysis, analyse_query(analysis, name->query), NULL, name->children);
+        if (!relation) return false;
+        struct common_table *table = ARENA_ARRAY(analysis->text.arena, struct common_table, 1);
+        bool is_correlated = analysis->outer && analysis->outer->uses != uses;
+        *table = (struct common_table){name->name, relation, is_correlated ? analysis->outer : NULL,
+                                       analysis->common_tables};
+        analysis->common_tables = table;
+    }
+    return true;
+}
+
 const struct relation *analyse_query(struct analysis *analysis, const struct query *query) {
-    return analyse_select(analysis, query, analyse_from(analysis, query->from));
+    const struct common_table *outside = analysis->common_tables;
+    const struct relation *result = NULL;
+    if (!analysis_enter(analysis, query->span)) return NULL;
+    if (query->with.count > MAX_PLAN_SIZE)
+        complain(&analysis->text, query->span, "WITH may define at most %d names", MAX_PLAN_SIZE);
+    else if (define_common_tables(analysis, query->with))
+        result = analyse_select(analysis, query, analyse_from(analysis, query->from));
+    analysis->depth--;
+    analysis->common_tables = outside;
+    return result;
 }

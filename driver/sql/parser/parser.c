@@ -54,6 +54,86 @@ struct syntax *syntax_test(struct parser *parser, const char *test, bool negated
                    : made;
 }
 
+static bool picks_a_value(const char *name) {
+    return same_name(name, "first") || same_name(name, "last") || same_name(name, "any_value");
+}
+
+struct syntax *syntax_call(struct parser *parser, const char *name, struct span span,
+                           struct syntax_list arguments) {
+    struct syntax *call = syntax_parent(parser, SYNTAX_CALL, name, span, arguments);
+    /* In first(a + f(b) IGNORE NULLS), the grammar has given the option to f. */
+    for (struct syntax *last = arguments.last; last && picks_a_value(name);
+         last = last->children.last)
+        call->flags |= last->flags & SYNTAX_IGNORE_NULLS && !last->window ? SYNTAX_IGNORE_NULLS : 0;
+    return call;
+}
+
+struct syntax *syntax_subquery(struct parser *parser, const char *use, struct span start,
+                               struct syntax_list children, const struct query *query) {
+    struct syntax *made =
+        syntax_parent(parser, SYNTAX_SUBQUERY, use, span_over(start, query->span), children);
+    made->query = query;
+    return made;
+}
+
+void syntax_set_window(struct parser *parser, struct syntax *call,
+                       const struct window_syntax *window) {
+    call->window = window;
+    call->span = span_over(call->span, window->span);
+    syntax_each (key, window->partition_by) call->depth = MAX(call->depth, key->depth + 1);
+    syntax_each (key, window->order_by) call->depth = MAX(call->depth, key->depth + 1);
+    if (call->depth > MAX_NESTING) parser_too_deep(parser);
+}
+
+static struct from *from_query(struct parser *parser, const struct query *query) {
+    return PARSED(from, FROM_QUERY, query->span, .query = query);
+}
+
+/* SELECT * FROM (query), which has room for clauses that `query` has already. */
+static struct query *wrapped(struct parser *parser, const struct query *query) {
+    return PARSED(query, query->span, .from = from_query(parser, query));
+}
+
+static bool has_ending(const struct query *query) {
+    return query->order_by.count || query->limit || query->offset;
+}
+
+struct query *query_ending(struct parser *parser, struct query *query, const struct query *ending) {
+    if (has_ending(query)) query = wrapped(parser, query);
+    query->order_by = ending->order_by;
+    query->limit = ending->limit;
+    query->offset = ending->offset;
+    return query;
+}
+
+struct query *query_with(struct parser *parser, struct syntax_list with, struct query *query) {
+    if (query->with.count) query = wrapped(parser, query);
+    query->with = with;
+    return query;
+}
+
+/* The set operation that is all there is to the query, or NULL. */
+static const struct from *bare_set(const struct query *query) {
+    bool is_bare =
+        query->from && query->from->kind == FROM_SET && !has_ending(query) && !query->with.count;
+    return is_bare ? query->from : NULL;
+}
+
+struct query *query_set(struct parser *parser, struct token operation, bool all, struct query *left,
+                        struct query *right) {
+    enum set_operator kind = operation.kind == TOKEN_UNION    ? SET_UNION
+                             : operation.kind == TOKEN_EXCEPT ? SET_EXCEPT
+                                                              : SET_INTERSECT;
+    struct from *first =
+        bare_set(left) ? parser_copy(parser, left->from, sizeof *first) : from_query(parser, left);
+    /* In a chain of UNIONs, only the last needs to remove duplicates. */
+    if (first->kind == FROM_SET && first->set_operator == SET_UNION && !all) first->all = true;
+    return PARSED(query, left->span,
+                  .from =
+                      PARSED(from, FROM_SET, operation.span, .left = first,
+                             .right = from_query(parser, right), .set_operator = kind, .all = all));
+}
+
 static rdd_bytes spelling(const struct parser *parser, struct span span) {
     return (rdd_bytes){parser->text->text.data + span.start, MIN(span.end - span.start, 60)};
 }
@@ -170,6 +250,8 @@ void parser_stuck(struct parser *parser) {
         complain(parser->text, token.span, "syntax error: the text ends too soon");
     else if (token.kind == TOKEN_UNCLOSED)
         complain(parser->text, token.span, "syntax error: this quote or comment is never closed");
+    else if (token.kind == TOKEN_UNKNOWN && word.data[0] == '[')
+        parser_unsupported(parser, token.span, "a nested type, such as an array or a map,");
     else if (token.kind == TOKEN_FOREIGN)
         complain(parser->text, token.span, "%.*s is not supported; if it is a name, write `%.*s`",
                  size, word.data, size, word.data);

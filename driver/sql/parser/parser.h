@@ -25,10 +25,6 @@ struct parser {
     struct syntax_list fragment;
 };
 
-static inline struct span span_over(struct span first, struct span last) {
-    return (struct span){first.start, last.end};
-}
-
 /* These never return NULL. After an error the parser stops before its next token. */
 void *parser_copy(struct parser *parser, const void *value, size_t size);
 #define PARSED(type, ...) \
@@ -61,6 +57,19 @@ rdd_sql_type syntax_type(struct parser *parser, struct token name, const struct 
 /* Extends the keyword INTERVAL over its whole literal, or makes it a name if none follows. */
 struct token interval_token(rdd_bytes text, struct token keyword);
 struct syntax *syntax_interval(struct parser *parser, struct token token);
+
+struct syntax *syntax_call(struct parser *parser, const char *name, struct span span,
+                           struct syntax_list arguments);
+struct syntax *syntax_subquery(struct parser *parser, const char *use, struct span start,
+                               struct syntax_list children, const struct query *query);
+void syntax_set_window(struct parser *parser, struct syntax *call,
+                       const struct window_syntax *window);
+
+/* `query` with the ORDER BY, LIMIT and OFFSET of `ending`. */
+struct query *query_ending(struct parser *parser, struct query *query, const struct query *ending);
+struct query *query_with(struct parser *parser, struct syntax_list with, struct query *query);
+struct query *query_set(struct parser *parser, struct token operation, bool all, struct query *left,
+                        struct query *right);
 
 void parser_unsupported(struct parser *parser, struct span span, const char *what);
 void parser_stuck(struct parser *parser);

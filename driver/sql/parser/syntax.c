@@ -56,6 +56,22 @@ static void write_all(struct buffer *to, const struct syntax *first, const char 
     }
 }
 
+static void write_clause(struct buffer *to, const char *before, const struct syntax *first,
+                         const char *after) {
+    buffer_printf(to, "%s", before);
+    write_all(to, first, ", ");
+    buffer_printf(to, "%s", after);
+}
+
+static void write_window(struct buffer *to, const struct window_syntax *window) {
+    buffer_printf(to, " OVER (%s", window->reference ? window->reference : "");
+    if (window->partition_by.count)
+        write_clause(to, "PARTITION BY ", window->partition_by.first,
+                     window->order_by.count ? " " : "");
+    if (window->order_by.count) write_clause(to, "ORDER BY ", window->order_by.first, "");
+    buffer_printf(to, ")");
+}
+
 static void write_operator(struct buffer *to, const struct syntax *syntax) {
     const struct syntax *first = syntax->children.first;
     bool negative = same_name(syntax->name, "negative"), list = same_name(syntax->name, "in");
@@ -113,6 +129,15 @@ static void write_title(struct buffer *to, const struct syntax *syntax) {
         buffer_printf(to, "(%s", syntax->flags & SYNTAX_DISTINCT ? "DISTINCT " : "");
         write_all(to, syntax->children.first, ", ");
         buffer_printf(to, ")");
+        if (syntax->filter) write_clause(to, " FILTER (WHERE ", syntax->filter, ")");
+        if (syntax->window) write_window(to, syntax->window);
+        break;
+    case SYNTAX_ROW: write_clause(to, "(", syntax->children.first, ")"); break;
+    case SYNTAX_SUBQUERY:
+        if (syntax->children.count)
+            write_clause(to, "(", syntax->children.first, " IN (listquery()))");
+        else
+            buffer_printf(to, "%s()", *syntax->name ? syntax->name : "scalarsubquery");
         break;
     default: buffer_printf(to, "%s", syntax->name);
     }

@@ -5,6 +5,7 @@
 #include "runtime/base/arena.h"
 #include "runtime/base/error.h"
 #include "runtime/data/value.h"
+#include "runtime/plan/parameters.h"
 
 #define MAX_SQL_BYTES (16 * MIB)
 /* Of an expression. Each operator in a chain such as a + b + c is one level. */
@@ -13,6 +14,10 @@ enum { MAX_NESTING = 1000 };
 struct span {
     uint32_t start, end;
 };
+
+static inline struct span span_over(struct span first, struct span last) {
+    return (struct span){first.start, last.end};
+}
 
 /* A text that is being parsed or analysed. */
 struct sql_text {
@@ -45,6 +50,7 @@ enum syntax_kind {
     SYNTAX_CASE,     /* WHEN and THEN by turns, perhaps after a subject and before an ELSE */
     SYNTAX_CAST,     /* to `type` */
     SYNTAX_INTERVAL, /* months and microseconds; `type` is what adding it to a DATE gives */
+    SYNTAX_SUBQUERY, /* `query`; `name` is "exists", "in" with one child, or "" for a value */
     SYNTAX_ROW,
     SYNTAX_OPTION /* `name` and `value` */
 };
@@ -56,7 +62,8 @@ enum {
     SYNTAX_DESCENDING = 8,
     SYNTAX_NULLS_FIRST = 16,
     SYNTAX_NULLS_LAST = 32,
-    SYNTAX_EXTRACT = 64 /* a call that was written EXTRACT(name FROM ...) */
+    SYNTAX_EXTRACT = 64, /* a call that was written EXTRACT(name FROM ...) */
+    SYNTAX_IGNORE_NULLS = 128
 };
 
 struct syntax {
@@ -70,10 +77,40 @@ struct syntax {
     rdd_sql_type type;
     uint32_t depth;
     struct syntax_list children;
+    const struct syntax *filter;        /* of a call: the condition of FILTER (WHERE ...) */
+    const struct syntax *within;        /* of a call: the key of WITHIN GROUP (ORDER BY ...) */
+    const struct window_syntax *window; /* of a call with OVER, or of a name in a WINDOW clause */
+    const struct query *query;          /* of a subquery, or of a name in WITH */
     struct syntax *next;
 };
 
-enum from_kind { FROM_VIEW, FROM_QUERY, FROM_VALUES, FROM_FUNCTION, FROM_JOIN };
+/* Where a frame starts or ends. With no offset, it is either unbounded or the current row. */
+struct edge_syntax {
+    struct span span;
+    const struct syntax *offset;
+    bool unbounded, following;
+};
+
+struct window_syntax {
+    struct span span;
+    const char
+        *reference; /* the name of a window that is defined elsewhere, in place of the rest */
+    struct syntax_list partition_by, order_by;
+    bool has_frame, by_rows;
+    struct edge_syntax start, end;
+};
+
+enum from_kind {
+    FROM_VIEW,
+    FROM_QUERY,
+    FROM_VALUES,
+    FROM_FUNCTION,
+    FROM_JOIN,
+    FROM_SET,     /* the rows of a UNION, INTERSECT or EXCEPT of `left` and `right` */
+    FROM_ENCLOSED /* `left`, in parentheses */
+};
+
+enum set_operator { SET_UNION, SET_INTERSECT, SET_EXCEPT };
 
 struct from {
     enum from_kind kind;
@@ -82,9 +119,12 @@ struct from {
     const struct query *query;
     struct syntax_list rows;
     const struct from *left, *right;
-    rdd_join_type join;
-    const struct syntax *on; /* or else `shared` lists the columns of USING */
-    struct syntax_list shared;
+    enum join_kind join;
+    const struct syntax *on;   /* a join has at most one of these three */
+    struct syntax_list shared; /* the columns of USING */
+    bool natural;
+    enum set_operator set_operator;
+    bool all; /* the set operation keeps duplicates */
     const char *alias;
     struct syntax_list column_names;
 };
@@ -98,7 +138,9 @@ struct query {
     struct syntax_list group_by;
     const struct syntax *having;
     struct syntax_list order_by;
-    const struct syntax *limit;
+    const struct syntax *limit, *offset;
+    struct syntax_list windows; /* names, each with its `window` */
+    struct syntax_list with;    /* names, each with its `query`, and its columns as children */
 };
 
 enum statement_kind {

@@ -1,0 +1,61 @@
+/* What the files that choose physical steps share. A function here that is given an RDD or a
+ * `struct lowered` releases it. */
+#ifndef DRIVER_SQL_PHYSICAL_LOWERING_H
+#define DRIVER_SQL_PHYSICAL_LOWERING_H
+
+#include "driver/api/transformations.h"
+#include "driver/sql/catalog.h"
+#include "driver/sql/optimizer/optimizer.h"
+
+struct lowering {
+    struct planner planner;
+    rdd_context *context;
+    rdd *failed;           /* the first RDD that carried an error, after which no job is started */
+    ARRAY(uint32_t) slots; /* by column id, for the program that is being compiled */
+};
+
+/* Where an RDD holds a column. Two columns that are equal may share a slot. */
+struct placed_column {
+    uint32_t id, slot;
+};
+
+/* A step as an RDD, which has at least the step's outputs, and never no column. */
+struct lowered {
+    rdd *rdd;
+    const struct placed_column *items;
+    uint32_t count;
+};
+
+/* ---- lower.c ---- */
+
+struct lowered lower(struct lowering *lowering, const struct logical *step);
+/* `made`, whose first slots hold `columns`. */
+struct lowered holding(struct lowering *lowering, rdd *made, struct expressions columns);
+/* The types of the RDD columns that hold these values. */
+rdd_type *types_of(struct lowering *lowering, struct expressions values);
+/* Appends a program that computes `values` from the columns of `input`, which it only borrows. */
+void compile_over(struct lowering *lowering, struct lowered input, struct expressions values,
+                  struct buffer *program);
+
+/* The rows in which `condition` is true, or all if there is none. */
+struct row_filter {
+    expression condition;
+    uint32_t never_null; /* how many leading outputs it keeps from being NULL */
+};
+
+rdd *evaluated(struct lowering *lowering, struct lowered input, struct row_filter filter,
+               struct expressions outputs);
+/* Just these columns of `source`, in this order. */
+rdd *select_slots(rdd *source, const uint32_t *slots, uint32_t count);
+
+/* ---- scan.c ---- */
+
+/* `conditions` are those of a filter directly above, by which a source may skip rows. */
+struct lowered lower_scan(struct lowering *lowering, const struct logical *scan,
+                          struct expressions conditions);
+
+/* ---- join.c ---- */
+
+struct lowered lower_join(struct lowering *lowering, const struct logical *join);
+
+#endif
