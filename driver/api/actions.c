@@ -1,7 +1,7 @@
 /* Actions. Each adds a step or two to its RDD, and collects what those yield. */
 #include "driver/api/actions.h"
 
-#include "driver/api/combine.h"
+#include "driver/api/aggregate.h"
 #include "driver/api/functions.h"
 #include "driver/api/narrow.h"
 #include "driver/api/results.h"
@@ -53,16 +53,14 @@ rdd_batch *rdd_first(rdd *source) {
 
 rdd_batch *rdd_reduce(rdd *source, rdd_fn reducer) {
     struct combiner combiner = {.totals = source->schema, .add = reducer, .merge = reducer};
-    rdd *reduced = make_checked_combined(source, "reduce", &combiner, 1);
-    return unless_empty(source, "reduce", collect_and_release(reduced, "reduce"));
+    return unless_empty(source, "reduce", aggregate_all(source, "reduce", &combiner));
 }
 
 bool aggregate_as(rdd *source, const char *action, rdd_ref total, rdd_fn add, rdd_fn merge) {
     struct builder zero;
     ref_to_record(total, &zero);
     struct combiner combiner = {0, zero.schema, builder_batch(&zero), .add = add, .merge = merge};
-    rdd_batch *rows =
-        collect_and_release(make_checked_combined(source, action, &combiner, 1), action);
+    rdd_batch *rows = aggregate_all(source, action, &combiner);
     builder_fini(&zero);
     if (!rows) return false;
     rdd_bytes result = rdd_cell(rows->columns, 0);

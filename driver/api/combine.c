@@ -4,8 +4,8 @@
 #include "driver/api/shuffle.h"
 #include "driver/api/sort.h"
 
-static rdd *combine_locally(rdd *source, const char *label, const struct combiner *combiner,
-                            bool partial) {
+rdd *combine_locally(rdd *source, const char *label, const struct combiner *combiner,
+                     bool partial) {
     struct buffer parameters = {0};
     struct combine_parameters head = {.key_columns = combiner->key_columns, .partial = partial};
     buffer_append(&parameters, &head, sizeof head);
@@ -48,12 +48,16 @@ rdd *make_combined(rdd *source, const char *label, const struct combiner *combin
     return release_and_return(moved, combine_locally(moved, label, &merging, false));
 }
 
-rdd *make_checked_combined(rdd *source, const char *call, const struct combiner *combiner,
-                           uint32_t partitions) {
+rdd *refuse_combiner(rdd *source, const char *call, const struct combiner *combiner) {
     struct schema values = schema_from(source->schema, combiner->key_columns);
     rdd *refusal = refuse_fold(source, call, combiner->add, combiner->totals, values);
-    if (!refusal)
-        refusal = refuse_fold(source, call, combiner->merge, combiner->totals, combiner->totals);
+    if (refusal) return refusal;
+    return refuse_fold(source, call, combiner->merge, combiner->totals, combiner->totals);
+}
+
+static rdd *make_checked_combined(rdd *source, const char *call, const struct combiner *combiner,
+                                  uint32_t partitions) {
+    rdd *refusal = refuse_combiner(source, call, combiner);
     return refusal ? refusal : make_combined(source, call, combiner, partitions);
 }
 

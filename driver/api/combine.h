@@ -19,9 +19,10 @@ struct combiner {
 
 rdd *make_combined(rdd *source, const char *label, const struct combiner *combiner,
                    uint32_t partitions);
-/* As make_combined, but first checks the types of the user's `add` and `merge`. */
-rdd *make_checked_combined(rdd *source, const char *call, const struct combiner *combiner,
-                           uint32_t partitions);
+/* Combines within each partition. `partial` says that a shuffle will merge the results. */
+rdd *combine_locally(rdd *source, const char *label, const struct combiner *combiner, bool partial);
+/* Checks the types of the user's `add` and `merge`, as refuse_function does. */
+rdd *refuse_combiner(rdd *source, const char *call, const struct combiner *combiner);
 /* rdd_group_by_key, with `call` as its name in messages. */
 rdd *make_grouped(rdd *pairs, const char *call, uint32_t partitions);
 

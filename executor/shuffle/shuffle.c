@@ -25,6 +25,7 @@ struct writer {
     struct invocation partitioner;
     struct bounds bounds;
     uint32_t next_reducer;
+    struct batch_view relayed;
 };
 
 static const rdd_column *bound_keys(struct bounds *bounds) {
@@ -160,6 +161,17 @@ static bool deliver(struct scatter *scatter, uint32_t reducer, const rdd_batch *
     return map_output_add(((struct writer *)scatter)->output, reducer, batch);
 }
 
+/* The first half of a relayed shuffle. */
+static bool add_for_relays(struct writer *writer, const rdd_batch *batch,
+                           const uint32_t *reducers) {
+    uint32_t relays[BATCH_ROWS];
+    for (uint32_t row = 0; row < batch->count; row++)
+        relays[row] = reducers[row] / writer->parameters->group_size;
+    rdd_column column = {.data = (const char *)reducers, .width = sizeof *reducers};
+    rdd_batch added = {.column_count = 1, .columns = &column};
+    return scatter_add(&writer->scatter, batch_view_join(&writer->relayed, batch, &added), relays);
+}
+
 static bool writer_push(struct sink *sink, const rdd_batch *batch) {
     struct writer *writer = CONTAINER_OF(sink, struct writer, sink);
     uint32_t reducers = writer->parameters->reducers;
@@ -175,7 +187,11 @@ static bool writer_push(struct sink *sink, const rdd_batch *batch) {
         break;
     case SPREAD_USER: spread_by_user(writer, batch, targets); break;
     case SPREAD_EVEN: spread_evenly(writer, batch->count, targets); break;
+    case SPREAD_RELAYED: /* the scatter's schema leaves the last column out */
+        return scatter_add(&writer->scatter, batch,
+                           RDD_COLUMN(batch, u32, batch->column_count - 1));
     }
+    if (writer->parameters->group_size) return add_for_relays(writer, batch, targets);
     return scatter_add(&writer->scatter, batch, targets);
 }
 
@@ -207,6 +223,7 @@ bool run_shuffle_write(const struct step *step, struct sink *sink) {
     complete = complete && !task_stopped(step->task) && map_output_commit(writer.output);
     key_encoder_fini(&writer.encoder);
     scatter_fini(&writer.scatter);
+    batch_view_fini(&writer.relayed);
     map_output_free(writer.output);
     return complete;
 }

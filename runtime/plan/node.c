@@ -1,6 +1,7 @@
 #include "runtime/plan/node.h"
 
 #include "runtime/base/alloc.h"
+#include "runtime/plan/parameters.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -90,6 +91,7 @@ struct block_id node_input(const struct node *node, uint32_t partition, uint32_t
         for (; at >= parent->partitions; parent++) at -= parent->partitions;
         return (struct block_id){parent->id, (uint32_t)at};
     }
+    if (node->dependency == DEPENDS_RANGE) partition += *PARAMETERS(node, uint32_t);
     if (node->dependency == DEPENDS_CARTESIAN)
         partition = index ? partition % parent[1].partitions : partition / parent[1].partitions;
     return (struct block_id){parent[index].id, partition};

@@ -44,7 +44,7 @@ enum { MAX_PARTITIONS = 1 << 24 };
 
 #define OPERATOR_CONSTANT(constant, function, label) constant,
 enum op {
-    OPERATORS(OPERATOR_CONSTANT) OP_BROADCAST, /* no partitions; `parameters` is the value */
+    OPERATORS(OPERATOR_CONSTANT) OP_BROADCAST, /* not an RDD; see struct broadcast_parameters */
     OP_KINDS
 };
 
@@ -52,6 +52,7 @@ enum op {
 enum dependency {
     DEPENDS_ONE_TO_ONE, /* the same index of each parent, if there are any */
     DEPENDS_CONCAT,     /* an even share of all the parents' partitions, laid end to end */
+    DEPENDS_RANGE,      /* the parent's partition at an offset, which is a uint32_t parameter */
     DEPENDS_CARTESIAN,  /* one of each of two parents */
     /* Every partition of the one parent, an OP_SHUFFLE_WRITE. That parent is a stage of its own,
      * and the blocks (parent id, partition) are its map outputs. */

@@ -121,14 +121,36 @@ enum spread {
     SPREAD_HASH,
     SPREAD_RANGE, /* the upper bounds follow as a packed batch; the function may be a comparator */
     SPREAD_USER,  /* the function is the partitioner */
-    SPREAD_EVEN
+    SPREAD_EVEN,
+    SPREAD_RELAYED /* the last column, a u32, is the reducer, and is dropped */
 };
 
 struct BEFORE_BATCHES shuffle_parameters {
     enum spread spread;
     uint32_t reducers;
     struct sort_order order; /* only `key_columns`, unless by range */
+    /* If not 0, this is the first half of a relayed shuffle (driver/api/shuffle.c): each record
+     * goes to relay number reducer / group_size, with its reducer as a further column. */
+    uint32_t group_size;
+    uint32_t unused[3];
 };
+
+/* The OP_SHUFFLE_READ of the second half has that group size as a uint32_t parameter. */
+
+/* A value of up to SMALL_BROADCAST_BYTES follows. The driver holds a larger one as the node's
+ * input, and executors fetch it in pieces. */
+struct broadcast_parameters {
+    uint64_t size;
+    uint64_t digest; /* so that the parameters differ whenever the values do */
+};
+
+#define SMALL_BROADCAST_BYTES (64 * KIB)
+#define BROADCAST_PIECE_BYTES MIB
+
+static inline rdd_bytes broadcast_piece(rdd_bytes value, uint32_t piece) {
+    size_t start = piece * BROADCAST_PIECE_BYTES;
+    return (rdd_bytes){value.data + start, MIN(value.size - start, BROADCAST_PIECE_BYTES)};
+}
 
 #pragma GCC diagnostic pop
 
