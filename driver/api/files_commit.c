@@ -1,6 +1,7 @@
 #include "driver/api/files_commit.h"
 
-#include "runtime/base/clock.h"
+#include "runtime/base/random.h"
+#include "runtime/base/system.h"
 #include "runtime/launch/scratch.h"
 #include "storage/formats/parameters.h"
 #include "storage/formats/writer.h"
@@ -10,13 +11,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <unistd.h>
-
-unsigned long long unique_token(void) {
-    uint64_t token;
-    return getentropy(&token, sizeof token) == 0 ? token : clock_now();
-}
 
 static bool fail_to_save(const struct commit *commit, struct error *error) {
     return fail(error, "cannot save to %s: %s", commit->folder, strerror(errno));
@@ -27,23 +22,13 @@ static bool refuse_existing(const struct commit *commit, struct error *error) {
                 commit->folder);
 }
 
-/* Makes `path` and the folders above it, where they are missing. */
-static bool make_folders(char *path) {
-    if (mkdir(path, 0777) == 0 || errno == EEXIST) return true;
-    for (char *slash = path; errno == ENOENT && (slash = strchr(slash + 1, '/'));) {
-        *slash = 0;
-        if (mkdir(path, 0777) == 0 || errno == EEXIST || access(path, F_OK) == 0) errno = ENOENT;
-        *slash = '/';
-    }
-    return errno == ENOENT && (mkdir(path, 0777) == 0 || errno == EEXIST);
-}
-
-static void empty_folder(const char *folder) {
+/* `kept` is a path in the folder, or NULL. */
+static void empty_folder(const char *folder, const char *kept) {
     DIR *listing = opendir(folder);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         if (entry->d_name[0] == '.') continue;
         char *path = xformat("%s/%s", folder, entry->d_name);
-        remove_tree(path);
+        if (!kept || strcmp(path, kept) != 0) remove_tree(path);
         free(path);
     }
     if (listing) closedir(listing);
@@ -60,24 +45,38 @@ static bool take_hidden(struct commit *commit, struct error *error) {
         return fail(error, "cannot save to %s: another save to it is running", commit->folder);
     }
     commit->lock = lock;
-    empty_folder(commit->hidden);
+    empty_folder(commit->hidden, commit->staged);
     return true;
 }
 
-bool commit_begin(struct commit *commit, const char *folder, bool durable, struct error *error) {
+bool commit_init(struct commit *commit, const char *folder, uint64_t token, bool durable,
+                 struct error *error) {
     *commit =
         (struct commit){.folder = absolute_path(folder, error), .lock = -1, .durable = durable};
     if (!commit->folder) return fail(error, "cannot save: %s", error->message);
     if (strstr(commit->folder, "://"))
         return fail(error, "cannot save to %s: URLs are not supported; give a folder", folder);
-    struct stat status;
-    if (lstat(commit->folder, &status) == 0) return refuse_existing(commit, error);
-    if (errno != ENOENT) return fail_to_save(commit, error);
     const char *name = strrchr(commit->folder, '/') + 1;
     commit->hidden =
         xformat("%.*s.%.200s._temporary", (int)(name - commit->folder), commit->folder, name);
-    commit->staged = xformat("%s/%016llx", commit->hidden, unique_token());
+    commit->staged = xformat("%s/%016llx", commit->hidden, (unsigned long long)token);
     commit->attempts = xformat("%s/_attempts", commit->staged);
+    return true;
+}
+
+bool commit_can_continue(const struct commit *commit) {
+    size_t entries = 0;
+    DIR *listing = opendir(commit->staged);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        entries += entry->d_name[0] != '.';
+    if (listing) closedir(listing);
+    return entries == 1 && access(commit->attempts, F_OK) == 0;
+}
+
+bool commit_begin(struct commit *commit, struct error *error) {
+    struct stat status;
+    if (lstat(commit->folder, &status) == 0) return refuse_existing(commit, error);
+    if (errno != ENOENT) return fail_to_save(commit, error);
     return take_hidden(commit, error) &&
            (make_folders(commit->attempts) || fail_to_save(commit, error));
 }
@@ -110,20 +109,30 @@ static bool sync_names(const struct commit *commit, const char *folder, struct e
     return !commit->durable || folder_sync(folder) || fail_to_save(commit, error);
 }
 
-bool commit_publish(struct commit *commit, struct error *error) {
+bool commit_seal(struct commit *commit, struct error *error) {
     /* Moved out whole, so that an attempt that was given up cannot add to the result. */
     char *strays = xformat("%s.strays", commit->staged);
     bool ok = rename(commit->attempts, strays) == 0 || fail_to_save(commit, error);
     free(strays);
-    if (!ok || !commit_file(commit, "_SUCCESS", (rdd_bytes){0}, error) ||
-        !sync_names(commit, commit->staged, error))
-        return false;
+    return ok && commit_file(commit, "_SUCCESS", (rdd_bytes){0}, error) &&
+           sync_names(commit, commit->staged, error);
+}
+
+uint64_t commit_stamp(const char *folder) {
+    char *path = xformat("%s/_SUCCESS", folder);
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    free(path);
+    return exists ? random_stream(status.st_ino, (uint64_t)modified_time(&status)) | 1 : 0;
+}
+
+bool commit_publish(struct commit *commit, struct error *error) {
     if (rename(commit->staged, commit->folder) != 0)
         return errno == ENOTEMPTY || errno == EEXIST || errno == ENOTDIR
                    ? refuse_existing(commit, error)
                    : fail_to_save(commit, error);
     char *above = xformat("%s/..", commit->folder);
-    ok = sync_names(commit, above, error);
+    bool ok = sync_names(commit, above, error);
     free(above);
     return ok;
 }
@@ -131,8 +140,10 @@ bool commit_publish(struct commit *commit, struct error *error) {
 void commit_end(struct commit *commit) {
     enum { TRIES = 100 }; /* cancelled attempts may still be creating their files */
     if (commit->lock >= 0) {
-        for (int i = 0; i < TRIES && rmdir(commit->hidden) != 0 && errno == ENOTEMPTY; i++)
-            empty_folder(commit->hidden);
+        for (int i = 0; !commit->keeps_attempts && i < TRIES && rmdir(commit->hidden) != 0 &&
+                        errno == ENOTEMPTY;
+             i++)
+            empty_folder(commit->hidden, NULL);
         close(commit->lock);
     }
     free(commit->folder);

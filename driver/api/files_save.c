@@ -2,6 +2,7 @@
 #include "driver/api/files.h"
 #include "driver/api/files_commit.h"
 #include "driver/api/files_load.h"
+#include "runtime/base/system.h"
 #include "storage/formats/manifest.h"
 #include "storage/formats/parameters.h"
 
@@ -70,9 +71,11 @@ static bool keep_parts(struct save *save, struct error *error) {
 static bool save_to(struct save save, const char *folder, struct error *error) {
     if (save.source->error) return fail(error, "%s", save.source->error);
     builder_init(&save.parts, bytes_schema, NULL);
-    bool ok = commit_begin(&save.commit, folder, save.format == SAVE_DATASET, error) &&
-              write_attempts(&save, error) && keep_parts(&save, error) &&
-              commit_publish(&save.commit, error);
+    bool ok =
+        commit_init(&save.commit, folder, unique_token(), save.format == SAVE_DATASET, error) &&
+        commit_begin(&save.commit, error) && write_attempts(&save, error) &&
+        keep_parts(&save, error) && commit_seal(&save.commit, error) &&
+        commit_publish(&save.commit, error);
     commit_end(&save.commit);
     builder_fini(&save.parts);
     return ok;
@@ -116,7 +119,7 @@ rdd *rdd_checkpoint(rdd *source, const char *folder) {
     struct error error;
     char *above = absolute_path(folder, &error);
     if (!above) return handle_error(source->context, "checkpoint: %s", error.message);
-    char *own = xformat("%s/rdd-%u-%016llx", above, source->id, unique_token());
+    char *own = xformat("%s/rdd-%u-%016llx", above, source->id, (unsigned long long)unique_token());
     free(above);
     struct dataset dataset = {0};
     bool ok = save_dataset(source, own, "checkpoint", &error) &&

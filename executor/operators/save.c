@@ -1,5 +1,6 @@
 /* OP_SAVE: each attempt writes a file of its own and reports it. The driver commits one of them. */
 #include "executor/task/task.h"
+#include "runtime/base/system.h"
 #include "runtime/text/render.h"
 #include "storage/codec/frame.h"
 #include "storage/formats/parameters.h"
@@ -69,7 +70,7 @@ bool run_save(const struct step *step, struct sink *sink) {
                           .parameters = parameters,
                           .schema = parent->schema,
                           .encoder.compress = true,
-                          .part.attempt = step->task->head.id};
+                          .part.attempt = unique_token()};
     char *path = xformat(ATTEMPT_PATH, (const char *)placed_data(parameters, parameters->attempts),
                          (unsigned long long)saver.part.attempt);
     bool ok = write_part(&saver, path);

@@ -8,7 +8,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void must(bool succeeded, const char *action) {
@@ -69,4 +71,19 @@ bool receive_exactly(int socket, void *data, size_t size) {
         done += (size_t)MAX(got, 0);
     }
     return true;
+}
+
+bool make_folders(char *path) {
+    if (mkdir(path, 0777) == 0 || errno == EEXIST) return true;
+    for (char *slash = path; errno == ENOENT && (slash = strchr(slash + 1, '/'));) {
+        *slash = 0;
+        if (mkdir(path, 0777) == 0 || errno == EEXIST || access(path, F_OK) == 0) errno = ENOENT;
+        *slash = '/';
+    }
+    return errno == ENOENT && (mkdir(path, 0777) == 0 || errno == EEXIST);
+}
+
+uint64_t unique_token(void) {
+    uint64_t token;
+    return getentropy(&token, sizeof token) == 0 ? token : clock_now();
 }

@@ -29,4 +29,9 @@ bool await_readable(int descriptor, uint64_t deadline);
 bool send_exactly(int socket, const void *data, size_t size);
 bool receive_exactly(int socket, void *data, size_t size);
 
+/* Makes `path` and the folders above it, where they are missing. It changes `path` meanwhile. */
+bool make_folders(char *path);
+/* A random number, for a name that no other process or job will choose. */
+uint64_t unique_token(void);
+
 #endif
