@@ -104,6 +104,7 @@ static const struct kind {
                "0SELECT t.k, t.n FROM cached t WHERE t.n @n IN (SELECT v.n FROM tiny v WHERE v.k = t.k)",
                "0SELECT t.k, t.n FROM @U t {LEFT SEMI JOIN small u ON|WHERE EXISTS (SELECT 1 FROM small u WHERE} t.k = u.k AND t.n > u.n{|)}",
                "0SELECT t.k, t.n FROM @U t {LEFT ANTI JOIN big u ON|WHERE NOT EXISTS (SELECT 1 FROM big u WHERE} t.n = u.n AND u.k = 3 AND t.f = u.f{|)}",
+               "0SELECT k, count(*), {grouping(k)|0} FROM small GROUP BY {ROLLUP(k)|k UNION ALL SELECT NULL, count(*), 1 FROM small}",
                "0SELECT @i, t.f FROM @U t@w @S SELECT @i, @b FROM @U t@w",
                "0WITH c AS (SELECT * FROM @U t@w) SELECT * FROM (SELECT k, s FROM c @S SELECT n, s FROM c) t WHERE k > 3",
                "0SELECT t.k, t.n, t.x, t.s, t.f, @W, @X FROM @U t@w", "0SELECT t.k, t.n, t.x, t.s, t.f, @X FROM cached t",

@@ -129,6 +129,17 @@ expression bind_subquery(const struct scope *scope, const struct syntax *syntax)
 bool belongs_to_outer_query(const struct scope *scope, const struct syntax *syntax);
 expression bind_in_outer_query(const struct scope *scope, const struct syntax *syntax);
 
+/* ---- groups.c ---- */
+
+/* A call of grouping() or grouping_id(). */
+struct grouping {
+    const struct syntax *call;
+    const expression *keys;
+};
+
+bool is_grouping_call(const struct syntax *call);
+expression bind_grouping(const struct scope *scope, const struct syntax *call);
+
 /* ---- window.c ---- */
 
 /* Whether the call has OVER, or is of a function that needs it. */
@@ -168,6 +179,7 @@ struct aggregation {
     const struct term *keys;
     uint32_t key_count;
     ARRAY(struct wanted_total) totals;
+    ARRAY(struct grouping) groupings;
     struct aggregation *enclosing; /* over a window's frame: the query's, for the arguments */
 };
 

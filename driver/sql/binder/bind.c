@@ -141,6 +141,7 @@ static expression bind_any(const struct scope *scope, const struct syntax *synta
                       "a row of values is supported only before IN and a subquery");
     case SYNTAX_CALL:
         if (is_window_call(syntax)) return bind_window(scope, syntax);
+        if (is_grouping_call(syntax)) return bind_grouping(scope, syntax);
         return is_aggregate(syntax->name) ? bind_aggregate(scope, syntax)
                                           : bind_call(scope, syntax);
     case SYNTAX_INTERVAL:

@@ -1,9 +1,5 @@
 /* The clauses of a SELECT, in the order they act. */
-#include "driver/sql/binder/analysis.h"
-#include "runtime/plan/parameters.h"
-
-/* Totals are numbered from here, above every column of the input. */
-enum { FIRST_TOTAL = 1 << 20 };
+#include "driver/sql/binder/select.h"
 
 static bool is_too_wide(const struct plan *plan) {
     return plan->column_count > MAX_COLUMNS || plan->key_count > MAX_KEY_COLUMNS;
@@ -63,37 +59,15 @@ struct term *relation_terms(struct arena *arena, const struct relation *relation
     return terms;
 }
 
-/* One SELECT while it is analysed. */
-struct select {
-    struct analysis *analysis;
-    const struct query *query;
-    const struct relation *input;
-    struct aggregation aggregation;
-    ARRAY(struct term) terms; /* the select list, then the sort keys that are not in it */
-    ARRAY(struct span) spans; /* of each term */
-    uint32_t visible;
-    expression having;
-    struct sort_key *sort_keys;
-};
-
 static void add_term(struct select *select, struct term term, struct span span) {
     array_push(&select->terms, term);
     array_push(&select->spans, span);
 }
 
-static struct scope scope_of(struct select *select, const char *clause) {
+struct scope scope_of(struct select *select, const char *clause) {
     return (struct scope){select->analysis, select->input,          &select->aggregation,
                           clause,           select->terms.items,    select->visible,
                           COLUMNS_FIRST,    &select->query->windows};
-}
-
-/* A window may also come in by the alias or the position of an item. */
-static bool refuse_window(const struct select *select, expression value, struct span span,
-                          const char *clause) {
-    if (!value || !has_window(value)) return false;
-    complain(&select->analysis->text, span,
-             "a window function cannot be used in %s; compute it in a subquery", clause);
-    return true;
 }
 
 static bool expand_star(struct select *select, const struct syntax *star) {
@@ -113,7 +87,6 @@ static bool expand_star(struct select *select, const struct syntax *star) {
 
 static bool bind_items(struct select *select) {
     const struct sql_text *text = &select->analysis->text;
-    struct scope scope = scope_of(select, "a select list");
     if (!select->query->items.count) expand_star(select, &(struct syntax){0});
     syntax_each (item, select->query->items) {
         if (select->terms.count > MAX_COLUMNS) break; /* relation_new refuses it */
@@ -121,11 +94,15 @@ static bool bind_items(struct select *select) {
             if (!expand_star(select, item)) return false;
             continue;
         }
+        /* An item may use the aliases before it. */
+        select->visible = (uint32_t)select->terms.count;
+        struct scope scope = scope_of(select, "a select list");
         expression value = bind_expression(&scope, item);
         if (!value) return false;
         struct term term = {value, item->alias ? item->alias : syntax_title(text->arena, item),
                             NULL};
-        if (item->kind == SYNTAX_NAME && !item->alias && value->kind == EXPRESSION_COLUMN)
+        if (item->kind == SYNTAX_NAME && !item->alias && value->kind == EXPRESSION_COLUMN &&
+            value->first_column < FIRST_GROUPING)
             term.qualifier = select->input->fields[value->first_column].qualifier;
         add_term(select, term, item->span);
     }
@@ -133,9 +110,8 @@ static bool bind_items(struct select *select) {
     return true;
 }
 
-/* A key of GROUP BY or ORDER BY, where a whole number is a place in the select list. */
-static struct term bind_key(const struct select *select, const struct scope *scope,
-                            const struct syntax *key) {
+struct term bind_key(const struct select *select, const struct scope *scope,
+                     const struct syntax *key) {
     expression value = bind_expression(scope, key);
     bool negative = key->kind == SYNTAX_OPERATOR && same_name(key->name, "negative");
     if (!value || (negative ? key->children.first : key)->kind != SYNTAX_NUMBER ||
@@ -149,30 +125,6 @@ static struct term bind_key(const struct select *select, const struct scope *sco
     return (struct term){0};
 }
 
-static bool bind_groups(struct select *select) {
-    const struct sql_text *text = &select->analysis->text;
-    struct aggregation *aggregation = &select->aggregation;
-    struct term *keys = ARENA_ARRAY(text->arena, struct term, select->query->group_by.count);
-    struct scope scope = scope_of(select, "GROUP BY");
-    scope.aggregation = NULL;
-    aggregation->keys = keys;
-    syntax_each (key, select->query->group_by) {
-        struct term term = keys[aggregation->key_count++] = bind_key(select, &scope, key);
-        if (term.value && term.value->end_column > aggregation->input_count)
-            complain(text, key->span, "an aggregate cannot be used in GROUP BY");
-        refuse_window(select, term.value, key->span, "GROUP BY");
-        if (aggregation->key_count > MAX_KEY_COLUMNS)
-            complain(text, key->span, "GROUP BY takes at most %d keys", MAX_KEY_COLUMNS);
-        if (error_is_set(text->error)) return false;
-    }
-    if (!select->query->having) return true;
-    scope = scope_of(select, "HAVING");
-    scope.priority = GROUP_KEYS_FIRST;
-    select->having = bind_condition(&scope, select->query->having);
-    return select->having &&
-           !refuse_window(select, select->having, select->query->having->span, "HAVING");
-}
-
 uint8_t sort_flags(unsigned syntax_flags) {
     bool descending = syntax_flags & SYNTAX_DESCENDING;
     bool nulls_last =
@@ -180,52 +132,31 @@ uint8_t sort_flags(unsigned syntax_flags) {
     return (uint8_t)((descending ? KEY_DESCENDING : 0) | (nulls_last ? KEY_NULLS_LAST : 0));
 }
 
-static bool bind_order(struct select *select) {
-    const struct sql_text *text = &select->analysis->text;
-    struct sort_key *next = select->sort_keys =
-        ARENA_ARRAY(text->arena, struct sort_key, select->query->order_by.count);
-    syntax_each (key, select->query->order_by) {
-        struct scope scope = scope_of(select, "ORDER BY");
-        scope.priority = ALIASES_FIRST;
-        struct term term = bind_key(select, &scope, key);
-        if (next == select->sort_keys + MAX_KEY_COLUMNS)
-            complain(text, key->span, "ORDER BY takes at most %d keys", MAX_KEY_COLUMNS);
-        if (!term.value || error_is_set(text->error)) return false;
-        uint32_t column = 0;
-        while (column < select->terms.count &&
-               !expression_equal(select->terms.items[column].value, term.value))
-            column++;
-        if (column == select->terms.count) add_term(select, term, key->span);
-        *next++ = (struct sort_key){column, sort_flags(key->flags)};
-    }
+static bool add_sort_key(struct select *select, struct term term, const struct syntax *key) {
+    if (!term.value) return false;
+    if (select->sort_keys.count == MAX_KEY_COLUMNS)
+        return refuse(&select->analysis->text, key->span, "ORDER BY takes at most %d keys",
+                      MAX_KEY_COLUMNS);
+    uint32_t column = 0;
+    while (column < select->terms.count &&
+           !expression_equal(select->terms.items[column].value, term.value))
+        column++;
+    if (column == select->terms.count) add_term(select, term, key->span);
+    array_push(&select->sort_keys, (struct sort_key){column, sort_flags(key->flags)});
     return true;
 }
 
-static bool regroup_in_place(struct select *select, expression *value, struct span span) {
-    uint32_t stray;
-    if ((*value = regroup(select->analysis->text.arena, &select->aggregation, *value, &stray)))
-        return true;
-    complain(&select->analysis->text, span,
-             "the column %s must be in GROUP BY or inside an aggregate",
-             select->input->fields[stray].name);
-    return false;
-}
-
-static const struct plan *apply_groups(struct select *select, const struct plan *plan) {
-    struct arena *arena = select->analysis->text.arena;
-    if (!select->aggregation.key_count && !select->aggregation.totals.count && !select->having)
-        return plan;
-    array_each (total, &select->aggregation.totals)
-        if (refuse_window(select, total->argument, select->query->span, "an aggregate"))
-            return NULL;
-    for (size_t i = 0; i < select->terms.count; i++)
-        if (!regroup_in_place(select, &select->terms.items[i].value, select->spans.items[i]))
-            return NULL;
-    if (select->having && !regroup_in_place(select, &select->having, select->query->having->span))
-        return NULL;
-    plan = aggregation_plan(arena, &select->aggregation, plan);
-    if (!relation_new(select->analysis, plan, NULL)) return NULL;
-    return select->having ? plan_filter(arena, plan, select->having) : plan;
+static bool bind_order(struct select *select) {
+    syntax_each (key, select->query->order_by) {
+        struct scope scope = scope_of(select, "ORDER BY");
+        scope.priority = ALIASES_FIRST;
+        bool is_all = key->flags & SYNTAX_ALL;
+        for (uint32_t i = 0; i < (is_all ? select->visible : 1); i++)
+            if (!add_sort_key(select,
+                              is_all ? select->terms.items[i] : bind_key(select, &scope, key), key))
+                return false;
+    }
+    return true;
 }
 
 /* Afterwards the terms are over the distinct rows, from which any sort key must be computable. */
@@ -291,8 +222,11 @@ static const struct relation *build(struct select *select) {
 
     struct term *terms = select->terms.items;
     plan = plan_project(arena, plan, terms, (uint32_t)select->terms.count);
-    if (query->order_by.count)
-        plan = plan_sort(arena, plan, select->sort_keys, query->order_by.count);
+    if (query->order_by.count) {
+        size_t size = select->sort_keys.count * sizeof(struct sort_key);
+        plan = plan_sort(arena, plan, memcpy(arena_new(arena, size), select->sort_keys.items, size),
+                         (uint32_t)select->sort_keys.count);
+    }
     for (uint32_t i = 0; i < select->visible; i++) terms[i].value = plan_term(arena, plan, i).value;
     const struct relation *result =
         relation_project(select->analysis, plan, terms, select->visible);
@@ -306,6 +240,10 @@ const struct relation *analyse_select(struct analysis *analysis, const struct qu
     struct select select = {analysis, query, input, .aggregation = {.input_count = FIRST_TOTAL}};
     const struct relation *result = build(&select);
     array_fini(&select.aggregation.totals);
+    array_fini(&select.aggregation.groupings);
+    array_fini(&select.keys);
+    array_fini(&select.sets);
+    array_fini(&select.sort_keys);
     array_fini(&select.terms);
     array_fini(&select.spans);
     return result;

@@ -18,10 +18,10 @@
 /* These are names wherever they cannot be keywords. A word that may follow an alias is not among
  * them, or it would be taken for the alias. FOREIGN is any such word of SQL that we lack. */
 %fallback WORD ASC BY CACHE CLEAR CREATE CURRENT DESC DESCRIBE DIV DROP END ESCAPE EXISTS EXPLAIN
-    FIRST FOLLOWING FOR GLOBAL IF IGNORE ILIKE LAST LAZY NULLS OPTIONS OUTER PARTITION PRECEDING RANGE
+    FIRST FOLLOWING FOR GLOBAL GROUPING IF IGNORE ILIKE LAST LAZY NULLS OPTIONS OUTER PARTITION PRECEDING RANGE
     RECURSIVE REFRESH REPLACE RESPECT RLIKE ROW ROWS SHOW TABLE TABLES TEMPORARY UNBOUNDED UNCACHE VALUES
     VIEW WITH WITHIN.
-%token_class name WORD|FOREIGN|ANTI|CROSS|EXCEPT|FILTER|FULL|GROUP|INNER|INTERSECT|LEFT|LIMIT|NATURAL|OFFSET|ORDER|OVER|RIGHT|SEMI|UNION|WINDOW.
+%token_class name WORD|FOREIGN|ANTI|CROSS|EXCEPT|FILTER|FULL|GROUP|INNER|INTERSECT|LEFT|LIMIT|NATURAL|OFFSET|ORDER|OVER|RIGHT|SEMI|SETS|UNION|WINDOW.
 %token SEMICOLON.
 
 /* In ((SELECT 1)), the outer parentheses belong to the query too. IGNORE NULLS goes with the
@@ -278,12 +278,32 @@ where(A) ::= . { A = NULL; }
 where(A) ::= WHERE expression(E). { A = E; }
 %type group_by {struct syntax_list}
 group_by(A) ::= . { A = NONE; }
-group_by(A) ::= GROUP BY expressions(L). { A = L; }
-group_by(A) ::= GROUP BY ALL(W). { A = NONE; parser_unsupported(parser, W.span, "GROUP BY ALL"); }
-group_by(A) ::= GROUP BY expressions(L) WITH(W) WORD(K). {
-    A = L;
-    parser_unsupported(parser, SPAN(W, K), "WITH ROLLUP or CUBE");
+group_by(A) ::= GROUP BY groups(L). { A = L; }
+group_by(A) ::= GROUP BY every_item(I). { A = list_of(I, NULL); }
+group_by(A) ::= GROUP BY groups(L) WITH(W) WORD(K). {
+    A = list_of(syntax_parent(parser, SYNTAX_CALL, TEXT(K), SPAN(W, K), L), NULL);
+    if (!same_name(TEXT(K), "rollup") && !same_name(TEXT(K), "cube"))
+        parser_unsupported(parser, SPAN(W, K), "anything but ROLLUP or CUBE after WITH");
 }
+/* The keys that come before the sets only fix the order of the bits of grouping_id(). */
+group_by(A) ::= GROUP BY groups(L) grouping_sets(S). {
+    struct syntax *keys = syntax_parent(parser, SYNTAX_ROW, "", S->span, L);
+    keys->flags = SYNTAX_ONLY_NAMES_KEYS;
+    A = list_of(keys, S);
+}
+%type groups {struct syntax_list}
+groups(A) ::= group(G). { A = list_of(G, NULL); }
+groups(A) ::= groups(L) COMMA group(G). { A = list_with(L, G); }
+%type group {struct syntax *}
+group(A) ::= expression(A).
+group(A) ::= grouping_sets(A).
+group(A) ::= OPEN(O) CLOSE(C). { A = syntax_parent(parser, SYNTAX_ROW, "", SPAN(O, C), NONE); }
+%type grouping_sets {struct syntax *}
+grouping_sets(A) ::= GROUPING(G) SETS OPEN groups(L) CLOSE(C). {
+    A = syntax_parent(parser, SYNTAX_CALL, GROUPING_SETS, SPAN(G, C), L);
+}
+%type every_item {struct syntax *}
+every_item(A) ::= ALL(W). { A = syntax_leaf(parser, SYNTAX_STAR, W); A->flags = SYNTAX_ALL; }
 %type having {struct syntax *}
 having(A) ::= . { A = NULL; }
 having(A) ::= HAVING expression(E). { A = E; }
@@ -293,7 +313,7 @@ limit(A) ::= LIMIT expression(E). { A = E; }
 
 %type order_by {struct syntax_list}
 order_by(A) ::= ORDER BY sort_keys(L). { A = L; }
-order_by(A) ::= ORDER BY ALL(W). { A = NONE; parser_unsupported(parser, W.span, "ORDER BY ALL"); }
+order_by(A) ::= ORDER BY every_item(I) direction(D) nulls(N). { I->flags |= D | N; A = list_of(I, NULL); }
 %type sort_keys {struct syntax_list}
 sort_keys(A) ::= sort_key(K). { A = list_of(K, NULL); }
 sort_keys(A) ::= sort_keys(L) COMMA sort_key(K). { A = list_with(L, K); }

@@ -63,8 +63,13 @@ enum {
     SYNTAX_NULLS_FIRST = 16,
     SYNTAX_NULLS_LAST = 32,
     SYNTAX_EXTRACT = 64, /* a call that was written EXTRACT(name FROM ...) */
-    SYNTAX_IGNORE_NULLS = 128
+    SYNTAX_IGNORE_NULLS = 128,
+    SYNTAX_ALL = 256,            /* a SYNTAX_STAR that stands for the ALL of GROUP BY or ORDER BY */
+    SYNTAX_ONLY_NAMES_KEYS = 512 /* the a, b of GROUP BY a, b GROUPING SETS (...) */
 };
+
+/* The name of the call that stands for GROUPING SETS (...). */
+#define GROUPING_SETS "grouping sets"
 
 struct syntax {
     enum syntax_kind kind;
