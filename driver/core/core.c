@@ -2,16 +2,20 @@
  * state. */
 #include "driver/core/accumulators.h"
 #include "driver/core/blocks/claims.h"
+#include "driver/core/blocks/moves.h"
 #include "driver/core/blocks/placement.h"
 #include "driver/core/blocks/purge.h"
 #include "driver/core/blocks/repair.h"
 #include "driver/core/cluster/announcements.h"
+#include "driver/core/cluster/draining.h"
 #include "driver/core/cluster/exclusion.h"
 #include "driver/core/cluster/failures.h"
+#include "driver/core/cluster/slowness.h"
 #include "driver/core/outbox.h"
 #include "driver/core/scheduler/attempts.h"
 #include "driver/core/scheduler/jobs.h"
 #include "driver/core/scheduler/queues.h"
+#include "driver/core/scheduler/speculation.h"
 
 struct core *core_new(const struct core_config *config) {
     struct core *core = xmalloc(sizeof *core);
@@ -22,31 +26,39 @@ struct core *core_new(const struct core_config *config) {
                           .announcements = announcements_new(),
                           .failures = failures_new(),
                           .exclusion = exclusion_new(),
+                          .slowness = slowness_new(),
+                          .draining = draining_new(),
                           .lineage = lineage_new(),
                           .directory = directory_new(),
                           .claims = claims_new(),
                           .placement = placement_new(),
                           .repairs = repairs_new(),
+                          .moves = moves_new(),
                           .purge = purge_new(),
                           .jobs = jobs_new(),
                           .stages = stages_new(),
                           .queues = queues_new(),
-                          .attempts = attempts_new()};
+                          .attempts = attempts_new(),
+                          .speculation = speculation_new()};
     membership_expect_initial(core);
     return core;
 }
 
 void core_free(struct core *core) {
+    speculation_free(core->speculation);
     attempts_free(core->attempts);
     queues_free(core->queues);
     stages_free(core->stages);
     jobs_free(core->jobs);
     purge_free(core->purge);
+    moves_free(core->moves);
     repairs_free(core->repairs);
     placement_free(core->placement);
     claims_free(core->claims);
     directory_free(core->directory);
     lineage_free(core->lineage);
+    draining_free(core->draining);
+    slowness_free(core->slowness);
     exclusion_free(core->exclusion);
     failures_free(core->failures);
     announcements_free(core->announcements);
@@ -79,6 +91,10 @@ static void receive_from_executor(struct core *core, struct executor_state *send
 /* An incarnation that has been given up may still have messages on their way. Only its warnings
  * are of any use. */
 static void receive(struct core *core, struct peer from, const struct message *message) {
+    bool asks_for_own_drain = message->kind == MSG_DRAIN && message->payload.size == 0;
+    if (message->kind == MSG_HELLO || message->kind == MSG_DIED || asks_for_own_drain)
+        membership_add_joiner(core, from.executor);
+    if (message->kind == MSG_DRAIN) draining_receive_request(core, from, message);
     if (!membership_executor(core, from.executor)) return;
     struct executor_state *sender = membership_find(core, from);
     if (message->kind == MSG_WARNING)
@@ -106,6 +122,10 @@ static void tick(struct core *core) {
     attempts_tick(core);
     exclusion_tick(core);
     queues_tick(core);
+    slowness_tick(core);
+    speculation_tick(core);
+    moves_tick(core);
+    draining_tick(core);
 }
 
 static void handle(struct core *core, const struct event *event) {
@@ -125,12 +145,15 @@ static void handle(struct core *core, const struct event *event) {
 
 static void advance(struct core *core) {
     exclusion_advance(core);
+    draining_advance(core);
+    slowness_advance(core);
     jobs_advance(core);
     do {
         stages_advance(core);
         purge_advance(core);
         queues_advance(core);
     } while (stages_have_changes(core));
+    speculation_advance(core);
     claims_advance(core);
     repairs_advance(core);
 }

@@ -16,10 +16,11 @@ struct capacity {
 };
 
 struct core_config {
-    uint32_t executor_count;
-    bool supervised;    /* each executor has a supervisor, which restarts it */
-    bool survives_loss; /* false if the transport cannot go on after losing an executor */
-    bool logging;       /* there is an event log */
+    uint32_t executor_count; /* at the start; more may join */
+    bool supervised;         /* each executor has a supervisor, which restarts it */
+    bool survives_loss;      /* false if the transport cannot go on after losing an executor */
+    bool logging;            /* there is an event log */
+    bool speculates;         /* a straggling task may get a second attempt at the same time */
     uint64_t heartbeat_timeout;
     uint64_t max_result_size;
     struct capacity earlier; /* of the run that this one resumes, and must match; or zeros */
@@ -131,6 +132,8 @@ bool core_has_started(const struct core *core, struct error *error);
 /* After EVENT_STOP: whether the executors have sent their last output. */
 bool core_has_stopped(const struct core *core);
 struct capacity core_capacity(const struct core *core);
+/* The highest id of an executor, which rises when one joins. */
+uint32_t core_executor_count(const struct core *core);
 rdd_executor core_executor(const struct core *core, uint32_t id);
 /* NULL unless a node with that id is defined. */
 const struct node *core_node(const struct core *core, uint32_t id);

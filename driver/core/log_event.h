@@ -10,6 +10,8 @@ enum log_event_kind {
     LOG_EXECUTOR_LOST,
     LOG_EXECUTOR_DIED,
     LOG_EXECUTOR_RETIRED,
+    LOG_EXECUTOR_SLOW,
+    LOG_EXECUTOR_RECOVERED,
     LOG_USER_WARNING,
     LOG_COPIES_RESTORED,
     /* The rest are made only if there is an event log. */

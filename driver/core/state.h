@@ -36,18 +36,22 @@ struct core {
     struct announcements *announcements;
     struct failures *failures;
     struct exclusion *exclusion;
+    struct slowness *slowness;
+    struct draining *draining;
 
     struct lineage *lineage;
     struct directory *directory;
     struct claims *claims;
     struct placement *placement;
     struct repairs *repairs;
+    struct moves *moves;
     struct purge *purge;
 
     struct jobs *jobs;
     struct stages *stages;
     struct queues *queues;
     struct attempts *attempts;
+    struct speculation *speculation;
 };
 
 static inline sequence_number core_next_sequence(struct core *core) { return ++core->sequence; }

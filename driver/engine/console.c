@@ -107,12 +107,17 @@ static void describe_recovery(struct buffer *line, const struct log_event *event
                       event->text);
     if (event->kind == LOG_EXECUTOR_UP && event->peer.incarnation > 1)
         buffer_printf(line, "executor %u is back on %s.", event->peer.executor, event->hello->host);
+    if (event->kind == LOG_EXECUTOR_SLOW)
+        buffer_printf(line, "executor %u gets no new work for now: %s.", event->peer.executor,
+                      event->text);
+    if (event->kind == LOG_EXECUTOR_RECOVERED)
+        buffer_printf(line, "executor %u gets work again.", event->peer.executor);
     if (event->kind == LOG_COPIES_RESTORED)
         buffer_printf(line, "restored %u lost replica%s.", event->count, plural(event->count));
 }
 
 static void describe_warning(struct buffer *line, const struct log_event *event) {
-    if (event->kind == LOG_EXECUTOR_RETIRED)
+    if (event->kind == LOG_EXECUTOR_RETIRED && !event->ok)
         buffer_printf(line, "warning: executor %u is retired: %s", event->peer.executor,
                       event->text);
     if (event->kind != LOG_USER_WARNING) return;

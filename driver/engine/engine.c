@@ -32,8 +32,8 @@ struct engine {
     struct core *core;
     struct event_log *log; /* NULL if there is none */
     struct inputs inputs;
-    struct outgoing *outgoing; /* by executor */
-    ARRAY(struct outgoing *) unsent;
+    ARRAY(struct outgoing) outgoing; /* by executor */
+    ARRAY(uint32_t) unsent;          /* the executors with messages there */
 };
 
 static void lock(struct engine *engine) { pthread_mutex_lock(&engine->lock); }
@@ -73,9 +73,11 @@ static void send_outgoing(struct engine *engine, struct outgoing *outgoing) {
 }
 
 static void add_outgoing(struct engine *engine, struct peer to, const struct message *message) {
-    struct outgoing *outgoing = &engine->outgoing[to.executor];
+    while (engine->outgoing.count <= to.executor)
+        array_push(&engine->outgoing, (struct outgoing){0});
+    struct outgoing *outgoing = &engine->outgoing.items[to.executor];
     if (!peer_equal(outgoing->to, to)) send_outgoing(engine, outgoing);
-    if (!outgoing->messages.count) array_push(&engine->unsent, outgoing);
+    if (!outgoing->messages.count) array_push(&engine->unsent, to.executor);
     outgoing->to = to;
     array_push(&outgoing->messages, *message);
 }
@@ -121,7 +123,8 @@ static void step(struct engine *engine, struct event event) {
     for (size_t i = 0; i < commands.count; i++)
         if (commands.items[i].kind == COMMAND_SEND)
             add_outgoing(engine, commands.items[i].peer, &commands.items[i].message);
-    array_each (outgoing, &engine->unsent) send_outgoing(engine, *outgoing);
+    array_each (executor, &engine->unsent)
+        send_outgoing(engine, &engine->outgoing.items[*executor]);
     engine->unsent.count = 0;
     for (size_t i = 0; i < commands.count; i++) carry_out(engine, &commands.items[i], now);
     flush_log(engine);
@@ -207,21 +210,20 @@ static struct core *core_for(const struct launch *launch) {
                                           .supervised = launch->supervised,
                                           .survives_loss = launch->survives_loss,
                                           .logging = launch->settings.event_log[0] != 0,
+                                          .speculates = launch->settings.speculation,
                                           .heartbeat_timeout = launch->settings.heartbeat_timeout,
                                           .max_result_size = launch->settings.max_result_size});
 }
 
 struct engine *engine_new(struct launch *launch, struct error *error) {
     struct engine *engine = xmalloc(sizeof *engine);
-    *engine =
-        (struct engine){.receiver = {.on_message = on_message,
-                                     .on_closed = on_closed,
-                                     .on_progress = on_progress,
-                                     .on_tick = on_tick},
-                        .launch = launch,
-                        .console = console_new(launch->terminal),
-                        .core = core_for(launch),
-                        .outgoing = xcalloc(launch->executor_count + 1, sizeof(struct outgoing))};
+    *engine = (struct engine){.receiver = {.on_message = on_message,
+                                           .on_closed = on_closed,
+                                           .on_progress = on_progress,
+                                           .on_tick = on_tick},
+                              .launch = launch,
+                              .console = console_new(launch->terminal),
+                              .core = core_for(launch)};
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -255,9 +257,8 @@ void engine_free(struct engine *engine) {
     console_free(engine->console);
     if (engine->globals) globals_free(engine->globals);
     inputs_fini(&engine->inputs);
-    for (uint32_t i = 0; i <= engine->launch->executor_count; i++)
-        array_fini(&engine->outgoing[i].messages);
-    free(engine->outgoing);
+    array_each (outgoing, &engine->outgoing) array_fini(&outgoing->messages);
+    array_fini(&engine->outgoing);
     array_fini(&engine->unsent);
     pthread_cond_destroy(&engine->changed);
     pthread_mutex_destroy(&engine->lock);
@@ -276,10 +277,11 @@ struct capacity engine_capacity(struct engine *engine) {
 
 uint32_t engine_executors(struct engine *engine, rdd_executor *executors, uint32_t capacity) {
     lock(engine);
-    for (uint32_t i = 0; i < MIN(capacity, engine->launch->executor_count); i++)
+    uint32_t count = core_executor_count(engine->core);
+    for (uint32_t i = 0; i < MIN(capacity, count); i++)
         executors[i] = core_executor(engine->core, i + 1);
     unlock(engine);
-    return engine->launch->executor_count;
+    return count;
 }
 
 /* A version of the globals is kept for as long as a node is pinned to it. */

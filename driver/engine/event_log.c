@@ -58,9 +58,9 @@ static json_t *executor_died(const struct log_event *event) {
                      INTEGER(event->task));
 }
 
-static json_t *executor_retired(const struct log_event *event) {
-    return json_pack("{sI so}", "executor", INTEGER(event->peer.executor), "reason",
-                     text(event->text));
+static json_t *executor_and_reason(const struct log_event *event) {
+    return json_pack("{sI so*}", "executor", INTEGER(event->peer.executor), "reason",
+                     optional_text(event->text));
 }
 
 static json_t *warning(const struct log_event *event) {
@@ -182,7 +182,9 @@ static const struct {
     [LOG_EXECUTOR_UP] = {"executor_up", executor_up},
     [LOG_EXECUTOR_LOST] = {"executor_lost", executor_lost},
     [LOG_EXECUTOR_DIED] = {"executor_died", executor_died},
-    [LOG_EXECUTOR_RETIRED] = {"executor_retired", executor_retired},
+    [LOG_EXECUTOR_RETIRED] = {"executor_retired", executor_and_reason},
+    [LOG_EXECUTOR_SLOW] = {"executor_slow", executor_and_reason},
+    [LOG_EXECUTOR_RECOVERED] = {"executor_recovered", executor_and_reason},
     [LOG_USER_WARNING] = {"warning", warning},
     [LOG_RDD] = {"rdd", definition},
     [LOG_RDD_DROPPED] = {"rdd_dropped", only_rdd},

@@ -1,5 +1,6 @@
 /* Map outputs and spill files. Each is one block whose frames belong to buckets, with a list of
- * where each frame lies. */
+ * where each frame lies. A map output ends with one more frame, which lists the others' reducers,
+ * so that an executor that copies it can make the list again. */
 #include "executor/blocks/service.h"
 #include "runtime/base/assert.h"
 #include "storage/blocks/chunker.h"
@@ -63,8 +64,39 @@ bool map_output_add(struct map_output *output, uint32_t reducer, const rdd_batch
     return buckets_add(&output->buckets, reducer, batch);
 }
 
+static void add_reducers_frame(struct buckets *buckets) {
+    uint32_t count = (uint32_t)buckets->segments.list.count;
+    uint32_t *reducers = xmalloc(count * sizeof *reducers + PADDING);
+    for (uint32_t i = 0; i < count; i++) reducers[i] = buckets->segments.list.items[i].bucket;
+    rdd_column column = {.data = (const char *)reducers, .width = sizeof *reducers};
+    chunker_add(&buckets->chunker,
+                &(rdd_batch){.count = count, .column_count = 1, .columns = &column});
+    free(reducers);
+}
+
+bool map_output_publish_copy(struct block *block, const struct publication *publication,
+                             struct segments *frames) {
+    struct segment last = array_pop(&frames->list);
+    struct spillable_reader reader = {0};
+    struct frame_decoder decoder = {0};
+    struct error error;
+    rdd_bytes frame;
+    const rdd_batch *reducers =
+        block_read(block, last.offset, segment_size(&last), &reader, &frame, &error)
+            ? frame_decode(&decoder, frames_next(&frame), NULL, &error)
+            : NULL;
+    bool is_sound = reducers && reducers->count == frames->list.count;
+    for (size_t i = 0; is_sound && i < frames->list.count; i++)
+        memcpy(&frames->list.items[i].bucket, reducers->columns[0].data + i * sizeof(uint32_t),
+               sizeof(uint32_t));
+    frame_decoder_fini(&decoder);
+    spillable_reader_fini(&reader);
+    return is_sound && shuffle_publish(block, publication, frames);
+}
+
 bool map_output_commit(struct map_output *output) {
     struct buckets *buckets = &output->buckets;
+    add_reducers_frame(buckets);
     if (!buckets_seal(buckets)) return false;
     /* The store would keep the output of a released shuffle for ever. */
     const struct node *node = executor_require(buckets->task, buckets->block->spec.id.node);

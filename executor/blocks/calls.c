@@ -17,6 +17,7 @@ enum { TIMEOUTS_UNREACHABLE = 6 };
 struct peer_state {
     uint32_t lost_through; /* the latest incarnation that the driver has given up */
     uint32_t unreachable;  /* the incarnation that did not answer probes */
+    uint32_t slow;         /* the incarnation that the driver has found to be slow, or 0 */
     uint64_t unreachable_until;
 };
 
@@ -54,6 +55,13 @@ void call_start(struct calls *calls, struct call *call, struct peer to, struct m
     pthread_mutex_unlock(&calls->lock);
     request.call = call->id;
     if (!failed) transport_send(calls->transport, to, &request);
+}
+
+void call_make_optional(struct calls *calls, struct call *call) {
+    pthread_mutex_lock(&calls->lock);
+    call->is_optional = true;
+    call->failed |= state_of(calls, call->peer)->slow == call->peer.incarnation;
+    pthread_mutex_unlock(&calls->lock);
 }
 
 static void fail_calls_to(struct calls *calls, const struct peer *peer) {
@@ -154,6 +162,18 @@ void calls_peer_lost(struct calls *calls, struct peer peer, bool for_good) {
     struct peer_state *state = state_of(calls, peer);
     if (for_good) state->lost_through = MAX(state->lost_through, peer.incarnation);
     fail_calls_to(calls, &peer);
+    pthread_mutex_unlock(&calls->lock);
+}
+
+void calls_peer_slow(struct calls *calls, struct peer_slow news) {
+    pthread_mutex_lock(&calls->lock);
+    state_of(calls, news.peer)->slow = news.is_slow ? news.peer.incarnation : 0;
+    map_each (entry, &calls->pending) {
+        struct call *call = entry->value;
+        if (!news.is_slow || !call->is_optional || !peer_equal(call->peer, news.peer)) continue;
+        call->failed = true;
+        pthread_cond_signal(&call->wake);
+    }
     pthread_mutex_unlock(&calls->lock);
 }
 

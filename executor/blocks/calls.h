@@ -24,6 +24,7 @@ struct call {
     struct peer peer;
     struct message *reply;
     bool failed;
+    bool is_optional; /* it fails rather than wait for a slow peer */
     uint32_t unanswered_probes;
     pthread_cond_t wake;
 };
@@ -33,6 +34,8 @@ void calls_fini(struct calls *calls);
 
 static inline bool call_is_pending(const struct call *call) { return call->id != 0; }
 void call_start(struct calls *calls, struct call *call, struct peer to, struct message request);
+/* The call fails if the driver has said that its peer is slow, or says so before the reply. */
+void call_make_optional(struct calls *calls, struct call *call);
 /* Waits for the reply, which the caller frees. Returns NULL if the peer is lost or unreachable, the
  * calls have stopped, or `cancelled`, which may be NULL, is set. A peer that is only slow is waited
  * for.
@@ -48,6 +51,7 @@ struct message *call_and_wait(struct calls *calls, struct peer to, struct messag
  * false for any other message. */
 bool calls_receive(struct calls *calls, struct peer from, struct message *message);
 void calls_peer_lost(struct calls *calls, struct peer peer, bool for_good);
+void calls_peer_slow(struct calls *calls, struct peer_slow news);
 void calls_wake(struct calls *calls);
 void calls_stop(struct calls *calls);
 

@@ -73,27 +73,44 @@ void fetch_fini(struct fetch *fetch) {
     if (fetch->current) message_free(fetch->current);
 }
 
+static void list_frames(struct segments *list, uint64_t offset, rdd_bytes frames) {
+    while (frames.size) {
+        uint64_t size = frames_next(&frames)->size;
+        array_push(&list->list,
+                   (struct segment){.offset = offset, .size_in_16s = (uint32_t)(size / 16)});
+        offset += size;
+    }
+}
+
 static bool copy_block(struct block_service *service, const struct repair *repair,
                        const struct message *summary) {
-    struct block *block = block_new(service->store, (struct block_spec){
-                                                        .kind = BLOCK_CACHED,
-                                                        .id = repair->block,
-                                                        .level = summary->block_summary.level,
-                                                        .epoch = repair->epoch,
-                                                        .free_room_only = true,
-                                                    });
+    bool is_map_output = summary->block_summary.level == RDD_NONE;
+    struct block *block =
+        block_new(service->store, (struct block_spec){
+                                      .kind = is_map_output ? BLOCK_MAP_OUTPUT : BLOCK_CACHED,
+                                      .id = repair->block,
+                                      .level = summary->block_summary.level,
+                                      .epoch = repair->epoch,
+                                      .free_room_only = true,
+                                  });
     struct fetch fetch = {.calls = &service->calls,
                           .source = repair->source,
                           .block = repair->block,
                           .digest = summary->block_summary.digest};
     struct error error = {0};
     bool kept = true;
-    for (rdd_bytes frames; kept && fetch_next(&fetch, &frames);)
+    struct segments segments = {0};
+    for (rdd_bytes frames; kept && fetch_next(&fetch, &frames);) {
+        if (is_map_output) list_frames(&segments, block->spillable.size, frames);
         kept = block_append(block, frames, &error);
+    }
     struct publication publication = {.event = BLOCK_COPIED,
                                       .digest = summary->block_summary.digest,
                                       .updates = summary->payload};
-    kept = kept && !fetch.failed && block_seal(block) && store_publish(block, &publication);
+    kept = kept && !fetch.failed && block_seal(block) &&
+           (is_map_output ? map_output_publish_copy(block, &publication, &segments)
+                          : store_publish(block, &publication));
+    array_fini(&segments.list);
     fetch_fini(&fetch);
     block_release(block);
     return kept;

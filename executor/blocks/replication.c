@@ -17,6 +17,7 @@ static struct message put_message(const struct replication *replication,
     const struct block_spec *spec = &replication->local->spec;
     return (struct message){.kind = MSG_PUT_BLOCK,
                             .put_block = {.stream = replica->stream,
+                                          .task = replication->task->head.id,
                                           .block = spec->id,
                                           .level = spec->level,
                                           .epoch = spec->epoch,
@@ -56,9 +57,9 @@ static void await_call(struct replication *replication, struct replica *replica,
     if (!call_is_pending(call)) return;
     /* After the last message the peer may publish the replica at any time. Even a cancelled task
      * waits for that, because the driver takes the end of a task to mean that no more of its blocks
-     * will appear.
-     */
+     * will appear. A slow peer is the exception, for which the driver has MSG_REFUSE_REPLICAS. */
     const atomic_bool *cancelled = replica->ended ? NULL : &replication->task->cancelled;
+    if (has_peer_to_try(replication)) call_make_optional(calls_of(replication), call);
     struct message *reply = call_finish(calls_of(replication), call, cancelled);
     if (!reply || reply->status != REPLY_OK) close_replica(replication, replica, !reply);
     if (reply) message_free(reply);
@@ -196,7 +197,8 @@ static struct incoming_replica *incoming_new(struct server *server, struct peer 
     return xmemdup(&replica, sizeof replica);
 }
 
-static bool accept_part(struct block *block, const struct message *message) {
+static bool accept_part(struct block_service *service, struct block *block,
+                        const struct message *message) {
     const struct put_block *put = &message->put_block;
     /* A link that broke and came back may have lost a chunk. */
     if (put->part == PUT_DISCARD || put->chunks_before != block->chunk_ends.count) return false;
@@ -206,7 +208,11 @@ static bool accept_part(struct block *block, const struct message *message) {
                block_append(block, message->payload, &error);
     struct publication publication = {
         .event = BLOCK_COPIED, .digest = put->digest, .updates = message->payload};
-    return block_seal(block) && store_publish(block, &publication);
+    if (!block_seal(block)) return false;
+    pthread_mutex_lock(&service->refusal_lock);
+    bool published = put->task > service->last_refused_task && store_publish(block, &publication);
+    pthread_mutex_unlock(&service->refusal_lock);
+    return published;
 }
 
 void serve_put_block(struct server *server, struct peer from, const struct message *message) {
@@ -215,7 +221,8 @@ void serve_put_block(struct server *server, struct peer from, const struct messa
     if (put->part == PUT_CHUNK && put->chunks_before == 0)
         incoming_free(map_put(&server->incoming, key, incoming_new(server, from, put)));
     struct incoming_replica *replica = map_get(&server->incoming, key);
-    bool taken = replica && peer_equal(replica->from, from) && accept_part(replica->block, message);
+    bool taken = replica && peer_equal(replica->from, from) &&
+                 accept_part(server->service, replica->block, message);
     if (!taken || put->part == PUT_END) incoming_free(map_remove(&server->incoming, key));
     server_reply(server, from, message,
                  (struct message){.status = taken ? REPLY_OK : REPLY_REFUSED});

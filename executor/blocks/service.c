@@ -31,6 +31,7 @@ struct block_service *block_service_new(struct executor *executor, const char *s
     struct block_service *service = xmalloc(sizeof *service);
     *service = (struct block_service){.executor = executor,
                                       .listener = {report_to_driver, warn_driver},
+                                      .refusal_lock = PTHREAD_MUTEX_INITIALIZER,
                                       .server_count = MIN(2 + settings->threads / 4, MAX_SERVERS)};
     service->store = store_new(&(struct store_settings){
         .folder = scratch,
@@ -98,6 +99,16 @@ void block_service_receive(struct block_service *service, struct peer from,
                from, message);
         break;
     case MSG_REPAIR: submit(&service->repairer, serve_repair, from, message); break;
+    case MSG_PEER_SLOW:
+        calls_peer_slow(&service->calls, message->peer_slow);
+        message_free(message);
+        break;
+    case MSG_REFUSE_REPLICAS:
+        pthread_mutex_lock(&service->refusal_lock);
+        service->last_refused_task = message->last_task;
+        pthread_mutex_unlock(&service->refusal_lock);
+        message_free(message);
+        break;
     case MSG_DROP:
         /* Reported, because the report of a newer copy may have crossed the request. */
         store_drop(service->store, message->block_id);

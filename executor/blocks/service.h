@@ -5,6 +5,7 @@
 #include "executor/blocks/blocks.h"
 #include "executor/blocks/calls.h"
 #include "storage/blocks/store.h"
+#include "storage/shuffle/segment.h"
 
 enum { MAX_SERVERS = 8 };
 
@@ -24,7 +25,9 @@ struct block_service {
     atomic_uint last_refused_node; /* the last node with a block that no peer had room for, or 0 */
     struct server servers[MAX_SERVERS];
     uint32_t server_count;
-    uint32_t next_server; /* the network thread's */
+    uint32_t next_server;         /* the network thread's */
+    pthread_mutex_t refusal_lock; /* held while a replica is checked against this, and published */
+    uint64_t last_refused_task;   /* see MSG_REFUSE_REPLICAS */
     struct server repairer;
 };
 
@@ -44,6 +47,11 @@ void incoming_replicas_fini(struct server *server);
 /* Sends `reply` as the MSG_REPLY to `request`. Does nothing if that is not a call. */
 void server_reply(struct server *server, struct peer to, const struct message *request,
                   struct message reply);
+
+/* Publishes a sealed copy of a peer's map output. `frames` has the offset and size of each of its
+ * frames, and this fills in their reducers. */
+bool map_output_publish_copy(struct block *block, const struct publication *publication,
+                             struct segments *frames);
 
 /* As frame_decode, but a failure is the task's. */
 const rdd_batch *task_decode(struct task *task, struct frame_decoder *decoder,

@@ -55,6 +55,7 @@ static void report_end(struct task *task, const struct result *result,
 
 void task_run(struct task *task) {
     uint64_t start = clock_now();
+    uint64_t processor_time = clock_thread_time();
     struct accumulator_updates updates = {0};
     struct result result = {.sink = {.push = result_push}, .task = task};
     struct step root = {.task = task, .updates = &updates, .globals = task->head.globals};
@@ -65,6 +66,7 @@ void task_run(struct task *task) {
     crash_note.task = 0;
     task_globals_end(task);
     task->end.nanoseconds = clock_now() - start;
+    task->end.processor_time = clock_thread_time() - processor_time;
     report_end(task, &result, &updates);
     buffer_fini(&result.rows);
     array_fini(&updates.list);

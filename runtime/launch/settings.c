@@ -61,6 +61,13 @@ static bool parse_transport(const struct setting *setting, const char *text, voi
     return mpi || strcasecmp(text, "tcp") == 0;
 }
 
+static bool parse_switch(const struct setting *setting, const char *text, void *field) {
+    (void)setting;
+    bool on = strcasecmp(text, "on") == 0;
+    *(bool *)field = on;
+    return on || strcasecmp(text, "off") == 0;
+}
+
 static bool parse_text(const struct setting *setting, const char *text, void *field) {
     return (size_t)snprintf(field, setting->size, "%s", text) < setting->size;
 }
@@ -96,6 +103,7 @@ static const struct setting table[] = {
      SECOND * 24 * 3600},
     {"RDD_SEED", FIELD(seed), parse_quantity, "a whole number below 2^64", no_units, 0, UINT64_MAX},
     {"RDD_SQL_OPTIMIZE", FIELD(sql_optimize), parse_quantity, "1 or 0", no_units, 0, 1},
+    {"RDD_SPECULATION", FIELD(speculation), parse_switch, "on or off", NULL, 0, 0},
     {"RDD_TRANSPORT", FIELD(transport), parse_transport, "tcp or mpi", NULL, 0, 0},
     {"RDD_INTERFACE", FIELD(interface), parse_interface,
      "an interface such as eth0, or a subnet such as 10.1.0.0/16", NULL, 0, 0},
@@ -167,6 +175,7 @@ bool settings_check_budget(const struct settings *settings, struct error *error)
 
 bool settings_load(struct settings *settings, struct error *error) {
     *settings = (struct settings){.executors = 1,
+                                  .speculation = true,
                                   .sql_optimize = 1,
                                   .max_result_size = GIB,
                                   .heartbeat_timeout = 10 * SECOND};

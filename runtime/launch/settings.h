@@ -19,6 +19,7 @@ struct settings {
     uint64_t heartbeat_timeout; /* nanoseconds */
     uint64_t seed;
     uint32_t sql_optimize; /* 1 or 0 */
+    bool speculation;
     enum transport_kind transport;
     char interface[64];       /* a name or a subnet; empty: any that works */
     char local_dir[PATH_MAX]; /* empty: each host decides */

@@ -54,22 +54,26 @@ enum message_kind {
     MSG_FETCH_NODE,   /* node; a MSG_DEFINE precedes the reply, unless that is REPLY_MISSING */
 
     /* Supervisor to driver, and back. */
-    MSG_DIED,   /* died; payload: the reason, as text */
-    MSG_KILL,   /* peer: end this incarnation, and start the next */
-    MSG_RETIRE, /* end the executor, and start no other */
+    MSG_DIED,    /* died; payload: the reason, as text */
+    MSG_KILL,    /* peer: end this incarnation, and start the next */
+    MSG_RETIRE,  /* end the executor, and start no other; payload: the reason, if it is refused */
+    MSG_DRAIN,   /* drain the sender's executor or, with a host name as payload, all on that host */
+    MSG_DRAINED, /* drained. It answers a MSG_DRAIN with a host name, once those have ended */
 
     /* Driver to executor. */
-    MSG_WELCOME,   /* welcome; precedes every other message */
-    MSG_PEER_UP,   /* peer; payload: struct address */
-    MSG_PEER_DOWN, /* peer */
-    MSG_DEFINE,    /* payload: an encoded node, new or replacing. A new epoch drops its blocks */
-    MSG_RELEASE,   /* node: forget the node, and drop its blocks */
-    MSG_DROP,      /* block_id; the partition may be ALL_PARTITIONS */
-    MSG_TASK,      /* task. Tasks start in the order sent */
-    MSG_CANCEL,    /* task. It still ends with MSG_TASK_END */
-    MSG_REPAIR,    /* repair: copy a block from `source`, evicting nothing */
-    MSG_BARRIER,   /* barrier. It is sent back once every earlier message has had its effect */
-    MSG_STOP,      /**/
+    MSG_WELCOME,         /* welcome; precedes every other message */
+    MSG_PEER_UP,         /* peer; payload: struct address */
+    MSG_PEER_DOWN,       /* peer */
+    MSG_PEER_SLOW,       /* peer_slow */
+    MSG_REFUSE_REPLICAS, /* last_task: refuse the replicas of that attempt and all earlier ones */
+    MSG_DEFINE,  /* payload: an encoded node, new or replacing. A new epoch drops its blocks */
+    MSG_RELEASE, /* node: forget the node, and drop its blocks */
+    MSG_DROP,    /* block_id; the partition may be ALL_PARTITIONS */
+    MSG_TASK,    /* task. Tasks start in the order sent */
+    MSG_CANCEL,  /* task. It still ends with MSG_TASK_END */
+    MSG_REPAIR,  /* repair: copy a block from `source`, evicting nothing */
+    MSG_BARRIER, /* barrier. It is sent back once every earlier message has had its effect */
+    MSG_STOP,    /**/
 
     /* Calls from one executor to another. */
     MSG_DESCRIBE_BLOCK, /* block_id; reply: block_summary, with the updates as its payload */
@@ -120,6 +124,7 @@ enum task_outcome {
 struct task_end {
     uint64_t id;
     uint64_t nanoseconds;
+    uint64_t processor_time; /* of its thread */
     enum task_outcome outcome;
     uint32_t metric_count;
     struct block_id missing; /* the partition may be ALL_PARTITIONS */
@@ -187,6 +192,17 @@ struct died {
     uint64_t address;     /* that a bad memory access touched, or 0 */
 };
 
+struct drained {
+    uint32_t executors; /* that were on the host */
+    uint32_t lost;      /* blocks and map outputs that no other executor could take */
+};
+
+/* A task does not wait for a slow peer to take a replica, if it has another to turn to. */
+struct peer_slow {
+    struct peer peer;
+    uint32_t is_slow;
+};
+
 struct repair {
     struct block_id block;
     uint32_t epoch;
@@ -238,7 +254,7 @@ struct read_block {
 struct block_summary {
     uint64_t digest;
     uint32_t chunk_count;
-    rdd_level level;
+    rdd_level level; /* RDD_NONE for a map output */
 };
 
 enum put_part {
@@ -250,6 +266,7 @@ enum put_part {
 /* One message of a replica. */
 struct put_block {
     uint64_t stream; /* the sender's number for the replica */
+    uint64_t task;   /* the attempt that sends it */
     uint64_t digest; /* with PUT_END */
     struct block_id block;
     rdd_level level;
@@ -294,6 +311,9 @@ struct message {
         struct task_end task_end;
         struct block_report block;
         struct died died;
+        struct drained drained;
+        struct peer_slow peer_slow;
+        uint64_t last_task;
         struct repair repair;
         struct locate_block locate_block;
         struct block_location block_location;

@@ -28,7 +28,7 @@ static void lose_host(struct world *world, struct machine *victim) {
 }
 
 static void break_link(struct world *world, struct machine *machine) {
-    uint32_t other = 1 + below(world, world->config.executor_count);
+    uint32_t other = 1 + below(world, world->machine_count);
     machine->cannot_reach[other] = world->copies_were_denied = true;
     world->machines[other].cannot_reach[machine->peer.executor] |= one_in(world, 2);
 }
@@ -68,14 +68,46 @@ static void break_disk(struct world *world, struct machine *machine) {
     machine->bad_disk = true;
 }
 
+static void crawl(struct world *world, struct machine *machine) {
+    machine->crawls_until = world->now + below(world, 2 * SECOND);
+}
+
+static void stall_task(struct world *world, struct machine *machine) {
+    /* Two stalls of one cancelled task would rightly get its executor restarted. */
+    machine->stalls_next_step |= !world->has_stalled_task;
+    world->has_stalled_task = true;
+}
+
+/* The joiner is on this machine's host, or on a new one. */
+static void join(struct world *world, struct machine *machine) {
+    uint32_t host = one_in(world, 2) ? machine->host : MOST_EXECUTORS + world->machine_count;
+    if (world->machine_count < MOST_EXECUTORS) machine_add(world, host, one_in(world, 5));
+}
+
+static void drain(struct world *world, struct machine *machine) {
+    if (!machine->supervisor_alive) return;
+    machine->was_asked_to_drain = true;
+    world_tell_driver(world, (struct peer){machine->peer.executor, 0},
+                      &(struct message){.kind = MSG_DRAIN});
+}
+
 static const struct {
     const char *name;
     void (*inject)(struct world *world, struct machine *machine);
-} faults[] = {{"kill", kill_executor},      {"kill", kill_executor},
-              {"freeze", freeze},           {"host loss", lose_host},
-              {"broken link", break_link},  {"driver pause", pause_driver},
-              {"eviction", evict},          {"corruption", corrupt},
-              {"full memory", fill_memory}, {"broken disk", break_disk}};
+} faults[] = {{"kill", kill_executor},
+              {"kill", kill_executor},
+              {"freeze", freeze},
+              {"host loss", lose_host},
+              {"broken link", break_link},
+              {"driver pause", pause_driver},
+              {"eviction", evict},
+              {"corruption", corrupt},
+              {"full memory", fill_memory},
+              {"broken disk", break_disk},
+              {"crawling", crawl},
+              {"stalled task", stall_task},
+              {"join", join},
+              {"drain", drain}};
 
 static void schedule_next(struct world *world) {
     world_schedule(world, some_time(world, 60 * MILLISECOND),
@@ -85,6 +117,9 @@ static void schedule_next(struct world *world) {
 void faults_begin(struct world *world) {
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         world->fault_kinds |= (uint32_t)one_in(world, 3) << i;
+    /* The strictest rules hold where executors only join and drain, which are the last two kinds.
+     */
+    if (one_in(world, 8)) world->fault_kinds = 3U << (COUNT_OF(faults) - 2);
     world->faults_left = world->fault_kinds ? below(world, MOST_FAULTS + 1) : 0;
     schedule_next(world);
 }
@@ -96,8 +131,9 @@ void faults_inject(struct world *world) {
     uint32_t kind;
     do kind = below(world, COUNT_OF(faults));
     while (!(world->fault_kinds >> kind & 1));
-    world->has_faults_besides_kills |= faults[kind].inject != kill_executor;
-    struct machine *machine = &world->machines[1 + below(world, world->config.executor_count)];
+    world->has_faults_besides_kills |= faults[kind].inject != kill_executor &&
+                                       faults[kind].inject != join && faults[kind].inject != drain;
+    struct machine *machine = &world->machines[1 + below(world, world->machine_count)];
     world_say(world, "%s at executor %u", faults[kind].name, machine->peer.executor);
     faults[kind].inject(world, machine);
     schedule_next(world);

@@ -11,12 +11,26 @@ void machine_clear(struct machine *machine) {
     memset(&machine->process, 0, sizeof machine->process);
 }
 
+void machine_add(struct world *world, uint32_t host, bool is_too_small) {
+    uint32_t id = ++world->machine_count;
+    bool joins = id > world->config.executor_count;
+    struct machine *machine = &world->machines[id];
+    machine->peer.executor = id;
+    machine->host = host;
+    /* With more threads than the others, a joiner would have less working memory. */
+    machine->threads = joins ? 1 : 1 + below(world, 3);
+    machine->is_too_small = is_too_small;
+    machine->supervisor_alive = joins || world->config.supervised;
+    machine_start(world, machine);
+}
+
 void machine_start(struct world *world, struct machine *machine) {
     if (machine->peer.incarnation && !machine->supervisor_alive) return;
     machine->peer.incarnation++;
     machine->process.alive = true;
     machine->outbound_at = 0; /* a new link, which may overtake the old one */
-    struct hello hello = {.threads = machine->threads, .memory = GIB};
+    struct hello hello = {.threads = machine->threads,
+                          .memory = machine->is_too_small ? GIB / 4 : GIB};
     snprintf(hello.host, sizeof hello.host, "host%u", machine->host);
     world_tell_driver(
         world, machine->peer,
@@ -45,10 +59,24 @@ void machine_kill(struct world *world, struct machine *machine, uint64_t task) {
                    (struct timed_event){.kind = EXECUTOR_STARTS, .peer = machine->peer});
 }
 
+/* The executor and its supervisor end for good. */
+static void leave(struct world *world, struct machine *machine) {
+    if (machine->process.alive) world_tell_driver(world, machine->peer, NULL);
+    if (machine->supervisor_alive)
+        world_tell_driver(world, (struct peer){machine->peer.executor, 0}, NULL);
+    machine->supervisor_alive = false;
+    machine_clear(machine);
+}
+
 void machine_supervise(struct world *world, struct machine *machine,
                        const struct message *message) {
-    REQUIRE(world, message->kind == MSG_KILL, "executor %u was retired after a few deaths",
-            machine->peer.executor);
+    if (message->kind == MSG_RETIRE) {
+        REQUIRE(world, machine->was_asked_to_drain || machine->is_too_small,
+                "executor %u was retired after a few deaths", machine->peer.executor);
+        world->coverage[SAW_REFUSAL] += machine->is_too_small;
+        leave(world, machine);
+        return;
+    }
     if (machine->supervisor_alive && peer_equal(message->peer, machine->peer))
         machine_kill(world, machine, 0);
 }
@@ -182,7 +210,19 @@ void machine_receive(struct world *world, struct machine *machine, const struct 
             "the welcome was not first");
 
     switch (message->kind) {
-    case MSG_WELCOME: process->welcomed = true; break;
+    case MSG_WELCOME:
+        REQUIRE(world, !machine->is_too_small, "an executor with too little memory was let in");
+        world->coverage[SAW_JOIN] += machine->peer.executor > world->config.executor_count;
+        process->welcomed = true;
+        break;
+    case MSG_STOP:
+        REQUIRE(world, machine->was_asked_to_drain, "an executor was stopped unasked");
+        world->coverage[SAW_DRAIN]++;
+        leave(world, machine);
+        break;
+    /* A replica is one step in this model, so none is ever on its way. */
+    case MSG_PEER_SLOW:
+    case MSG_REFUSE_REPLICAS: break;
     case MSG_PEER_UP: process->known[message->peer.executor] = message->peer.incarnation; break;
     case MSG_PEER_DOWN:
         process->given_up[message->peer.executor] = message->peer.incarnation;

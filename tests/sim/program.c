@@ -111,6 +111,7 @@ bool program_derives(const struct world *world, uint32_t node, uint32_t ancestor
 static void submit(struct world *world, struct caller *caller) {
     struct parent source = some_rdd(world, world->rdd_count);
     struct parent result = add(world, (struct node){.op = OP_COUNT,
+                                                    .has_effects = one_in(world, 6),
                                                     .partitions = source.partitions,
                                                     .parents = &source,
                                                     .parent_count = 1});

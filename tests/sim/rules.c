@@ -8,19 +8,36 @@
 
 /* ---- Every step: no partition is lost or counted twice ---- */
 
+/* A slow or draining executor is not usable, but it keeps what it has for the time being. */
+static bool is_working(const struct executor_state *executor) {
+    return executor->status == EXECUTOR_UP && !executor->excluded;
+}
+
 /* Whether the task is done, running, or waiting for something that will come. */
 static bool can_make_progress(const struct core *core, const struct task_state *task) {
     const struct stage *stage = task->stage;
     switch (task->status) {
     case TASK_WAITING: return stage->blockers.count > 0;
     case TASK_QUEUED: return task->queue && stage->ready;
-    case TASK_RUNNING:
-        return task->attempt->task == task && executor_is_usable(task->attempt->executor);
+    case TASK_RUNNING: return task->attempt->task == task && is_working(task->attempt->executor);
     case TASK_HELD: return task->pending_losses || exclusion_holds_task(core, task);
     case TASK_DONE: break;
     }
     if (!stage->job) return stage->output->blocks[task_partition(task)].copy_count > 0;
     return stage->job->submission->results[task_index(task)].size == sizeof(struct value);
+}
+
+static void check_attempts(struct world *world, const struct task_state *task) {
+    REQUIRE(world,
+            task->executor_losses < LOSSES_BEFORE_ISOLATION ||
+                attempts_count_wanted_on(world->core, task->attempt->executor) == 1,
+            "a suspect of two losses shares its executor");
+    if (!task->duplicate) return;
+    world->coverage[SAW_DUPLICATE]++;
+    REQUIRE(world, !stage_node(task->stage)->has_effects,
+            "a task that acts on the world runs twice at once");
+    REQUIRE(world, task->duplicate->executor != task->attempt->executor,
+            "both attempts at a task are on one executor");
 }
 
 static void check_stage(struct world *world, const struct stage *stage) {
@@ -30,6 +47,7 @@ static void check_stage(struct world *world, const struct stage *stage) {
          task++) {
         remaining += task->status != TASK_DONE;
         running += task->status == TASK_RUNNING;
+        if (task->status == TASK_RUNNING) check_attempts(world, task);
         REQUIRE(world, can_make_progress(world->core, task),
                 "partition %u of RDD %u is lost in state %u", task_partition(task),
                 stage_node(stage)->id, task->status);
@@ -46,7 +64,7 @@ static void check_blocks(struct world *world, const struct rdd_state *state) {
         const struct block_entry *entry = &state->blocks[i];
         uint32_t holders = 0;
         for (uint32_t j = 0; j < entry->copy_count; j++)
-            if (executor_is_usable(membership_executor(world->core, entry->copies[j].at.executor)))
+            if (is_working(membership_executor(world->core, entry->copies[j].at.executor)))
                 holders |= 1U << entry->copies[j].at.executor;
         REQUIRE(world, (uint32_t)__builtin_popcount(holders) == entry->copy_count,
                 "block (%u, %u) has a copy twice, or on a lost executor", state->node->id, i);
@@ -78,7 +96,30 @@ static void check_loss(struct world *world, const struct log_event *logged) {
     world->coverage[SAW_STUCK_TASK_ENDED] += stuck;
 }
 
+/* Where executors only join and drain, no task is disturbed and nothing is lost, as long as some
+ * executor is left to take it. */
+static void check_drains_are_harmless(struct world *world, const struct log_event *logged) {
+    if (logged->kind == LOG_USER_WARNING && strstr(logged->text, "could take") &&
+        strstr(logged->text, "drained")) {
+        REQUIRE(world,
+                world->has_faults_besides_kills || world->kills ||
+                    !membership_usable(world->core)->count,
+                "%s", logged->text);
+        world->drain_lost_blocks = true;
+    }
+    bool is_calm = !world->has_faults_besides_kills && !world->kills && !world->replanned &&
+                   !world->drain_lost_blocks;
+    if (logged->kind != LOG_TASK_END || !is_calm) return;
+    const char *outcome = logged->attempt.outcome;
+    REQUIRE(world, strcmp(outcome, "unreachable") != 0 && strcmp(outcome, "missing_input") != 0,
+            "a task missed its input, with no fault");
+}
+
 void rules_check_log_event(struct world *world, const struct log_event *logged) {
+    check_drains_are_harmless(world, logged);
+    world->has_moved_map_output |= logged->kind == LOG_BLOCK && logged->count > 1 &&
+                                   world->plan[logged->block.node].node->op == OP_SHUFFLE_WRITE;
+    world->coverage[SAW_SLOW_EXECUTOR] += logged->kind == LOG_EXECUTOR_SLOW;
     if (logged->kind == LOG_EXECUTOR_LOST) check_loss(world, logged);
     if (logged->kind == LOG_USER_WARNING) world_say(world, "warning: %s", logged->text);
     world->coverage[SAW_REPAIR] += logged->kind == LOG_REPAIR && logged->ok;
@@ -98,10 +139,10 @@ void rules_check_log_event(struct world *world, const struct log_event *logged) 
 
 void rules_check_crash(struct world *world, uint64_t task) {
     const struct attempt *attempt = attempts_find(world->core, task);
-    if (!attempt || !attempt->task) return;
+    if (!attempt || !attempt->task || attempt->task->duplicate) return;
     /* A crash that no supervisor reports cannot be attributed to the task. */
     const struct machine *machine = &world->machines[attempt->executor->peer.executor];
-    if (machine->cut_off || !machine->supervisor_alive) return;
+    if (machine->cut_off || !machine->supervisor_alive || machine->was_asked_to_drain) return;
     uint64_t key = pair_key((uint32_t)attempt->stage, attempt->head.block.partition);
     uint32_t earlier = 0;
     array_each (crash, &world->crashes) earlier += *crash == key;
@@ -157,7 +198,7 @@ static bool reads_defect(const struct world *world, uint32_t node, enum defect d
 static bool has_usable_executor(const struct world *world) {
     const struct machine *machines = world->machines;
     for (uint32_t id = 1; id <= world->config.executor_count; id++)
-        if (!machines[id].cut_off &&
+        if (!machines[id].cut_off && !machines[id].was_asked_to_drain &&
             (machines[id].supervisor_alive ||
              (machines[id].process.alive && !machines[id].process.was_silenced)))
             return true;
@@ -216,8 +257,9 @@ void rules_check_computation(struct world *world, struct block_id block, uint64_
     const struct attempt *attempt = attempts_find(world->core, task);
     if (!attempt || !attempt->task) return;
     uint32_t times = ++world->plan[block.node].computations[block.partition];
-    bool excused =
-        world->has_faults_besides_kills || world->replanned || world->coverage[SAW_MISMATCH];
+    bool excused = world->has_faults_besides_kills || world->replanned ||
+                   world->drain_lost_blocks || world->coverage[SAW_DUPLICATE] ||
+                   world->coverage[SAW_MISMATCH];
     REQUIRE(world, excused || times <= 1 + world->kills,
             "block (%u, %u) was computed %u times, with %u executors killed", block.node,
             block.partition, times, world->kills);
@@ -234,13 +276,16 @@ static void check_directory(struct world *world, uint32_t id) {
         const struct block_entry *entry = directory_entry(core, block);
         uint32_t real = 0;
         uint32_t listed = 0;
-        array_each (usable, membership_usable(core)) {
-            uint32_t executor = (*usable)->peer.executor;
+        executors_each (holder, core) {
+            if (!is_working(holder)) continue;
+            uint32_t executor = holder->peer.executor;
             real |= (uint32_t)world->machines[executor].process.blocks[id][block.partition].present
                     << executor;
         }
         for (uint32_t i = 0; i < entry->copy_count; i++)
             listed |= 1U << entry->copies[i].at.executor;
+        /* A map output that has moved stays behind too, unlisted. */
+        if (is_shuffle(lineage_find(core, id)) && world->has_moved_map_output) real &= listed;
         REQUIRE(world, real == listed, "block (%u, %u) is on executors %#x, and listed on %#x", id,
                 block.partition, real, listed);
     }

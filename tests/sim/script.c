@@ -147,6 +147,7 @@ void cluster_starts_on(const char *hosts, uint32_t threads) {
                                                  .supervised = true,
                                                  .survives_loss = true,
                                                  .logging = true,
+                                                 .speculates = true,
                                                  .heartbeat_timeout = SCRIPT_HEARTBEAT_TIMEOUT,
                                                  .max_result_size = GIB});
     for (uint32_t id = 1; id <= count; id++) {

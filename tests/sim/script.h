@@ -13,6 +13,7 @@
 #define SIM_SCRIPT_H
 
 #include "driver/core/core.h"
+#include "runtime/base/alloc.h"
 #include "runtime/base/clock.h"
 
 #include <criterion/criterion.h>

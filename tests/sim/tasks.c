@@ -40,7 +40,13 @@ static bool ask_driver(struct running *running, struct message call) {
 }
 
 static bool take_time(struct running *running) {
-    world_schedule(running->world, some_time(running->world, 3 * MILLISECOND),
+    struct world *world = running->world;
+    struct machine *machine = running->machine;
+    uint64_t time = some_time(world, 3 * MILLISECOND);
+    if (world->now < machine->crawls_until) time += 150 * MILLISECOND;
+    if (machine->stalls_next_step) time += SECOND + below(world, SECOND);
+    machine->stalls_next_step = false;
+    world_schedule(world, time,
                    (struct timed_event){.kind = TASK_RESUMES,
                                         .peer = running->machine->peer,
                                         .task = running->task->head.id});
@@ -213,6 +219,7 @@ static void finish(struct world *world, struct machine *machine, struct model_ta
     struct message end = {
         .kind = MSG_TASK_END, .task_end = task->end, .payload = rdd_text("bad luck")};
     end.task_end.id = task->head.id;
+    end.task_end.nanoseconds = world->now - task->started_at;
     if (task->end.outcome == TASK_SUCCEEDED)
         end.payload = (rdd_bytes){(const char *)&update, sizeof update};
     /* A task that fails may have sent rows too. */
@@ -257,7 +264,8 @@ void tasks_resume(struct world *world, struct machine *machine, uint64_t id) {
 void tasks_start_waiting(struct world *world, struct machine *machine) {
     for (size_t i = 0; i < MIN(machine->process.tasks.count, machine->threads); i++) {
         struct model_task *task = machine->process.tasks.items[i];
-        if (!task->started) take_time(&(struct running){world, machine, .task = task});
-        task->started = true;
+        if (task->started_at) continue;
+        task->started_at = world->now;
+        take_time(&(struct running){world, machine, .task = task});
     }
 }

@@ -209,19 +209,15 @@ static void build_cluster(struct world *world) {
                                          .supervised = !one_in(world, 8),
                                          .survives_loss = true,
                                          .logging = true,
+                                         .speculates = true,
                                          .heartbeat_timeout = HEARTBEAT_TIMEOUT,
                                          .max_result_size = GIB};
     world->core = core_new(&world->config);
     world->latency = (10 + below(world, 2000)) * MICROSECOND;
     world->delivers_stale = one_in(world, 2);
     uint32_t hosts = 1 + below(world, 4);
-    machines_each (machine, world) {
-        machine->peer.executor = (uint32_t)(machine - world->machines);
-        machine->host = below(world, hosts);
-        machine->threads = 1 + below(world, 3);
-        machine->supervisor_alive = world->config.supervised;
-        machine_start(world, machine);
-    }
+    while (world->machine_count < world->config.executor_count)
+        machine_add(world, below(world, hosts), false);
     world_schedule(world, 0, (struct timed_event){.kind = DRIVER_TICKS});
 }
 

@@ -70,7 +70,7 @@ struct model_step {
 
 struct model_task {
     struct task_head head;
-    bool started;
+    uint64_t started_at; /* 0 while it waits for a thread */
     bool cancelled;
     bool hung;
     struct task_end end;
@@ -109,6 +109,10 @@ struct machine {
     bool cut_off; /* nothing passes, and nobody is told */
     bool full;    /* it has no room for cached blocks */
     bool bad_disk;
+    bool is_too_small; /* it joined with less memory than the job needs */
+    bool was_asked_to_drain;
+    uint64_t crawls_until; /* till then each step of its tasks takes far longer */
+    bool stalls_next_step;
     bool cannot_reach[MOST_EXECUTORS + 1];
     uint64_t inbound_at, outbound_at, supervisor_at; /* when each link's last message arrives */
     uint32_t dropped;                                /* the latest incarnation the driver dropped */
@@ -166,6 +170,11 @@ enum coverage_point {
     SAW_CULPRIT_FOUND,
     SAW_STUCK_TASK_ENDED,
     SAW_NO_EXECUTOR,
+    SAW_JOIN,
+    SAW_REFUSAL,
+    SAW_DRAIN,
+    SAW_SLOW_EXECUTOR,
+    SAW_DUPLICATE,
     COVERAGE_POINTS
 };
 
@@ -187,6 +196,7 @@ struct world {
     struct core *core;
     struct core_config config;
     struct machine machines[MOST_EXECUTORS + 1];
+    uint32_t machine_count; /* with those that have joined */
 
     struct plan_entry plan[MOST_NODES];
     uint32_t node_count; /* the last id */
@@ -200,9 +210,12 @@ struct world {
     struct value seen;       /* the runs that have reached the user */
 
     uint32_t faults_left;
-    uint32_t fault_kinds; /* a bit for each that this world has */
-    uint32_t kills;       /* of executors, by any cause */
-    bool has_faults_besides_kills;
+    uint32_t fault_kinds;          /* a bit for each that this world has */
+    uint32_t kills;                /* of executors, by any cause */
+    bool has_faults_besides_kills; /* joins and drains are not faults */
+    bool drain_lost_blocks;        /* since no executor was left to take them */
+    bool has_moved_map_output;
+    bool has_stalled_task;
     bool disturbed;          /* by any fault */
     bool copies_were_denied; /* by an eviction, a full executor or a broken link */
 };
@@ -210,7 +223,7 @@ struct world {
 /* Declares `each`. */
 #define machines_each(each, world)                     \
     for (struct machine *each = (world)->machines + 1; \
-         (each) <= (world)->machines + (world)->config.executor_count; (each)++)
+         (each) <= (world)->machines + (world)->machine_count; (each)++)
 
 static inline uint32_t below(struct world *world, uint64_t bound) {
     return (uint32_t)random_below(&world->random_state, bound);
@@ -247,6 +260,8 @@ void world_say(const struct world *world, const char *format, ...)
 
 /* ---- machines.c ---- */
 
+/* Adds a machine, and starts its executor. */
+void machine_add(struct world *world, uint32_t host, bool is_too_small);
 void machine_start(struct world *world, struct machine *machine);
 /* Ends its executor. `task` crashed it, or is 0. */
 void machine_kill(struct world *world, struct machine *machine, uint64_t task);

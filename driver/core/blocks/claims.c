@@ -90,7 +90,7 @@ static bool claim_or_wait(struct core *core, struct waiter waiter) {
     const struct locate_block *request = &waiter.call.locate_block;
     const struct block_entry *entry = directory_entry(core, request->block);
     const struct attempt *attempt = attempts_find(core, request->task);
-    if (!entry || entry->did_not_fit || !attempt || !attempt->task ||
+    if (!entry || entry->did_not_fit || !attempt || !attempt->task || attempt->executor->slow ||
         request->epoch != core_node(core, request->block.node)->epoch)
         return false;
     struct claimant *claimant = claimant_for(core->claims, attempt);

@@ -6,9 +6,10 @@
  * ends when the block is reported, or when its task ends, is cancelled or is lost. The calls that
  * waited are then handled as if they had just arrived.
  *
- * A task computes the block without waiting in three cases: the block did not fit the last time, so
- * there would be nothing to read; the claim belongs to another attempt at the same task, which this
- * one is meant to overtake; or waiting would close a cycle of tasks that wait for each other. */
+ * A task computes the block without waiting in four cases: its executor is slow, so that no other
+ * task should come to wait for it; the block did not fit the last time, so there would be nothing
+ * to read; the claim belongs to another attempt at the same task, which this one is meant to
+ * overtake; or waiting would close a cycle of tasks that wait for each other. */
 #ifndef DRIVER_CORE_BLOCKS_CLAIMS_H
 #define DRIVER_CORE_BLOCKS_CLAIMS_H
 

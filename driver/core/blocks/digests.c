@@ -177,6 +177,13 @@ bool digests_admit(struct core *core, struct rdd_state *state, const struct exec
     }
     if (entry->digest == report->block.digest) return true;
     LOG_EVENT(core, .kind = LOG_MISMATCH, .block = report->block.block, .peer = sender->peer);
+    /* Reducers read only the copies that the driver lists. So when a task's second attempt gives
+     * other map output while the first is still there, leaving it unlisted is enough. */
+    if (is_shuffle(state) && entry->copy_count && entry->times_computed == 1 &&
+        !directory_find_copy(entry, sender->peer.executor)) {
+        outbox_send_drop(core, sender->peer, report->block.block);
+        return false;
+    }
     resolve_mismatch(core, state, report->block.block.partition);
     return false;
 }

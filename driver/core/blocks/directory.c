@@ -1,6 +1,7 @@
 #include "driver/core/blocks/directory.h"
 
 #include "driver/core/blocks/digests.h"
+#include "driver/core/blocks/moves.h"
 #include "driver/core/blocks/placement.h"
 #include "driver/core/blocks/repair.h"
 #include "driver/core/outbox.h"
@@ -56,7 +57,7 @@ void directory_close(struct rdd_state *state) {
 
 /* ---- Copies ---- */
 
-static struct copy *find_copy(const struct block_entry *entry, uint32_t executor) {
+struct copy *directory_find_copy(const struct block_entry *entry, uint32_t executor) {
     for (uint32_t i = 0; i < entry->copy_count; i++)
         if (entry->copies[i].at.executor == executor) return &entry->copies[i];
     return NULL;
@@ -94,6 +95,12 @@ static void discard_copy(struct core *core, struct rdd_state *state, uint32_t pa
     log_change(core, (struct block_id){state->node->id, partition}, gone, "dropped");
 }
 
+void directory_forget_copy(struct core *core, struct block_id block, uint32_t executor) {
+    struct rdd_state *state = lineage_find(core, block.node);
+    discard_copy(core, state, block.partition,
+                 directory_find_copy(&state->blocks[block.partition], executor));
+}
+
 void directory_forget_copies(struct core *core, struct rdd_state *state, uint32_t partition) {
     struct block_entry *entry = &state->blocks[partition];
     while (entry->copy_count) discard_copy(core, state, partition, entry->copies);
@@ -107,7 +114,7 @@ void directory_drop_unreadable(struct core *core, struct block_id missing,
     uint32_t end = state->node->partitions;
     if (!all) end = MIN(end, missing.partition + 1);
     for (uint32_t i = all ? 0 : missing.partition; i < end; i++) {
-        struct copy *copy = find_copy(&state->blocks[i], holder->peer.executor);
+        struct copy *copy = directory_find_copy(&state->blocks[i], holder->peer.executor);
         /* A newer copy already replaces the one that the task missed. */
         if (!copy || copy->since > launched) continue;
         discard_copy(core, state, i, copy);
@@ -119,7 +126,7 @@ static uint32_t remove_copies_on(struct core *core, struct rdd_state *state,
                                  const struct executor_state *executor) {
     uint32_t held = 0;
     for (uint32_t i = 0; state->stored && i < state->node->partitions; i++) {
-        struct copy *copy = find_copy(&state->blocks[i], executor->peer.executor);
+        struct copy *copy = directory_find_copy(&state->blocks[i], executor->peer.executor);
         if (copy || state->blocks[i].awaits_sender)
             repairs_request(core, (struct block_id){state->node->id, i});
         if (!copy) continue;
@@ -230,7 +237,7 @@ static void apply_report(struct core *core, struct rdd_state *state, uint32_t ex
                                           [BLOCK_MOVED] = "moved",
                                           [BLOCK_CORRUPT] = "corrupt"};
     struct block_entry *entry = &state->blocks[report->block.partition];
-    struct copy *copy = find_copy(entry, executor);
+    struct copy *copy = directory_find_copy(entry, executor);
     /* The driver has dropped this copy already, and the MSG_DROP is on its way to the holder. */
     if (!copy && !brings_version(report)) return;
     rdd_copy at = {executor, report->memory_bytes, report->off_heap_bytes, report->disk_bytes};
@@ -261,7 +268,9 @@ void directory_receive_report(struct core *core, const struct executor_state *se
         return;
     }
     apply_report(core, state, sender->peer.executor, report);
-    entry->awaits_sender |= report->event == BLOCK_COPIED && entry->copy_count == 1;
+    if (brings_version(report) && is_held(report)) moves_copy_added(core, report->block, sender);
+    entry->awaits_sender |=
+        report->event == BLOCK_COPIED && wanted_copies(state) > 1 && entry->copy_count == 1;
     /* The holder of its other copy may have been lost before it could report. */
     bool may_lack_copy = brings_version(report) && follows_recent_loss(core);
     if (report->event == BLOCK_CORRUPT || may_lack_copy) repairs_request(core, report->block);

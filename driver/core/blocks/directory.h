@@ -31,9 +31,10 @@ struct block_entry {
     uint64_t digest;
     struct update_list updates;
 
-    uint32_t attempts; /* at computing a map output, over all stages (scheduler/stages.c) */
-    bool purging;      /* reports about it are ignored (purge.c) */
-    bool repairing;    /* a repair of it is queued, running or blocked (repair.c) */
+    uint32_t attempts;    /* at computing a map output, over all stages (scheduler/stages.c) */
+    uint32_t moving_from; /* the executor whose copy a move is to replace, or 0 (repair.c) */
+    bool purging;         /* reports about it are ignored (purge.c) */
+    bool repairing;       /* a repair of it is queued, running or blocked (repair.c) */
 };
 
 static inline bool has_all_blocks(const struct rdd_state *state) {
@@ -59,7 +60,10 @@ void directory_record_access(struct core *core, uint32_t executor,
                              const struct node_metrics *metrics);
 void directory_locate_maps(struct core *core, struct peer caller, const struct message *call);
 
-/* Forgets a block's copies, without telling their holders. */
+/* NULL if the executor holds none. */
+struct copy *directory_find_copy(const struct block_entry *entry, uint32_t executor);
+/* These forget one copy of a block or all of them, without telling their holders. */
+void directory_forget_copy(struct core *core, struct block_id block, uint32_t executor);
 void directory_forget_copies(struct core *core, struct rdd_state *state, uint32_t partition);
 /* Drops the copies of `missing` that an attempt, launched then, could not read from `holder`. */
 void directory_drop_unreadable(struct core *core, struct block_id missing,

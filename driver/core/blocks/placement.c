@@ -88,10 +88,31 @@ struct candidates placement_choose(const struct core *core, const struct candida
 }
 
 struct candidates placement_holders(const struct core *core, const struct block_entry *entry) {
-    struct candidates holders = {.count = entry ? MIN(entry->copy_count, RDD_MAX_COPIES) : 0};
+    struct candidates holders = {.count = entry ? MIN(entry->copy_count, MAX_CANDIDATES) : 0};
     for (uint32_t i = 0; i < holders.count; i++)
         holders.peers[i] = membership_executor(core, entry->copies[i].at.executor)->peer;
     return holders;
+}
+
+struct candidates placement_staying_holders(const struct core *core,
+                                            const struct block_entry *entry) {
+    struct candidates holders = placement_holders(core, entry);
+    for (uint32_t i = holders.count; i-- > 0;) {
+        uint32_t id = holders.peers[i].executor;
+        if (id == entry->moving_from || membership_executor(core, id)->evacuating)
+            holders.peers[i] = holders.peers[--holders.count];
+    }
+    return holders;
+}
+
+/* Waiting for a slow executor is better than leaving the block short of a copy. */
+static void add_slow_candidates(const struct core *core, const struct executor_state *caller,
+                                struct candidates *chosen, uint32_t needed) {
+    if (chosen->count >= needed) return;
+    executors_each (executor, core)
+        if (executor->slow && !executor->draining && !executor->excluded && executor != caller &&
+            chosen->count < needed)
+            chosen->peers[chosen->count++] = executor->peer;
 }
 
 void placement_answer(struct core *core, const struct executor_state *caller,
@@ -103,6 +124,7 @@ void placement_answer(struct core *core, const struct executor_state *caller,
         uint32_t wanted = wanted_copies(lineage_find(core, call->block_id.node));
         uint32_t *cursor = &core->placement->cursors.items[executor_index(caller)];
         *chosen = placement_choose(core, &holders, wanted, cursor);
+        add_slow_candidates(core, caller, chosen, wanted - 1);
     }
     outbox_reply(core, caller->peer, call,
                  (struct message){.payload = peers_payload(chosen->peers, chosen->count)});

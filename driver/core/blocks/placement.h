@@ -23,6 +23,9 @@ struct candidates placement_choose(const struct core *core, const struct candida
                                    uint32_t wanted, uint32_t *cursor);
 /* The executors that hold the block. `entry` may be NULL. */
 struct candidates placement_holders(const struct core *core, const struct block_entry *entry);
+/* The same, less those whose copies are being moved away. */
+struct candidates placement_staying_holders(const struct core *core,
+                                            const struct block_entry *entry);
 bool placement_includes(const struct candidates *list, struct peer peer);
 uint32_t placement_count_hosts(const struct core *core, const struct candidates *list);
 /* Answers MSG_PLACE_BLOCK, from an executor that is computing a block of a replicated level. */

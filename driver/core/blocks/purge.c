@@ -3,6 +3,7 @@
 #include "driver/core/blocks/directory.h"
 #include "driver/core/blocks/repair.h"
 #include "driver/core/cluster/announcements.h"
+#include "driver/core/cluster/slowness.h"
 #include "driver/core/scheduler/attempts.h"
 
 struct purge {
@@ -64,6 +65,7 @@ void purge_advance(struct core *core) {
     if (!purge_is_active(core)) return;
     if (purge_awaits_writers(core)) {
         if (attempts_count_cancelled(core) || repairs_are_running(core)) return;
+        slowness_refuse_late_replicas(core);
         array_each (id, &core->purge->nodes) {
             const struct rdd_state *state = lineage_find(core, *id);
             if (state && state->blocks) send_drops(core, state);

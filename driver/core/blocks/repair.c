@@ -11,6 +11,9 @@
 /* How long repairs wait for a pause, before a few at a time run beside the jobs. */
 #define LONGEST_WAIT SECOND
 
+/* For each usable executor during an evacuation, so that none waits for a round trip. */
+enum { EVACUATIONS_AT_ONCE = 4 };
+
 /* A block that may need another copy. */
 struct block_repair {
     struct block_id block;
@@ -18,6 +21,7 @@ struct block_repair {
     uint32_t cursor;   /* where the search for a target begins */
     uint32_t refusals; /* by the candidates that were asked so far */
     uint32_t tries;    /* bounded too, since a target may evict each copy at once */
+    bool is_move;      /* to `target`, which is already chosen */
     struct peer source;
     struct peer target;
     uint64_t started;
@@ -33,6 +37,7 @@ struct repairs {
     bool awaited;          /* by rdd_await_copies */
     uint64_t barrier;      /* sent for the latest call of that */
     uint32_t cursor;       /* where the next repair's search for a target begins */
+    bool evacuating;       /* some executor is, as of the last change of executors */
     uint32_t restored;     /* copies, since the user was last told */
 };
 
@@ -48,6 +53,10 @@ void repairs_free(struct repairs *repairs) {
 }
 
 bool repairs_are_running(const struct core *core) { return core->repairs->running.count > 0; }
+
+bool repairs_are_idle(const struct core *core) {
+    return !core->repairs->queued.count && !core->repairs->running.count;
+}
 
 void repairs_await(struct core *core) {
     core->repairs->awaited = true;
@@ -69,20 +78,43 @@ static struct block_entry *entry_of(const struct core *core, const struct block_
 static bool lacks_copy(const struct core *core, const struct block_repair *repair) {
     const struct block_entry *entry = entry_of(core, repair);
     if (!entry || entry->copy_count == 0) return false;
-    struct candidates holders = placement_holders(core, entry);
+    struct candidates holders = placement_staying_holders(core, entry);
     uint32_t wanted = wanted_copies(lineage_find(core, repair->block.node));
     return holders.count < wanted ||
            placement_count_hosts(core, &holders) < MIN(wanted, membership_host_count(core));
 }
 
+static void enqueue(struct core *core, struct block_entry *entry, struct block_repair repair) {
+    entry->repairing = true;
+    if (repairs_are_idle(core))
+        core->repairs->queued_since = core->repairs->busy_at = core->awake_time;
+    repair.epoch = core_node(core, repair.block.node)->epoch;
+    array_push(&core->repairs->queued, repair);
+}
+
 void repairs_request(struct core *core, struct block_id block) {
     struct block_entry *entry = directory_entry(core, block);
-    if (!entry || entry->repairing || wanted_copies(lineage_find(core, block.node)) < 2) return;
-    entry->repairing = true;
-    if (!core->repairs->queued.count && !core->repairs->running.count)
-        core->repairs->queued_since = core->repairs->busy_at = core->awake_time;
-    array_push(&core->repairs->queued,
-               (struct block_repair){.block = block, .epoch = core_node(core, block.node)->epoch});
+    if (!entry || entry->repairing) return;
+    if (wanted_copies(lineage_find(core, block.node)) > 1 ||
+        placement_staying_holders(core, entry).count < entry->copy_count)
+        enqueue(core, entry, (struct block_repair){.block = block});
+}
+
+void repairs_request_move(struct core *core, struct block_id block,
+                          const struct executor_state *from, const struct executor_state *to) {
+    struct block_entry *entry = directory_entry(core, block);
+    ASSERT(entry && !entry->repairing);
+    entry->moving_from = from->peer.executor;
+    enqueue(core, entry,
+            (struct block_repair){
+                .block = block, .is_move = true, .source = from->peer, .target = to->peer});
+}
+
+/* Whether or not the move was made, what is left is an ordinary check of the block's copies. */
+static void end_move(const struct core *core, struct block_repair *repair) {
+    struct block_entry *entry = entry_of(core, repair);
+    if (entry) entry->moving_from = 0;
+    repair->is_move = false;
 }
 
 /* Queues the repair again either way, since the block may lack more than one copy. */
@@ -92,13 +124,15 @@ static void end_repair(struct core *core, size_t index, bool succeeded) {
     LOG_EVENT(core, .kind = LOG_REPAIR, .block = repair.block, .peer = repair.target,
               .ok = succeeded, .source = repair.source.executor,
               .nanoseconds = core->now - repair.started);
-    core->repairs->restored += succeeded;
+    const struct executor_state *source = membership_executor(core, repair.source.executor);
+    core->repairs->restored += succeeded && !repair.is_move && !source->evacuating;
     /* With the source gone, the fault was not the target's. */
     struct candidates holders = placement_holders(core, entry_of(core, &repair));
-    bool refused = !succeeded && placement_includes(&holders, repair.source) &&
+    bool refused = !succeeded && !repair.is_move && placement_includes(&holders, repair.source) &&
                    membership_find(core, repair.target);
     repair.refusals = refused ? repair.refusals + 1 : 0;
     repair.tries++;
+    end_move(core, &repair);
     array_push(&core->repairs->queued, repair);
 }
 
@@ -122,6 +156,9 @@ void repairs_executors_changed(struct core *core) {
 }
 
 void repairs_unblock(struct core *core) {
+    core->repairs->evacuating = false;
+    executors_each (executor, core)
+        core->repairs->evacuating |= executor->evacuating && executor->status == EXECUTOR_UP;
     if (!core->repairs->queued.count) core->repairs->queued_since = core->awake_time;
     while (core->repairs->blocked.count)
         array_push(&core->repairs->queued, array_pop(&core->repairs->blocked));
@@ -129,25 +166,7 @@ void repairs_unblock(struct core *core) {
     array_each (repair, &core->repairs->running) repair->refusals = repair->tries = 0;
 }
 
-static void start_repair(struct core *core, struct block_repair repair) {
-    struct block_entry *entry = entry_of(core, &repair);
-    if (!lacks_copy(core, &repair) || repair.tries >= 2 * MAX_CANDIDATES) {
-        if (entry) entry->repairing = false;
-        return;
-    }
-    struct candidates holders = placement_holders(core, entry);
-    uint32_t wanted = wanted_copies(lineage_find(core, repair.block.node));
-    /* After a refusal the same list is made again, and the next in it is asked. */
-    if (!repair.refusals) repair.cursor = core->repairs->cursor;
-    uint32_t cursor = repair.cursor;
-    struct candidates targets = placement_choose(core, &holders, wanted, &cursor);
-    if (!repair.refusals) core->repairs->cursor = cursor;
-    if (repair.refusals >= targets.count) {
-        array_push(&core->repairs->blocked, repair);
-        return;
-    }
-    repair.source = holders.peers[repair.refusals % holders.count];
-    repair.target = targets.peers[repair.refusals];
+static void send_repair(struct core *core, struct block_repair repair) {
     repair.started = core->now;
     array_push(&core->repairs->running, repair);
     announcements_flush(core);
@@ -158,7 +177,45 @@ static void start_repair(struct core *core, struct block_repair repair) {
             .repair = {.block = repair.block, .epoch = repair.epoch, .source = repair.source}});
 }
 
+static bool can_move(const struct core *core, const struct block_repair *repair) {
+    struct candidates holders = placement_holders(core, entry_of(core, repair));
+    const struct executor_state *target = membership_find(core, repair->target);
+    return target && executor_is_usable(target) && placement_includes(&holders, repair->source) &&
+           !placement_includes(&holders, repair->target);
+}
+
+static void start_repair(struct core *core, struct block_repair repair) {
+    if (repair.is_move && can_move(core, &repair)) {
+        send_repair(core, repair);
+        return;
+    }
+    end_move(core, &repair);
+    struct block_entry *entry = entry_of(core, &repair);
+    if (!lacks_copy(core, &repair) || repair.tries >= 2 * MAX_CANDIDATES) {
+        if (entry) entry->repairing = false;
+        return;
+    }
+    struct candidates holders = placement_staying_holders(core, entry);
+    uint32_t wanted = wanted_copies(lineage_find(core, repair.block.node));
+    /* After a refusal the same list is made again, and the next in it is asked. */
+    if (!repair.refusals) repair.cursor = core->repairs->cursor;
+    uint32_t cursor = repair.cursor;
+    struct candidates targets = placement_choose(core, &holders, wanted, &cursor);
+    if (!repair.refusals) core->repairs->cursor = cursor;
+    if (repair.refusals >= targets.count) {
+        array_push(&core->repairs->blocked, repair);
+        return;
+    }
+    /* A holder that is leaving may be slow, so it is the source only if there is no other. */
+    if (holders.count == 0) holders = placement_holders(core, entry);
+    repair.source = holders.peers[repair.refusals % holders.count];
+    repair.target = targets.peers[repair.refusals];
+    send_repair(core, repair);
+}
+
 static size_t allowed_at_once(const struct core *core) {
+    /* With no usable executor a repair is blocked at once, which lets a drain end. */
+    if (core->repairs->evacuating) return EVACUATIONS_AT_ONCE * membership_usable(core)->count + 1;
     bool paused = core->repairs->awaited || core->awake_time - core->repairs->busy_at >= PAUSE;
     if (!jobs_running(core)->count && paused) return membership_usable(core)->count;
     bool overdue = core->awake_time - core->repairs->queued_since >= LONGEST_WAIT;
@@ -180,7 +237,7 @@ void repairs_advance(struct core *core) {
     if (core->stopping || purge_is_active(core)) return;
     while (core->repairs->queued.count && core->repairs->running.count < allowed_at_once(core))
         start_repair(core, array_pop(&core->repairs->queued));
-    if (core->repairs->queued.count || core->repairs->running.count) return;
+    if (!repairs_are_idle(core)) return;
     if (core->repairs->restored)
         outbox_log(core, (struct log_event){.kind = LOG_COPIES_RESTORED,
                                             .count = core->repairs->restored});

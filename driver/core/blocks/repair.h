@@ -6,7 +6,8 @@
  * is asked. If none has, the repair is blocked until the set of executors changes.
  *
  * Copying competes with the tasks that the user is waiting for, most of all just after a loss. So
- * repairs wait for a pause between jobs, and run a few at a time if the program never pauses. */
+ * repairs wait for a pause between jobs, and run a few at a time if the program never pauses.
+ * While an executor is being evacuated (moves.h) they do not wait. */
 #ifndef DRIVER_CORE_BLOCKS_REPAIR_H
 #define DRIVER_CORE_BLOCKS_REPAIR_H
 
@@ -17,6 +18,9 @@ void repairs_free(struct repairs *repairs);
 
 /* Queues a check of the block's copies, and a repair if it lacks any. */
 void repairs_request(struct core *core, struct block_id block);
+/* Queues one try at replacing the copy on `from` by one on `to`. The block has no repair yet. */
+void repairs_request_move(struct core *core, struct block_id block,
+                          const struct executor_state *from, const struct executor_state *to);
 void repairs_receive_end(struct core *core, const struct executor_state *target,
                          const struct repair *ended);
 void repairs_executors_changed(struct core *core);
@@ -25,6 +29,8 @@ void repairs_unblock(struct core *core);
 /* The program is waiting in rdd_await_copies, so repairs need not wait for a pause. */
 void repairs_await(struct core *core);
 bool repairs_are_running(const struct core *core);
+/* Whether none is running or queued. Some may be blocked. */
+bool repairs_are_idle(const struct core *core);
 void repairs_advance(struct core *core);
 
 #endif

@@ -74,3 +74,11 @@ bool barrier_answered_by_all(const struct core *core, uint64_t barrier) {
             return false;
     return true;
 }
+
+bool barrier_answered_by_prompt(const struct core *core, uint64_t barrier) {
+    executors_each (executor, core)
+        if (executor->status == EXECUTOR_UP && !executor->slow &&
+            !barrier_answered_by(core, executor, barrier))
+            return false;
+    return true;
+}

@@ -30,5 +30,7 @@ bool barrier_answered_by(const struct core *core, const struct executor_state *e
                          uint64_t barrier);
 /* Whether every executor that is still up has answered. */
 bool barrier_answered_by_all(const struct core *core, uint64_t barrier);
+/* The same, but with no wait for the executors that are slow. */
+bool barrier_answered_by_prompt(const struct core *core, uint64_t barrier);
 
 #endif

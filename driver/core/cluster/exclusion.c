@@ -109,7 +109,8 @@ static void count_fetch_failure(struct core *core, const struct fetch_failure *f
     if (failure->launched < record->first_failure) return;
     record->failures++;
     record_of(core, holder)->failures++;
-    if (is_likelier_cause(core, reporter, holder))
+    /* A slow executor may miss probes of its own, so its peer does not pay for that. */
+    if (reporter->slow || (!holder->slow && is_likelier_cause(core, reporter, holder)))
         exclude(core, reporter, holder);
     else
         exclude(core, holder, reporter);

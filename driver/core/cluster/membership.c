@@ -1,10 +1,12 @@
 #include "driver/core/cluster/membership.h"
 
+#include "driver/core/blocks/moves.h"
 #include "driver/core/blocks/placement.h"
 #include "driver/core/blocks/repair.h"
 #include "driver/core/cluster/announcements.h"
 #include "driver/core/cluster/exclusion.h"
 #include "driver/core/cluster/failures.h"
+#include "driver/core/cluster/slowness.h"
 #include "driver/core/outbox.h"
 #include "driver/core/scheduler/attempts.h"
 #include "driver/core/scheduler/jobs.h"
@@ -18,6 +20,8 @@
 #define LEAST_START (30 * SECOND)
 #define LEAST_CONFIRMATION (2 * SECOND)
 #define LEAST_RESTART (10 * SECOND)
+
+enum { MAX_EXECUTOR_ID = 65535 };
 
 struct membership {
     executor_list all; /* by executor_index */
@@ -60,6 +64,7 @@ static struct executor_state *add_executor(struct core *core) {
     announcements_add_executor(core);
     failures_add_executor(core);
     exclusion_add_executor(core);
+    slowness_add_executor(core);
     placement_add_executor(core, executor);
     queues_add_executor(core, executor);
     attempts_add_executor(core);
@@ -73,6 +78,24 @@ void membership_expect_initial(struct core *core) {
         expect(core, executor, LEAST_START);
         set_exit_reason(executor, "it did not start in time");
     }
+}
+
+/* Joiners may arrive out of order or never, so the ids in between are not waited for. */
+void membership_add_joiner(struct core *core, uint32_t id) {
+    while (id <= MAX_EXECUTOR_ID && core->membership->all.count < id) {
+        struct executor_state *executor = add_executor(core);
+        executor->supervised = true;
+        executor->status = EXECUTOR_OVERDUE;
+        set_exit_reason(executor, "it never arrived");
+    }
+}
+
+static bool is_joiner(const struct core *core, const struct executor_state *executor) {
+    return executor->peer.executor > core->config.executor_count;
+}
+
+uint32_t core_executor_count(const struct core *core) {
+    return (uint32_t)core->membership->all.count;
 }
 
 struct executor_state *membership_executor(const struct core *core, uint32_t id) {
@@ -93,16 +116,49 @@ const executor_list *membership_usable(const struct core *core) {
 uint32_t membership_host_count(const struct core *core) { return core->membership->host_count; }
 
 void membership_heard(struct core *core, struct executor_state *executor) {
-    if (executor) executor->deadline = core->awake_time + core->config.heartbeat_timeout;
+    if (!executor) return;
+    executor->deadline = core->awake_time + core->config.heartbeat_timeout;
+    slowness_heard(core, executor);
 }
 
-static bool any_is_expected(const struct core *core) {
+bool membership_expects_any(const struct core *core) {
     executors_each (executor, core)
         if (executor->status == EXECUTOR_EXPECTED) return true;
     return false;
 }
 
 /* ---- Arrivals ---- */
+
+static void drop_peer(struct core *core, struct peer peer) {
+    outbox_command(core, (struct command){.kind = COMMAND_DROP_PEER, .peer = peer});
+}
+
+static uint64_t working_memory_of(const struct executor_state *executor) {
+    return default_working_memory(executor->hello.memory, executor->hello.threads);
+}
+
+/* Where operators spill follows the job's working memory, and so may the order of records. An
+ * executor that came too late to be counted, and cannot give that much, is therefore refused. */
+static bool refuse_if_too_small(struct core *core, struct executor_state *executor) {
+    uint64_t needed = core->membership->capacity.working_memory;
+    if (working_memory_of(executor) >= needed) return false;
+    const char *reason = outbox_text(
+        core,
+        "%s has %.4g MiB of working memory for each task thread, and the job needs %.4g MiB to "
+        "give the same answers; raise RDD_MEMORY or lower RDD_THREADS there",
+        executor->hello.host, (double)working_memory_of(executor) / MIB, (double)needed / MIB);
+    if (executor->supervised)
+        outbox_send(core, (struct peer){executor->peer.executor, 0},
+                    (struct message){.kind = MSG_RETIRE, .payload = rdd_text(reason)});
+    else
+        drop_peer(core, executor->peer);
+    executor->status = EXECUTOR_GONE;
+    executor->supervised = false;
+    set_exit_reason(executor, reason);
+    outbox_log(core, (struct log_event){
+                         .kind = LOG_EXECUTOR_RETIRED, .peer = executor->peer, .text = reason});
+    return true;
+}
 
 static void introduce(struct core *core, const struct executor_state *to,
                       const struct executor_state *other) {
@@ -126,19 +182,20 @@ static void welcome(struct core *core, struct executor_state *executor) {
 /* The job's working memory depends on every initial executor, so none is welcomed before all have
  * arrived. */
 static void start_if_complete(struct core *core) {
-    if (core->membership->started || any_is_expected(core)) return;
+    if (core->membership->started || membership_expects_any(core)) return;
     core->membership->started = true;
     struct capacity *capacity = &core->membership->capacity;
     *capacity = (struct capacity){.memory = UINT64_MAX, .working_memory = UINT64_MAX};
     executors_each (executor, core) {
-        if (executor->status != EXECUTOR_UP) continue;
+        if (executor->status != EXECUTOR_UP || is_joiner(core, executor)) continue;
         const struct hello *hello = &executor->hello;
         capacity->threads += hello->threads;
         capacity->memory = MIN(capacity->memory, hello->memory);
-        capacity->working_memory =
-            MIN(capacity->working_memory, default_working_memory(hello->memory, hello->threads));
+        capacity->working_memory = MIN(capacity->working_memory, working_memory_of(executor));
     }
     if (core->config.earlier.threads) *capacity = core->config.earlier;
+    executors_each (executor, core)
+        if (executor->status == EXECUTOR_UP) refuse_if_too_small(core, executor);
     executors_each (executor, core)
         if (executor->status == EXECUTOR_UP) welcome(core, executor);
 }
@@ -148,7 +205,9 @@ static void list_usable(struct core *core) {
     membership->usable.count = membership->host_count = 0;
     bool *counted = xcalloc(membership->all.count + 1, sizeof *counted);
     executors_each (executor, core) {
-        if (executor->excluded || !executor->host || executor->status > EXECUTOR_UP) continue;
+        if (executor->excluded || executor->slow || executor->draining || !executor->host ||
+            executor->status > EXECUTOR_UP)
+            continue;
         membership->host_count += !counted[executor->host];
         counted[executor->host] = true;
         if (executor->status == EXECUTOR_UP) array_push(&membership->usable, executor);
@@ -172,10 +231,6 @@ static uint32_t host_number(const struct core *core, const struct executor_state
     return executor->peer.executor;
 }
 
-static void drop_peer(struct core *core, struct peer peer) {
-    outbox_command(core, (struct command){.kind = COMMAND_DROP_PEER, .peer = peer});
-}
-
 void membership_receive_hello(struct core *core, struct peer from, const struct message *message) {
     struct executor_state *executor = membership_executor(core, from.executor);
     if (from.incarnation == 0 || message->payload.size != sizeof executor->hello) return;
@@ -189,11 +244,17 @@ void membership_receive_hello(struct core *core, struct peer from, const struct 
     announcements_flush(core);
     memcpy(&executor->hello, message->payload.data, sizeof executor->hello);
     executor->hello.host[sizeof executor->hello.host - 1] = 0;
-    executor->host = host_number(core, executor);
     executor->peer = from;
+    if (core->membership->started && refuse_if_too_small(core, executor)) {
+        executors_changed(core);
+        return;
+    }
+    if (!executor->host && core->membership->started) moves_rebalance_onto(core, executor);
+    executor->host = host_number(core, executor);
     executor->status = EXECUTOR_UP;
     announcements_executor_arrived(core, executor);
     failures_executor_arrived(core, executor);
+    slowness_executor_arrived(core, executor);
     outbox_log(
         core, (struct log_event){.kind = LOG_EXECUTOR_UP, .peer = from, .hello = &executor->hello});
     if (core->membership->started) {
@@ -230,12 +291,18 @@ static void abort_job(struct core *core, const struct executor_state *executor,
 void membership_lose(struct core *core, struct executor_state *executor, enum loss_cause cause,
                      const char *reason) {
     ASSERT(executor->status == EXECUTOR_UP);
+    if (executor->drained) {
+        cause = LOSS_INTENDED;
+        reason = "it was drained";
+    }
     executor->status = EXECUTOR_GONE;
     drop_peer(core, executor->peer);
     if (core->stopping) return;
+    executor->slow = false;
+    executor->evacuating = executor->draining;
     if (executor->supervised) expect(core, executor, LEAST_CONFIRMATION);
     set_exit_reason(executor, reason);
-    kill_incarnation(core, executor, executor->peer.incarnation);
+    if (!executor->drained) kill_incarnation(core, executor, executor->peer.incarnation);
     executors_each (other, core)
         if (core->membership->started && other->status == EXECUTOR_UP)
             outbox_send(core, other->peer,
@@ -259,8 +326,10 @@ void membership_retire(struct core *core, struct executor_state *executor, const
         membership_lose(core, executor, LOSS_INTENDED, "it was retired");
     executor->status = EXECUTOR_GONE;
     set_exit_reason(executor, reason);
-    outbox_log(core, (struct log_event){
-                         .kind = LOG_EXECUTOR_RETIRED, .peer = executor->peer, .text = reason});
+    outbox_log(core, (struct log_event){.kind = LOG_EXECUTOR_RETIRED,
+                                        .peer = executor->peer,
+                                        .text = reason,
+                                        .ok = executor->drained});
     executors_changed(core);
 }
 
@@ -270,7 +339,10 @@ void membership_receive_death(struct core *core, struct peer from, const struct 
     const struct died *died = &message->died;
     struct executor_state *executor = membership_executor(core, from.executor);
     struct peer dead = {from.executor, died->incarnation};
-    if (from.incarnation != 0) return;
+    /* Retiring an executor kills it, which is no news. */
+    if (from.incarnation != 0 ||
+        (executor->status == EXECUTOR_GONE && (executor->drained || !executor->host)))
+        return;
     const char *reason = outbox_text(core, "it %s", outbox_payload_text(core, message->payload));
     bool is_latest = dead.incarnation >= executor->peer.incarnation;
     bool never_arrived = dead.incarnation > executor->peer.incarnation;
@@ -319,6 +391,28 @@ void membership_end_exclusions(struct core *core) {
     executors_changed(core);
 }
 
+void membership_set_slow(struct core *core, struct executor_state *executor, bool slow) {
+    executor->slow = slow;
+    executor->evacuating = executor->draining;
+    executors_changed(core);
+}
+
+void membership_begin_evacuation(struct executor_state *executor) {
+    ASSERT(executor->slow || executor->draining);
+    executor->evacuating = true;
+}
+
+void membership_begin_drain(struct core *core, struct executor_state *executor) {
+    executor->draining = true;
+    executors_changed(core);
+}
+
+void membership_end_drain(struct core *core, struct executor_state *executor) {
+    ASSERT(executor->draining && executor->status == EXECUTOR_UP);
+    executor->drained = true;
+    outbox_send(core, executor->peer, (struct message){.kind = MSG_STOP});
+}
+
 void membership_tick(struct core *core) {
     executors_each (executor, core) {
         if (core->awake_time <= executor->deadline) continue;
@@ -337,10 +431,13 @@ void membership_tick(struct core *core) {
 }
 
 bool membership_none_left(const struct core *core, struct error *error) {
-    if (core->membership->usable.count || any_is_expected(core)) return false;
+    if (core->membership->usable.count || membership_expects_any(core)) return false;
     const struct executor_state *latest = membership_executor(core, 1);
-    executors_each (executor, core)
+    executors_each (executor, core) {
+        /* One that is draining may yet finish the job's last tasks. */
+        if (executor->status == EXECUTOR_UP) return false;
         if (executor->deadline > latest->deadline) latest = executor;
+    }
     error_set(error, "no executor is left; the last was executor %u: %s", latest->peer.executor,
               latest->exit_reason);
     return true;

@@ -5,12 +5,16 @@
 #include "driver/core/blocks/purge.h"
 #include "driver/core/cluster/announcements.h"
 #include "driver/core/cluster/exclusion.h"
+#include "driver/core/cluster/slowness.h"
 #include "driver/core/outbox.h"
 #include "driver/core/scheduler/jobs.h"
 #include "driver/core/scheduler/queues.h"
+#include "driver/core/scheduler/speculation.h"
 
 /* How long a cancelled attempt may keep other work waiting before its executor is restarted. */
 #define CANCEL_GRACE (3 * SECOND)
+/* The same for the loser of two attempts, which also gets some multiples of the task's time. */
+#define SUPERSEDED_GRACE (30 * SECOND)
 
 /* An executor starts its attempts in the order in which they were sent. So the first few in this
  * list are running, one for each of its threads, and the rest are waiting there. */
@@ -26,6 +30,7 @@ struct attempts {
     ARRAY(struct executor_attempts *) by_executor; /* by executor_index */
     uint64_t last_id;
     size_t cancelled;
+    attempt_list running;
 };
 
 struct attempts *attempts_new(void) {
@@ -36,6 +41,7 @@ void attempts_free(struct attempts *attempts) {
     map_each (entry, &attempts->by_id) free(entry->value);
     map_fini(&attempts->by_id);
     array_each (list, &attempts->by_executor) free(*list);
+    array_fini(&attempts->running);
     array_fini(&attempts->by_executor);
     free(attempts);
 }
@@ -59,6 +65,27 @@ uint32_t attempts_count_on(const struct core *core, const struct executor_state 
     return attempts_on(core, executor)->count;
 }
 
+uint64_t attempts_last_id(const struct core *core) { return core->attempts->last_id; }
+
+const attempt_list *attempts_running(const struct core *core) { return &core->attempts->running; }
+
+struct attempt *attempts_first_on(const struct core *core, const struct executor_state *executor) {
+    return TAILQ_FIRST(&attempts_on(core, executor)->in_order);
+}
+
+bool attempts_any_launched_before(const struct core *core, sequence_number point) {
+    executors_each (executor, core) {
+        const struct attempt *oldest = attempts_first_on(core, executor);
+        while (oldest && !oldest->task) oldest = TAILQ_NEXT(oldest, link);
+        if (oldest && oldest->launched < point) return true;
+    }
+    return false;
+}
+
+uint32_t attempts_count_wanted_on(const struct core *core, const struct executor_state *executor) {
+    return attempts_on(core, executor)->wanted;
+}
+
 bool attempts_is_vacant(const struct core *core, const struct executor_state *executor) {
     const struct executor_attempts *list = attempts_on(core, executor);
     return list->wanted == 0 && list->count < executor->hello.threads;
@@ -71,7 +98,8 @@ bool attempts_runs_isolated(const struct core *core, const struct executor_state
 size_t attempts_count_cancelled(const struct core *core) { return core->attempts->cancelled; }
 
 void attempts_launch(struct core *core, struct task_state *task, struct executor_state *executor) {
-    ASSERT(task->status == TASK_WAITING && executor_is_usable(executor));
+    ASSERT(task->status == (task->attempt ? TASK_RUNNING : TASK_WAITING) && !task->duplicate);
+    ASSERT(executor_is_usable(executor));
     struct stage *stage = task->stage;
     struct attempt *attempt = xmalloc(sizeof *attempt);
     *attempt = (struct attempt){
@@ -86,9 +114,9 @@ void attempts_launch(struct core *core, struct task_state *task, struct executor
         .job = stage->first_job,
         .sent_at = core->now,
         .launched = core_next_sequence(core)};
+    stage->running += !task->attempt;
     task->status = TASK_RUNNING;
-    task->attempt = attempt;
-    stage->running++;
+    *(task->attempt ? &task->duplicate : &task->attempt) = attempt;
     struct executor_attempts *list = attempts_on(core, executor);
     ASSERT(!list->runs_isolated && !(task->isolated && list->wanted));
     list->runs_isolated = task->isolated;
@@ -100,17 +128,27 @@ void attempts_launch(struct core *core, struct task_state *task, struct executor
     outbox_send(core, executor->peer, (struct message){.kind = MSG_TASK, .task = attempt->head});
 }
 
-/* Unlinks the attempt from its task, which is left waiting, and discards any rows it has. */
+/* Unlinks the attempt from its task, and discards any rows it has. The task goes on with its other
+ * attempt, or is left waiting. A duplicate's rows count towards the job's limit only from then on.
+ */
 static void detach(struct core *core, struct attempt *attempt) {
     struct task_state *task = attempt->task;
-    ASSERT(task->status == TASK_RUNNING && task->attempt == attempt);
-    if (task->stage->job) task->stage->job->result_bytes -= attempt->rows.size;
+    struct job *job = task->stage->job;
+    ASSERT(task->status == TASK_RUNNING &&
+           (task->attempt == attempt || task->duplicate == attempt));
+    if (attempt == task->attempt) {
+        task->attempt = task->duplicate;
+        if (job) job->result_bytes -= attempt->rows.size;
+        if (job && task->attempt) jobs_count_rows(core, job, task->attempt->rows.size);
+    }
+    task->duplicate = NULL;
     buffer_fini(&attempt->rows);
     digests_record_effects(core, task->stage);
     claims_drop_attempt(core, attempt->head.id);
-    task->stage->running--;
-    task->status = TASK_WAITING;
-    task->attempt = NULL;
+    if (!task->attempt) {
+        task->stage->running--;
+        task->status = TASK_WAITING;
+    }
     attempt->task = NULL;
     struct executor_attempts *list = attempts_on(core, attempt->executor);
     list->wanted--;
@@ -119,11 +157,18 @@ static void detach(struct core *core, struct attempt *attempt) {
 
 void attempts_cancel(struct core *core, struct attempt *attempt) {
     detach(core, attempt);
-    attempt->cancelled_at = core->awake_time;
+    attempt->stuck_at = core->awake_time + CANCEL_GRACE;
     core->attempts->cancelled++;
     queues_attempt_ended(core, attempt->executor);
     outbox_send(core, attempt->executor->peer,
                 (struct message){.kind = MSG_CANCEL, .task = attempt->head});
+}
+
+void attempts_supersede(struct core *core, struct attempt *attempt) {
+    ASSERT(attempt->task->duplicate);
+    uint64_t task_time = core->now - attempt->task->attempt->sent_at;
+    attempts_cancel(core, attempt);
+    attempt->stuck_at = core->awake_time + SUPERSEDED_GRACE + 4 * task_time;
 }
 
 void attempts_take_back_all(struct core *core, const struct executor_state *executor) {
@@ -132,8 +177,8 @@ void attempts_take_back_all(struct core *core, const struct executor_state *exec
         if (attempt->task) stages_reopen_task(core, attempt->task);
 }
 
-/* Removes an attempt that has ended, for the caller to free. Returns its task, which is left
- * waiting, or NULL if the attempt had been cancelled. */
+/* Removes an attempt that has ended, for the caller to free. Returns its task if that is left
+ * waiting, or NULL if the attempt had been cancelled or the task has another. */
 static struct task_state *remove_attempt(struct core *core, struct attempt *attempt) {
     struct task_state *task = attempt->task;
     if (task)
@@ -144,7 +189,7 @@ static struct task_state *remove_attempt(struct core *core, struct attempt *atte
     attempts_on(core, attempt->executor)->count--;
     queues_attempt_ended(core, attempt->executor);
     map_remove(&core->attempts->by_id, attempt->head.id);
-    return task;
+    return task && !task->attempt ? task : NULL;
 }
 
 static struct attempt *find_on(const struct core *core, const struct executor_state *sender,
@@ -158,7 +203,10 @@ void attempts_receive_rows(struct core *core, const struct executor_state *sende
     struct attempt *attempt = find_on(core, sender, message->task.id);
     if (!attempt || !attempt->task || !attempt->task->stage->job) return;
     buffer_append(&attempt->rows, message->payload.data, message->payload.size);
-    jobs_count_rows(core, attempt->task->stage->job, message->payload.size);
+    if (attempt != attempt->task->duplicate)
+        jobs_count_rows(core, attempt->task->stage->job, message->payload.size);
+    else if (attempt->rows.size > core->config.max_result_size)
+        attempts_supersede(core, attempt->task->attempt);
 }
 
 /* ---- Endings ---- */
@@ -219,15 +267,28 @@ static void log_ending(struct core *core, const struct attempt *attempt,
     outbox_log(core, event);
 }
 
-static void handle_success(struct core *core, struct task_state *task,
+/* For an attempt that is still linked to its task. */
+static void record_success(struct core *core, struct attempt *attempt,
                            const struct ending *ending) {
+    struct stage *stage = attempt->task->stage;
+    failures_task_succeeded(core, attempt->executor);
+    speculation_attempt_succeeded(core, attempt, ending->end->nanoseconds);
+    if (!slowness_judge_success(core, attempt, ending->end)) {
+        stage->typical.count++;
+        stage->typical.elapsed += ending->end->nanoseconds;
+        stage->typical.processor += ending->end->processor_time;
+    }
+    if (stage->job) jobs_keep_result(core, attempt->task, &attempt->rows, ending->updates);
+}
+
+static void handle_success(struct core *core, struct task_state *task) {
     struct stage *stage = task->stage;
     if (!stage->job && !stages_has_map_output(task)) {
         stages_restart_task(core, task, "its map output was gone as soon as it was written");
         return;
     }
     stage->succeeded++;
-    stage->task_time += ending->end->nanoseconds;
+
     stages_finish_task(core, task);
 }
 
@@ -252,7 +313,7 @@ static void handle_missing_input(struct core *core, struct task_state *task,
 static void handle_outcome(struct core *core, struct task_state *task,
                            const struct attempt *attempt, const struct ending *ending) {
     switch (ending->end->outcome) {
-    case TASK_SUCCEEDED: handle_success(core, task, ending); return;
+    case TASK_SUCCEEDED: handle_success(core, task); return;
     case TASK_REFUSED: stages_fail(core, task->stage, "%s", ending->message); return;
     case TASK_MISSING_INPUT:
     case TASK_UNREACHABLE: handle_missing_input(core, task, attempt, ending); return;
@@ -278,11 +339,8 @@ void attempts_receive_end(struct core *core, const struct executor_state *sender
     if (core->config.logging) log_ending(core, attempt, &ending);
     for (uint32_t i = 0; i < ending.metric_count; i++)
         directory_record_access(core, sender->peer.executor, &ending.metrics[i]);
-    if (attempt->task && ending.end->outcome == TASK_SUCCEEDED) {
-        failures_task_succeeded(core, sender);
-        if (attempt->task->stage->job)
-            jobs_keep_result(core, attempt->task, &attempt->rows, ending.updates);
-    }
+    if (attempt->task && ending.end->outcome == TASK_SUCCEEDED)
+        record_success(core, attempt, &ending);
     struct task_state *task = remove_attempt(core, attempt);
     if (task) handle_outcome(core, task, attempt, &ending);
     free(attempt);
@@ -312,13 +370,24 @@ void attempts_lose_all(struct core *core, const struct executor_state *executor,
 
 static bool is_obstructed(const struct core *core, const struct executor_state *executor) {
     uint32_t stuck = 0;
-
     const struct attempt *attempt;
     TAILQ_FOREACH (attempt, &attempts_on(core, executor)->in_order, link)
-        stuck += !attempt->task && core->awake_time - attempt->cancelled_at >= CANCEL_GRACE;
+        stuck += !attempt->task && core->awake_time >= attempt->stuck_at;
     if (stuck && purge_awaits_writers(core)) return true;
     bool has_work = attempts_on(core, executor)->wanted || queues_have_task_for(core, executor);
     return has_work && stuck >= executor->hello.threads;
+}
+
+/* An attempt that waits behind cancelled ones counts too, so that it may be found to straggle. */
+static void find_running(struct core *core, const struct executor_state *executor) {
+    uint32_t found = 0;
+    for (struct attempt *attempt = attempts_first_on(core, executor);
+         attempt && found < executor->hello.threads; attempt = TAILQ_NEXT(attempt, link)) {
+        if (!attempt->task) continue;
+        if (!attempt->started_at) attempt->started_at = core->awake_time;
+        array_push(&core->attempts->running, attempt);
+        found++;
+    }
 }
 
 void attempts_tick(struct core *core) {
@@ -326,4 +395,6 @@ void attempts_tick(struct core *core) {
         if (core->attempts->cancelled && executor->supervised && is_obstructed(core, executor))
             membership_lose(core, executor, LOSS_INTENDED,
                             "it was restarted, because a cancelled task would not end");
+    core->attempts->running.count = 0;
+    executors_each (executor, core) find_running(core, executor);
 }

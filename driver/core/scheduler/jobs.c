@@ -100,7 +100,7 @@ bool jobs_may_end(struct core *core, struct job *job) {
         job->barrier = barrier_send(core, NULL);
         directory_expect_replicas_by(core, job->barrier);
     }
-    if (!barrier_answered_by_all(core, job->barrier)) return false;
+    if (!barrier_answered_by_prompt(core, job->barrier)) return false;
     directory_expire_replicas(core, job->barrier);
     return true;
 }

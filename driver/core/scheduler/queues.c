@@ -265,6 +265,26 @@ void queues_executors_changed(struct core *core) {
 
 /* ---- Sending ---- */
 
+static void launch(struct core *core, struct task_state *task, struct executor_queue *queue) {
+    attempts_launch(core, task, queue->executor);
+    /* If it still has a free thread, it moves to the end of the idle list. */
+    set_idle(core, queue, false);
+    update_idle(core, queue);
+}
+
+bool queues_have_idle_thread(const struct core *core) { return !TAILQ_EMPTY(&core->queues->idle); }
+
+bool queues_send_duplicate(struct core *core, struct task_state *task) {
+    struct executor_queue *queue;
+    TAILQ_FOREACH (queue, &core->queues->idle, idle_link) {
+        if (queue->executor == task->attempt->executor || is_excluded(task->stage, queue->executor))
+            continue;
+        launch(core, task, queue);
+        return true;
+    }
+    return false;
+}
+
 static void send_task(struct core *core, struct task_state *task, struct executor_queue *queue) {
     dequeue(core, task);
     /* An attempt that was cancelled may have stored its map output after all. */
@@ -272,10 +292,7 @@ static void send_task(struct core *core, struct task_state *task, struct executo
         stages_finish_task(core, task);
         return;
     }
-    attempts_launch(core, task, queue->executor);
-    /* If it still has a free thread, it moves to the end of the idle list. */
-    set_idle(core, queue, false);
-    update_idle(core, queue);
+    launch(core, task, queue);
 }
 
 static bool has_room_for(const struct core *core, const struct executor_queue *queue,
@@ -292,7 +309,7 @@ static bool has_room_for(const struct core *core, const struct executor_queue *q
  * So that is done only if tasks are short, or the stage is far from its end. */
 static bool may_send_ahead(const struct core *core, const struct executor_state *executor,
                            const struct stage *stage) {
-    if (stage->succeeded && stage->task_time / stage->succeeded < SHORT_TASK) return true;
+    if (stage->typical.count && stage_typical_time(stage) < SHORT_TASK) return true;
     if (membership_usable(core)->count == 1) return true;
     return attempts_count_on(core, executor) == executor->hello.threads &&
            core->queues->common.count > 2 * core->queues->ring.count;

@@ -24,6 +24,10 @@ void queues_retry(struct core *core, struct task_state *task);
 /* Keeps a stage's tasks off an executor. False if that leaves them no other. */
 bool queues_exclude_from_stage(struct core *core, struct stage *stage,
                                const struct executor_state *executor);
+/* Whether some usable executor has a free thread. */
+bool queues_have_idle_thread(const struct core *core);
+/* Starts a second attempt at a running task, if another executor has a free thread for it. */
+bool queues_send_duplicate(struct core *core, struct task_state *task);
 /* Whether any queued task could be sent to the executor. */
 bool queues_have_task_for(const struct core *core, const struct executor_state *executor);
 

@@ -107,7 +107,7 @@ void stages_finish_task(struct core *core, struct task_state *task) {
 
 void stages_reopen_task(struct core *core, struct task_state *task) {
     ASSERT(task->status != TASK_QUEUED);
-    if (task->attempt) attempts_cancel(core, task->attempt);
+    while (task->attempt) attempts_cancel(core, task->attempt);
     if (task->status == TASK_DONE) {
         task->stage->remaining++;
         if (task->stage->job) jobs_discard_result(task);
@@ -166,6 +166,11 @@ static void check_shuffle(struct core *core, struct stage *stage, struct rdd_sta
     shuffle->last_job = MAX(shuffle->last_job, stage->first_job);
 }
 
+/* A piped command may act on the world too, and rdd_try_map promises to run each record once. */
+static bool must_not_run_twice(const struct node *node) {
+    return node->has_effects || node->op == OP_PIPE || node->op == OP_TRY_MAP;
+}
+
 /* Walks the nodes that the stage's tasks will compute, to find the shuffles that it must wait for.
  * The walk stops at a node whose blocks are all cached, or all in the resume folder, so a loop pays
  * only for its newest round. If a task then finds such a block gone, it reports the shuffle that it
@@ -186,6 +191,7 @@ static void walk_lineage(struct core *core, struct stage *stage) {
         }
         if (state->node->resume.has_all_files) continue;
         if (state->node->has_effects) array_push(&stage->effects, state->node->id);
+        stage->forbids_duplicates |= must_not_run_twice(state->node);
         lineage_walk_parents(core, walk, state);
     }
 }
@@ -223,7 +229,7 @@ static void unlink_stage(struct core *core, struct stage *stage) {
 void stages_end(struct core *core, struct stage *stage) {
     queues_remove_stage(core, stage);
     for (uint32_t i = 0; i < stage->task_count; i++) {
-        if (stage->tasks[i].attempt) attempts_cancel(core, stage->tasks[i].attempt);
+        while (stage->tasks[i].attempt) attempts_cancel(core, stage->tasks[i].attempt);
         if (!stage->job) stage->output->blocks[i].attempts = stage->tasks[i].attempts;
     }
     if (stage->has_started)

@@ -26,8 +26,9 @@ enum task_status {
 struct task_state {
     struct stage *stage;
     TAILQ_ENTRY(task_state) link;
-    struct task_queue *queue; /* while it is queued */
-    struct attempt *attempt;  /* while it is running */
+    struct task_queue *queue;  /* while it is queued */
+    struct attempt *attempt;   /* while it is running */
+    struct attempt *duplicate; /* a second attempt at the same time, or NULL; see speculation.h */
     enum task_status status;
     uint32_t avoid;    /* the executor of its last failed attempt, or 0 */
     uint32_t attempts; /* launched so far */
@@ -35,13 +36,21 @@ struct task_state {
     uint8_t executor_losses;
     uint8_t input_losses;
     uint8_t pending_losses; /* each of which may turn out to be a failure */
-    bool isolated;          /* it must have an executor to itself; see cluster/failures.h */
+    bool was_duplicated;
+    bool isolated; /* it must have an executor to itself; see cluster/failures.h */
 };
 
 /* Refers to a task whose stage may end in the meantime. */
 struct task_key {
     uint64_t stage;
     uint32_t partition;
+};
+
+/* The totals of some attempts. */
+struct task_times {
+    uint32_t count;
+    uint64_t elapsed;
+    uint64_t processor;
 };
 
 typedef ARRAY(struct stage *) stage_list;
@@ -59,10 +68,10 @@ struct stage {
     uint32_t task_count;
     struct task_state *tasks;
     uint32_t remaining; /* tasks that are not done */
-    uint32_t running;
+    uint32_t running;   /* tasks, each of which may have two attempts */
     uint32_t succeeded;
     uint64_t started;
-    uint64_t task_time; /* the total of those that succeeded */
+    struct task_times typical; /* of those that succeeded and were not delayed */
 
     stage_list blockers; /* the shuffle stages that it waits for */
     stage_list waiters;  /* the stages that wait for it */
@@ -76,6 +85,7 @@ struct stage {
     bool needs_lineage_walk;
     bool reads_cache;
     bool fills_cache;
+    bool forbids_duplicates;
     ARRAY(uint32_t) effects; /* the nodes it runs whose functions act on the world */
 
     /* For queues.c. */
@@ -85,6 +95,11 @@ struct stage {
 
 static inline const struct node *stage_node(const struct stage *stage) {
     return stage->output->node;
+}
+
+/* 0 until a task has succeeded. */
+static inline uint64_t stage_typical_time(const struct stage *stage) {
+    return stage->typical.elapsed / MAX(stage->typical.count, 1);
 }
 
 static inline uint32_t task_index(const struct task_state *task) {
@@ -129,7 +144,7 @@ struct task_state *stages_find_task(const struct core *core, struct task_key key
 /* Whether the task is to compute a map output, and some executor has that output. */
 bool stages_has_map_output(const struct task_state *task);
 void stages_finish_task(struct core *core, struct task_state *task);
-/* Has a task that is not queued run again. Cancels its attempt, and discards its result. */
+/* Has a task that is not queued run again. Cancels its attempts, and discards its result. */
 void stages_reopen_task(struct core *core, struct task_state *task);
 /* Fails the task's stage when the count reaches MAX_INPUT_LOSSES. */
 void stages_count_input_loss(struct core *core, struct task_state *task, const char *reason);

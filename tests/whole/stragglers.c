@@ -1,0 +1,22 @@
+/* Tasks that straggle and executors that crawl. Each job would hang, or lose an executor to the
+ * heartbeat timeout, if the driver simply waited. */
+#include "support/job.h"
+
+Test(stragglers, a_hanging_attempt_is_overtaken_and_counts_once) {
+    struct job *job = JOB_RUN(.program = "stragglers", .arguments = LIST("hanging_attempt"));
+    cr_assert_eq(job_event_count(job, "executor_lost"), 0);
+}
+
+Test(stragglers, a_slow_foreach_runs_once) {
+    struct job *job = JOB_RUN(.program = "stragglers", .arguments = LIST("slow_effect"));
+    cr_assert_str_eq(job_output(job), "acted\n");
+}
+
+Test(stragglers, work_and_replicas_leave_a_stopped_executor_and_come_back) {
+    struct job *job =
+        JOB_RUN(.program = "stragglers", .arguments = LIST("stopped_executor"), .executors = 4,
+                .settings = LIST("RDD_THREADS=1", "RDD_HEARTBEAT_TIMEOUT=10m"));
+    cr_assert_eq(job_event_count(job, "executor_lost"), 0);
+    cr_assert_gt(job_event_count(job, "executor_slow"), 0);
+    cr_assert_gt(job_event_count(job, "executor_recovered"), 0);
+}
