@@ -4,6 +4,7 @@
 
 #include "executor/blocks/blocks.h"
 #include "executor/definitions.h"
+#include "executor/join/held.h"
 #include "executor/task/globals.h"
 #include "executor/task/invocation.h"
 #include "executor/task/threads.h"
@@ -46,6 +47,7 @@ static void define_node(struct executor *executor, rdd_bytes encoded) {
 static void release_node(struct executor *executor, uint32_t id) {
     definitions_remove(executor->definitions, id);
     block_service_node_changed(executor->blocks, id, NULL);
+    shared_tables_drop(id);
 }
 
 static void request_stop(struct executor_state *state, int status) {
@@ -158,6 +160,7 @@ int executor_serve(const struct executor_start *start) {
     block_service_stop(state->executor.blocks);
     bool idle = task_threads_join(state->threads, STOP_TIMEOUT);
     if (idle) executor_states_free();
+    shared_tables_drop(0);
     output_stop();
     transport_stop(start->transport);
     /* A thread stuck in user code still uses the state, until the process ends. */

@@ -4,8 +4,8 @@
  *
  * The node's function, if it has one, is a further condition: records with equal keys match only if
  * it keeps their pair. With a constant key that makes this a block nested-loop join. */
-#include "executor/aggregate/table.h"
 #include "executor/blocks/blocks.h"
+#include "executor/join/held.h"
 #include "executor/shuffle/spill.h"
 #include "executor/task/invocation.h"
 #include "runtime/plan/parameters.h"
@@ -17,6 +17,8 @@ struct join {
     struct schema left, right;
     bool keeps_unmatched_left, keeps_unmatched_right, pairs;
     struct builder output;
+    const struct node
+        *constant_right; /* if it is broadcast from the driver, so tasks may share it */
     bool has_condition;
     struct invocation condition;
     struct schema pair; /* what the condition sees: the left record, then the right values */
@@ -29,11 +31,7 @@ struct pass {
     unsigned level;
     struct spill *spill;
 
-    struct key_table table;
-    struct builder values;
-    struct buffer ids;           /* of each right record */
-    struct buffer starts;        /* of each key's records in `by_key`; unused if no key repeats */
-    struct buffer by_key;        /* right records, grouped */
+    struct held held;
     struct buffer right_matched; /* a byte per key or, with a condition, per record */
 
     bool in_pieces, last_piece;
@@ -62,10 +60,6 @@ static inline bool add_match(struct matches *matches, uint32_t left, uint32_t ri
     matches->left[matches->count] = left;
     matches->right[matches->count] = right;
     return ++matches->count < BATCH_ROWS || flush_matches(matches);
-}
-
-static bool keys_repeat(const struct pass *pass) {
-    return pass->values.out.count > key_table_count(&pass->table);
 }
 
 /* Whether the next left record had a match in an earlier piece. Records this piece's outcome. */
@@ -98,15 +92,15 @@ static bool match_record(struct pass *pass, struct matches *matches, uint32_t ro
     const struct join *join = pass->join;
     if (id == RDD__SKIP || !join->pairs) return finish_record(pass, matches, row, id != RDD__SKIP);
     if (join->keeps_unmatched_right) pass->right_matched.data[id] = 1;
-    bool repeats = keys_repeat(pass);
-    uint32_t at = repeats ? numbers(&pass->starts)[id] : id;
-    uint32_t end = repeats ? numbers(&pass->starts)[id + 1] : id + 1;
+    bool repeats = held_keys_repeat(&pass->held);
+    uint32_t at = repeats ? numbers(&pass->held.starts)[id] : id;
+    uint32_t end = repeats ? numbers(&pass->held.starts)[id + 1] : id + 1;
     if ((pass->in_pieces || join->kind == JOIN_SINGLE) &&
         !finish_record(pass, matches, row, end - at))
         return false;
     if (!repeats) return add_match(matches, row, id);
     for (; at < end; at++)
-        if (!add_match(matches, row, numbers(&pass->by_key)[at])) return false;
+        if (!add_match(matches, row, numbers(&pass->held.by_key)[at])) return false;
     return true;
 }
 
@@ -146,13 +140,13 @@ static bool flush_candidates(struct candidates *candidates) {
 static bool add_candidates(struct candidates *candidates, uint32_t row, uint32_t id) {
     const struct pass *pass = candidates->pass;
     struct matches *pairs = &candidates->pairs;
-    bool repeats = keys_repeat(pass);
-    uint32_t at = repeats ? numbers(&pass->starts)[id] : id;
-    uint32_t end = repeats ? numbers(&pass->starts)[id + 1] : id + 1;
+    bool repeats = held_keys_repeat(&pass->held);
+    uint32_t at = repeats ? numbers(&pass->held.starts)[id] : id;
+    uint32_t end = repeats ? numbers(&pass->held.starts)[id + 1] : id + 1;
     /* Without pairs, the first match settles the record. */
     for (; at < end && (pass->join->pairs || !candidates->found[row]); at++) {
         pairs->left[pairs->count] = row;
-        pairs->right[pairs->count] = repeats ? numbers(&pass->by_key)[at] : at;
+        pairs->right[pairs->count] = repeats ? numbers(&pass->held.by_key)[at] : at;
         if (++pairs->count == BATCH_ROWS && !flush_candidates(candidates)) return false;
     }
     return true;
@@ -160,7 +154,7 @@ static bool add_candidates(struct candidates *candidates, uint32_t row, uint32_t
 
 static bool match_with_condition(struct pass *pass, struct matches *matches, const rdd_batch *batch,
                                  const uint32_t *ids) {
-    const rdd_batch *values = builder_batch(&pass->values);
+    const rdd_batch *values = builder_batch(&pass->held.values);
     struct candidates *candidates = xcalloc(1, sizeof *candidates);
     struct matches *pairs = &candidates->pairs;
     candidates->sink.push = test_candidates;
@@ -187,8 +181,8 @@ static bool probe_push(struct sink *sink, const rdd_batch *batch) {
     struct pass *pass = CONTAINER_OF(sink, struct pass, probe);
     const struct join *join = pass->join;
     uint32_t ids[BATCH_ROWS];
-    key_table_find(&pass->table, batch, ids);
-    const rdd_batch *values = builder_batch(&pass->values);
+    key_table_find(&pass->held.table, batch, ids);
+    const rdd_batch *values = builder_batch(&pass->held.values);
     struct matches matches;
     matches.output = &pass->join->output;
     matches.count = 0;
@@ -206,22 +200,10 @@ static bool probe_push(struct sink *sink, const rdd_batch *batch) {
     return flush_matches(&matches);
 }
 
-static void group_by_id(struct pass *pass) {
-    size_t keys = key_table_count(&pass->table);
-    uint32_t count = pass->values.out.count;
-    const uint32_t *ids = numbers(&pass->ids);
-    uint32_t *starts = buffer_reset(&pass->starts, (keys + 2) * sizeof *starts);
-    uint32_t *by_key = buffer_reset(&pass->by_key, count * sizeof *by_key);
-    memset(starts, 0, pass->starts.size);
-    for (uint32_t row = 0; row < count; row++) starts[ids[row] + 2]++;
-    for (size_t id = 0; id < keys; id++) starts[id + 2] += starts[id + 1];
-    for (uint32_t row = 0; row < count; row++) by_key[starts[ids[row] + 1]++] = row;
-}
-
 /* Adds held records to `output` as (key, `gap` absent columns, values): all, or the unmatched. */
 static bool emit_held(struct pass *pass, struct builder *output, uint32_t gap, bool all) {
-    rdd_batch keys = key_table_keys(&pass->table);
-    const rdd_batch *values = builder_batch(&pass->values);
+    rdd_batch keys = key_table_keys(&pass->held.table);
+    const rdd_batch *values = builder_batch(&pass->held.values);
     uint32_t ids[BATCH_ROWS];
     uint32_t rows[BATCH_ROWS];
     struct pick picks[] = {{keys.columns, keys.column_count, ids, 0},
@@ -230,7 +212,7 @@ static bool emit_held(struct pass *pass, struct builder *output, uint32_t gap, b
     for (uint32_t row = 0; row < values->count;) {
         uint32_t count = 0;
         for (; row < values->count && count < BATCH_ROWS; row++) {
-            ids[count] = numbers(&pass->ids)[row];
+            ids[count] = numbers(&pass->held.ids)[row];
             rows[count] = row;
             count += all || !pass->right_matched.data[pass->join->has_condition ? row : ids[count]];
         }
@@ -239,18 +221,14 @@ static bool emit_held(struct pass *pass, struct builder *output, uint32_t gap, b
     return true;
 }
 
-static size_t held_bytes(const struct pass *pass) {
-    return key_table_bytes(&pass->table) +
-           growing_bytes(builder_bytes(&pass->values) + 2 * pass->ids.size);
-}
-
 static bool join_held(struct pass *pass) {
     struct join *join = pass->join;
-    size_t marks = join->has_condition ? pass->values.out.count : key_table_count(&pass->table);
-    if (keys_repeat(pass)) group_by_id(pass);
+    size_t marks =
+        join->has_condition ? pass->held.values.out.count : key_table_count(&pass->held.table);
+    held_group(&pass->held);
     if (join->keeps_unmatched_right) memset(buffer_reset(&pass->right_matched, marks), 0, marks);
     pass->left_position = 0;
-    size_t bytes = held_bytes(pass);
+    size_t bytes = held_bytes(&pass->held);
     join->step->task->join_bytes += bytes;
     bool probed = bucket_replay(pass->left, &pass->probe);
     join->step->task->join_bytes -= bytes;
@@ -259,25 +237,9 @@ static bool join_held(struct pass *pass) {
            emit_held(pass, &join->output, join->left.count - join->key_columns, false);
 }
 
-static void held_init(struct pass *pass) {
-    const struct join *join = pass->join;
-    struct schema values = schema_from(join->right, join->key_columns);
-    key_table_init(&pass->table, schema_slice(join->right, 0, join->key_columns));
-    builder_init(&pass->values, values, NULL);
-}
-
-static void held_fini(struct pass *pass) {
-    key_table_fini(&pass->table);
-    builder_fini(&pass->values);
-    buffer_fini(&pass->ids);
-    buffer_fini(&pass->starts);
-    buffer_fini(&pass->by_key);
-    buffer_fini(&pass->right_matched);
-}
-
 static bool make_room(struct pass *pass) {
     const struct join *join = pass->join;
-    bool splits = key_table_count(&pass->table) > 1 && pass->level < MAX_SPILL_LEVEL;
+    bool splits = key_table_count(&pass->held.table) > 1 && pass->level < MAX_SPILL_LEVEL;
     bool wanted;
     if (pass->level == 0 || (splits && !pass->in_pieces)) {
         pass->spill = spill_new(join->step, join->right, join->key_columns, pass->level);
@@ -288,8 +250,8 @@ static bool make_room(struct pass *pass) {
         pass->in_pieces = true;
         wanted = join_held(pass);
     }
-    held_fini(pass);
-    held_init(pass);
+    held_fini(&pass->held);
+    held_init(&pass->held, join->right, join->key_columns);
     return wanted;
 }
 
@@ -297,17 +259,9 @@ static bool build_push(struct sink *sink, const rdd_batch *batch) {
     struct pass *pass = CONTAINER_OF(sink, struct pass, build);
     const struct join *join = pass->join;
     if (pass->spill) return pass->spill->sink.push(&pass->spill->sink, batch);
-    uint32_t ids[BATCH_ROWS];
-    uint32_t fresh[BATCH_ROWS];
-    uint32_t added = key_table_insert(&pass->table, batch, ids, fresh);
-    /* A join that only asks whether a key is there holds one record for each. */
-    bool holds_all = join->pairs || join->has_condition;
-    uint32_t count = holds_all ? batch->count : added;
-    for (uint32_t i = 0; !holds_all && i < added; i++) ids[i] = ids[fresh[i]];
-    buffer_append(&pass->ids, ids, count * sizeof *ids);
-    struct pick values = {batch->columns + join->key_columns, pass->values.schema.count, NULL, 0};
-    builder_add_picks(&pass->values, &values, 1, count);
-    return held_bytes(pass) <= join->step->task->executor->working_memory || make_room(pass);
+    /* A join that only asks whether a key is there needs one record for each. */
+    held_add(&pass->held, batch, !join->pairs && !join->has_condition);
+    return held_bytes(&pass->held) <= join->step->task->executor->working_memory || make_room(pass);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most MAX_SPILL_LEVEL deep */
@@ -318,11 +272,19 @@ static bool join_buckets(struct join *join, struct bucket left, struct bucket ri
                         .join = join,
                         .left = left,
                         .level = level};
-    held_init(&pass);
-    bool complete = bucket_replay(right, &pass.build);
+    held_init(&pass.held, join->right, join->key_columns);
+    struct shared_table *shared =
+        join->constant_right && level == 0
+            ? shared_table_acquire(join->step, join->constant_right, &pass.held)
+            : NULL;
+    bool complete = pass.held.is_borrowed || bucket_replay(right, &pass.build);
+    if (shared && !pass.held.is_borrowed)
+        shared_table_offer(shared, &pass.held, complete && !pass.spill);
     pass.last_piece = true;
     complete = complete && (pass.spill ? spill_close(pass.spill) : join_held(&pass));
-    held_fini(&pass);
+    held_fini(&pass.held);
+    if (shared) shared_table_release(shared, join->step->task->executor->working_memory);
+    buffer_fini(&pass.right_matched);
     buffer_fini(&pass.left_matched);
     if (complete && pass.spill) {
         struct spill *lefts = spill_new(join->step, join->left, join->key_columns, level);
@@ -351,10 +313,11 @@ static bool join_inputs(struct join *join) {
     return complete;
 }
 
-static bool run_with_schemas(const struct step *step, struct schema left, struct schema right,
+static bool run_with_parents(const struct step *step, struct schema left, const struct node *parent,
                              struct sink *sink) {
     const struct join_parameters *parameters = PARAMETERS(step->node, struct join_parameters);
     enum join_kind kind = parameters->kind;
+    struct schema right = parent->schema;
     struct join join = {.step = step,
                         .kind = kind,
                         .key_columns = parameters->key_columns,
@@ -364,6 +327,8 @@ static bool run_with_schemas(const struct step *step, struct schema left, struct
                         .keeps_unmatched_right = join_keeps_unmatched_right(kind),
                         .pairs = join_gives_pairs(kind),
                         .has_condition = step->node->functions[0].code != NULL};
+    if (parent->op == OP_PARALLELIZE && step->node->dependency == DEPENDS_CARTESIAN)
+        join.constant_right = parent;
     if (!join.pairs && !join.has_condition) join.right.count = join.key_columns;
     ARRAY(rdd_type) pair = {0};
     for (uint32_t i = 0; i < left.count; i++) array_push(&pair, left.types[i]);
@@ -379,7 +344,7 @@ static bool run_with_schemas(const struct step *step, struct schema left, struct
 bool run_join(const struct step *step, struct sink *sink) {
     const struct node *left = step_parent(step, 0);
     const struct node *right = step_parent(step, 1);
-    bool complete = left && right && run_with_schemas(step, left->schema, right->schema, sink);
+    bool complete = left && right && run_with_parents(step, left->schema, right, sink);
     node_release(left);
     node_release(right);
     return complete;
