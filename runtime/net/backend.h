@@ -21,6 +21,7 @@ struct transport_operations {
     void (*write)(struct transport *transport, struct peer to, const struct iovec *pieces,
                   size_t count);
     size_t (*backlog)(struct transport *transport, struct peer to);
+    double (*speed)(struct transport *transport, struct peer to); /* may be NULL */
 };
 
 struct transport {

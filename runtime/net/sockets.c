@@ -7,8 +7,8 @@
 #include <ctype.h>
 #include <errno.h>
 #include <ifaddrs.h>
+#include <linux/tcp.h>
 #include <net/if.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -177,4 +177,10 @@ bool socket_is_silent(int socket, uint64_t timeout) {
     bool unanswered = info.tcpi_probes >= 2 || (info.tcpi_retransmits >= 2 &&
                                                 info.tcpi_last_data_sent < info.tcpi_last_ack_recv);
     return unanswered && info.tcpi_last_ack_recv * MILLISECOND > timeout;
+}
+
+double socket_delivery_rate(int socket) {
+    struct tcp_info info = {0};
+    getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return (double)info.tcpi_delivery_rate;
 }

@@ -43,5 +43,7 @@ void socket_tune(int socket, uint64_t timeout);
  * merely stopped or slow is not silent, since its kernel answers. TCP_USER_TIMEOUT would not do: it
  * also ends a link whose reader has paused with its window full. */
 bool socket_is_silent(int socket, uint64_t timeout);
+/* The kernel's latest measure of the bytes a second that reach the other end, or 0. */
+double socket_delivery_rate(int socket);
 
 #endif

@@ -43,10 +43,11 @@ struct link {
     atomic_size_t backlog_size; /* readable without the lock */
     bool needs_service;         /* under the transport's lock: it is in that list */
 
-    pthread_mutex_t lock; /* for these four; only the network thread changes `writer` */
+    pthread_mutex_t lock; /* for these five; only the network thread changes `writer` */
     struct connection *writer;
     struct backlog backlog;
     struct address address;
+    double speed;
     bool ended; /* no new connection will be made, so writes are discarded */
 
     struct connection *connections; /* the network thread's, like `dialer` */
@@ -444,6 +445,16 @@ static void tcp_drop_peer(struct transport *transport, struct peer peer) {
     request_service(link);
 }
 
+/* A busy processor makes single samples too low, so this follows their peaks. */
+static double tcp_speed(struct transport *transport, struct peer to) {
+    struct link *link = link_to(tcp_of(transport), to);
+    pthread_mutex_lock(&link->lock);
+    double sample = link->writer ? socket_delivery_rate(link->writer->socket) : 0;
+    double speed = link->speed = MAX(sample, 0.8 * link->speed);
+    pthread_mutex_unlock(&link->lock);
+    return speed;
+}
+
 static size_t tcp_backlog(struct transport *transport, struct peer to) {
     return link_to(tcp_of(transport), to)->backlog_size;
 }
@@ -456,7 +467,8 @@ struct transport *tcp_transport_new(const struct credentials *credentials,
                                                            .add_peer = tcp_add_peer,
                                                            .drop_peer = tcp_drop_peer,
                                                            .write = tcp_write,
-                                                           .backlog = tcp_backlog};
+                                                           .backlog = tcp_backlog,
+                                                           .speed = tcp_speed};
     struct tcp *tcp = xcalloc(1, sizeof *tcp);
     tcp->transport = (struct transport){.operations = &operations, .address = listener->address};
     tcp->credentials = *credentials;

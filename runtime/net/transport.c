@@ -54,6 +54,10 @@ size_t transport_backlog(struct transport *transport, struct peer to) {
     return transport->operations->backlog(transport, to);
 }
 
+double transport_speed(struct transport *transport, struct peer to) {
+    return transport->operations->speed ? transport->operations->speed(transport, to) : 0;
+}
+
 void transport_send(struct transport *transport, struct peer to, const struct message *message) {
     transport_send_all(transport, to, message, 1);
 }

@@ -46,5 +46,7 @@ void transport_send_all(struct transport *transport, struct peer to, const struc
                         size_t count);
 /* Bytes queued for a peer and not yet written. */
 size_t transport_backlog(struct transport *transport, struct peer to);
+/* The bytes a second that the link has lately carried; 0 if that is not known. */
+double transport_speed(struct transport *transport, struct peer to);
 
 #endif

@@ -9,6 +9,8 @@
 #include <xxhash.h>
 
 enum { PARTS = 3 };
+/* A value of `compressed` that is never stored. */
+enum { COMPRESSED_IN_TRANSIT = 2 };
 /* The data may change along a partition, so codecs are chosen again after this many frames. */
 enum { FRAMES_PER_SAMPLE = 64 };
 
@@ -60,16 +62,16 @@ static void encode_part(rdd_bytes raw, uint32_t stride, enum codec codec, struct
     memcpy(to->data + at, &label, sizeof label);
 }
 
-/* Appends the compressed body of encoder->packed, unless that is not worth decoding later. */
-static bool compress_body(struct frame_encoder *encoder, struct buffer *to) {
-    const struct packed_batch *packed = (const void *)encoder->packed.data;
+/* Appends the compressed body, unless that is not worth decoding later. */
+static bool compress_body(struct frame_encoder *encoder, const struct packed_batch *packed,
+                          struct buffer *to) {
     size_t start = to->size;
     size_t part_count = (size_t)packed->column_count * PARTS;
     bool sample = encoder->frames++ % FRAMES_PER_SAMPLE == 0;
     while (encoder->codecs.count < part_count) array_push(&encoder->codecs, CODEC_KINDS);
 
     buffer_append(to, packed, table_size(packed));
-    const char *from = encoder->packed.data + table_size(packed);
+    const char *from = (const char *)packed + table_size(packed);
     uint8_t *codec = encoder->codecs.items;
     for (uint32_t column = 0; column < packed->column_count; column++) {
         struct part parts[PARTS];
@@ -96,7 +98,7 @@ uint64_t frame_encode(struct frame_encoder *encoder, const rdd_batch *batch, str
     if (encoder->compress) {
         encoder->packed.size = 0;
         batch_pack_onto(batch, &encoder->packed);
-        head.compressed = compress_body(encoder, to);
+        head.compressed = compress_body(encoder, (const void *)encoder->packed.data, to);
         if (!head.compressed) buffer_append(to, encoder->packed.data, encoder->packed.size);
     } else {
         batch_pack_onto(batch, to);
@@ -185,6 +187,55 @@ const rdd_batch *frame_decode(struct frame_decoder *decoder, const struct frame_
         return &decoder->view.batch;
     error_set(error, "a frame does not hold a batch");
     return NULL;
+}
+
+/* Fills in the head at `start`, for `frame`'s batch with the body that now ends `to`. */
+static void finish_reframing(const struct frame_head *frame, uint16_t compressed, size_t start,
+                             struct buffer *to) {
+    struct frame_head head = *frame;
+    head.compressed = compressed;
+    head.size = to->size - start;
+    rdd_bytes body = {to->data + start + sizeof head, head.size - sizeof head};
+    head.checksum = checksum_of(&head, hash_bytes(body));
+    memcpy(to->data + start, &head, sizeof head);
+}
+
+void frames_compress_for_transit(struct frame_encoder *encoder, rdd_bytes frames,
+                                 struct buffer *to) {
+    while (frames.size) {
+        const struct frame_head *frame = frames_next(&frames);
+        size_t start = to->size;
+        buffer_extend(to, sizeof *frame);
+        if (!frame->compressed && compress_body(encoder, (const void *)(frame + 1), to)) {
+            finish_reframing(frame, COMPRESSED_IN_TRANSIT, start, to);
+        } else {
+            to->size = start;
+            buffer_append(to, frame, frame->size);
+        }
+    }
+}
+
+bool frames_restore(rdd_bytes *frames, struct buffer *spare) {
+    bool any = false, valid = true;
+    for (rdd_bytes rest = *frames; rest.size;)
+        any |= frames_next(&rest)->compressed == COMPRESSED_IN_TRANSIT;
+    if (!any) return true;
+    struct buffer packed = {0};
+    spare->size = 0;
+    while (valid && frames->size) {
+        const struct frame_head *frame = frames_next(frames);
+        size_t start = spare->size;
+        if (frame->compressed != COMPRESSED_IN_TRANSIT) {
+            buffer_append(spare, frame, frame->size);
+        } else if ((valid = decompress_body(body_of(frame), NULL, &packed))) {
+            buffer_extend(spare, sizeof *frame);
+            buffer_append(spare, packed.data, packed.size);
+            finish_reframing(frame, false, start, spare);
+        }
+    }
+    buffer_fini(&packed);
+    *frames = buffer_bytes(spare);
+    return valid;
 }
 
 void frame_decoder_fini(struct frame_decoder *decoder) {

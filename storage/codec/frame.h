@@ -60,6 +60,14 @@ const rdd_batch *frame_decode(struct frame_decoder *decoder, const struct frame_
                               const bool *wanted, struct error *error);
 void frame_decoder_fini(struct frame_decoder *decoder);
 
+/* Appends the frames with the plain ones compressed, and marked so that frames_restore knows them.
+ * The result is never larger. */
+void frames_compress_for_transit(struct frame_encoder *encoder, rdd_bytes frames,
+                                 struct buffer *to);
+/* Points verified `frames` at the bytes that they had before frames_compress_for_transit, which may
+ * replace the contents of `spare`. False if a frame is malformed. */
+bool frames_restore(rdd_bytes *frames, struct buffer *spare);
+
 /* The digest of a sequence of batches, from that of all but the last. It starts at 0. */
 static inline uint64_t digest_add(uint64_t digest, uint64_t content) {
     return random_stream(digest, content);
