@@ -241,7 +241,8 @@ static void few_descriptors(rdd_context *context, char **arguments) {
     CHECK_EQUAL(check_sum(&data), 1000);
     rdd *shuffled = rdd_keys(rdd_partition_by(rdd_map(data.values, with_one), 1000));
     CHECK_EQUAL(check_sum_of(&data, shuffled), 0);
-    AWAIT(scratch_files("shuffle-*")->gl_pathc == 2); /* one for each task thread */
+    AWAIT(scratch_files("shuffle-*")->gl_pathc ==
+          4); /* per task thread, one for each half of the relayed shuffle */
 }
 
 int main(int argc, char **argv) {
