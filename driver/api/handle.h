@@ -18,6 +18,14 @@ struct pin {
     uint32_t first_globals; /* the version of the first action that may have computed some */
 };
 
+/* What RDD_CACHE=auto knows of an RDD. See auto_cache.h. */
+struct usage {
+    uint32_t computed_with;    /* the version of the globals when it was last computed, or 0 */
+    uint64_t level_changed_at; /* these are values of context->last_walk */
+    uint64_t cached_at;
+    uint64_t partial_walk;
+};
+
 struct rdd {
     rdd_context *context;
     char *error; /* if set, the handle has no node, partitions or columns */
@@ -38,6 +46,7 @@ struct rdd {
     size_t references;
     uint64_t visited; /* by the latest walk over the lineage */
     struct pin pin;
+    struct usage usage;
     size_t unsynced_at; /* 1 + its index in context->unsynced, or 0 if it is not there */
     bool defined;       /* the engine knows some version of it */
     bool has_own_site;  /* node->site was not inherited from a parent */

@@ -7,7 +7,10 @@
  * driver/core/blocks/claims.h). Normally that task passes each batch on as it stores it. Under an
  * operator that reads two inputs in turns, such as zip, that could stall for ever: the other input
  * might need the same block, or wait for a task that does. There the whole block is stored first,
- * on disk if it does not fit, and is then read back by each of the task's readers. */
+ * on disk if it does not fit, and is then read back by each of the task's readers.
+ *
+ * A node that only RDD_CACHE=auto has given a level must behave as if it had none. It is always
+ * streamed, it stops when its reader does, and its accumulator updates go to the reader's. */
 #include "executor/blocks/fetch.h"
 #include "executor/blocks/replication.h"
 #include "runtime/base/clock.h"
@@ -149,6 +152,7 @@ struct recorder {
     enum delivery_order order;
     bool keeping; /* the local block has had every chunk so far */
     struct replication replication;
+    struct accumulator_updates updates;
     /* At an AUTO level: what has been computed since the last chunk, and when computing resumed. */
     uint64_t nanoseconds;
     uint64_t bytes;
@@ -167,6 +171,11 @@ static void store_chunk(struct recorder *recorder, bool last) {
             auto_add_cost(recorder->block, recorder->nanoseconds, recorder->bytes);
         recorder->nanoseconds = recorder->bytes = 0;
     }
+    if (!node_is_persisted(recorder->delivery->step->node)) {
+        /* Reading the block would not repeat the updates, as computing it again does. */
+        if (recorder->updates.forwarded) auto_decline(recorder->block);
+        recorder->keeping &= auto_would_pay(recorder->block->store, recorder->block->spec.id.node);
+    }
     if (chunk.size == 0) return;
     struct error error = {0};
     replication_send(&recorder->replication, chunk);
@@ -180,6 +189,12 @@ static void store_chunk(struct recorder *recorder, bool last) {
 static bool record_batch(struct sink *sink, const rdd_batch *batch) {
     struct recorder *recorder = CONTAINER_OF(sink, struct recorder, sink);
     struct delivery *delivery = recorder->delivery;
+    bool persisted = node_is_persisted(delivery->step->node);
+    if (!persisted && !recorder->keeping &&
+        delivery->source.batches >= delivery->delivered.batches) {
+        push(delivery, batch);
+        return !delivery->stopped;
+    }
     if (is_automatic(recorder)) {
         recorder->nanoseconds += clock_now() - recorder->resumed;
         recorder->bytes += batch_bytes(batch);
@@ -189,14 +204,14 @@ static bool record_batch(struct sink *sink, const rdd_batch *batch) {
     store_chunk(recorder, false);
     if (is_automatic(recorder)) recorder->resumed = clock_now();
     if (recorder->order == AFTER_STORING && !recorder->keeping) return false;
-    return !task_stopped(delivery->step->task);
+    return (persisted || !delivery->stopped) && !task_stopped(delivery->step->task);
 }
 
-static void publish(struct recorder *recorder, const struct accumulator_updates *updates) {
+static void publish(struct recorder *recorder) {
     if (recorder->keeping) block_seal(recorder->block);
     struct publication publication = {.event = BLOCK_COMPUTED,
                                       .digest = recorder->chunker.digest,
-                                      .updates = updates_bytes(updates)};
+                                      .updates = updates_bytes(&recorder->updates)};
     replication_finish(&recorder->replication, &publication);
     publication.replicas = replication_count(&recorder->replication);
     store_publish(recorder->block, &publication);
@@ -222,9 +237,9 @@ static struct block *compute(struct delivery *delivery, enum delivery_order orde
     replication_init(&recorder.replication, step->task, recorder.block,
                      recorder.keeping ? rdd_level_copies(level) : 0);
 
-    struct accumulator_updates updates = {0};
+    if (!node_is_persisted(step->node)) recorder.updates.forward_to = step->updates;
     struct step own = *step;
-    own.updates = &updates;
+    own.updates = &recorder.updates;
     own.sketching = false;
     own.interleaved = step->interleaved && order == WHILE_STORING;
     *step->access = RDD_COMPUTED;
@@ -234,11 +249,11 @@ static struct block *compute(struct delivery *delivery, enum delivery_order orde
     recorder.resumed = clock_now();
     /* A cancelled task's input may be out of date, and a level set since then is not purged. */
     bool complete = !task_stopped(step->task) && step_compute(&own, &recorder.sink);
-    recorder.nanoseconds += clock_now() - recorder.resumed;
+    if (recorder.keeping) recorder.nanoseconds += clock_now() - recorder.resumed;
     if (complete) store_chunk(&recorder, true);
-    if (complete && (recorder.keeping || order == WHILE_STORING)) publish(&recorder, &updates);
+    if (complete && (recorder.keeping || order == WHILE_STORING)) publish(&recorder);
 
-    array_fini(&updates.list);
+    array_fini(&recorder.updates.list);
     replication_fini(&recorder.replication);
     chunker_fini(&recorder.chunker);
     if (recorder.block->spillable.sealed) return recorder.block;
@@ -261,15 +276,24 @@ static bool read_after_storing(struct delivery *delivery) {
 }
 
 bool persisted_read(const struct step *step, struct sink *sink) {
+    const struct node *node = step->node;
     struct delivery delivery = {.step = step,
                                 .sink = sink,
                                 .service = step->task->executor->blocks,
-                                .block = {step->node->id, step->partition}};
-    if (step->node->level & RDD_AUTOMATIC)
-        auto_begin_read(delivery.service->store, delivery.block, step->node->epoch,
-                        step->task->head.stage);
-    bool over = read_local(&delivery) || read_from_peers(&delivery) ||
-                (step->interleaved && read_after_storing(&delivery));
+                                .block = {node->id, step->partition}};
+    struct store *store = delivery.service->store;
+    bool persisted = node_is_persisted(node);
+    if (!persisted && (step->sketching || step->globals != node->cached_globals))
+        return step_compute(step, sink);
+    if (node->level & RDD_AUTOMATIC)
+        auto_begin_read(store, delivery.block, node->epoch, step->task->head.stage);
+    bool over = read_local(&delivery);
+    if (!over && !persisted && !delivery.delivered.batches && !auto_would_pay(store, node->id)) {
+        frame_decoder_fini(&delivery.decoder);
+        return step_compute(step, sink);
+    }
+    over = over || read_from_peers(&delivery) ||
+           (persisted && step->interleaved && read_after_storing(&delivery));
     if (!over) block_release(compute(&delivery, WHILE_STORING));
     frame_decoder_fini(&delivery.decoder);
     if (task_stopped(step->task)) return false;

@@ -37,3 +37,14 @@ bool run_range(const struct step *step, struct sink *sink) {
     }
     return true;
 }
+
+/* A local checkpoint is only ever read from its blocks, so this runs when no copy could be read.
+ * The task is tried again, since a copy may be out of reach only from here. */
+bool run_local_checkpoint(const struct step *step, struct sink *sink) {
+    (void)sink;
+    return task_fail(
+        step->task, TASK_FAILED,
+        "every copy of partition %u of %s is lost, and rdd_local_checkpoint has cut its "
+        "lineage; use more copies, or rdd_checkpoint",
+        step->partition, node_describe(step->node).text);
+}

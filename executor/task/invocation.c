@@ -230,6 +230,7 @@ void rdd_fail(rdd_task *task, const char *format, ...) {
  * equal bytes. */
 static struct accumulator_update *update_for(rdd_task *task, rdd_accumulator accumulator) {
     struct accumulator_updates *updates = const_invocation_of(task)->step->updates;
+    for (; updates->forward_to; updates = updates->forward_to) updates->forwarded = true;
     size_t at = 0;
     while (at < updates->list.count && updates->list.items[at].accumulator < accumulator.id) at++;
     if (at == updates->list.count || updates->list.items[at].accumulator != accumulator.id) {

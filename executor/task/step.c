@@ -70,6 +70,7 @@ struct meter {
     struct sink sink;
     struct sink *consumer;
     struct task *task;
+    struct schema schema;
     uint32_t consumer_node;
     uint32_t consumer_globals; /* 0 if any will do */
     uint32_t batches;
@@ -88,12 +89,22 @@ static bool push_with_globals(struct meter *meter, const rdd_batch *batch) {
     return task_hold_globals(meter->task, former) && wanted;
 }
 
+/* The producer may leave out columns that the consumer does not want. Persisting would keep them,
+ * so those of a fixed width are counted all the same. */
+static size_t full_size(const struct meter *meter, const rdd_batch *batch) {
+    size_t size = batch_bytes(batch);
+    for (uint32_t i = 0; meter->sink.wanted && i < meter->schema.count; i++)
+        if (type_is_fixed(&meter->schema.types[i]) && !batch->columns[i].width)
+            size += (size_t)batch->count * meter->schema.types[i].size;
+    return size;
+}
+
 static bool meter_push(struct sink *sink, const rdd_batch *batch) {
     struct meter *meter = (struct meter *)sink;
     if (task_stopped(meter->task)) return false;
     if (meter->measuring) {
         meter->metrics.records += batch->count;
-        meter->metrics.bytes += batch_bytes(batch);
+        meter->metrics.bytes += full_size(meter, batch);
         meter->metrics.nanoseconds += clock_now() - meter->resumed;
     }
     crash_note.node = meter->consumer_node;
@@ -111,6 +122,7 @@ bool step_produce(const struct step *consumer, struct block_id block, struct sin
         .sink = {meter_push, sink->wanted},
         .consumer = sink,
         .task = task,
+        .schema = node->schema,
         .consumer_node = consumer->node ? consumer->node->id : 0,
         .consumer_globals = needed_globals(consumer),
         .measuring = node->level != RDD_NONE || task->executor->settings->event_log[0],
@@ -125,6 +137,9 @@ bool step_produce(const struct step *consumer, struct block_id block, struct sin
                         .depth = consumer->depth + 1,
                         .sketching = consumer->sketching,
                         .interleaved = consumer->interleaved};
+    /* A filter has every column at hand, so it costs little to see the size of them all. */
+    if (meter.measuring && node->op == OP_FILTER && node->level == RDD_NONE)
+        meter.sink.wanted = NULL;
     if (meter.measuring) meter.resumed = clock_now();
     crash_note.node = node->id;
     /* Reading a block may wait for the task that computes it, which may need another version. */

@@ -12,6 +12,10 @@
 /* What functions added to accumulators, in order of accumulator id. */
 struct accumulator_updates {
     ARRAY(struct accumulator_update) list;
+    /* If this is set, updates go there instead, and only `forwarded` records that there were any.
+     */
+    struct accumulator_updates *forward_to;
+    bool forwarded;
 };
 
 struct task {

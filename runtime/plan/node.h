@@ -14,32 +14,33 @@
 enum { MAX_PARTITIONS = 1 << 24 };
 
 /* X(constant, the operator's function in the executor, label) */
-#define OPERATORS(X)                                        \
-    X(OP_PARALLELIZE, run_parallelize, "parallelize")       \
-    X(OP_RANGE, run_range, "range")                         \
-    X(OP_FILES, run_files, "files")                         \
-    X(OP_LOAD, run_load, "load")                            \
-    X(OP_SAVE, run_save, "save")                            \
-    X(OP_PIPE, run_pipe, "pipe")                            \
-    X(OP_MAP, run_map, "map")                               \
-    X(OP_TRY_MAP, run_try_map, "try_map")                   \
-    X(OP_FILTER, run_filter, "filter")                      \
-    X(OP_STREAM, run_stream, "map_partitions")              \
-    X(OP_SELECT, run_select, "select")                      \
-    X(OP_CONCAT, run_concat, "union")                       \
-    X(OP_LIMIT, run_limit, "limit")                         \
-    X(OP_SAMPLE, run_sample, "sample")                      \
-    X(OP_SKETCH, run_sketch, "sample keys")                 \
-    X(OP_ZIP, run_zip, "zip")                               \
-    X(OP_INDEX, run_index, "zip_with_index")                \
-    X(OP_CARTESIAN, run_cartesian, "cartesian")             \
-    X(OP_COUNT, run_count, "count")                         \
-    X(OP_COMBINE, run_combine, "combine")                   \
-    X(OP_SORT, run_sort, "sort")                            \
-    X(OP_GROUP, run_group, "group")                         \
-    X(OP_JOIN, run_join, "join")                            \
-    X(OP_WINDOW, run_window, "window")                      \
-    X(OP_SHUFFLE_WRITE, run_shuffle_write, "shuffle write") \
+#define OPERATORS(X)                                                 \
+    X(OP_PARALLELIZE, run_parallelize, "parallelize")                \
+    X(OP_RANGE, run_range, "range")                                  \
+    X(OP_FILES, run_files, "files")                                  \
+    X(OP_LOAD, run_load, "load")                                     \
+    X(OP_LOCAL_CHECKPOINT, run_local_checkpoint, "local checkpoint") \
+    X(OP_SAVE, run_save, "save")                                     \
+    X(OP_PIPE, run_pipe, "pipe")                                     \
+    X(OP_MAP, run_map, "map")                                        \
+    X(OP_TRY_MAP, run_try_map, "try_map")                            \
+    X(OP_FILTER, run_filter, "filter")                               \
+    X(OP_STREAM, run_stream, "map_partitions")                       \
+    X(OP_SELECT, run_select, "select")                               \
+    X(OP_CONCAT, run_concat, "union")                                \
+    X(OP_LIMIT, run_limit, "limit")                                  \
+    X(OP_SAMPLE, run_sample, "sample")                               \
+    X(OP_SKETCH, run_sketch, "sample keys")                          \
+    X(OP_ZIP, run_zip, "zip")                                        \
+    X(OP_INDEX, run_index, "zip_with_index")                         \
+    X(OP_CARTESIAN, run_cartesian, "cartesian")                      \
+    X(OP_COUNT, run_count, "count")                                  \
+    X(OP_COMBINE, run_combine, "combine")                            \
+    X(OP_SORT, run_sort, "sort")                                     \
+    X(OP_GROUP, run_group, "group")                                  \
+    X(OP_JOIN, run_join, "join")                                     \
+    X(OP_WINDOW, run_window, "window")                               \
+    X(OP_SHUFFLE_WRITE, run_shuffle_write, "shuffle write")          \
     X(OP_SHUFFLE_READ, run_shuffle_read, "shuffle read")
 
 #define OPERATOR_CONSTANT(constant, function, label) constant,
@@ -96,6 +97,9 @@ struct node {
      * reader to which the pin applies. See driver/api/versions.h. */
     uint32_t globals;
     uint32_t globals_until;
+    /* Above 0 if it is not persisted, but RDD_CACHE=auto gave it its level. Its blocks then serve
+     * only readers with this version of the globals. See driver/api/auto_cache.h. */
+    uint32_t cached_globals;
     struct node_resume resume;
     struct function functions[NODE_FUNCTIONS];
     uint64_t seed;        /* of its functions' random numbers, together with RDD_SEED */
@@ -113,9 +117,14 @@ const struct node *node_new(const struct node *model);
 const struct node *node_retain(const struct node *node);
 void node_release(const struct node *node);
 
-/* Whether its partitions outlive a task: as cached blocks, or as map outputs. */
+/* Whether the program gave it a level. */
+static inline bool node_is_persisted(const struct node *node) {
+    return node->level != RDD_NONE && !node->cached_globals;
+}
+
+/* Whether later actions are meant to see the same partitions: it is persisted, or a shuffle. */
 static inline bool node_is_stored(const struct node *node) {
-    return node->level != RDD_NONE || node->op == OP_SHUFFLE_WRITE;
+    return node_is_persisted(node) || node->op == OP_SHUFFLE_WRITE;
 }
 
 static inline bool node_has_function(const struct node *node) {

@@ -81,6 +81,7 @@ static void walk_node(struct codec *codec, struct node *node) {
     WALK(codec, node->epoch);
     WALK(codec, node->globals);
     WALK(codec, node->globals_until);
+    WALK(codec, node->cached_globals);
     WALK(codec, node->resume.job);
     WALK(codec, node->resume.key);
     WALK(codec, node->seed);

@@ -49,6 +49,7 @@ struct auto_rdd {
     uint64_t measured_bytes;        /* in all */
     struct compression compression; /* zero until it has been measured */
     bool compress_new_blocks;
+    bool declined;
 
     uint64_t last_read;
     uint32_t reads;
@@ -384,14 +385,20 @@ void auto_begin_read(struct store *store, struct block_id id, uint32_t epoch, ui
     pthread_mutex_unlock(&store->lock);
 }
 
-bool auto_is_too_cheap(struct store *store, uint32_t node) {
+bool auto_would_pay(struct store *store, uint32_t node) {
     pthread_mutex_lock(&store->lock);
     const struct rdd_blocks *rdd_blocks = map_get(&store->blocks_by_rdd, node);
     const struct auto_rdd *state = rdd_blocks ? rdd_blocks->auto_state : NULL;
-    bool cheap =
-        state && state->measured_bytes >= RELIABLE_BYTES && compute_cost(state) < STORING_COST;
+    bool pays = state && !state->declined && !state->doubt &&
+                (state->measured_bytes < RELIABLE_BYTES || compute_cost(state) >= STORING_COST);
     pthread_mutex_unlock(&store->lock);
-    return cheap;
+    return pays;
+}
+
+void auto_decline(struct block *block) {
+    pthread_mutex_lock(&block->store->lock);
+    block->rdd_blocks->auto_state->declined = true;
+    pthread_mutex_unlock(&block->store->lock);
 }
 
 bool auto_add_cost(struct block *block, uint64_t nanoseconds, uint64_t bytes) {

@@ -10,8 +10,11 @@
 /* Tells the store that a task of `stage` wants a partition, from whichever source. Drops the local
  * copy if it is on a disk that has proved slower than computing it again. */
 void auto_begin_read(struct store *store, struct block_id id, uint32_t epoch, uint32_t stage);
-/* Whether computing the node has proved to cost so little that even storing it would not pay. */
-bool auto_is_too_cheap(struct store *store, uint32_t node);
+/* For a node that the program did not persist: whether storing it is likely to pay. It is not if
+ * computing it has proved to cost less than that, if RDDs like it were never read again, or after
+ * auto_decline. */
+bool auto_would_pay(struct store *store, uint32_t node);
+void auto_decline(struct block *block);
 /* Adds to the measured cost of the block's RDD: `bytes` of records took that long to compute.
  * Returns whether the block's next frames should be compressed. */
 bool auto_add_cost(struct block *block, uint64_t nanoseconds, uint64_t bytes);

@@ -57,6 +57,10 @@ RDD_API rdd *rdd_cache(rdd *source);
 /* Drops the blocks; any level is then accepted again. Returns `source`. */
 RDD_API rdd *rdd_unpersist(rdd *source);
 RDD_API rdd_level rdd_get_level(rdd *source);
+/* Computes `source` now, keeps it in memory or on disk on two executors, and cuts its lineage
+ * there, so that its ancestors can be released. Returns `source`, whose level can no longer be
+ * changed. If every copy of a partition is lost, the actions that need it fail. */
+RDD_API rdd *rdd_local_checkpoint(rdd *source);
 
 /* How a task got a partition. */
 typedef enum rdd_access {
