@@ -119,7 +119,8 @@ void faults_begin(struct world *world) {
         world->fault_kinds |= (uint32_t)one_in(world, 3) << i;
     /* The strictest rules hold where executors only join and drain, which are the last two kinds.
      */
-    if (one_in(world, 8)) world->fault_kinds = 3U << (COUNT_OF(faults) - 2);
+    world->has_slow_reducers = one_in(world, 8);
+    if (world->has_slow_reducers) world->fault_kinds = 3U << (COUNT_OF(faults) - 2);
     world->faults_left = world->fault_kinds ? below(world, MOST_FAULTS + 1) : 0;
     schedule_next(world);
 }

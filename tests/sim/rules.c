@@ -27,11 +27,27 @@ static bool can_make_progress(const struct core *core, const struct task_state *
     return stage->job->submission->results[task_index(task)].size == sizeof(struct value);
 }
 
+static bool reads_defect(const struct world *world, uint32_t node, enum defect defect) {
+    for (uint32_t id = 1; id <= world->rdd_count; id++)
+        if (world->plan[id].defect == defect && program_derives(world, node, id)) return true;
+    return false;
+}
+
+static bool may_fail_by_itself(const struct world *world, uint32_t node) {
+    for (enum defect defect = DEFECT_FAILS_AT_FIRST; defect <= DEFECT_CRASHES; defect++)
+        if (reads_defect(world, node, defect)) return true;
+    for (uint32_t id = 1; id <= world->machine_count; id++)
+        if (world->machines[id].bad_disk) return true;
+    return false;
+}
+
 static void check_attempts(struct world *world, const struct task_state *task) {
     REQUIRE(world,
             task->executor_losses < LOSSES_BEFORE_ISOLATION ||
                 attempts_count_wanted_on(world->core, task->attempt->executor) == 1,
             "a suspect of two losses shares its executor");
+    REQUIRE(world, !task->failures || may_fail_by_itself(world, stage_node(task->stage)->id),
+            "a failure was counted against a task that cannot fail");
     if (!task->duplicate) return;
     world->coverage[SAW_DUPLICATE]++;
     REQUIRE(world, !stage_node(task->stage)->has_effects,
@@ -115,7 +131,16 @@ static void check_drains_are_harmless(struct world *world, const struct log_even
             "a task missed its input, with no fault");
 }
 
+static void check_first_result_counts(struct world *world, const struct log_event *logged) {
+    if (logged->kind != LOG_TASK_END || strcmp(logged->attempt.outcome, "ok") != 0) return;
+    const struct task_state *task =
+        stages_find_task(world->core, (struct task_key){logged->stage, logged->block.partition});
+    REQUIRE(world, !task || !task->attempt || task->attempt->sent_at == world->now,
+            "a task that has succeeded still waits for its other attempt");
+}
+
 void rules_check_log_event(struct world *world, const struct log_event *logged) {
+    check_first_result_counts(world, logged);
     check_drains_are_harmless(world, logged);
     world->has_moved_map_output |= logged->kind == LOG_BLOCK && logged->count > 1 &&
                                    world->plan[logged->block.node].node->op == OP_SHUFFLE_WRITE;
@@ -187,12 +212,6 @@ static void check_answer(struct world *world, const struct caller *caller) {
     if (request->internal) return;
     value_add(&world->seen, &all);
     REQUIRE(world, !world->seen.mixed, "records changed between two actions, and nobody was told");
-}
-
-static bool reads_defect(const struct world *world, uint32_t node, enum defect defect) {
-    for (uint32_t id = 1; id <= world->rdd_count; id++)
-        if (world->plan[id].defect == defect && program_derives(world, node, id)) return true;
-    return false;
 }
 
 static bool has_usable_executor(const struct world *world) {

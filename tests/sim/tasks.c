@@ -26,7 +26,7 @@ struct running {
     bool killed;
 };
 
-/* These three return false, as does every function below that has not finished. */
+/* These four return false, as does every function below that has not finished. */
 
 static bool stop(struct running *running, enum task_outcome outcome) {
     running->task->end.outcome = outcome;
@@ -39,6 +39,14 @@ static bool ask_driver(struct running *running, struct message call) {
     return false;
 }
 
+static bool resume_after(struct running *running, uint64_t time) {
+    world_schedule(running->world, time,
+                   (struct timed_event){.kind = TASK_RESUMES,
+                                        .peer = running->machine->peer,
+                                        .task = running->task->head.id});
+    return false;
+}
+
 static bool take_time(struct running *running) {
     struct world *world = running->world;
     struct machine *machine = running->machine;
@@ -46,11 +54,7 @@ static bool take_time(struct running *running) {
     if (world->now < machine->crawls_until) time += 150 * MILLISECOND;
     if (machine->stalls_next_step) time += SECOND + below(world, SECOND);
     machine->stalls_next_step = false;
-    world_schedule(world, time,
-                   (struct timed_event){.kind = TASK_RESUMES,
-                                        .peer = running->machine->peer,
-                                        .task = running->task->head.id});
-    return false;
+    return resume_after(running, time);
 }
 
 static struct model_step *step_of(const struct running *running, struct block_id block) {
@@ -199,6 +203,10 @@ static bool produce(struct running *running, struct block_id block) {
             return locate(running, block, running->task->location.as_of);
         if (step->level && running->task->cancelled) return stop(running, TASK_CANCELLED);
         step->phase = PHASE_COMPUTING;
+        /* A reducer may be slow to use the locations that it was given. */
+        bool reads_shuffle = running->world->plan[block.node].node->dependency == DEPENDS_SHUFFLE;
+        if (reads_shuffle && running->world->has_slow_reducers && one_in(running->world, 4))
+            return resume_after(running, 300 * MILLISECOND);
     }
     if (step->phase == PHASE_COMPUTING) {
         if (!compute(running, block)) return false;

@@ -216,6 +216,7 @@ struct world {
     bool drain_lost_blocks;        /* since no executor was left to take them */
     bool has_moved_map_output;
     bool has_stalled_task;
+    bool has_slow_reducers;
     bool disturbed;          /* by any fault */
     bool copies_were_denied; /* by an eviction, a full executor or a broken link */
 };
