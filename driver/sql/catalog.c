@@ -10,6 +10,7 @@ struct catalog *catalog_new(rdd_context *context) {
                                 context,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .optimizes = !context || context->launch->settings.sql_optimize};
+    function_registry_init(&catalog->functions);
     return catalog;
 }
 
@@ -26,6 +27,7 @@ void catalog_free(struct catalog *catalog) {
     array_fini(&catalog->views);
     array_fini(&catalog->caches);
     map_fini(&catalog->tables);
+    function_registry_fini(&catalog->functions);
     pthread_mutex_destroy(&catalog->lock);
     free(catalog);
 }
@@ -62,11 +64,13 @@ rdd_session *session_new(struct catalog *catalog) {
     return session;
 }
 
-rdd_session *rdd_session_new(rdd_context *context) {
+struct catalog *context_catalog(rdd_context *context) {
     struct attachment *attachment =
         context_attachment(context, release_attachment, make_attachment);
-    return session_new(CONTAINER_OF(attachment, struct catalog, attachment));
+    return CONTAINER_OF(attachment, struct catalog, attachment);
 }
+
+rdd_session *rdd_session_new(rdd_context *context) { return session_new(context_catalog(context)); }
 
 static bool bring_up_to_date(struct view *view, const struct view *defining, uint32_t depth,
                              struct error *error);
@@ -169,6 +173,7 @@ static bool bring_up_to_date(struct view *view, const struct view *defining, uin
         return true;
     struct analysis analysis = analysis_of(
         workspace_new(), view->session, (rdd_bytes){view->statement, view->statement_size}, error);
+    analysis.functions = &view->session->catalog->functions;
     analysis.defining = defining;
     analysis.depth = depth;
     const struct statement *statement = parse_statement(&analysis.text);

@@ -41,7 +41,8 @@ struct catalog {
     ARRAY(struct view *) views;
     ARRAY(struct cache) caches;
     struct map tables;
-    uint64_t version; /* rises when a name may have come to mean something else */
+    struct function_registry functions; /* which has a lock of its own */
+    uint64_t version;                   /* rises when a name may have come to mean something else */
     uint64_t last_cache;
     bool optimizes; /* RDD_SQL_OPTIMIZE; it never changes */
 };
@@ -61,6 +62,8 @@ struct rdd_table {
 /* ---- catalog.c ---- */
 
 struct catalog *catalog_new(rdd_context *context);
+/* The context's own, which is made on first use. */
+struct catalog *context_catalog(rdd_context *context);
 void catalog_free(struct catalog *catalog);
 rdd_session *session_new(struct catalog *catalog);
 /* Takes over the workspace. */

@@ -11,7 +11,7 @@ expression expression_cast(struct arena *arena, expression value, rdd_sql_type t
     return NULL;
 }
 
-enum { IMPOSSIBLE = 1000 };
+enum { LAST_RESORT = 100, IMPOSSIBLE = 1000 };
 #define BIGINT_AS_DECIMAL RDD_DECIMAL_OF(20, 0)
 
 /* Between kinds of type. Numbers widen from BIGINT through DECIMAL to DOUBLE, a date widens to a
@@ -88,19 +88,21 @@ static unsigned call_cost(const struct operation *operation, const expression *a
                           uint32_t count) {
     if (operation_arity(operation) != count) return IMPOSSIBLE;
     unsigned cost = 0;
-    bool takes_decimal = false, has_decimal = false;
+    bool takes_decimal = false, has_decimal = false, has_bigint = false;
     for (uint32_t i = 0; i < count; i++) {
         cost += argument_cost(operation, arguments[i], operation->arguments[i]);
-        takes_decimal |= operation->arguments[i] == RDD_DECIMAL;
-        has_decimal |= operation->arguments[i] == RDD_DECIMAL && is_decimal(arguments[i]->type);
+        if (operation->arguments[i] != RDD_DECIMAL) continue;
+        takes_decimal = true;
+        has_decimal |= is_decimal(arguments[i]->type);
+        has_bigint |= arguments[i]->type == RDD_BIGINT;
     }
-    /* Whole numbers become decimals only beside one, so that 1 / 2 is a DOUBLE. */
-    return takes_decimal && !has_decimal ? IMPOSSIBLE : cost;
+    /* With no decimal beside them, whole numbers become decimals only if nothing else takes them,
+     * so that 1 / 2 is a DOUBLE. */
+    return !takes_decimal || has_decimal ? cost : has_bigint ? cost + LAST_RESORT : IMPOSSIBLE;
 }
 
 static expression apply_with_casts(struct arena *arena, const struct operation *operation,
-                                   const expression *arguments, bool lenient) {
-    uint32_t count = operation_arity(operation);
+                                   const expression *arguments, uint32_t count, bool lenient) {
     rdd_sql_type common = RDD_VOID, types[MAX_ARGUMENTS] = {0};
     for (uint32_t i = 0; i < count; i++) {
         types[i] = operation->arguments[i];
@@ -133,5 +135,23 @@ expression expression_call(struct arena *arena, const char *name, const expressi
         unsigned cost = call_cost(each, arguments, count);
         if (cost < least) best = each, least = cost;
     }
-    return best ? apply_with_casts(arena, best, arguments, lenient) : NULL;
+    return best ? apply_with_casts(arena, best, arguments, count, lenient) : NULL;
+}
+
+expression expression_from_stored(struct arena *arena, expression number, rdd_sql_type type) {
+    if (type == RDD_DATE) return CALL(arena, "date_from_unix_date", number);
+    if (type == RDD_TIMESTAMP) return CALL(arena, "timestamp_micros", number);
+    if (!is_decimal(type)) return NULL;
+    if (number->type == RDD_BIGINT)
+        number = expression_cast(arena, number, BIGINT_AS_DECIMAL, false);
+    return expression_apply(arena, operation_named("from unscaled"), type, &number, false);
+}
+
+expression expression_checked(struct arena *arena, expression value) {
+    if (!value) return NULL;
+    expression number = value;
+    if (value->type == RDD_DATE) number = CALL(arena, "unix_date", value);
+    if (value->type == RDD_TIMESTAMP) number = CALL(arena, "unix_micros", value);
+    expression checked = expression_from_stored(arena, number, value->type);
+    return checked ? checked : value;
 }

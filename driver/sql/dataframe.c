@@ -12,6 +12,7 @@ struct making {
 static struct analysis *begin(struct making *making, struct catalog *catalog) {
     *making = (struct making){.catalog = catalog};
     making->analysis = analysis_of(workspace_new(), NULL, rdd_text(""), &making->error);
+    making->analysis.functions = &catalog->functions;
     return &making->analysis;
 }
 
@@ -54,15 +55,31 @@ static rdd_table *finish_query(struct making *making, const struct query *query,
 
 /* ---- Sources ---- */
 
-/* Besides its own type, a column takes a BIGINT for a DOUBLE, and a STRING for a DATE. */
+static bool is_in_range(const rdd_value *value) {
+    if (value->type == RDD_DATE) return value->date >= FIRST_DATE && value->date <= LAST_DATE;
+    if (value->type == RDD_TIMESTAMP) return is_timestamp(value->timestamp);
+    if (!is_decimal(value->type)) return true;
+    return value->type != RDD_DECIMAL && rdd_precision(value->type) <= MAX_PRECISION &&
+           rdd_scale(value->type) <= MAX_PRECISION && decimal_fits(unscaled_of(value), value->type);
+}
+
+/* Besides its own type, a DOUBLE or DECIMAL column takes any number, a TIMESTAMP column takes a
+ * DATE, and these last three take their text. */
 static bool conform(rdd_value *value, rdd_sql_type type) {
-    rdd_value given = *value;
-    if (given.type == RDD_BIGINT && type == RDD_DOUBLE) *value = rdd_double((double)given.bigint);
-    if (given.type == RDD_STRING && type == RDD_DATE && parse_date(given.string, &value->date))
-        value->type = type;
-    if (value->type == RDD_DATE && (value->date < FIRST_DATE || value->date > LAST_DATE))
-        return false;
-    return value->type == type || value->type == RDD_VOID;
+    rdd_sql_type from = rdd_sql_kind(value->type), to = rdd_sql_kind(type);
+    if (!is_in_range(value)) return false;
+    if (value->type == type || from == RDD_VOID) return true;
+    bool number = from == RDD_BIGINT || from == RDD_DOUBLE || from == RDD_DECIMAL;
+    bool suits =
+        number ? to == RDD_DOUBLE || to == RDD_DECIMAL
+        : from == RDD_DATE
+            ? to == RDD_TIMESTAMP
+            : from == RDD_STRING && (to == RDD_DATE || to == RDD_TIMESTAMP || to == RDD_DECIMAL);
+    char spare[VALUE_TEXT_SIZE];
+    rdd_value converted;
+    if (!suits || !parse_value(value_text(value, spare), type, &converted)) return false;
+    *value = converted;
+    return true;
 }
 
 static const struct relation *rows_relation(struct analysis *analysis, struct syntax_list list,
@@ -113,20 +130,29 @@ rdd_table *rdd_table_range(rdd_session *session, int64_t start, int64_t end, int
 }
 
 static rdd_sql_type widened_type(const rdd_type *type) {
-    if (!type_is_number(type)) return sql_type_of(type);
+    rdd_type required = *type;
+    required.optional = false;
+    if (!type->sql_type && type_equal(&required, RDD_TYPE(i128)))
+        return RDD_DECIMAL_OF(MAX_PRECISION, 0);
+    if (type->sql_type || !type_is_number(type)) return sql_type_of(type);
     return type->kind == RDD_KIND_F32 || type->kind == RDD_KIND_F64 ? RDD_DOUBLE : RDD_BIGINT;
 }
 
 static void release_rdd(void *source) { rdd_release(source); }
 
-/* Integers named as a DATE count days, as rdd_table_to_rdd gives them. */
-static const struct relation *with_dates(struct analysis *analysis, const struct relation *relation,
-                                         struct syntax_list names) {
+/* Integers named as a DATE, a TIMESTAMP or a DECIMAL mean what rdd_table_to_rdd would by them. */
+static const struct relation *with_stored_types(struct analysis *analysis,
+                                                const struct relation *relation,
+                                                const rdd_type *stored, struct syntax_list names) {
     if (!relation || names.count != relation->plan->column_count) return relation;
     struct term *terms = relation_terms(analysis->text.arena, relation, 0), *term = terms;
     syntax_each (name, names) {
-        if (name->type == RDD_DATE && term->value->type == RDD_BIGINT)
-            term->value = CALL(analysis->text.arena, "date_from_unix_date", term->value);
+        bool is_integer = !stored++->sql_type &&
+                          (term->value->type == RDD_BIGINT || is_decimal(term->value->type));
+        expression value =
+            is_integer ? expression_from_stored(analysis->text.arena, term->value, name->type)
+                       : NULL;
+        if (value) term->value = value;
         term++;
     }
     return relation_project(analysis, relation->plan, terms, names.count);
@@ -150,7 +176,8 @@ static const struct relation *rdd_relation(struct analysis *analysis, rdd *sourc
                           source->schema.count, .rdd = source};
     const struct relation *relation =
         relation_new(analysis, plan_source(text->arena, sketch), NULL);
-    return relation_renamed(analysis, with_dates(analysis, relation, names), NULL, names);
+    return relation_renamed(
+        analysis, with_stored_types(analysis, relation, source->schema.types, names), NULL, names);
 }
 
 rdd_table *rdd_table_from_rdd(rdd_session *session, rdd *source, const char *columns) {

@@ -1,5 +1,7 @@
 #include "driver/sql/expression.h"
 
+#include "driver/sql/user_functions.h"
+
 /* Longer text is left for executors to make. */
 #define FOLDED_TEXT_LIMIT (4 * KIB)
 
@@ -98,7 +100,7 @@ expression expression_apply(struct arena *arena, const struct operation *operati
     made->lenient = lenient;
     made->fallible = can_fail(made, arguments);
     with_arguments(made, arguments, count);
-    return count ? folded(arena, made) : made;
+    return operation->kernel ? folded(arena, made) : made;
 }
 
 /* More than two operands hang in a balanced tree of expressions whose `nested` is NULL. */
@@ -212,6 +214,11 @@ void expression_describe(expression value, const rdd_table_column *columns, stru
             buffer_printf(to, "%s", columns[value->first_column].name);
         else
             quote_value(to, value->value);
+        return;
+    }
+    const struct user_function *function = user_function_of(value);
+    if (function) {
+        buffer_printf(to, "%s(...)", function->name);
         return;
     }
     const char *name = value->operation->name;

@@ -63,6 +63,11 @@ expression expression_call(struct arena *arena, const char *name, const expressi
 #define CALL(arena, name, ...)                                \
     expression_call(arena, name, (expression[]){__VA_ARGS__}, \
                     sizeof((expression[]){__VA_ARGS__}) / sizeof(expression), false)
+/* For a value that comes from the program: the same, but an error outside its type's range. */
+expression expression_checked(struct arena *arena, expression value);
+/* The value of `type` that a column would hold as this whole number: so many days, microseconds or
+ * units of the last digit. NULL if `type` is not held as a whole number. */
+expression expression_from_stored(struct arena *arena, expression number, rdd_sql_type type);
 /* Joins one or more parts with an associative operation, in a tree that stays shallow. */
 expression expression_chain(struct arena *arena, const char *name, const expression *parts,
                             uint32_t count);
@@ -110,8 +115,13 @@ expression expression_shifted(struct arena *arena, expression value, uint32_t by
 
 void expression_describe(expression value, const rdd_table_column *columns, struct buffer *to);
 
-/* Appends a struct program with these outputs. It reads column c from `slots[c]`. */
-void compile_program(const expression *outputs, uint32_t count, const uint32_t *slots,
+/* For an argument that AND, OR, if or coalesce uses only in some rows: the operations, up to a
+ * NULL, that turn the first argument into the test for those rows. NULL for any other argument. */
+const char *const *branch_test(expression call, uint32_t index);
+
+/* Appends a struct program with these outputs. It reads column c from `slots[c]`, and gives `now`
+ * for current_timestamp. */
+void compile_program(const expression *outputs, uint32_t count, const uint32_t *slots, int64_t now,
                      struct buffer *to);
 int64_t current_timestamp(void);
 /* For an expression that reads no column. */

@@ -248,6 +248,7 @@ rdd_table *statement_run(rdd_session *session, rdd_bytes text, enum statement_ki
         [STATEMENT_CLEAR_CACHE] = run_clear,  [STATEMENT_REFRESH] = run_refresh};
     struct error error = {0};
     struct analysis analysis = analysis_of(workspace_new(), session, text, &error);
+    analysis.functions = &session->catalog->functions;
     const struct statement *statement = parse_statement(&analysis.text);
     const struct relation *relation = NULL;
     *kind = statement ? statement->kind : STATEMENT_QUERY;

@@ -149,6 +149,12 @@ static const char *as_bigint(const char *problem, rdd_value *out) {
     return problem || out->bigint != whole ? "the result overflows BIGINT" : NULL;
 }
 
+KERNEL(from_unscaled, RDD_DECIMAL, RDD_DECIMAL) {
+    *out = *in;
+    return decimal_fits(unscaled_of(in), call->result) ? NULL
+                                                       : "it has too many digits for its type";
+}
+
 /* clang-format off */
 #define CHECKED(name, problem, ...) KERNEL(name, __VA_ARGS__) { return problem; }
 
@@ -185,8 +191,8 @@ const struct operation decimal_operations[] = {
     ARITHMETIC("*", multiply, product_type),
     TYPED_ENTRY("/", divide, FALLIBLE, ratio_type), TYPED_ENTRY("%", modulo, FALLIBLE, remainder_type),
     TYPED_ENTRY("div", quotient, FALLIBLE, bigint_type),
-    /* This divides to whatever type the caller names, for an average. */
-    ENTRY("decimal ratio", divide, FALLIBLE),
+    /* These two give whatever type the caller names. */
+    ENTRY("decimal ratio", divide, FALLIBLE), ENTRY("from unscaled", from_unscaled, FALLIBLE),
     ENTRY("positive", unchanged, 0), ENTRY("negative", negate, 0), ENTRY("abs", absolute, 0),
     ENTRY("floor", floor_whole, FALLIBLE), ROUNDS("floor", floor_to),
     ENTRY("ceil", ceil_whole, FALLIBLE), ROUNDS("ceil", ceil_to),

@@ -200,6 +200,9 @@ const struct operation logic_operations[] = {
     OPERATION("and", logical_and, SEES_NULLS, RDD_BOOLEAN, RDD_BOOLEAN, RDD_BOOLEAN),
     OPERATION("or", logical_or, SEES_NULLS, RDD_BOOLEAN, RDD_BOOLEAN, RDD_BOOLEAN),
     OPERATION("is true", is_true, SEES_NULLS, RDD_BOOLEAN, RDD_BOOLEAN),
+    /* The driver takes these out before it compiles: see driver/sql/user_functions.h. */
+    OPERATION("user function", NULL, FALLIBLE, RDD_VOID, RDD_STRING, RDD_STRING),
+    OPERATION("more arguments", NULL, 0, RDD_VOID, RDD_STRING, RDD_STRING),
     {0},
 };
 /* clang-format on */

@@ -104,12 +104,6 @@ KERNEL(read_timestamp, RDD_TIMESTAMP, RDD_STRING, RDD_STRING) {
     return time_pattern_parse(pattern, in[0].string, &out->timestamp) ? NULL : MISMATCH;
 }
 
-KERNEL(read_date, RDD_DATE, RDD_STRING, RDD_STRING) {
-    const struct time_pattern *pattern = pattern_of(call, in[1].string);
-    if (!pattern) return call->error->message;
-    return time_pattern_parse_date(pattern, in[0].string, &out->date) ? NULL : MISMATCH;
-}
-
 /* clang-format off */
 #define PART(name, expression) FORMULA(name, bigint, expression, RDD_BIGINT, RDD_TIMESTAMP)
 
@@ -132,7 +126,7 @@ const struct operation timestamp_operations[] = {
     ENTRY("unix_seconds", to_seconds, 0), ENTRY("timestamp_micros", from_micros, FALLIBLE),
     ENTRY("timestamp_millis", from_millis, FALLIBLE), ENTRY("date_trunc", truncated, 0),
     ENTRY("months_between", months_since, 0), ENTRY("date_format", format, FALLIBLE),
-    ENTRY("to_timestamp", read_timestamp, FALLIBLE), ENTRY("to_date", read_date, FALLIBLE),
+    ENTRY("to_timestamp", read_timestamp, FALLIBLE),
     ENTRY("add micros", add_micros, FALLIBLE), ENTRY("add months", add_months, FALLIBLE),
     ENTRY("at time", at_time, FALLIBLE), ENTRY("at second", at_second, FALLIBLE),
     ENTRY("whole months", months_until, 0), ENTRY("exact second", exact_second, 0),

@@ -1,4 +1,5 @@
 /* Operators that pass each batch through a user's function: map and its variants, and filter. */
+#include "executor/operators/call.h"
 #include "executor/operators/subset.h"
 #include "executor/task/tracing.h"
 #include "runtime/plan/parameters.h"
@@ -113,6 +114,7 @@ static struct schema emitted_schema(const struct step *step, enum map_shape shap
 
 bool run_map(const struct step *step, struct sink *sink) {
     const struct map_parameters *parameters = PARAMETERS(step->node, struct map_parameters);
+    if (parameters->shape == MAP_CALL) return run_call(step, sink);
     bool expands = parameters->shape == MAP_VALUES && !parameters->one_to_one;
     struct expander expander = {
         .mapper = {.sink = {.push = expands ? expand_push : map_push},

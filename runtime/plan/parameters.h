@@ -31,7 +31,8 @@ struct range_parameters {
 enum map_shape {
     MAP_RECORDS, /* the result is what the function emits */
     MAP_VALUES,  /* it sees and replaces all but the first column */
-    MAP_PREPEND  /* what it emits goes before the record */
+    MAP_PREPEND, /* what it emits goes before the record */
+    MAP_CALL     /* it is a function of SQL: see executor/operators/call.h */
 };
 
 struct map_parameters {

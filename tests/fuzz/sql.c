@@ -23,7 +23,7 @@ static bool exercise(const struct plan *plan, RDD__UNUSED void *state) {
     if ((filters || plan->kind == PLAN_PROJECT) && plan->input->kind == PLAN_ROWS &&
         plan->input->rows->count && !nests(plan)) {
         compile_program(filters ? &plan->condition : plan->outputs,
-                        filters ? 1 : plan->column_count, slots, &text);
+                        filters ? 1 : plan->column_count, slots, 0, &text);
         struct evaluator evaluator;
         rdd_batch rows = *plan->input->rows;
         rows.count = MIN(rows.count, 16);

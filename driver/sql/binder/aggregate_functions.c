@@ -10,6 +10,8 @@ struct aggregate_call {
     expression *in;
     uint32_t count;
     expression filter; /* NULL, or the condition for a row to count */
+    expression within; /* NULL, or the key of WITHIN GROUP */
+    bool distinct;
 };
 
 /* Returns NULL if the types do not suit. `variant` tells the functions of one family apart. */
@@ -22,21 +24,26 @@ static expression null_unless(struct arena *arena, expression condition, express
 }
 
 /* Totals pass over NULLs, so FILTER makes the argument NULL in the rows that it leaves out. */
-static expression total(const struct aggregate_call *call, enum total_kind kind,
-                        expression argument) {
-    if (call->filter) argument = null_unless(call->arena, call->filter, argument);
-    if (!argument) return NULL;
-    bool duplicates_count = kind == TOTAL_COUNT || kind == TOTAL_SUM || kind == TOTAL_MOMENTS;
-    bool distinct = duplicates_count && call->syntax->flags & SYNTAX_DISTINCT;
-    bool every_row = kind == TOTAL_COUNT && argument->value.type && !distinct;
-    const char *name = syntax_title(call->arena, call->syntax->children.first);
-    return total_column_for(
-        call->scope, (struct wanted_total){kind, every_row ? NULL : argument, name, distinct});
+static struct wanted_total wanted_of(const struct aggregate_call *call, enum total_kind kind,
+                                     expression argument) {
+    return (struct wanted_total){
+        kind, call->filter ? null_unless(call->arena, call->filter, argument) : argument,
+        .name = syntax_title(call->arena, call->syntax->children.first)};
 }
 
-static expression as_real(const struct aggregate_call *call, uint32_t index) {
-    return expression_cast(call->arena, CALL(call->arena, "positive", call->in[index]), RDD_DOUBLE,
-                           false);
+static expression total(const struct aggregate_call *call, enum total_kind kind,
+                        expression argument) {
+    struct wanted_total wanted = wanted_of(call, kind, argument);
+    if (!wanted.argument) return NULL;
+    bool duplicates_count = kind == TOTAL_COUNT || kind == TOTAL_SUM || kind == TOTAL_MOMENTS;
+    wanted.distinct = duplicates_count && call->distinct;
+    if (kind == TOTAL_COUNT && wanted.argument->value.type && !wanted.distinct)
+        wanted.argument = NULL;
+    return total_column_for(call->scope, wanted);
+}
+
+static expression as_real(const struct aggregate_call *call, expression value) {
+    return expression_cast(call->arena, CALL(call->arena, "positive", value), RDD_DOUBLE, false);
 }
 
 /* One STRING that sorts by `key`, and holds `value` too. It is NULL where the key is. */
@@ -63,7 +70,8 @@ static bool is_exact_number(expression value) {
 }
 
 AGGREGATOR(sum) {
-    return total(call, TOTAL_SUM, is_exact_number(call->in[0]) ? call->in[0] : as_real(call, 0));
+    return total(call, TOTAL_SUM,
+                 is_exact_number(call->in[0]) ? call->in[0] : as_real(call, call->in[0]));
 }
 
 /* As in Spark, the average of decimals has four more digits after the point. */
@@ -71,7 +79,7 @@ AGGREGATOR(average) {
     struct arena *arena = call->arena;
     rdd_sql_type type = call->in[0]->type;
     expression value = call->in[0];
-    if (!is_decimal(type) && type != RDD_DOUBLE) value = as_real(call, 0);
+    if (!is_decimal(type) && type != RDD_DOUBLE) value = as_real(call, call->in[0]);
     expression both[] = {total(call, TOTAL_SUM, value), total(call, TOTAL_COUNT, value)};
     if (!is_decimal(type)) return CALL(arena, "/", both[0], both[1]);
     both[1] = expression_cast(arena, both[1], RDD_DECIMAL_OF(20, 0), false);
@@ -111,7 +119,8 @@ AGGREGATOR(at_end) {
 /* The moments of the first argument and the last. */
 static expression moments_total(const struct aggregate_call *call) {
     return total(call, TOTAL_MOMENTS,
-                 CALL(call->arena, "moments of", as_real(call, 0), as_real(call, call->count - 1)));
+                 CALL(call->arena, "moments of", as_real(call, call->in[0]),
+                      as_real(call, call->in[call->count - 1])));
 }
 
 enum { OF_POPULATION, OF_SAMPLE }; /* each is also what it takes from the count */
@@ -138,6 +147,50 @@ AGGREGATOR(correlation) {
     return expression_call(arena, "/", both, 2, true);
 }
 
+/* It is exact, so it has no use for the error that Spark allows. */
+AGGREGATOR(approximate_count) {
+    struct aggregate_call exact = *call;
+    exact.distinct = true;
+    return total(&exact, TOTAL_COUNT, call->in[0]);
+}
+
+static expression percentile_total(const struct aggregate_call *call, expression value,
+                                   expression fraction, struct percentile percentile) {
+    const struct sql_text *text = &call->scope->analysis->text;
+    fraction = as_real(call, fraction);
+    if (!fraction || !fraction->value.type ||
+        !(fraction->value.real >= 0 && fraction->value.real <= 1))
+        return refuse(text, call->syntax->span, "%s needs a constant from 0 to 1",
+                      call->syntax->name);
+    if (call->distinct)
+        return refuse(text, call->syntax->span, "DISTINCT is not supported in %s",
+                      call->syntax->name);
+    struct wanted_total wanted = wanted_of(call, TOTAL_MAX, value);
+    wanted.percentile = percentile;
+    wanted.percentile.fraction = fraction->value.real;
+    return wanted.argument ? total_column_for(call->scope, wanted) : NULL;
+}
+
+/* With one argument, it is the median. */
+AGGREGATOR(percentile) {
+    expression half = expression_constant(call->arena, rdd_double(0.5));
+    return percentile_total(call, as_real(call, call->in[0]), call->count == 2 ? call->in[1] : half,
+                            (struct percentile){.kind = PERCENTILE_CONTINUOUS});
+}
+
+/* It is exact too, and gives one of the values in their own type. */
+AGGREGATOR(approximate_percentile) {
+    return percentile_total(call, call->in[0], call->in[1],
+                            (struct percentile){.kind = PERCENTILE_DISCRETE});
+}
+
+AGGREGATOR(percentile_within) {
+    struct percentile percentile = {variant == PERCENTILE_DISCRETE ? PERCENTILE_DISCRETE
+                                                                   : PERCENTILE_CONTINUOUS,
+                                    .descending = call->syntax->within->flags & SYNTAX_DESCENDING};
+    return percentile_total(call, as_real(call, call->within), call->in[0], percentile);
+}
+
 /* clang-format off */
 static const struct aggregate {
     const char *name;
@@ -160,7 +213,12 @@ static const struct aggregate {
     {"stddev", deviation, OF_SAMPLE, 1, 1}, {"std", deviation, OF_SAMPLE, 1, 1},
     {"stddev_samp", deviation, OF_SAMPLE, 1, 1}, {"stddev_pop", deviation, OF_POPULATION, 1, 1},
     {"covar_samp", covariance, OF_SAMPLE, 2, 2}, {"covar_pop", covariance, OF_POPULATION, 2, 2},
-    {"corr", correlation, 0, 2, 2},
+    {"corr", correlation, 0, 2, 2}, {"approx_count_distinct", approximate_count, 0, 1, 2},
+    {"median", percentile, 0, 1, 1}, {"percentile", percentile, 0, 2, 2},
+    {"percentile_approx", approximate_percentile, 0, 2, 3},
+    {"approx_percentile", approximate_percentile, 0, 2, 3},
+    {"percentile_cont", percentile_within, PERCENTILE_CONTINUOUS, 1, 1},
+    {"percentile_disc", percentile_within, PERCENTILE_DISCRETE, 1, 1},
 };
 /* clang-format on */
 
@@ -184,15 +242,18 @@ expression bind_aggregate(const struct scope *scope, const struct syntax *syntax
     inside.aggregation = scope->aggregation->enclosing;
     inside.clause = "another aggregate";
     inside.priority = COLUMNS_FIRST;
-    struct aggregate_call call = {scope, text->arena, syntax, .count = syntax->children.count};
+    struct aggregate_call call = {scope, text->arena, syntax, .count = syntax->children.count,
+                                  .distinct = syntax->flags & SYNTAX_DISTINCT};
     expression star = whole_constant(text->arena, 1);
     bool counts_rows =
         aggregate->bind == count && call.count == 1 && syntax->children.first->kind == SYNTAX_STAR;
     call.in = counts_rows ? &star : bind_children(&inside, syntax);
     if (!call.in) return NULL;
     if (syntax->filter && !(call.filter = bind_condition(&inside, syntax->filter))) return NULL;
-    if (syntax->within)
-        return refuse(text, syntax->span, "WITHIN GROUP is not supported for %s", syntax->name);
+    if (!syntax->within != (aggregate->bind != percentile_within))
+        return refuse(text, syntax->span, "%s %s WITHIN GROUP (ORDER BY ...)", syntax->name,
+                      syntax->within ? "does not take" : "needs");
+    if (syntax->within && !(call.within = bind_expression(&inside, syntax->within))) return NULL;
     expression made = call.count >= aggregate->least && call.count <= aggregate->most
                           ? aggregate->bind(&call, aggregate->variant)
                           : NULL;

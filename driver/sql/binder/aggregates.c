@@ -2,7 +2,10 @@
 #include "driver/sql/binder/analysis.h"
 
 static bool same_argument(const struct wanted_total *a, const struct wanted_total *b) {
-    if (a->distinct != b->distinct) return false;
+    const struct percentile *p = &a->percentile, *q = &b->percentile;
+    if (a->distinct != b->distinct || p->kind != q->kind || p->descending != q->descending ||
+        p->fraction != q->fraction)
+        return false;
     return a->argument && b->argument ? expression_equal(a->argument, b->argument)
                                       : a->argument == b->argument;
 }
@@ -74,14 +77,18 @@ const struct plan *aggregation_plan(struct arena *arena, const struct aggregatio
     struct feed feed = {ARENA_ARRAY(arena, struct term, count), ARENA_ARRAY(arena, bool, count),
                         keys, keys};
     struct total *totals = ARENA_ARRAY(arena, struct total, count + 1);
+    expression *key_values = ARENA_ARRAY(arena, expression, keys);
     bool any_distinct = false;
     array_each (wanted, &aggregation->totals) any_distinct |= wanted->distinct;
     for (uint32_t i = 0; i < keys; i++) {
         feed.terms[i] = aggregation->keys[i];
+        key_values[i] = aggregation->keys[i].value;
         totals[i] = (struct total){TOTAL_KEY, i};
     }
     for (uint32_t i = keys; i < count; i++) {
         struct wanted_total wanted = aggregation->totals.items[i - keys];
+        if (wanted.percentile.kind)
+            wanted.argument = percentile_in_one_row(arena, &wanted, key_values, keys);
         if (!wanted.argument && any_distinct)
             wanted.argument = expression_constant(arena, rdd_bool(true));
         uint32_t column = wanted.argument ? keys : EVERY_ROW;

@@ -5,6 +5,7 @@
 
 #include "driver/sql/parser/syntax.h"
 #include "driver/sql/plan.h"
+#include "driver/sql/user_functions.h"
 
 /* Of subqueries, joins and views together. */
 enum { MAX_QUERY_NESTING = 200 };
@@ -41,6 +42,7 @@ struct analysis {
     struct sql_text text; /* its arena is the workspace's */
     struct workspace *workspace;
     rdd_session *session;
+    struct function_registry *functions;
     const struct view *defining;              /* about to be replaced, so it may not be used */
     const struct common_table *common_tables; /* the latest that is in scope */
     struct correlation *outer;                /* the innermost subquery, if any */
@@ -165,11 +167,18 @@ expression bind_shift(const struct scope *scope, const struct syntax *syntax);
 
 /* ---- aggregates.c ---- */
 
+struct percentile {
+    enum { NO_PERCENTILE, PERCENTILE_CONTINUOUS, PERCENTILE_DISCRETE } kind;
+    bool descending;
+    double fraction;
+};
+
 struct wanted_total {
     enum total_kind kind;
     expression argument; /* NULL for count(*) */
     const char *name;    /* of the argument */
     bool distinct;
+    struct percentile percentile; /* if it has a kind, the total sees only that of its argument */
 };
 
 /* The keys and totals of one SELECT. Until `regroup`, an expression names total number i as column
@@ -193,6 +202,13 @@ const struct plan *aggregation_plan(struct arena *arena, const struct aggregatio
  */
 expression regroup(struct arena *arena, const struct aggregation *aggregation, expression value,
                    uint32_t *stray);
+
+/* ---- percentiles.c ---- */
+
+/* What `total` is to see, among rows that `keys` group: its percentile in one row of each group,
+ * and NULL in the others. */
+expression percentile_in_one_row(struct arena *arena, const struct wanted_total *total,
+                                 const expression *keys, uint32_t key_count);
 
 /* ---- aggregate_functions.c ---- */
 

@@ -234,6 +234,14 @@ expression bind_function(struct analysis *analysis, const struct syntax *call,
     struct arena *arena = analysis->text.arena;
     const char *name = call->name;
     uint32_t count = call->children.count;
+    const struct user_function *registered =
+        call->kind == SYNTAX_CALL
+            ? function_registry_find(analysis->functions, name, analysis->workspace)
+            : NULL;
+    if (registered) {
+        expression made = expression_user_call(arena, registered, arguments, count);
+        return made ? made : refuse_arguments(analysis, call, arguments);
+    }
     for (size_t i = 0; i < COUNT_OF(synonyms); i++)
         if (same_name(name, synonyms[i][0])) name = synonyms[i][1];
     if ((same_name(name, "like") || same_name(name, "ilike")) && count == 2 &&

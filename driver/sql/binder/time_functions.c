@@ -38,11 +38,12 @@ static bool bind_interval(const struct scope *scope, const struct syntax *syntax
     if (syntax->kind != SYNTAX_INTERVAL) {
         const struct syntax *number = is_interval(first) ? last : first;
         factor = CALL(arena, "*", factor, bind_expression(scope, number));
-        if (factor && factor->type == RDD_BIGINT)
-            return bind_interval(scope, number == last ? first : last, factor, shift);
-        complain(&scope->analysis->text, number->span,
-                 "an INTERVAL can only be multiplied by a BIGINT");
-        return false;
+        if (!factor || factor->type != RDD_BIGINT)
+            return refuse(&scope->analysis->text, number->span,
+                          "an INTERVAL can only be multiplied by a BIGINT");
+        if (!bind_interval(scope, number == last ? first : last, factor, shift)) return false;
+        shift->whole_days &= !shift->micros; /* As in Spark, a multiple of days is a time. */
+        return true;
     }
     int64_t months = first->value.bigint, micros = last->value.bigint;
     *shift = (struct shift){
@@ -112,7 +113,8 @@ static expression read_time(struct arena *arena, const expression *in, uint32_t 
     if (count == 1 || in[0]->type == RDD_DATE || in[0]->type == RDD_TIMESTAMP)
         return expression_cast(arena, in[0], type, lenient);
     expression text[] = {expression_cast(arena, in[0], RDD_STRING, false), in[1]};
-    return expression_call(arena, type == RDD_DATE ? "to_date" : "to_timestamp", text, 2, lenient);
+    return expression_cast(arena, expression_call(arena, "to_timestamp", text, 2, lenient), type,
+                           false);
 }
 
 COMPOSER(to_date) { return read_time(arena, in, count, RDD_DATE, false); }

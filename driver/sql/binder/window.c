@@ -336,7 +336,17 @@ static expression total_over_frame(expression part, void *state) {
     if (total->distinct) return NULL;
     struct window_function function = {
         .kind = WINDOW_TOTAL, .total = total->kind, .skips_nulls = total->argument != NULL};
-    return computed(framing->windowing, function, framing->windowing->frame, total->argument);
+    const struct windowing *windowing = framing->windowing;
+    if (!total->percentile.kind)
+        return computed(windowing, function, windowing->frame, total->argument);
+    if (windowing->frame.start.edge.kind != EDGE_UNBOUNDED ||
+        windowing->frame.end.edge.kind != EDGE_UNBOUNDED)
+        return refuse(&windowing->scope->analysis->text, windowing->call->span,
+                      "%s is supported only over a whole partition, with no ORDER BY or frame",
+                      windowing->call->name);
+    return computed(windowing, function, windowing->frame,
+                    percentile_in_one_row(windowing->arena, total, windowing->keys,
+                                          windowing->window.partition_keys));
 }
 
 /* Binds it as in a query of its own, then makes each total that it needs a window function. */

@@ -3,7 +3,7 @@
  * The evaluator computes every branch of CASE, AND and OR for every row. Yet a test such as
  * `b <> 0 AND a / b > 1` must not fail. So a branch that can fail gets a guard, which is true in
  * the rows that take that branch, and problems in other rows are ignored. */
-#include "driver/sql/expression.h"
+#include "driver/sql/user_functions.h"
 #include "runtime/base/assert.h"
 #include "runtime/base/map.h"
 
@@ -53,25 +53,24 @@ static uint32_t emit_logic(struct compiler *compiler, const char *name, uint32_t
                                                     .guard = NO_GUARD});
 }
 
-static uint32_t emit_not_true(struct compiler *compiler, uint32_t condition) {
-    return emit_logic(compiler, "not", emit_logic(compiler, "is true", condition, 0), 0);
+const char *const *branch_test(expression call, uint32_t index) {
+    static const char *const is_true[] = {"is true", NULL}, *const is_null[] = {"isnull", NULL};
+    static const char *const is_not_false[] = {"not", "is true", "not", NULL};
+    const char *const *is_not_true = is_not_false + 1;
+    if (index == 0) return NULL;
+    if (is_call_of(call, "and")) return is_not_false;
+    if (is_call_of(call, "or")) return is_not_true;
+    if (is_call_of(call, "if")) return index == 1 ? is_true : is_not_true;
+    return is_call_of(call, "coalesce") ? is_null : NULL;
 }
 
-/* The guard for a later argument of `call`, whose first argument is in `first`. */
+/* The guard for argument `index` of `call`, whose first argument is in `first`. */
 static uint32_t branch_guard(struct compiler *compiler, expression call, uint32_t index,
                              uint32_t first, uint32_t guard) {
-    uint32_t taken;
-    if (is_call_of(call, "and"))
-        taken = emit_not_true(compiler, emit_logic(compiler, "not", first, 0));
-    else if (is_call_of(call, "or"))
-        taken = emit_not_true(compiler, first);
-    else if (is_call_of(call, "if"))
-        taken = index == 1 ? first : emit_not_true(compiler, first);
-    else if (is_call_of(call, "coalesce"))
-        taken = emit_logic(compiler, "isnull", first, 0);
-    else
-        return guard;
-    return guard == NO_GUARD ? taken : emit_logic(compiler, "and", guard, taken);
+    const char *const *test = branch_test(call, index);
+    if (!test) return guard;
+    for (; *test; test++) first = emit_logic(compiler, *test, first, 0);
+    return guard == NO_GUARD ? first : emit_logic(compiler, "and", guard, first);
 }
 
 static uint32_t compile_leaf(struct compiler *compiler, expression leaf) {
@@ -114,7 +113,8 @@ static void name_column(struct compiler *compiler, expression call, uint32_t ind
 
 static uint32_t compile(struct compiler *compiler, expression value, uint32_t guard) {
     if (value->kind != EXPRESSION_CALL) return compile_leaf(compiler, value);
-    if (!value->operation->kernel) return compile_clock(compiler, value);
+    if (is_call_of(value, "current_timestamp")) return compile_clock(compiler, value);
+    ASSERT(value->operation->kernel);
     bool guarded = value->operation->flags & FALLIBLE && !value->lenient;
     struct instruction call = {CALL_KERNEL, value->lenient, value->type,
                                operation_id(value->operation), .guard = guarded ? guard : NO_GUARD};
@@ -130,9 +130,9 @@ static uint32_t compile(struct compiler *compiler, expression value, uint32_t gu
     return index;
 }
 
-void compile_program(const expression *outputs, uint32_t count, const uint32_t *slots,
+void compile_program(const expression *outputs, uint32_t count, const uint32_t *slots, int64_t now,
                      struct buffer *to) {
-    struct compiler compiler = {.slots = slots, .now = current_timestamp()};
+    struct compiler compiler = {.slots = slots, .now = now};
     uint32_t *results = xcalloc(count, sizeof *results);
     for (uint32_t i = 0; i < count; i++) results[i] = compile(&compiler, outputs[i], NO_GUARD);
 
@@ -153,10 +153,14 @@ bool expression_evaluate(struct arena *arena, expression value, size_t text_limi
                          rdd_value *result, struct error *error) {
     *result = value->value;
     if (value->kind == EXPRESSION_CONSTANT) return true;
+    const struct user_function *function = user_function_within(value);
+    if (function)
+        return fail(error, "%s runs on executors, so it cannot be used where a constant is needed",
+                    function->name);
     struct buffer program = {0};
     struct evaluator evaluator;
     const uint32_t no_slots[1] = {0};
-    compile_program(&value, 1, no_slots, &program);
+    compile_program(&value, 1, no_slots, current_timestamp(), &program);
     evaluator_init(&evaluator, (const void *)program.data, 1, text_limit);
     bool done = evaluator_run(&evaluator, &(rdd_batch){.count = 1}, error);
     if (done) *result = value_at(evaluator.outputs, 0, value->type);

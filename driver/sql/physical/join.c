@@ -259,7 +259,7 @@ static struct lowered joined(struct join_plan *plan, int held, bool is_broadcast
     struct lowered result = pair_layout(plan, held);
     struct buffer program = {0};
     rdd_fn condition = {0};
-    if (plan->residual.count) {
+    if (plan->residual.count && !first_user_function(plan->residual)) {
         expression test = all_of(&plan->lowering->planner, plan->residual);
         compile_over(plan->lowering, result, (struct expressions){&test, 1, 0}, &program);
         condition = rdd_with(condition_test, program.data, program.size);
@@ -273,6 +273,23 @@ static struct lowered joined(struct join_plan *plan, int held, bool is_broadcast
     rdd_release(streamed);
     rdd_release(table);
     return result;
+}
+
+/* A registered function is a step of its own, so it cannot test pairs inside the join. */
+static struct lowered tested_afterwards(const struct join_plan *plan, struct lowered pairs) {
+    struct lowering *lowering = plan->lowering;
+    if (plan->join->join != JOIN_INNER) {
+        rdd *refusal = handle_error(
+            lowering->context,
+            "%s cannot be used in this condition of an outer, semi or anti join or of a correlated "
+            "subquery; compute it in a subquery of one side",
+            first_user_function(plan->residual)->name);
+        pairs.rdd = release_and_return(pairs.rdd, refusal);
+        return pairs;
+    }
+    struct expressions columns = column_references(&lowering->planner, plan->join->outputs);
+    struct row_filter filter = {.condition = all_of(&lowering->planner, plan->residual)};
+    return holding(lowering, evaluated(lowering, pairs, filter, columns), columns);
 }
 
 struct lowered lower_join(struct lowering *lowering, const struct logical *join) {
@@ -307,5 +324,5 @@ struct lowered lower_join(struct lowering *lowering, const struct logical *join)
     lower_side(&plan, !smaller);
     struct lowered result = joined(&plan, held, is_broadcast);
     if (plan.is_collected) builder_fini(&plan.collected);
-    return result;
+    return first_user_function(plan.residual) ? tested_afterwards(&plan, result) : result;
 }

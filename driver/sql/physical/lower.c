@@ -27,7 +27,8 @@ static const uint32_t *slots_by_id(struct lowering *lowering, struct lowered inp
 
 void compile_over(struct lowering *lowering, struct lowered input, struct expressions values,
                   struct buffer *program) {
-    compile_program(values.items, values.count, slots_by_id(lowering, input), program);
+    compile_program(values.items, values.count, slots_by_id(lowering, input), lowering->now,
+                    program);
 }
 
 rdd *select_slots(rdd *source, const uint32_t *slots, uint32_t count) {
@@ -46,6 +47,7 @@ rdd *evaluated(struct lowering *lowering, struct lowered input, struct row_filte
     struct expressions all = {0};
     if (filter.condition) expressions_add(planner, &all, filter.condition);
     expressions_add_all(planner, &all, outputs);
+    input = with_user_calls(lowering, input, &all);
     struct buffer program = {0};
     compile_over(lowering, input, all, &program);
     rdd *made = make_map(
@@ -225,7 +227,8 @@ static rdd *with_table_types(struct lowering *lowering, rdd *rows, struct expres
 }
 
 static rdd *lower_plan(struct planner planner, const struct plan *plan, bool with_columns) {
-    struct lowering lowering = {planner, .context = planner.catalog->context};
+    struct lowering lowering = {planner, .context = planner.catalog->context,
+                                .now = current_timestamp()};
     struct translation whole = translate(&lowering.planner, plan);
     struct expressions columns = with_columns ? whole.columns : (struct expressions){0};
     const struct logical *step = optimize(&lowering.planner, whole.step, (struct expressions){0},

@@ -10,6 +10,7 @@
 struct lowering {
     struct planner planner;
     rdd_context *context;
+    int64_t now;           /* current_timestamp, for the whole query */
     rdd *failed;           /* the first RDD that carried an error, after which no job is started */
     ARRAY(uint32_t) slots; /* by column id, for the program that is being compiled */
 };
@@ -47,6 +48,14 @@ rdd *evaluated(struct lowering *lowering, struct lowered input, struct row_filte
                struct expressions outputs);
 /* Just these columns of `source`, in this order. */
 rdd *select_slots(rdd *source, const uint32_t *slots, uint32_t count);
+
+/* ---- user_calls.c ---- */
+
+/* NULL if none of the values calls a registered function. */
+const struct user_function *first_user_function(struct expressions values);
+/* `input` with a column for each such call, which then takes the call's place in `values`. */
+struct lowered with_user_calls(struct lowering *lowering, struct lowered input,
+                               struct expressions *values);
 
 /* ---- scan.c ---- */
 

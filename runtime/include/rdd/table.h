@@ -9,6 +9,7 @@
 #include <stdio.h>
 
 #include "files.h"
+#include "functions.h"
 
 RDD__BEGIN
 
@@ -91,6 +92,13 @@ RDD_API void rdd_session_free(rdd_session *session);
 RDD_API rdd_table *rdd_sql(rdd_session *session, const char *statement);
 /* Runs statements separated by semicolons, up to the first that fails, and discards their rows. */
 RDD_API bool rdd_sql_run(rdd_session *session, const char *script);
+
+/* Lets SQL and DataFrame expressions in every session call `fn`, an RDD_MAP that emits one value
+ * for each record. Columns of boolean, i64, f64 and bytes need no `signature`. For other types it
+ * names each argument and then the result: "start DATE, days, result DATE". If an argument is NULL
+ * and its type is not optional, the result is NULL and there is no call. */
+RDD_API bool rdd_register_function(rdd_context *context, const char *name, rdd_fn fn,
+                                   const char *signature);
 
 /* ---- Sources ---- */
 

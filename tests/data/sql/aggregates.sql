@@ -28,3 +28,46 @@ SELECT a, b, count(*) FROM shapes GROUP BY a, b ORDER BY a, b
 => 0,NULL,500;0,false,2250;0,true,2250;1,false,1250;1,true,1250;10,NULL,500;10,false,1000;10,true,1000;
 SELECT count(*), min(n), max(n), count(d) FROM (SELECT d, count(*) AS n FROM (SELECT date_from_unix_date(nullif(id % 5000, 4999)) AS d, id < 0 AS b FROM range(0, 10000, 1, 1)) GROUP BY d, b)
 => 5000,2,2,4999;
+
+-- Statistics merge across tasks, and keep their digits around a large mean.
+CREATE TEMP VIEW samples AS SELECT id, id % 3 AS k, nullif(id * id % 101, 0) AS x, id % 7 + id div 1000 AS y FROM range(0, 9000, 1, 4)
+SELECT k, round(stddev(x), 6), round(var_pop(x + 1e9), 3), round(corr(id, y), 6), round(covar_samp(x, y), 6) FROM samples GROUP BY k ORDER BY k
+=> 0,30.161883,909.433,0.785773,-0.031172;1,30.161138,909.388,0.785709,-0.13701;2,30.207086,912.161,0.785863,-0.186735;
+SELECT variance(col1), stddev_pop(col1), covar_pop(col1, NULL), round(stddev(DISTINCT col1), 1) FROM VALUES (5), (NULL)
+=> NULL,0.0,NULL,NULL;
+SELECT median(x), percentile(x, 0.999), percentile(id, 0), percentile(id, 1), median(id * 0.5), percentile_approx(id, 0.5) FROM samples WHERE id < 4000
+=> 52.0,100.0,0.0,3999.0,999.75,1999;
+SELECT k, median(id), percentile(id, 0.25) FILTER (WHERE id > 8990), count(DISTINCT y), sum(y) FROM samples GROUP BY k HAVING k > 0 ORDER BY k
+=> 1,4499.5,8993.5,15,20996;2,4500.5,8994.5,15,21003;
+SELECT percentile_cont(0.3) WITHIN GROUP (ORDER BY col1 DESC), percentile_disc(0.5) WITHIN GROUP (ORDER BY col1), percentile_disc(0.5) WITHIN GROUP (ORDER BY col1 DESC), percentile_disc(0) WITHIN GROUP (ORDER BY col1) FROM VALUES (40), (10), (NULL), (20), (30)
+=> 31.0,20.0,30.0,10.0;
+SELECT median(id), percentile_approx(id, 0.5), count(*) FROM range(0)
+=> NULL,NULL,0;
+SELECT col1, median(col2) FROM VALUES (1, NULL), (NULL, 2), (NULL, 5) GROUP BY 1 ORDER BY 1
+=> NULL,3.5;1,NULL;
+SELECT id, median(id * id) OVER (PARTITION BY id % 2) FROM range(5) ORDER BY id
+=> 0,4.0;1,5.0;2,4.0;3,5.0;4,4.0;
+SELECT id, (SELECT median(y) FROM samples WHERE k = r.id) FROM range(2, 4) r ORDER BY id
+=> 2,7.0;3,NULL;
+SELECT percentile(id, 1.5) FROM samples
+=> error: percentile needs a constant from 0 to 1
+
+-- first and last follow the order of the rows, and take a NULL unless told otherwise.
+SELECT first(x), first(x, true), first(string(x)) IGNORE NULLS, last(id), last(nullif(id, 8999)), last(nullif(id, 8999), true) FROM samples
+=> NULL,1,1,8999,NULL,8998;
+SELECT k, first(id), last(string(id)), first(id) FILTER (WHERE id > 5000) FROM samples GROUP BY k ORDER BY k
+=> 0,0,8997,5001;1,1,8998,5002;2,2,8999,5003;
+SELECT k, min_by(string(id), abs(id - 5000.25)), max_by(id * 0.5, string(id)), min_by(x, id), max_by(id, nullif(id, 8999)) FROM samples GROUP BY k ORDER BY k
+=> 0,5001,499.5,NULL,8997;1,4999,498.5,1,8998;2,5000,499.0,4,8996;
+SELECT min_by(col1, col2), max_by(col1, col2), min_by(col1, CAST(NULL AS INT)) FROM VALUES ('', 'a'), ('x', 'a '), (NULL, 'b'), ('y', NULL)
+=> ,NULL,NULL;
+SELECT count_if(x > 50), bool_and(x > 0), bool_or(x > 100), count(x, y), count(DISTINCT k, x), count(*) FILTER (WHERE y = 3), sum(DISTINCT y) FILTER (WHERE k = 1) FROM samples
+=> 4453,true,false,8910,150,572,105;
+SELECT sum(100 div id) FILTER (WHERE id > 0) FROM samples
+=> 482;
+
+-- Only the range of the result counts for decimals too, though the sum passes 128 bits on the way.
+SELECT sum(if(id < 5000, 99999999999999999999999999999999999999, -99999999999999999999999999999999999999)) FROM range(0, 10001, 1, 4)
+=> -99999999999999999999999999999999999999;
+SELECT sum(85070591730234615865843651857942052864) FROM range(4)
+=> error: a sum overflows DECIMAL(38,0)
