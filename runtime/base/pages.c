@@ -1,6 +1,6 @@
 #include "runtime/base/pages.h"
 
-#include "runtime/base/alloc.h"
+#include "runtime/base/array.h"
 #include "runtime/base/assert.h"
 
 #include <pthread.h>
@@ -16,16 +16,24 @@
 /* With no budget, as in the driver, this much may lie idle. */
 #define UNBUDGETED_IDLE (64 * MIB)
 
-enum { CLASSES = 4 * 64 };
+/* Four for each doubling below HUGE_PAGE. */
+enum { CLASSES = 4 * 21 };
 
 struct idle {
     struct idle *next;
     size_t size;
 };
 
+/* Neighbouring huge pages that are idle. */
+struct run {
+    char *start;
+    size_t size;
+};
+
 static struct page_pool {
     pthread_mutex_t lock;
     struct idle *idle[CLASSES];
+    ARRAY(struct run) runs; /* in address order, and never touching */
     atomic_size_t idle_bytes;
     atomic_size_t in_use;
     size_t budget;
@@ -52,9 +60,10 @@ void *pages_map(size_t size) {
         mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) out_of_memory(size);
     if (!slack) return start;
-    size_t lead = -(uintptr_t)start & (HUGE_PAGE - 1);
-    if (lead) munmap(start, lead);
-    munmap(start + lead + size, slack - lead);
+    /* Mappings are placed downwards, so keeping the highest aligned part makes them neighbours. */
+    size_t lead = HUGE_PAGE - ((uintptr_t)start & (HUGE_PAGE - 1));
+    munmap(start, lead);
+    if (lead < slack) munmap(start + lead + size, slack - lead);
     madvise(start + lead, size, MADV_HUGEPAGE);
     return start + lead;
 }
@@ -68,7 +77,60 @@ static struct idle *pop_idle(unsigned class) {
     return pages;
 }
 
+static void push_idle(char *pages, size_t size) {
+    struct idle *idle = (void *)pages;
+    *idle = (struct idle){.next = pool.idle[class_of(size)], .size = size};
+    ASAN_POISON_MEMORY_REGION(idle + 1, size - sizeof *idle);
+    pool.idle[class_of(size)] = idle;
+}
+
+static void remove_run(struct run *run) {
+    memmove(run, run + 1, (size_t)(&array_last(&pool.runs) - run) * sizeof *run);
+    pool.runs.count--;
+}
+
+static void *take_from_run(struct run *run, size_t size) {
+    char *pages = run->start;
+    *run = (struct run){pages + size, run->size - size};
+    if (run->size == 0) remove_run(run);
+    pool.idle_bytes -= size;
+    ASAN_UNPOISON_MEMORY_REGION(pages, size);
+    return pages;
+}
+
+/* Takes from the shortest run that is long enough, which keeps long ones whole. */
+static void *take_huge_pages(size_t size) {
+    struct run *best = NULL;
+    array_each (run, &pool.runs) {
+        if (run->size >= size && (!best || run->size < best->size)) best = run;
+        if (run->size == size) break;
+    }
+    return best ? take_from_run(best, size) : NULL;
+}
+
+static void add_huge_pages(char *pages, size_t size) {
+    ASAN_POISON_MEMORY_REGION(pages, size);
+    size_t at = array_partition_point(run, &pool.runs, run->start < pages);
+    array_reserve(&pool.runs, pool.runs.count + 1);
+    struct run *run = pool.runs.items + at;
+    memmove(run + 1, run, (pool.runs.count++ - at) * sizeof *run);
+    *run = (struct run){pages, size};
+    if (at + 1 < pool.runs.count && pages + size == run[1].start) {
+        run->size += run[1].size;
+        remove_run(run + 1);
+    }
+    if (at > 0 && run[-1].start + run[-1].size == pages) {
+        run[-1].size += run->size;
+        remove_run(run);
+    }
+}
+
 static void shrink_idle(size_t keep) {
+    while (pool.idle_bytes > keep && pool.runs.count) {
+        struct run *run = &array_last(&pool.runs);
+        size_t size = MIN(run->size, round_up(pool.idle_bytes - keep, HUGE_PAGE));
+        munmap(take_from_run(run, size), size);
+    }
     for (unsigned class = CLASSES; pool.idle_bytes > keep && class -- > 0;)
         for (struct idle *pages; pool.idle_bytes > keep && (pages = pop_idle(class));)
             munmap(pages, pages->size);
@@ -82,7 +144,9 @@ static size_t idle_allowance(void) {
 static void *allocate(size_t size) {
     if (size < MAPPED_FROM && pool.idle_bytes <= idle_allowance()) return xmalloc(size);
     pthread_mutex_lock(&pool.lock);
-    void *pages = size < MAPPED_FROM ? NULL : pop_idle(class_of(size));
+    void *pages = NULL;
+    if (size >= MAPPED_FROM)
+        pages = size < HUGE_PAGE ? pop_idle(class_of(size)) : take_huge_pages(size);
     shrink_idle(idle_allowance());
     pthread_mutex_unlock(&pool.lock);
     if (pages) return pages;
@@ -126,11 +190,8 @@ void pages_free(void *pages, size_t size) {
         free(pages);
         return;
     }
-    struct idle *idle = pages;
     pthread_mutex_lock(&pool.lock);
-    *idle = (struct idle){.next = pool.idle[class_of(size)], .size = size};
-    ASAN_POISON_MEMORY_REGION(idle + 1, size - sizeof *idle);
-    pool.idle[class_of(size)] = idle;
+    (size < HUGE_PAGE ? push_idle : add_huge_pages)(pages, size);
     pool.idle_bytes += size;
     shrink_idle(idle_allowance());
     pthread_mutex_unlock(&pool.lock);
@@ -141,9 +202,10 @@ size_t pages_roomy_size(size_t size) {
     if (size < HUGE_PAGE) return size;
     size_t most = MIN(32 * size, pages_available() / 16);
     pthread_mutex_lock(&pool.lock);
-    for (unsigned class = class_of(size); class < CLASSES; class ++)
-        if (pool.idle[class] && pool.idle[class]->size <= most) size = pool.idle[class]->size;
+    size_t longest = 0;
+    array_each (run, &pool.runs) longest = MAX(longest, run->size);
     pthread_mutex_unlock(&pool.lock);
+    while (pages_size(2 * size) <= MIN(longest, most)) size = pages_size(2 * size);
     return size;
 }
 
@@ -162,5 +224,6 @@ void pages_reset_after_fork(void) {
 void pages_trim(void) {
     pthread_mutex_lock(&pool.lock);
     shrink_idle(0);
+    array_fini(&pool.runs);
     pthread_mutex_unlock(&pool.lock);
 }

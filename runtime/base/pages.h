@@ -1,7 +1,8 @@
-/* Memory for bulk data, counted against the process's one budget. Sizes are rounded up to size
- * classes, and freed pages are kept in a free list per class, because faulting in fresh pages
- * costs more than filling them. Free pages count against the budget too, and are unmapped as it
- * fills. Any thread. */
+/* Memory for bulk data, counted against the process's one budget. Freed pages are kept for
+ * reuse, because faulting in fresh ones costs more than filling them. Sizes under a huge page
+ * have a free list for each size class. Huge pages are joined with their free neighbours and
+ * split again on demand, so what one operator frees serves the next whatever sizes it asks for.
+ * Free pages count against the budget too, and are unmapped as it fills. Any thread. */
 #ifndef RUNTIME_BASE_PAGES_H
 #define RUNTIME_BASE_PAGES_H
 

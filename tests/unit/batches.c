@@ -39,6 +39,19 @@ Test(pages, working_memory_reclaims_cache_but_cache_stops_at_the_budget) {
     cr_assert_eq(pages_in_use(), 0);
 }
 
+Test(pages, freed_huge_pages_are_split_and_joined_for_other_sizes) {
+    char *whole = pages_new(8 * MIB);
+    pages_free(whole, 8 * MIB);
+    char *parts[] = {pages_new(2 * MIB), pages_new(4 * MIB), pages_new(2 * MIB)};
+    cr_assert(parts[0] == whole && parts[1] == whole + 2 * MIB && parts[2] == whole + 6 * MIB);
+    pages_free(parts[2], 2 * MIB);
+    pages_free(parts[0], 2 * MIB);
+    pages_free(parts[1], 4 * MIB);
+    cr_assert_eq(pages_new(8 * MIB), whole);
+    pages_free(whole, 8 * MIB);
+    pages_trim();
+}
+
 struct packer {
     struct sink sink;
     struct buffer packed;
