@@ -97,6 +97,7 @@ static void walk_node(struct codec *codec, struct node *node) {
         WALK(codec, type->kind);
         WALK(codec, type->size);
         WALK(codec, type->depth);
+        WALK(codec, type->sql_type);
         walk_flag(codec, &type->optional);
         walk_address(codec, &type->layout);
     }
