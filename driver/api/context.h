@@ -1,8 +1,8 @@
 /* The state behind an rdd_context, which every other file of the API builds on. Any thread.
  *
  * Each module of this folder uses only those before it in this order: seeds, context, handle,
- * scope, versions, errors, broadcast, functions, partitioning, results, sources, narrow, shuffle,
- * sort, combine, join, actions, the file calls, and start. */
+ * scope, fingerprints, versions, errors, broadcast, functions, partitioning, results, sources,
+ * narrow, shuffle, sort, combine, join, actions, the file calls, and start. */
 #ifndef DRIVER_API_CONTEXT_H
 #define DRIVER_API_CONTEXT_H
 
@@ -28,6 +28,7 @@ struct thread_error {
 struct rdd_context {
     struct launch *launch;
     struct engine *engine;
+    struct resume *resume; /* NULL without RDD_RESUME */
     struct capacity capacity;
     pthread_mutex_t lock; /* guards the fields below, and the handles; taken before the engine's */
     rdd *rdds;            /* a list of every live handle */

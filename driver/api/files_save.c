@@ -2,9 +2,14 @@
 #include "driver/api/files.h"
 #include "driver/api/files_commit.h"
 #include "driver/api/files_load.h"
+#include "driver/api/versions.h"
+#include "runtime/base/random.h"
 #include "runtime/base/system.h"
+#include "runtime/launch/scratch.h"
 #include "storage/formats/manifest.h"
 #include "storage/formats/parameters.h"
+
+#include <xxhash.h>
 
 struct save {
     rdd *source;
@@ -12,13 +17,15 @@ struct save {
     enum save_format format;
     rdd_bytes header;
     const char *suffix;
+    bool is_checkpoint;
+    uint64_t token;
     struct commit commit;
     struct builder parts; /* a struct saved_part per partition */
 };
 
 static const struct schema bytes_schema = {RDD_TYPE(bytes), 1};
 
-static bool write_attempts(struct save *save, struct error *error) {
+static bool write_attempts(struct save *save, struct job_request request, struct error *error) {
     struct save_parameters head = {.format = save->format};
     struct buffer parameters = {0};
     buffer_extend(&parameters, sizeof head);
@@ -34,7 +41,8 @@ static bool write_attempts(struct save *save, struct error *error) {
                                                 .parents = &save->source,
                                                 .parent_count = 1});
     buffer_fini(&parameters);
-    struct job_request request = {save->action, .partition_count = writer->partitions};
+    request.action = save->action;
+    request.partition_count = writer->partitions;
     bool ok = action_run(writer, request, &save->parts, error);
     rdd_release(writer);
     return ok;
@@ -68,18 +76,88 @@ static bool keep_parts(struct save *save, struct error *error) {
     return ok;
 }
 
-static bool save_to(struct save save, const char *folder, struct error *error) {
-    if (save.source->error) return fail(error, "%s", save.source->error);
+/* ---- Resuming ----
+ *
+ * The journal has the token of each save's staged folder, so the job that writes the parts has the
+ * same fingerprint in a rerun, and its finished tasks still have their files. Just before the
+ * folder is published, the journal also gets its stamp. */
+
+static uint64_t key_of_folder(struct resume *resume, const char *folder) {
+    return resume_next_key(resume, XXH3_64bits(folder, strlen(folder)));
+}
+
+/* The job is still submitted, to confirm that its input is the same and to count its accumulators.
+ * A checkpoint may have been removed since, once a later one replaced it. */
+static bool was_published(struct save *save, struct resume *resume) {
+    uint64_t stamp;
+    struct error ignored;
+    if (!resume_recall(resume, save->token, &stamp) ||
+        (!save->is_checkpoint && stamp != commit_stamp(save->commit.folder)))
+        return false;
+    if (write_attempts(save, (struct job_request){.only_if_finished = true}, &ignored)) return true;
+    if (save->is_checkpoint) remove_tree(save->commit.folder);
+    return false;
+}
+
+static bool publish(struct save *save, struct error *error) {
+    struct resume *resume = save->source->context->resume;
+    if (!keep_parts(save, error) || !commit_seal(&save->commit, error)) return false;
+    if (resume) {
+        resume_remember(resume, save->token, commit_stamp(save->commit.staged));
+        resume_sync(resume);
+    }
+    return commit_publish(&save->commit, error);
+}
+
+enum outcome {
+    SAVED,
+    NOT_SAVED,
+    NOTHING_TO_CONTINUE,
+    PARTS_DAMAGED /* the job succeeded, but some file of an earlier run is not as it was left */
+};
+
+static enum outcome write_and_publish(struct save *save, struct job_request request, bool continues,
+                                      struct error *error) {
+    if (!commit_begin(&save->commit, error)) return NOT_SAVED;
+    if (!write_attempts(save, request, error)) {
+        save->commit.keeps_attempts = save->source->context->resume != NULL;
+        return NOT_SAVED;
+    }
+    if (publish(save, error)) return SAVED;
+    return continues ? PARTS_DAMAGED : NOT_SAVED;
+}
+
+/* With `continues`, the token is an earlier run's. */
+static enum outcome save_once(struct save save, const char *folder, struct job_request request,
+                              bool continues, struct error *error) {
     builder_init(&save.parts, bytes_schema, NULL);
-    bool ok =
-        commit_init(&save.commit, folder, unique_token(), save.format == SAVE_DATASET, error) &&
-        commit_begin(&save.commit, error) && write_attempts(&save, error) &&
-        keep_parts(&save, error) && commit_seal(&save.commit, error) &&
-        commit_publish(&save.commit, error);
+    enum outcome outcome = NOTHING_TO_CONTINUE;
+    if (!commit_init(&save.commit, folder, save.token, save.format == SAVE_DATASET, error))
+        outcome = NOT_SAVED;
+    else if (continues && was_published(&save, save.source->context->resume))
+        outcome = SAVED;
+    else if (!continues || commit_can_continue(&save.commit))
+        outcome = write_and_publish(&save, request, continues, error);
     commit_end(&save.commit);
     builder_fini(&save.parts);
-    return ok;
+    return outcome;
 }
+
+static bool save_to(struct save save, const char *folder, struct error *error) {
+    if (save.source->error) return fail(error, "%s", save.source->error);
+    struct resume *resume = save.source->context->resume;
+    uint64_t key = resume ? key_of_folder(resume, folder) : 0;
+    enum outcome outcome = NOTHING_TO_CONTINUE;
+    if (resume && resume_recall(resume, key, &save.token))
+        outcome = save_once(save, folder, (struct job_request){0}, true, error);
+    if (outcome == SAVED || outcome == NOT_SAVED) return outcome == SAVED;
+    save.token = unique_token();
+    if (resume) resume_remember(resume, key, save.token);
+    struct job_request request = {.untallied = outcome == PARTS_DAMAGED};
+    return save_once(save, folder, request, false, error) == SAVED;
+}
+
+/* ---- The calls ---- */
 
 bool save_text(rdd *source, const char *folder, const struct text_output *output,
                struct error *error) {
@@ -91,9 +169,10 @@ bool save_text(rdd *source, const char *folder, const struct text_output *output
     return ok;
 }
 
-static bool save_dataset(rdd *source, const char *folder, const char *action, struct error *error) {
-    return save_to((struct save){source, action, SAVE_DATASET, .suffix = DATASET_SUFFIX}, folder,
-                   error);
+static bool save_dataset(rdd *source, const char *folder, bool is_checkpoint, struct error *error) {
+    return save_to((struct save){source, is_checkpoint ? "checkpoint" : "save", SAVE_DATASET,
+                                 .suffix = DATASET_SUFFIX, .is_checkpoint = is_checkpoint},
+                   folder, error);
 }
 
 static bool save_lines(rdd *source, const char *folder, bool gzip) {
@@ -110,8 +189,17 @@ bool rdd_save_text_gzip(rdd *source, const char *folder) {
 
 bool rdd_save(rdd *source, const char *folder) {
     struct error error;
-    return save_dataset(source, folder, "save", &error) ||
+    return save_dataset(source, folder, false, &error) ||
            context_fail(source->context, "%s", error.message);
+}
+
+/* A rerun must choose the same name. */
+static char *name_checkpoint(const rdd *source, const char *above) {
+    struct resume *resume = source->context->resume;
+    uint64_t token = unique_token() << 32 | source->id;
+    uint64_t key = resume ? resume_next_key(resume, ~source->lineage_hash) : 0;
+    if (resume && !resume_recall(resume, key, &token)) resume_remember(resume, key, token);
+    return xformat("%s/rdd-%u-%016llx", above, (uint32_t)token, (unsigned long long)mix64(token));
 }
 
 rdd *rdd_checkpoint(rdd *source, const char *folder) {
@@ -119,15 +207,20 @@ rdd *rdd_checkpoint(rdd *source, const char *folder) {
     struct error error;
     char *above = absolute_path(folder, &error);
     if (!above) return handle_error(source->context, "checkpoint: %s", error.message);
-    char *own = xformat("%s/rdd-%u-%016llx", above, source->id, (unsigned long long)unique_token());
+    char *own = name_checkpoint(source, above);
     free(above);
     struct dataset dataset = {0};
-    bool ok = save_dataset(source, own, "checkpoint", &error) &&
-              dataset_open(&dataset, own, source->schema, &error);
+    bool saved = save_dataset(source, own, true, &error);
+    bool opened = saved && dataset_open(&dataset, own, source->schema, &error);
+    /* An earlier run may have removed it, once a later checkpoint replaced it. The lineage then
+     * stays until this run reaches that one. */
+    bool ok = opened || (saved && source->context->resume);
     if (ok) {
-        handle_become_source(source, OP_LOAD, buffer_bytes(&dataset.parameters), SAME_RECORDS);
+        versions_checkpointed(source);
         handle_own_folder(source, own);
     }
+    if (opened)
+        handle_become_source(source, OP_LOAD, buffer_bytes(&dataset.parameters), SAME_RECORDS);
     buffer_fini(&dataset.parameters);
     free(own);
     return ok ? source : handle_error(source->context, "%s", error.message);

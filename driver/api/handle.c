@@ -1,6 +1,8 @@
 #include "driver/api/handle.h"
 
+#include "driver/engine/resume/hashes.h"
 #include "runtime/base/assert.h"
+#include "runtime/base/random.h"
 #include "runtime/launch/scratch.h"
 
 #include <stdio.h>
@@ -78,19 +80,17 @@ void handle_update(rdd *handle, const struct node *changed) {
 
 static void add_dependency(rdd *handle, rdd *needed) {
     needed->references++;
+    handle->lineage_hash = random_stream(handle->lineage_hash, needed->lineage_hash);
     array_push(&handle->dependencies, needed);
 }
 
-static struct function adopt_function(rdd *handle, const rdd_fn *fn) {
+static struct function function_of(const rdd_fn *fn) {
     struct function function = {.code = fn->code,
                                 .env = {fn->env, fn->env_size},
                                 .hooks = fn->hooks,
                                 .broadcast_count = fn->broadcast_count};
-    for (uint32_t i = 0; i < fn->broadcast_count; i++) {
-        rdd *broadcast = fn->broadcasts[i]->handle;
-        function.broadcasts[i] = broadcast->id;
-        add_dependency(handle, broadcast);
-    }
+    for (uint32_t i = 0; i < fn->broadcast_count; i++)
+        function.broadcasts[i] = fn->broadcasts[i]->handle->id;
     return function;
 }
 
@@ -134,6 +134,21 @@ static uint64_t estimate_bytes(const struct rdd_spec *spec) {
     return total;
 }
 
+/* Threads that make alike RDDs get their seeds in the order that they come, so a resumed run takes
+ * each seed from the journal, and gives no new RDD one that is there. */
+static uint64_t choose_seed(const rdd *handle, const struct node *node) {
+    struct seeds *seeds = &handle->context->seeds;
+    struct resume *resume = handle->context->resume;
+    if (!resume || !node->functions[0].code) return seeds_next(seeds, node, handle->ancestry);
+    uint64_t key = resume_next_key(resume, handle->lineage_hash);
+    uint64_t seed;
+    if (resume_recall(resume, key, &seed)) return seed;
+    do seed = seeds_next(seeds, node, handle->ancestry);
+    while (resume_was_chosen(resume, seed));
+    resume_remember(resume, key, seed);
+    return seed;
+}
+
 rdd *handle_new(rdd_context *context, const struct rdd_spec *spec) {
     rdd *handle = refuse_spec(context, spec);
     if (handle) {
@@ -152,6 +167,9 @@ rdd *handle_new(rdd_context *context, const struct rdd_spec *spec) {
     struct parent *parents = xcalloc(spec->parent_count, sizeof *parents);
     node.parents = parents;
     node.parent_count = spec->parent_count;
+    for (size_t i = 0; i < NODE_FUNCTIONS; i++)
+        node.functions[i] = function_of(&spec->functions[i]);
+    if (context->resume) handle->lineage_hash = handle->own_hash = hash_node(&node, spec->input);
 
     pthread_mutex_lock(&context->lock);
     node.id = handle->id = ++context->last_id;
@@ -161,10 +179,11 @@ rdd *handle_new(rdd_context *context, const struct rdd_spec *spec) {
         add_dependency(handle, spec->parents[i]);
         handle->ancestry |= spec->parents[i]->ancestry;
     }
-    for (size_t i = 0; i < NODE_FUNCTIONS; i++)
-        node.functions[i] = adopt_function(handle, &spec->functions[i]);
+    for (const rdd_fn *fn = spec->functions; fn < spec->functions + NODE_FUNCTIONS; fn++)
+        for (uint32_t i = 0; i < fn->broadcast_count; i++)
+            add_dependency(handle, fn->broadcasts[i]->handle);
     handle->ancestry = ancestry_of(&node, handle->ancestry);
-    node.seed = seeds_next(&context->seeds, &node, handle->ancestry);
+    node.seed = choose_seed(handle, &node);
     handle_update(handle, &node);
     link_handle(handle);
     pthread_mutex_unlock(&context->lock);
@@ -271,6 +290,7 @@ void handle_become_source(rdd *handle, enum op op, rdd_bytes parameters,
     node.refreshes += records == NEW_RECORDS;
     memset(node.functions, 0, sizeof node.functions);
     if (records == NEW_RECORDS) unpin_descendants(handle);
+    if (records == NEW_RECORDS && context->resume) handle->own_hash = hash_node(&node, NULL);
     handle_update(handle, &node);
     /* The engine must have the new node before the parents are released. If it refuses the node,
      * the parents stay, and the next action reports the error. */

@@ -16,6 +16,7 @@ struct rdd_broadcast {
 struct pin {
     uint64_t action;        /* that pinned it to a version of the globals, or 0 */
     uint32_t first_globals; /* the version of the first action that may have computed some */
+    uint64_t key;           /* under which RDD_RESUME keeps them, or 0 */
 };
 
 /* What RDD_CACHE=auto knows of an RDD. See auto_cache.h. */
@@ -46,6 +47,12 @@ struct rdd {
     size_t references;
     uint64_t visited; /* by the latest walk over the lineage */
     struct pin pin;
+    bool is_checkpointed; /* then its records, and so its fingerprint, are fixed for good */
+    /* With RDD_RESUME: hash_node, that combined with its ancestors', and the fingerprint that the
+     * latest action gave it (fingerprints.h). */
+    uint64_t own_hash;
+    uint64_t lineage_hash;
+    uint64_t fingerprint;
     struct usage usage;
     size_t unsynced_at; /* 1 + its index in context->unsynced, or 0 if it is not there */
     bool defined;       /* the engine knows some version of it */

@@ -12,11 +12,14 @@ rdd_context *rdd_start(int *argc, char ***argv) {
         fprintf(stderr, "rdd: %s\n", error.message);
         exit(EXIT_FAILURE);
     }
-    struct engine *engine = engine_new(launch, &error);
+    struct resume *resume = NULL;
+    if (!resume_open(&launch->settings, &resume, &error)) launch_abort(launch, error.message);
+    struct engine *engine = engine_new(launch, resume, &error);
     if (!engine) launch_abort(launch, error.message);
     rdd_context *context = xmalloc(sizeof *context);
     *context = (rdd_context){.launch = launch,
                              .engine = engine,
+                             .resume = resume,
                              .capacity = engine_capacity(engine),
                              .lock = PTHREAD_MUTEX_INITIALIZER};
     return context;
@@ -28,6 +31,7 @@ int rdd_stop(rdd_context *context) {
     bool failed = context_print_unhandled(context);
     context_free_handles(context);
     launch_finish(context->launch);
+    resume_close(context->resume, !failed);
     free(context);
     pages_trim();
     return failed;

@@ -1,5 +1,7 @@
 #include "driver/api/versions.h"
 
+#include "driver/api/fingerprints.h"
+
 /* A walk up the lineage, under the context's lock. */
 struct walk {
     uint64_t stamp;
@@ -28,7 +30,7 @@ static void set_version(rdd *handle, uint32_t version) {
     handle_update(handle, &node);
 }
 
-uint64_t versions_pin(rdd *source, const struct job_request *request) {
+uint64_t versions_pin(rdd *source, struct job_request *request) {
     rdd_context *context = source->context;
     pthread_mutex_lock(&context->lock);
     /* A job over some partitions, as for rdd_take, computes only those up to the first shuffle. */
@@ -38,7 +40,7 @@ uint64_t versions_pin(rdd *source, const struct job_request *request) {
     while (some.pending.count || all.pending.count) {
         bool whole = !some.pending.count;
         rdd *handle = array_pop(whole ? &all.pending : &some.pending);
-        if (handle->pin.action) continue;
+        if (handle->pin.action || handle->is_checkpointed) continue;
         if (node_is_stored(handle->node)) {
             if (!handle->pin.first_globals) handle->pin.first_globals = request->globals;
             if (whole) handle->pin.action = all.stamp;
@@ -47,6 +49,7 @@ uint64_t versions_pin(rdd *source, const struct job_request *request) {
         whole |= handle->node->dependency == DEPENDS_SHUFFLE;
         walk_add_parents(whole ? &all : &some, handle);
     }
+    fingerprints_assign(source, request, all.stamp);
     pthread_mutex_unlock(&context->lock);
     array_fini(&some.pending);
     array_fini(&all.pending);
@@ -76,10 +79,24 @@ void versions_after_failure(rdd *source, uint64_t action, struct error *failure)
                   failure->message, changes.message);
 }
 
+void versions_checkpointed(rdd *handle) {
+    rdd_context *context = handle->context;
+    uint32_t version = globals_capture(engine_globals(context->engine));
+    pthread_mutex_lock(&context->lock);
+    if (!handle->pin.action && !handle->is_checkpointed) set_version(handle, version);
+    handle->is_checkpointed = true;
+    pthread_mutex_unlock(&context->lock);
+    struct error ignored; /* the next action reports it */
+    context_sync(context, &ignored);
+    globals_release(engine_globals(context->engine), version);
+}
+
 /* An unpersisted RDD keeps its pin for the sake of the RDDs that were computed from its blocks.
  * Later actions get a later version, to which the pin does not apply. */
 void versions_level_changed(rdd *handle, struct node *node) {
     handle->pin = (struct pin){0};
+    node->resume = (struct node_resume){0};
+    if (handle->is_checkpointed) return;
     if (node->level != RDD_NONE)
         node->globals = 0;
     else if (node->globals)

@@ -31,6 +31,7 @@ struct engine {
     bool should_wake;
     struct core *core;
     struct event_log *log; /* NULL if there is none */
+    struct resume *resume; /* NULL if there is none, and until the executors have arrived */
     struct inputs inputs;
     ARRAY(struct outgoing) outgoing; /* by executor */
     ARRAY(uint32_t) unsent;          /* the executors with messages there */
@@ -100,12 +101,15 @@ static void flush_log(struct engine *engine) {
 static void carry_out(struct engine *engine, const struct command *command, uint64_t now) {
     switch (command->kind) {
     case COMMAND_SEND: break;
-    case COMMAND_DROP_PEER: transport_drop_peer(engine->launch->transport, command->peer); break;
+    case COMMAND_DROP_PEER:
+        transport_drop_peer(engine->launch->transport, command->peer);
+        if (engine->resume) resume_peer_lost(engine->resume, command->peer);
+        break;
     case COMMAND_END_JOB:
         command->submission->ended = engine->should_wake = true;
         console_show_progress(engine->console, NULL, 0, now);
         break;
-    case COMMAND_RESULT: break;
+    case COMMAND_RESULT: resume_task_finished(engine->resume, &command->result); break;
     case COMMAND_LOG:
         if (engine->log) event_log_add(engine->log, &command->logged, now);
         console_tell(engine->console, &command->logged);
@@ -180,6 +184,8 @@ static void on_message(struct receiver *receiver, struct peer from, struct messa
         struct message reply = inputs_read(&engine->inputs, message);
         transport_send(engine->launch->transport, from, &reply);
     }
+    if (engine->resume && !resume_receive(engine->resume, from, message))
+        step(engine, (struct event){.kind = EVENT_CANCEL});
     step(engine, (struct event){.kind = EVENT_MESSAGE, .peer = from, .message = message});
     unlock(engine);
     message_free(message);
@@ -199,23 +205,26 @@ static void on_tick(struct receiver *receiver) {
     launch_watch(engine->launch);
     lock(engine);
     step(engine, (struct event){.kind = EVENT_TICK});
+    if (engine->resume) resume_tick(engine->resume);
     show_progress(engine, clock_now());
     unlock(engine);
 }
 
 /* ---- Start and stop ---- */
 
-static struct core *core_for(const struct launch *launch) {
-    return core_new(&(struct core_config){.executor_count = launch->executor_count,
-                                          .supervised = launch->supervised,
-                                          .survives_loss = launch->survives_loss,
-                                          .logging = launch->settings.event_log[0] != 0,
-                                          .speculates = launch->settings.speculation,
-                                          .heartbeat_timeout = launch->settings.heartbeat_timeout,
-                                          .max_result_size = launch->settings.max_result_size});
+static struct core *core_for(const struct launch *launch, const struct resume *resume) {
+    return core_new(
+        &(struct core_config){.executor_count = launch->executor_count,
+                              .supervised = launch->supervised,
+                              .survives_loss = launch->survives_loss,
+                              .logging = launch->settings.event_log[0] != 0,
+                              .speculates = launch->settings.speculation,
+                              .earlier = resume ? resume_capacity(resume) : (struct capacity){0},
+                              .heartbeat_timeout = launch->settings.heartbeat_timeout,
+                              .max_result_size = launch->settings.max_result_size});
 }
 
-struct engine *engine_new(struct launch *launch, struct error *error) {
+struct engine *engine_new(struct launch *launch, struct resume *resume, struct error *error) {
     struct engine *engine = xmalloc(sizeof *engine);
     *engine = (struct engine){.receiver = {.on_message = on_message,
                                            .on_closed = on_closed,
@@ -223,7 +232,7 @@ struct engine *engine_new(struct launch *launch, struct error *error) {
                                            .on_tick = on_tick},
                               .launch = launch,
                               .console = console_new(launch->terminal),
-                              .core = core_for(launch)};
+                              .core = core_for(launch, resume)};
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -238,6 +247,11 @@ struct engine *engine_new(struct launch *launch, struct error *error) {
     transport_start(launch->transport, &engine->receiver, core_tick_interval(engine->core));
     lock(engine);
     while (!core_has_started(engine->core, &failure)) wait_for_step(engine, UINT64_MAX);
+    if (resume && !error_is_set(&failure)) {
+        resume_begin(resume, (struct resume_links){engine->core, launch->transport, engine->console,
+                                                   launch->executor_count});
+        engine->resume = resume;
+    }
     unlock(engine);
     if (!error_is_set(&failure)) return engine;
     *error = failure;
@@ -318,6 +332,7 @@ void engine_hold_input(struct engine *engine, uint32_t node, struct buffer *part
 void engine_release(struct engine *engine, uint32_t node) {
     lock(engine);
     move_pin(engine, node, 0);
+    if (engine->resume) resume_node_released(engine->resume, node);
     step(engine, (struct event){.kind = EVENT_RELEASE, .id = node});
     inputs_release(&engine->inputs, node);
     unlock(engine);
@@ -327,8 +342,12 @@ bool engine_run(struct engine *engine, const struct job_request *request, struct
                 struct error *error) {
     struct submission submission = {.request = *request, .results = results, .error = error};
     lock(engine);
-    step(engine, (struct event){.kind = EVENT_SUBMIT, .submission = &submission});
-    while (!submission.ended) wait_until(engine, UINT64_MAX);
+    if (!engine->resume || resume_job_begins(engine->resume, &submission)) {
+        step(engine, (struct event){.kind = EVENT_SUBMIT, .submission = &submission});
+        while (!submission.ended) wait_until(engine, UINT64_MAX);
+    }
+    if (engine->resume && !resume_job_ended(engine->resume, &submission))
+        for (;;) wait_until(engine, UINT64_MAX);
     unlock(engine);
     return submission.succeeded;
 }

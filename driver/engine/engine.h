@@ -4,13 +4,13 @@
 #define DRIVER_ENGINE_ENGINE_H
 
 #include "driver/core/core.h"
-#include "driver/engine/globals.h"
+#include "driver/engine/resume/resume.h"
 #include "runtime/launch/launch.h"
 
 #include <rdd.h>
 
-/* Starts the transport, and waits for the executors. */
-struct engine *engine_new(struct launch *launch, struct error *error);
+/* Starts the transport, and waits for the executors. `resume` may be NULL. */
+struct engine *engine_new(struct launch *launch, struct resume *resume, struct error *error);
 /* Stops the executors, then the transport. */
 void engine_free(struct engine *engine);
 

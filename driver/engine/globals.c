@@ -252,16 +252,35 @@ static void add_patch(const struct chunk *chunk, const char *bytes, struct buffe
     buffer_append(patches, bytes, chunk->size);
 }
 
+/* The chunk's bytes in version `to`; NULL if they are known to be those of `from`. */
+static const char *bytes_if_different(const struct chunk *chunk, uint32_t from, uint32_t to) {
+    if (chunk->changed <= MIN(from, to)) return NULL;
+    const struct value *value = chunk->latest;
+    while (value && value->since > to) value = value->older;
+    if (!value) return original_bytes(chunk);
+    return value->since <= from && from < value->until ? NULL : value->bytes;
+}
+
+void globals_visit_difference(struct globals *globals, uint32_t from, uint32_t to,
+                              piece_visitor *visit, void *state) {
+    pthread_mutex_lock(&globals->lock);
+    array_each (chunk, &globals->chunks) {
+        const char *bytes = bytes_if_different(chunk, from, to);
+        if (!bytes && !from) bytes = chunk->original;
+        if (bytes)
+            visit(state, variables_find(&globals->variables, chunk->address), chunk->address,
+                  (rdd_bytes){bytes, chunk->size});
+    }
+    pthread_mutex_unlock(&globals->lock);
+}
+
 uint32_t globals_patches(struct globals *globals, uint32_t from, uint32_t to, uint32_t cursor,
                          struct buffer *patches) {
     pthread_mutex_lock(&globals->lock);
     for (; cursor < globals->chunks.count && patches->size < PATCH_BYTES_PER_REPLY; cursor++) {
         const struct chunk *chunk = &globals->chunks.items[cursor];
-        if (chunk->changed <= MIN(from, to)) continue;
-        const struct value *value = chunk->latest;
-        while (value && value->since > to) value = value->older;
-        if (value && value->since <= from && from < value->until) continue;
-        add_patch(chunk, value ? value->bytes : original_bytes(chunk), patches);
+        const char *bytes = bytes_if_different(chunk, from, to);
+        if (bytes) add_patch(chunk, bytes, patches);
     }
     if (cursor >= globals->chunks.count) cursor = 0;
     pthread_mutex_unlock(&globals->lock);

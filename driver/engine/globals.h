@@ -34,5 +34,9 @@ bool globals_describe_changes(struct globals *globals, uint32_t version, struct 
 typedef void piece_visitor(void *state, const struct variable *variable, const char *address,
                            rdd_bytes value);
 void globals_visit_changed(struct globals *globals, piece_visitor *visit, void *state);
+/* Calls `visit` with each piece that may differ between two versions, as it is in `to`, in order of
+ * address. With a `from` of 0, that is each piece that may hold anything but zeros. */
+void globals_visit_difference(struct globals *globals, uint32_t from, uint32_t to,
+                              piece_visitor *visit, void *state);
 
 #endif

@@ -101,6 +101,10 @@ bool map_output_commit(struct map_output *output) {
     /* The store would keep the output of a released shuffle for ever. */
     const struct node *node = executor_require(buckets->task, buckets->block->spec.id.node);
     if (node) node_release(node);
+    if (buckets->task->executor->settings->resume[0]) {
+        size_t size = buckets->segments.list.count * sizeof(struct segment);
+        buckets->block->segments = (rdd_bytes){xmemdup(buckets->segments.list.items, size), size};
+    }
     struct publication publication = {.event = BLOCK_COMPUTED,
                                       .digest = buckets->chunker.digest,
                                       .updates = updates_bytes(output->updates)};

@@ -1,5 +1,7 @@
 #include "executor/blocks/service.h"
 
+#include "executor/blocks/resume_files.h"
+
 #include <signal.h>
 
 struct queued_request {
@@ -44,16 +46,21 @@ struct block_service *block_service_new(struct executor *executor, const char *s
     for (uint32_t i = 0; i < service->server_count; i++)
         server_init(&service->servers[i], service, "rdd-serve");
     server_init(&service->repairer, service, "rdd-repair");
+    work_queue_init(&service->saver, "rdd-resume");
     /* A limit on file sizes should fail a write, like any full disk, and not end the process. */
     signal(SIGXFSZ, SIG_IGN);
     return service;
 }
 
-void block_service_stop(struct block_service *service) { calls_stop(&service->calls); }
+void block_service_stop(struct block_service *service) {
+    service->stopping = true;
+    calls_stop(&service->calls);
+}
 
 void block_service_free(struct block_service *service) {
     calls_stop(&service->calls);
     work_queue_fini(&service->repairer.queue);
+    work_queue_fini(&service->saver);
     for (uint32_t i = 0; i < service->server_count; i++) {
         work_queue_fini(&service->servers[i].queue);
         incoming_replicas_fini(&service->servers[i]);
@@ -107,6 +114,10 @@ void block_service_receive(struct block_service *service, struct peer from,
         pthread_mutex_lock(&service->refusal_lock);
         service->last_refused_task = message->last_task;
         pthread_mutex_unlock(&service->refusal_lock);
+        message_free(message);
+        break;
+    case MSG_SAVE_OUTPUT:
+        resume_file_save(service, &message->save_output);
         message_free(message);
         break;
     case MSG_DROP:

@@ -29,6 +29,8 @@ struct block_service {
     pthread_mutex_t refusal_lock; /* held while a replica is checked against this, and published */
     uint64_t last_refused_task;   /* see MSG_REFUSE_REPLICAS */
     struct server repairer;
+    struct work_queue saver; /* writes to the resume folder */
+    atomic_bool stopping;
 };
 
 /* Runs on a server's thread, and borrows the message. */

@@ -3,6 +3,7 @@
  * last node to the source, and batches are pushed back through all the narrow steps without
  * being stored. */
 #include "executor/blocks/blocks.h"
+#include "executor/blocks/resume_files.h"
 #include "executor/task/cursor.h"
 #include "executor/task/globals.h"
 #include "runtime/base/clock.h"
@@ -58,6 +59,9 @@ static bool run_holding(uint32_t version, operator_function *produce, const stru
 }
 
 bool step_compute(const struct step *step, struct sink *sink) {
+    bool complete;
+    if (step->node->resume.key && resume_file_load(step, sink, &complete))
+        return complete && !task_stopped(step->task);
     uint32_t version = needed_globals(step) ? step->globals : step->task->held_globals;
     return run_holding(version, OPERATOR_FUNCTIONS[step->node->op], step, sink) &&
            !task_stopped(step->task);

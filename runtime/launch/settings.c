@@ -109,6 +109,7 @@ static const struct setting table[] = {
      "an interface such as eth0, or a subnet such as 10.1.0.0/16", NULL, 0, 0},
     {"RDD_LOCAL_DIR", FIELD(local_dir), parse_path, "a path of at most 3000 bytes", NULL, 0, 3000},
     {"RDD_NAME", FIELD(name), parse_text, "a name of at most 255 bytes", NULL, 0, 0},
+    {"RDD_RESUME", FIELD(resume), parse_path, "a path of at most 3000 bytes", NULL, 0, 3000},
     {"RDD_EVENT_LOG", FIELD(event_log), parse_path, "a shorter path", NULL, 0, PATH_MAX - 1},
 };
 

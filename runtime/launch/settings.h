@@ -24,6 +24,7 @@ struct settings {
     char interface[64];       /* a name or a subnet; empty: any that works */
     char local_dir[PATH_MAX]; /* empty: each host decides */
     char name[256];           /* empty: none */
+    char resume[PATH_MAX];    /* empty: none */
     char event_log[PATH_MAX]; /* empty: none */
 };
 

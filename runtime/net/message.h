@@ -36,14 +36,15 @@ struct address {
  * "reply". */
 enum message_kind {
     /* Executor to driver. Any bytes at all count as a heartbeat. */
-    MSG_HELLO,      /* payload: struct hello */
-    MSG_HEARTBEAT,  /**/
-    MSG_TASK_ROWS,  /* task; payload: packed batches of a result, in order */
-    MSG_TASK_END,   /* task_end; payload: metric_count node_metrics, then updates or a message */
-    MSG_BLOCK,      /* block; payload: updates */
-    MSG_OUTPUT,     /* output; payload: whole lines. Supervisors send it too */
-    MSG_WARNING,    /* payload: text for the user and the event log */
-    MSG_REPAIR_END, /* repair */
+    MSG_HELLO,        /* payload: struct hello */
+    MSG_HEARTBEAT,    /**/
+    MSG_TASK_ROWS,    /* task; payload: packed batches of a result, in order */
+    MSG_TASK_END,     /* task_end; payload: metric_count node_metrics, then updates or a message */
+    MSG_BLOCK,        /* block; payload: updates */
+    MSG_OUTPUT,       /* output; payload: whole lines. Supervisors send it too */
+    MSG_WARNING,      /* payload: text for the user and the event log */
+    MSG_OUTPUT_SAVED, /* output_saved */
+    MSG_REPAIR_END,   /* repair */
 
     /* Calls to the driver. */
     MSG_LOCATE_BLOCK, /* locate_block; reply: block_location, with the holders as its payload */
@@ -66,14 +67,15 @@ enum message_kind {
     MSG_PEER_DOWN,       /* peer */
     MSG_PEER_SLOW,       /* peer_slow */
     MSG_REFUSE_REPLICAS, /* last_task: refuse the replicas of that attempt and all earlier ones */
-    MSG_DEFINE,  /* payload: an encoded node, new or replacing. A new epoch drops its blocks */
-    MSG_RELEASE, /* node: forget the node, and drop its blocks */
-    MSG_DROP,    /* block_id; the partition may be ALL_PARTITIONS */
-    MSG_TASK,    /* task. Tasks start in the order sent */
-    MSG_CANCEL,  /* task. It still ends with MSG_TASK_END */
-    MSG_REPAIR,  /* repair: copy a block from `source`, evicting nothing */
-    MSG_BARRIER, /* barrier. It is sent back once every earlier message has had its effect */
-    MSG_STOP,    /**/
+    MSG_DEFINE,      /* payload: an encoded node, new or replacing. A new epoch drops its blocks */
+    MSG_RELEASE,     /* node: forget the node, and drop its blocks */
+    MSG_DROP,        /* block_id; the partition may be ALL_PARTITIONS */
+    MSG_TASK,        /* task. Tasks start in the order sent */
+    MSG_CANCEL,      /* task. It still ends with MSG_TASK_END */
+    MSG_REPAIR,      /* repair: copy a block from `source`, evicting nothing */
+    MSG_SAVE_OUTPUT, /* save_output: write a block or map output to the resume folder */
+    MSG_BARRIER,     /* barrier. It is sent back once every earlier message has had its effect */
+    MSG_STOP,        /**/
 
     /* Calls from one executor to another. */
     MSG_DESCRIBE_BLOCK, /* block_id; reply: block_summary, with the updates as its payload */
@@ -210,6 +212,19 @@ struct repair {
     uint32_t succeeded;
 };
 
+struct save_output {
+    struct block_id block;
+    uint64_t job; /* these two name the file */
+    uint64_t key;
+};
+
+struct output_saved {
+    struct save_output order;
+    uint64_t nanoseconds;
+    uint32_t saved;
+    int32_t failure; /* an errno, unless the block was gone */
+};
+
 /* Asks where a persisted partition is. The reply waits while another task computes it. */
 struct locate_block {
     struct block_id block;
@@ -315,6 +330,8 @@ struct message {
         struct peer_slow peer_slow;
         uint64_t last_task;
         struct repair repair;
+        struct save_output save_output;
+        struct output_saved output_saved;
         struct locate_block locate_block;
         struct block_location block_location;
         struct read_input read_input;

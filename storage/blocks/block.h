@@ -37,6 +37,7 @@ struct block {
     /* store_publish sets the digest, and the accumulator updates if it keeps the block. */
     uint64_t digest;
     rdd_bytes updates;
+    rdd_bytes segments; /* from malloc: a map output's, if RDD_RESUME may have to write it */
     /* The writer sets this while it may have to read the block back. Eviction then moves the block
      * to disk even if its level has no disk. That makes it temporary: it cannot be published. */
     atomic_bool must_stay_readable;

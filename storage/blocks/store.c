@@ -110,6 +110,7 @@ static void free_if_unused(struct block *block) {
     spillable_fini(&block->spillable);
     rdd_blocks_release(block->rdd_blocks, block->store);
     array_fini(&block->chunk_ends);
+    free((void *)block->segments.data);
     free((char *)block->updates.data);
     free(block);
 }
