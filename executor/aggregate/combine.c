@@ -133,7 +133,8 @@ static bool combine_by_key(struct combine *combine, struct bucket input, unsigne
     struct schema schema = combine->step->node->schema;
     uint32_t key_columns = combine->parameters->key_columns;
     struct pass pass = {.sink = {.push = keyed_push}, .combine = combine, .level = level};
-    group_table_init(&pass.groups, schema_slice(schema, 0, key_columns));
+    group_table_init(&pass.groups, schema_slice(schema, 0, key_columns),
+                     combine->step->task->executor->working_memory);
     totals_init(&pass.totals, schema_from(schema, key_columns));
     bool complete = bucket_replay(input, &pass.sink) &&
                     (pass.spill ? empty_into_spill(&pass) && spill_close(pass.spill)

@@ -1,8 +1,7 @@
 #include "executor/aggregate/dense.h"
 
+#include "runtime/base/cpu.h"
 #include "runtime/base/pages.h"
-
-enum { PREFETCH_DISTANCE = 32 };
 
 /* Reads an integer of any width as signed, which keeps distinct keys distinct. It loads eight
  * bytes. */
@@ -68,19 +67,37 @@ static inline __attribute__((always_inline)) bool locate_width(const struct dens
     return !outside;
 }
 
+FOR_AVX2 static bool locate_with_avx2(const struct dense_index *index, const char *data,
+                                      uint32_t count, uint32_t *positions) {
+    return locate_width(index, data, 8, count, positions);
+}
+
 bool dense_locate(const struct dense_index *index, const rdd_column *keys, uint32_t count,
                   uint32_t *positions) {
+    if (keys->width == 8 && cpu_level() >= CPU_AVX2)
+        return locate_with_avx2(index, keys->data, count, positions);
     if (keys->width == 8) return locate_width(index, keys->data, 8, count, positions);
     return locate_width(index, keys->data, keys->width, count, positions);
 }
 
-uint32_t dense_insert(struct dense_index *index, uint32_t count, uint32_t next_id, uint32_t *ids,
-                      uint32_t *fresh) {
+/* New keys come at random, so a branch on them would often be mispredicted, and would stall the
+ * loads behind it. So one pass only loads, a second lists the rows with unknown keys, and a third
+ * adds those. */
+uint32_t dense_insert(struct dense_index *index, uint32_t count, uint32_t next_id,
+                      uint32_t *restrict ids, uint32_t *restrict fresh) {
     uint32_t *known = index->ids;
+    uint32_t positions[BATCH_ROWS];
+    memcpy(positions, ids, count * sizeof *ids);
+    for (size_t row = 0; row < count; row++) ids[row] = known[positions[row]];
+    size_t unknown = 0;
+    for (size_t row = 0; row < count; row++) {
+        fresh[unknown] = (uint32_t)row;
+        unknown += ids[row] == RDD__SKIP;
+    }
     uint32_t added = 0;
-    for (uint32_t row = 0; row < count; row++) {
-        __builtin_prefetch(&known[ids[MIN(row + PREFETCH_DISTANCE, count - 1)]]);
-        uint32_t *id = &known[ids[row]];
+    for (size_t i = 0; i < unknown; i++) {
+        uint32_t row = fresh[i];
+        uint32_t *id = &known[positions[row]];
         if (*id == RDD__SKIP) {
             *id = next_id + added;
             fresh[added++] = row;

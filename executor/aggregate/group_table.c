@@ -7,14 +7,14 @@ static bool is_packable(const rdd_type *type) {
     return type_is_fixed(type) && (type->kind <= RDD_KIND_U64 || type->kind == RDD_KIND_BOOLEAN);
 }
 
-static void open_table(struct group_table *groups) {
+static void open_table(struct group_table *groups, size_t working_memory) {
     const struct schema schemas[] = {[KEYS_PACKED] = {RDD_TYPE(u64), 1},
                                      [KEYS_PRESENT] = {groups->required, groups->key.count},
                                      [KEYS_GENERAL] = groups->key};
-    key_table_init(&groups->table, schemas[groups->form]);
+    key_table_init(&groups->table, schemas[groups->form], working_memory);
 }
 
-void group_table_init(struct group_table *groups, struct schema key) {
+void group_table_init(struct group_table *groups, struct schema key, size_t working_memory) {
     *groups = (struct group_table){.key = key, .required = xcalloc(key.count, sizeof(rdd_type))};
     bool optional = false, packable = key.count <= MAX_PACKED_COLUMNS;
     for (uint32_t i = 0; i < key.count; i++) {
@@ -25,7 +25,7 @@ void group_table_init(struct group_table *groups, struct schema key) {
     }
     /* One column is its own encoding, so packing it would gain nothing. */
     groups->form = packable && key.count > 1 ? KEYS_PACKED : optional ? KEYS_PRESENT : KEYS_GENERAL;
-    open_table(groups);
+    open_table(groups, working_memory);
 }
 
 void group_table_fini(struct group_table *groups) {
@@ -103,7 +103,7 @@ static void change_form(struct group_table *groups, enum key_form form) {
     struct key_table old = groups->table;
     struct batch_view slice = {0};
     groups->form = form;
-    open_table(groups);
+    open_table(groups, old.working_memory);
     for (uint32_t first = 0; first < keys.count; first += BATCH_ROWS) {
         uint32_t ids[BATCH_ROWS], fresh[BATCH_ROWS], count = MIN(keys.count - first, BATCH_ROWS);
         key_table_insert(&groups->table, batch_view_slice(&slice, &keys, first, count), ids, fresh);

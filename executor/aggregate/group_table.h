@@ -28,7 +28,7 @@ struct group_table {
 };
 
 /* Each does what the key_table function of the same name does. */
-void group_table_init(struct group_table *groups, struct schema key);
+void group_table_init(struct group_table *groups, struct schema key, size_t working_memory);
 void group_table_fini(struct group_table *groups);
 uint32_t group_table_insert(struct group_table *groups, const rdd_batch *batch, uint32_t *ids,
                             uint32_t *fresh);

@@ -7,6 +7,10 @@
 enum { PREFETCH_DISTANCE = 24, FEWEST_SLOTS = 64 };
 /* A dense index is quicker even at this many times the size of the slots. */
 enum { DENSE_ALLOWANCE = 2 };
+/* A table with this many keys is likely to get far more. So while a dense index still fits in the
+ * processor's cache, it is taken much sooner, which spares the hashing and rehashing on the way. */
+enum { MANY_KEYS = 4096, EARLY_DENSE_ALLOWANCE = 32 };
+#define CACHED_DENSE_BYTES (8 * MIB)
 
 struct slot {
     uint64_t low;
@@ -79,8 +83,8 @@ static void resize(struct key_table *table, size_t capacity) {
     }
 }
 
-void key_table_init(struct key_table *table, struct schema key) {
-    *table = (struct key_table){0};
+void key_table_init(struct key_table *table, struct schema key, size_t working_memory) {
+    *table = (struct key_table){.working_memory = working_memory};
     key_encoder_init(&table->encoder, key, key.count, NULL);
     builder_init(&table->keys, table->encoder.stored, NULL);
     resize(table, FEWEST_SLOTS);
@@ -173,6 +177,14 @@ static uint32_t look_up(struct key_table *table, const rdd_column *keys, uint32_
     return added;
 }
 
+static size_t dense_limit(const struct key_table *table, size_t capacity) {
+    size_t slots = capacity * sizeof(struct slot);
+    size_t spare = MIN(table->working_memory / 4, CACHED_DENSE_BYTES);
+    size_t early =
+        key_table_count(table) < MANY_KEYS ? 0 : MIN(EARLY_DENSE_ALLOWANCE * slots, spare);
+    return MAX(DENSE_ALLOWANCE * slots, early);
+}
+
 /* Chooses and builds an index with room for the batch's keys. A dense one fills `positions`. */
 static void reindex(struct key_table *table, const rdd_column *keys, uint32_t count,
                     uint32_t *positions) {
@@ -181,7 +193,7 @@ static void reindex(struct key_table *table, const rdd_column *keys, uint32_t co
     struct dense_index dense;
     if (table->encoder.direct && type_is_number(type) &&
         dense_plan(&dense, stored_keys(table), key_table_count(table), keys, count,
-                   DENSE_ALLOWANCE * capacity * sizeof(struct slot))) {
+                   dense_limit(table, capacity))) {
         drop_index(table);
         table->dense = dense;
         dense_build(&table->dense, stored_keys(table), key_table_count(table));

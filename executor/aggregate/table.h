@@ -15,10 +15,12 @@ struct key_table {
     struct slot *slots;
     size_t capacity;
     unsigned shift;
+    size_t working_memory;
     struct dense_index dense; /* used instead of the slots, if it has ids */
 };
 
-void key_table_init(struct key_table *table, struct schema key);
+/* `working_memory` is the operator's. The table may spend part of it on speed. */
+void key_table_init(struct key_table *table, struct schema key, size_t working_memory);
 void key_table_fini(struct key_table *table);
 /* Forgets the keys, and keeps the memory. */
 void key_table_clear(struct key_table *table);

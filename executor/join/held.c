@@ -2,9 +2,10 @@
 
 #include <pthread.h>
 
-void held_init(struct held *held, struct schema record, uint32_t key_columns) {
+void held_init(struct held *held, struct schema record, uint32_t key_columns,
+               size_t working_memory) {
     *held = (struct held){0};
-    key_table_init(&held->table, schema_slice(record, 0, key_columns));
+    key_table_init(&held->table, schema_slice(record, 0, key_columns), working_memory);
     builder_init(&held->values, schema_from(record, key_columns), NULL);
 }
 

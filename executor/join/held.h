@@ -17,7 +17,8 @@ struct held {
 };
 
 /* Borrows the schema's types. */
-void held_init(struct held *held, struct schema record, uint32_t key_columns);
+void held_init(struct held *held, struct schema record, uint32_t key_columns,
+               size_t working_memory);
 void held_fini(struct held *held);
 /* With `one_for_each_key`, it keeps only a record that brings a new key. */
 void held_add(struct held *held, const rdd_batch *batch, bool one_for_each_key);

@@ -251,7 +251,8 @@ static bool make_room(struct pass *pass) {
         wanted = join_held(pass);
     }
     held_fini(&pass->held);
-    held_init(&pass->held, join->right, join->key_columns);
+    held_init(&pass->held, join->right, join->key_columns,
+              join->step->task->executor->working_memory);
     return wanted;
 }
 
@@ -272,7 +273,8 @@ static bool join_buckets(struct join *join, struct bucket left, struct bucket ri
                         .join = join,
                         .left = left,
                         .level = level};
-    held_init(&pass.held, join->right, join->key_columns);
+    held_init(&pass.held, join->right, join->key_columns,
+              join->step->task->executor->working_memory);
     struct shared_table *shared =
         join->constant_right && level == 0
             ? shared_table_acquire(join->step, join->constant_right, &pass.held)

@@ -96,7 +96,7 @@ static void check_sample(struct sample *sample, uint64_t seed) {
     struct buffer memory = {0};
     const uint32_t *rows = radix_sort(key_encode(&encoder, batch), batch->count, &memory);
     struct key_table table;
-    key_table_init(&table, schema);
+    key_table_init(&table, schema, 0);
     uint32_t ids[BATCH_ROWS], found[BATCH_ROWS], fresh[BATCH_ROWS];
     uint32_t added = key_table_insert(&table, batch, ids, fresh);
     key_table_find(&table, batch, found);
@@ -159,7 +159,7 @@ Test(keys, are_ruled_out_by_their_first_column_only_if_they_come_after_the_bound
 Test(keys, keep_their_ids_as_the_table_moves_between_dense_and_hashed) {
     static const int64_t STARTS[] = {0, 3000, -5000, INT64_MAX - BATCH_ROWS, INT64_MIN, 9000};
     struct key_table table;
-    key_table_init(&table, (struct schema){RDD_TYPE(i64), 1});
+    key_table_init(&table, (struct schema){RDD_TYPE(i64), 1}, GIB);
     for (size_t round = 0; round < 2 * COUNT_OF(STARTS); round++) {
         size_t index = round % COUNT_OF(STARTS);
         int64_t keys[BATCH_ROWS + PADDING];
