@@ -122,7 +122,7 @@ rdd_table *rdd_table_persist(rdd_table *table, rdd_level level) {
     if (!level_check(level, &error)) {
         error_set(&error, "persist: %s", error.message);
         context_fail(table->catalog->context, "%s", error.message);
-        return table_new(table->catalog, workspace_new(), NULL, &error);
+        return table_new(table->catalog, table->session, workspace_new(), NULL, &error);
     }
     pthread_mutex_lock(&table->catalog->lock);
     cache_add(table->catalog, table->workspace, table->relation->plan, level, NULL);

@@ -25,13 +25,15 @@ void cache_add(struct catalog *catalog, struct workspace *workspace, const struc
                 "it first to use %s\n",
                 rdd_level_name(cache->level), rdd_level_name(level));
     if (cache || level == RDD_NONE) return;
-    array_push(&catalog->caches, (struct cache){++catalog->last_cache, workspace_retain(workspace),
-                                                plan, level, xstrdup(name ? name : "table"), NULL});
+    array_push(&catalog->caches,
+               (struct cache){++catalog->last_cache, workspace_retain(workspace), plan, level,
+                              .name = xstrdup(name ? name : "table")});
 }
 
 static void cache_empty(struct catalog *catalog, struct cache *cache) {
     if (cache->rdd) rdd_release(rdd_unpersist(cache->rdd));
     cache->rdd = NULL;
+    statistics_fini(&cache->statistics);
     cache->id = ++catalog->last_cache;
 }
 

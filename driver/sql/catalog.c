@@ -34,11 +34,12 @@ void catalog_free(struct catalog *catalog) {
 
 /* ---- Tables ---- */
 
-rdd_table *table_new(struct catalog *catalog, struct workspace *workspace,
+rdd_table *table_new(struct catalog *catalog, uint64_t session, struct workspace *workspace,
                      const struct relation *relation, const struct error *error) {
     rdd_table *table = ARENA_ARRAY(&workspace->arena, rdd_table, 1);
     *table = (rdd_table){catalog, workspace, relation,
-                         relation ? NULL : arena_format(&workspace->arena, "%s", error->message)};
+                         relation ? NULL : arena_format(&workspace->arena, "%s", error->message),
+                         session};
     pthread_mutex_lock(&catalog->lock);
     map_put(&catalog->tables, (uintptr_t)table, table);
     pthread_mutex_unlock(&catalog->lock);
@@ -59,6 +60,7 @@ rdd_session *session_new(struct catalog *catalog) {
     rdd_session *session = xmalloc(sizeof *session);
     session->catalog = catalog;
     pthread_mutex_lock(&catalog->lock);
+    session->id = ++catalog->last_session;
     array_push(&catalog->sessions, session);
     pthread_mutex_unlock(&catalog->lock);
     return session;
@@ -124,7 +126,8 @@ static struct view *refuse_database(struct analysis *analysis, const struct synt
 struct view *view_named(struct analysis *analysis, const struct syntax *name) {
     const struct sql_text *text = &analysis->text;
     if (!analysis->session)
-        return refuse(text, name->span, "a DataFrame call cannot name a view; use rdd_sql");
+        return refuse(text, name->span,
+                      "this table's session has been freed, so it can name no view");
     struct view *view = view_find(analysis->session, name);
     if (view) return view;
     if (name->qualifier && !is_global(name)) return refuse_database(analysis, name);

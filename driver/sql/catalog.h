@@ -5,6 +5,7 @@
 
 #include "driver/api/results.h"
 #include "driver/sql/binder/analysis.h"
+#include "driver/sql/statistics.h"
 #include "runtime/base/map.h"
 
 #define GLOBAL_DATABASE "global_temp"
@@ -31,6 +32,7 @@ struct cache {
     rdd_level level;
     char *name;
     rdd *rdd; /* persisted; NULL until it is first read */
+    struct table_statistics statistics;
 };
 
 struct catalog {
@@ -43,12 +45,13 @@ struct catalog {
     struct map tables;
     struct function_registry functions; /* which has a lock of its own */
     uint64_t version;                   /* rises when a name may have come to mean something else */
-    uint64_t last_cache;
+    uint64_t last_cache, last_session;
     bool optimizes; /* RDD_SQL_OPTIMIZE; it never changes */
 };
 
 struct rdd_session {
     struct catalog *catalog;
+    uint64_t id; /* from 1 */
 };
 
 /* Immutable. It has an error, or else a relation. */
@@ -57,6 +60,7 @@ struct rdd_table {
     struct workspace *workspace;
     const struct relation *relation;
     const char *error;
+    uint64_t session; /* the id of the one it came from, which may have been freed */
 };
 
 /* ---- catalog.c ---- */
@@ -67,7 +71,7 @@ struct catalog *context_catalog(rdd_context *context);
 void catalog_free(struct catalog *catalog);
 rdd_session *session_new(struct catalog *catalog);
 /* Takes over the workspace. */
-rdd_table *table_new(struct catalog *catalog, struct workspace *workspace,
+rdd_table *table_new(struct catalog *catalog, uint64_t session, struct workspace *workspace,
                      const struct relation *relation, const struct error *error);
 
 /* The rest of this part needs the lock. A view lasts until that is given up. */

@@ -2,55 +2,65 @@
 #include "driver/sql/catalog.h"
 #include "driver/sql/csv_source.h"
 
-/* One call at work. After an error every later step gives NULL. */
-struct making {
+/* The state of one public call. After an error, every later step gives NULL. */
+struct table_call {
     struct catalog *catalog;
     struct analysis analysis;
     struct error error;
+    uint64_t session;
+    bool holds_lock;
 };
 
-static struct analysis *begin(struct making *making, struct catalog *catalog) {
-    *making = (struct making){.catalog = catalog};
-    making->analysis = analysis_of(workspace_new(), NULL, rdd_text(""), &making->error);
-    making->analysis.functions = &catalog->functions;
-    return &making->analysis;
+static struct analysis *begin(struct table_call *call, const rdd_session *session) {
+    struct catalog *catalog = session->catalog;
+    *call = (struct table_call){.catalog = catalog, .session = session->id};
+    call->analysis = analysis_of(workspace_new(), NULL, rdd_text(""), &call->error);
+    call->analysis.functions = &catalog->functions;
+    return &call->analysis;
 }
 
-static const struct relation *use(struct making *making, const rdd_table *table) {
-    if (table->error) return refuse(&making->analysis.text, (struct span){0}, "%s", table->error);
-    workspace_borrow(making->analysis.workspace, table->workspace);
+static const struct relation *use(struct table_call *call, const rdd_table *table) {
+    if (table->error) return refuse(&call->analysis.text, (struct span){0}, "%s", table->error);
+    workspace_borrow(call->analysis.workspace, table->workspace);
     return table->relation;
 }
 
-static const struct relation *begin_from(struct making *making, const rdd_table *table) {
-    begin(making, table->catalog);
-    return use(making, table);
+/* Holds the catalog's lock until the call finishes, since a subquery may name the session's views.
+ */
+static const struct relation *begin_from(struct table_call *call, const rdd_table *table) {
+    begin(call, &(rdd_session){table->catalog, table->session});
+    pthread_mutex_lock(&table->catalog->lock);
+    call->holds_lock = true;
+    array_each (session, &table->catalog->sessions)
+        if ((*session)->id == table->session) call->analysis.session = *session;
+    return use(call, table);
 }
 
-static bool parse(struct making *making, const char *text, enum fragment fragment,
+static bool parse(struct table_call *call, const char *text, enum fragment fragment,
                   struct syntax_list *list) {
-    making->analysis.text.text = rdd_text(text ? text : "");
-    return !error_is_set(&making->error) && parse_fragment(&making->analysis.text, fragment, list);
+    call->analysis.text.text = rdd_text(text ? text : "");
+    return !error_is_set(&call->error) && parse_fragment(&call->analysis.text, fragment, list);
 }
 
 /* NULL after an error. */
-static const struct syntax *parse_expression(struct making *making, const char *text) {
+static const struct syntax *parse_expression(struct table_call *call, const char *text) {
     struct syntax_list list;
-    if (!parse(making, text, FRAGMENT_ITEMS, &list)) return NULL;
+    if (!parse(call, text, FRAGMENT_ITEMS, &list)) return NULL;
     if (list.count == 1 && !list.first->alias) return list.first;
-    return refuse(&making->analysis.text, list.last->span,
+    return refuse(&call->analysis.text, list.last->span,
                   "this takes one expression, with no name after it");
 }
 
-static rdd_table *finish(struct making *making, const struct relation *relation) {
-    return table_new(making->catalog, making->analysis.workspace, relation, &making->error);
+static rdd_table *finish(struct table_call *call, const struct relation *relation) {
+    if (call->holds_lock) pthread_mutex_unlock(&call->catalog->lock);
+    return table_new(call->catalog, call->session, call->analysis.workspace, relation,
+                     &call->error);
 }
 
-static rdd_table *finish_query(struct making *making, const struct query *query,
+static rdd_table *finish_query(struct table_call *call, const struct query *query,
                                const struct relation *input) {
-    return finish(making, error_is_set(&making->error)
-                              ? NULL
-                              : analyse_select(&making->analysis, query, input));
+    return finish(call, error_is_set(&call->error) ? NULL
+                                                   : analyse_select(&call->analysis, query, input));
 }
 
 /* ---- Sources ---- */
@@ -111,22 +121,22 @@ static const struct relation *rows_relation(struct analysis *analysis, struct sy
 
 rdd_table *rdd_table_from_rows(rdd_session *session, const char *columns, const rdd_value *values,
                                size_t row_count) {
-    struct making making;
-    struct analysis *analysis = begin(&making, session->catalog);
+    struct table_call call;
+    struct analysis *analysis = begin(&call, session);
     struct syntax_list list;
-    return finish(&making, parse(&making, columns, FRAGMENT_COLUMNS, &list)
-                               ? rows_relation(analysis, list, values, row_count)
-                               : NULL);
+    return finish(&call, parse(&call, columns, FRAGMENT_COLUMNS, &list)
+                             ? rows_relation(analysis, list, values, row_count)
+                             : NULL);
 }
 
 rdd_table *rdd_table_range(rdd_session *session, int64_t start, int64_t end, int64_t step,
                            uint32_t partitions) {
-    struct making making;
-    struct analysis *analysis = begin(&making, session->catalog);
-    return finish(&making, relation_new(analysis,
-                                        plan_range(analysis->text.arena,
-                                                   (struct range){start, end, step, partitions}),
-                                        NULL));
+    struct table_call call;
+    struct analysis *analysis = begin(&call, session);
+    return finish(&call, relation_new(analysis,
+                                      plan_range(analysis->text.arena,
+                                                 (struct range){start, end, step, partitions}),
+                                      NULL));
 }
 
 static rdd_sql_type widened_type(const rdd_type *type) {
@@ -181,52 +191,53 @@ static const struct relation *rdd_relation(struct analysis *analysis, rdd *sourc
 }
 
 rdd_table *rdd_table_from_rdd(rdd_session *session, rdd *source, const char *columns) {
-    struct making making;
-    struct analysis *analysis = begin(&making, session->catalog);
+    struct table_call call;
+    struct analysis *analysis = begin(&call, session);
     struct syntax_list names;
-    return finish(&making, parse(&making, columns, FRAGMENT_COLUMNS, &names)
-                               ? rdd_relation(analysis, source, names)
-                               : NULL);
+    return finish(&call, parse(&call, columns, FRAGMENT_COLUMNS, &names)
+                             ? rdd_relation(analysis, source, names)
+                             : NULL);
 }
 
 rdd_table *rdd_table_read_csv(rdd_session *session, const char *path, const char *options) {
-    struct making making;
-    struct analysis *analysis = begin(&making, session->catalog);
+    struct table_call call;
+    struct analysis *analysis = begin(&call, session);
     struct syntax_list list = {0};
     struct csv_options parsed;
-    if ((options && *options && !parse(&making, options, FRAGMENT_OPTIONS, &list)) ||
+    if ((options && *options && !parse(&call, options, FRAGMENT_OPTIONS, &list)) ||
         !csv_options_parse(&analysis->text, list, false, &parsed))
-        return finish(&making, NULL);
+        return finish(&call, NULL);
     parsed.path = path ? path : "";
-    return finish(&making, csv_relation(analysis, session->catalog->context, &parsed));
+    return finish(&call, csv_relation(analysis, session->catalog->context, &parsed));
 }
 
 /* ---- Transformations ---- */
 
 rdd_table *rdd_table_select(rdd_table *table, const char *expressions) {
-    struct making making;
-    const struct relation *input = begin_from(&making, table);
+    struct table_call call;
+    const struct relation *input = begin_from(&call, table);
     struct query query = {0};
-    parse(&making, expressions, FRAGMENT_ITEMS, &query.items);
-    return finish_query(&making, &query, input);
+    parse(&call, expressions, FRAGMENT_ITEMS, &query.items);
+    return finish_query(&call, &query, input);
 }
 
 rdd_table *rdd_table_filter(rdd_table *table, const char *condition) {
-    struct making making;
-    const struct relation *input = begin_from(&making, table);
-    return finish_query(&making, &(struct query){.where = parse_expression(&making, condition)},
-                        input);
+    struct table_call call;
+    const struct relation *input = begin_from(&call, table);
+    return finish_query(&call, &(struct query){.where = parse_expression(&call, condition)}, input);
 }
 
 rdd_table *rdd_table_with_column(rdd_table *table, const char *name, const char *text) {
-    struct making making;
-    const struct relation *input = begin_from(&making, table);
-    struct analysis *analysis = &making.analysis;
-    const struct syntax *syntax = parse_expression(&making, text);
+    struct table_call call;
+    const struct relation *input = begin_from(&call, table);
+    struct analysis *analysis = &call.analysis;
+    const struct syntax *syntax = parse_expression(&call, text);
     expression value =
-        syntax ? bind_expression(&(struct scope){analysis, input, .clause = "with_column"}, syntax)
+        syntax ? bind_expression(&(struct scope){analysis, input, .clause = "with_column",
+                                                 .windows = &(struct syntax_list){0}},
+                                 syntax)
                : NULL;
-    if (!value) return finish(&making, NULL);
+    if (!value) return finish(&call, NULL);
 
     struct term *terms = relation_terms(analysis->text.arena, input, 1);
     struct term added = {value,
@@ -238,20 +249,20 @@ rdd_table *rdd_table_with_column(rdd_table *table, const char *name, const char 
     for (uint32_t i = 0; i < count; i++)
         if (same_name(terms[i].name, added.name)) terms[i] = added, replaces = true;
     terms[count] = added;
-    return finish(&making, relation_project(analysis, input->plan, terms, count + !replaces));
+    return finish(&call, relation_project(analysis, input->plan, terms, count + !replaces));
 }
 
 /* The two texts are parsed as one, so that an error can point into either. */
 rdd_table *rdd_table_group_by(rdd_table *table, const char *keys, const char *aggregates) {
-    struct making making;
-    const struct relation *input = begin_from(&making, table);
+    struct table_call call;
+    const struct relation *input = begin_from(&call, table);
     bool has_keys = keys && *keys, has_aggregates = aggregates && *aggregates;
     char *both = xformat("%s%s%s", has_keys ? keys : "", has_keys && has_aggregates ? ", " : "",
                          has_aggregates ? aggregates : "");
     struct query query = {0};
-    if (has_keys) parse(&making, keys, FRAGMENT_ITEMS, &query.group_by);
-    parse(&making, both, FRAGMENT_ITEMS, &query.items);
-    rdd_table *result = finish_query(&making, &query, input);
+    if (has_keys) parse(&call, keys, FRAGMENT_ITEMS, &query.group_by);
+    parse(&call, both, FRAGMENT_ITEMS, &query.items);
+    rdd_table *result = finish_query(&call, &query, input);
     free(both);
     return result;
 }
@@ -262,59 +273,109 @@ static bool lists_names(struct syntax_list list) {
     return true;
 }
 
+static rdd_table *finish_join(struct table_call *call, const struct from *join,
+                              const struct relation *left, const struct relation *right) {
+    return finish_query(
+        call, &(struct query){0},
+        error_is_set(&call->error) ? NULL : analyse_join(&call->analysis, join, left, right));
+}
+
 rdd_table *rdd_table_join(rdd_table *left, rdd_table *right, const char *on, rdd_join_type type) {
-    struct making making;
-    const struct relation *first = begin_from(&making, left), *second = use(&making, right);
-    struct from join = {FROM_JOIN, .join = type == RDD_LEFT_JOIN ? JOIN_LEFT : JOIN_INNER};
-    if (type != RDD_INNER_JOIN && type != RDD_LEFT_JOIN)
-        complain(&making.analysis.text, (struct span){0}, "there is no join type %d", (int)type);
-    if (parse(&making, on, FRAGMENT_ITEMS, &join.shared) && !lists_names(join.shared))
-        join.on = parse_expression(&making, on);
-    if (error_is_set(&making.error)) return finish(&making, NULL);
-    return finish_query(&making, &(struct query){0},
-                        analyse_join(&making.analysis, &join, first, second));
+    static const enum join_kind kinds[] = {
+        [RDD_INNER_JOIN] = JOIN_INNER, [RDD_LEFT_JOIN] = JOIN_LEFT, [RDD_RIGHT_JOIN] = JOIN_RIGHT,
+        [RDD_FULL_JOIN] = JOIN_FULL,   [RDD_SEMI_JOIN] = JOIN_SEMI, [RDD_ANTI_JOIN] = JOIN_ANTI};
+    struct table_call call;
+    const struct relation *first = begin_from(&call, left), *second = use(&call, right);
+    struct from join = {FROM_JOIN, .natural = !on};
+    if ((unsigned)type < COUNT_OF(kinds))
+        join.join = kinds[type];
+    else
+        complain(&call.analysis.text, (struct span){0}, "there is no join type %d", (int)type);
+    if (on && parse(&call, on, FRAGMENT_ITEMS, &join.shared) && !lists_names(join.shared))
+        join.on = parse_expression(&call, on);
+    return finish_join(&call, &join, first, second);
+}
+
+rdd_table *rdd_table_cross_join(rdd_table *left, rdd_table *right) {
+    struct table_call call;
+    const struct relation *first = begin_from(&call, left), *second = use(&call, right);
+    return finish_join(&call, &(struct from){FROM_JOIN, .join = JOIN_INNER}, first, second);
+}
+
+static rdd_table *combined(rdd_table *first, rdd_table *second, enum set_operator kind, bool all) {
+    struct table_call call;
+    const struct relation *left = begin_from(&call, first), *right = use(&call, second);
+    struct from set = {FROM_SET, .set_operator = kind, .all = all};
+    return finish(&call, analyse_set(&call.analysis, &set, left, right));
+}
+
+rdd_table *rdd_table_union(rdd_table *first, rdd_table *second) {
+    return combined(first, second, SET_UNION, true);
+}
+
+rdd_table *rdd_table_intersect(rdd_table *first, rdd_table *second) {
+    return combined(first, second, SET_INTERSECT, false);
+}
+
+rdd_table *rdd_table_intersect_all(rdd_table *first, rdd_table *second) {
+    return combined(first, second, SET_INTERSECT, true);
+}
+
+rdd_table *rdd_table_except(rdd_table *first, rdd_table *second) {
+    return combined(first, second, SET_EXCEPT, false);
+}
+
+rdd_table *rdd_table_except_all(rdd_table *first, rdd_table *second) {
+    return combined(first, second, SET_EXCEPT, true);
 }
 
 rdd_table *rdd_table_alias(rdd_table *table, const char *alias) {
-    struct making making;
-    const struct relation *input = begin_from(&making, table);
-    const char *qualifier = alias ? arena_format(making.analysis.text.arena, "%s", alias) : NULL;
-    return finish(&making,
-                  relation_renamed(&making.analysis, input, qualifier, (struct syntax_list){0}));
+    struct table_call call;
+    const struct relation *input = begin_from(&call, table);
+    const char *qualifier = alias ? arena_format(call.analysis.text.arena, "%s", alias) : NULL;
+    return finish(&call,
+                  relation_renamed(&call.analysis, input, qualifier, (struct syntax_list){0}));
 }
 
 rdd_table *rdd_table_order_by(rdd_table *table, const char *keys) {
-    struct making making;
-    const struct relation *input = begin_from(&making, table);
+    struct table_call call;
+    const struct relation *input = begin_from(&call, table);
     struct query query = {0};
-    parse(&making, keys, FRAGMENT_ORDER, &query.order_by);
-    return finish_query(&making, &query, input);
+    parse(&call, keys, FRAGMENT_ORDER, &query.order_by);
+    return finish_query(&call, &query, input);
 }
 
 rdd_table *rdd_table_limit(rdd_table *table, uint64_t count) {
-    struct making making;
-    const struct relation *input = begin_from(&making, table);
+    struct table_call call;
+    const struct relation *input = begin_from(&call, table);
     struct syntax limit = {SYNTAX_LITERAL, .value = rdd_bigint((int64_t)MIN(count, INT64_MAX))};
-    return finish_query(&making, &(struct query){.limit = &limit}, input);
+    return finish_query(&call, &(struct query){.limit = &limit}, input);
+}
+
+rdd_table *rdd_table_offset(rdd_table *table, uint64_t count) {
+    struct table_call call;
+    const struct relation *input = begin_from(&call, table);
+    struct syntax offset = {SYNTAX_LITERAL, .value = rdd_bigint((int64_t)MIN(count, INT64_MAX))};
+    return finish_query(&call, &(struct query){.offset = &offset}, input);
 }
 
 rdd_table *rdd_table_distinct(rdd_table *table) {
-    struct making making;
-    const struct relation *input = begin_from(&making, table);
-    return finish_query(&making, &(struct query){.distinct = true}, input);
+    struct table_call call;
+    const struct relation *input = begin_from(&call, table);
+    return finish_query(&call, &(struct query){.distinct = true}, input);
 }
 
 bool rdd_table_create_view(rdd_table *table, rdd_session *session, const char *name) {
-    struct making making;
-    begin(&making, session->catalog)->session = session;
-    const struct relation *relation = use(&making, table);
-    const struct syntax *path = parse_expression(&making, name);
+    struct table_call call;
+    begin(&call, session)->session = session;
+    const struct relation *relation = use(&call, table);
+    const struct syntax *path = parse_expression(&call, name);
     if (path && path->kind != SYNTAX_NAME)
-        complain(&making.analysis.text, path->span, "this is not a name; put it between ` and `");
+        complain(&call.analysis.text, path->span, "this is not a name; put it between ` and `");
     pthread_mutex_lock(&session->catalog->lock);
-    bool made = path && !error_is_set(&making.error) &&
-                view_create(&making.analysis, path, relation, false);
+    bool made =
+        path && !error_is_set(&call.error) && view_create(&call.analysis, path, relation, false);
     pthread_mutex_unlock(&session->catalog->lock);
-    workspace_release(making.analysis.workspace);
-    return made || context_fail(session->catalog->context, "%s", making.error.message);
+    workspace_release(call.analysis.workspace);
+    return made || context_fail(session->catalog->context, "%s", call.error.message);
 }

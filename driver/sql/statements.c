@@ -257,7 +257,7 @@ rdd_table *statement_run(rdd_session *session, rdd_bytes text, enum statement_ki
         relation = runners[statement->kind](&analysis, statement);
         unlock(&analysis);
     }
-    return table_new(session->catalog, analysis.workspace, relation, &error);
+    return table_new(session->catalog, session->id, analysis.workspace, relation, &error);
 }
 
 rdd_table *rdd_sql(rdd_session *session, const char *statement) {

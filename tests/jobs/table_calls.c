@@ -444,6 +444,29 @@ static void joins(rdd_context *started, RDD__UNUSED char **arguments) {
     CHECK_ROWS(SQL("SELECT count(*) FROM facts JOIN range(5000) USING (id)"), "5000;");
 }
 
+static void relational_calls(rdd_context *started, RDD__UNUSED char **arguments) {
+    begin(started);
+    RUN("CREATE TEMP VIEW odd AS VALUES (1), (3)");
+    rdd_table *a = SQL("VALUES (1), (1), (2) t(k)"), *b = SQL("VALUES (1), (3) t(k)");
+    CHECK_ROWS(rdd_table_order_by(rdd_table_join(a, b, NULL, RDD_FULL_JOIN), "k"), "1;1;2;3;");
+    CHECK_ROWS(rdd_table_order_by(rdd_table_join(a, b, "k", RDD_RIGHT_JOIN), "k"), "1;1;3;");
+    CHECK_ROWS(rdd_table_join(b, a, "k", RDD_SEMI_JOIN), "1;");
+    CHECK_ROWS(rdd_table_join(b, a, "k", RDD_ANTI_JOIN), "3;");
+    CHECK_EQUAL(rdd_table_count(rdd_table_cross_join(a, b)), 6);
+    CHECK_ROWS(rdd_table_offset(rdd_table_union(a, b), 2), "2;1;3;");
+    a = rdd_table_limit(a, 2);
+    CHECK_ROWS(rdd_table_intersect(a, a), "1;");
+    CHECK_ROWS(rdd_table_intersect_all(a, a), "1;1;");
+    CHECK_ROWS(rdd_table_except(a, b), "");
+    CHECK_ROWS(rdd_table_except_all(a, b), "1;");
+    CHECK_ROWS(rdd_table_with_column(b, "before", "lag(k) OVER (ORDER BY k)"), "1,NULL;3,1;");
+    rdd_table *numbers = rdd_table_range(session, 0, 3, 1, 1);
+    CHECK_ROWS(rdd_table_filter(numbers, "id IN (SELECT * FROM odd)"), "1;");
+    rdd_session_free(session);
+    CHECK_EQUAL(rdd_table_count(rdd_table_filter(numbers, "id IN (SELECT * FROM odd)")), -1);
+    CHECK_ERROR(context, "session has been freed");
+}
+
 static void null_keys(rdd_context *started, RDD__UNUSED char **arguments) {
     begin(started);
     RUN("CREATE TEMP VIEW blanks AS SELECT NULL AS n FROM range(3)");
@@ -457,5 +480,5 @@ int main(int argc, char **argv) {
                         SCENARIO(global_view), SCENARIO(replicated), SCENARIO(cache_statements),
                         SCENARIO(frames), SCENARIO(queries), SCENARIO(threads), SCENARIO(csv_forms),
                         SCENARIO(csv_splits), SCENARIO(csv_round_trip), SCENARIO(joins),
-                        SCENARIO(null_keys));
+                        SCENARIO(null_keys), SCENARIO(relational_calls));
 }

@@ -138,8 +138,15 @@ static bool bind_frame(struct windowing *windowing) {
 static const struct window_syntax *resolved(const struct scope *scope,
                                             const struct window_syntax *window) {
     if (!window->reference) return window;
-    syntax_each (defined, *scope->windows)
-        if (same_name(defined->name, window->reference)) return defined->window;
+    const struct syntax *found = NULL;
+    syntax_each (defined, *scope->windows) {
+        if (!same_name(defined->name, window->reference)) continue;
+        if (found)
+            return refuse(&scope->analysis->text, defined->span,
+                          "this defines the window %.100s again", defined->name);
+        found = defined;
+    }
+    if (found && !found->window->reference) return found->window;
     return refuse(&scope->analysis->text, window->span,
                   "there is no window %.100s; define it in a WINDOW clause", window->reference);
 }

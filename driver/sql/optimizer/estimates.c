@@ -3,6 +3,7 @@
 #include "driver/api/handle.h"
 #include "driver/sql/optimizer/conditions.h"
 #include "driver/sql/sources/file_table.h"
+#include "executor/expressions/statistics.h"
 
 #include <math.h>
 
@@ -34,12 +35,6 @@ double estimate_source_rows(const struct plan *source) {
     case PLAN_RDD: return (double)source->rdd->estimated_bytes / width;
     default: return (double)file_table_size(source->files).rows;
     }
-}
-
-double value_position(rdd_value value) {
-    if (value.type == RDD_BIGINT) return (double)value.bigint;
-    if (value.type == RDD_DATE) return value.date;
-    return value.type == RDD_DOUBLE ? value.real : NAN;
 }
 
 double estimate_distinct(const struct planner *planner, expression value) {

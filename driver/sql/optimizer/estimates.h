@@ -15,7 +15,5 @@ double estimate_bytes(const struct planner *planner, const struct logical *step)
 double estimate_distinct(const struct planner *planner, expression value);
 /* Of a source. It runs no job. */
 double estimate_source_rows(const struct plan *source);
-/* A number or date as a point on a line; NaN for any other value. */
-double value_position(rdd_value value);
 
 #endif

@@ -16,7 +16,7 @@ struct column_facts {
     rdd_sql_type type;
     double distinct; /* an estimate if `measured`, and otherwise an upper bound */
     bool measured;
-    double low, high; /* the range of a column of numbers or dates; unknown unless low < high */
+    double low, high; /* the range of value_position; unknown unless low < high */
 };
 
 struct planner {

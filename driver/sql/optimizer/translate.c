@@ -336,14 +336,32 @@ static struct translation translate_step(struct translator translator, const str
     }
 }
 
+/* The caller holds the catalog's lock. `rows` is an estimate, for a table that is not measured. */
+static struct translation scan_of_cache(struct planner *planner, const struct plan *plan,
+                                        const struct table_statistics *statistics, double rows) {
+    struct translation scan =
+        scan_of(planner, plan, true, statistics->columns.count ? statistics->rows : rows);
+    for (size_t i = 0; i < statistics->columns.count; i++) {
+        const struct column_statistics *column = &statistics->columns.items[i];
+        struct column_facts *facts = facts_of(planner, scan.columns.items[i]);
+        if (column->is_measured)
+            *facts = (struct column_facts){
+                facts->name, facts->type,       MAX(MIN(column->distinct, statistics->rows), 1),
+                true,        column->range.low, column->range.high};
+    }
+    return scan;
+}
+
+/* A plan that has a cache is still translated, for its estimate. */
 static struct translation translate_plan(struct translator translator, const struct plan *plan) {
     struct planner *planner = translator.planner;
     struct translation made = translate_step(translator, plan);
-    if ((planner->filling && plan_equal(plan, planner->filling)) ||
-        !is_cached(planner->catalog, plan))
-        return made;
-    /* What the cache stands for was translated only for its estimate. */
-    return scan_of(planner, plan, true, made.step->rows);
+    if (planner->filling && plan_equal(plan, planner->filling)) return made;
+    pthread_mutex_lock(&planner->catalog->lock);
+    const struct cache *cache = cache_find(planner->catalog, plan);
+    if (cache) made = scan_of_cache(planner, plan, &cache->statistics, made.step->rows);
+    pthread_mutex_unlock(&planner->catalog->lock);
+    return made;
 }
 
 struct translation translate(struct planner *planner, const struct plan *plan) {

@@ -229,10 +229,14 @@ static rdd *with_table_types(struct lowering *lowering, rdd *rows, struct expres
 static rdd *lower_plan(struct planner planner, const struct plan *plan, bool with_columns) {
     struct lowering lowering = {planner, .context = planner.catalog->context,
                                 .now = current_timestamp()};
-    struct translation whole = translate(&lowering.planner, plan);
-    struct expressions columns = with_columns ? whole.columns : (struct expressions){0};
-    const struct logical *step = optimize(&lowering.planner, whole.step, (struct expressions){0},
-                                          columns_read(&lowering.planner, columns));
+    struct expressions columns = {0};
+    const struct logical *step = NULL;
+    for (int round = 0; round == 0 || (round == 1 && measure_for_joins(&lowering, step)); round++) {
+        struct translation whole = translate(&lowering.planner, plan);
+        if (with_columns) columns = whole.columns;
+        step = optimize(&lowering.planner, whole.step, (struct expressions){0},
+                        columns_read(&lowering.planner, columns));
+    }
     rdd *made = with_columns
                     ? with_table_types(&lowering, lower_exactly(&lowering, step, columns), columns)
                     : lower(&lowering, step).rdd;

@@ -6,6 +6,7 @@
 #include "driver/api/transformations.h"
 #include "driver/sql/catalog.h"
 #include "driver/sql/optimizer/optimizer.h"
+#include "storage/formats/bounds.h"
 
 struct lowering {
     struct planner planner;
@@ -62,6 +63,16 @@ struct lowered with_user_calls(struct lowering *lowering, struct lowered input,
 /* `conditions` are those of a filter directly above, by which a source may skip rows. */
 struct lowered lower_scan(struct lowering *lowering, const struct logical *scan,
                           struct expressions conditions);
+
+/* ---- statistics.c ---- */
+
+/* If the plan has a join, measures the cached columns that its estimates rest on. True if that
+ * found anything new, so that the plan should be made again. */
+bool measure_for_joins(struct lowering *lowering, const struct logical *step);
+/* Fills `env` for skip_zones_step, if some zones of `rows`, which is the plan's cache and is only
+ * borrowed, lie outside the bounds. There is at least one bound. */
+void plan_skipping(struct lowering *lowering, const struct plan *plan, rdd *rows,
+                   const struct column_bounds *bounds, uint32_t count, struct buffer *env);
 
 /* ---- join.c ---- */
 

@@ -4,6 +4,8 @@
 #include "driver/sql/physical/lowering.h"
 #include "driver/sql/sources/file_table.h"
 
+#include <math.h>
+
 /* The columns of a scan's plan that it reads. */
 struct selection {
     const uint32_t *positions;
@@ -48,29 +50,73 @@ static rdd *scan_rdd(struct lowering *lowering, rdd *source, struct selection se
         source, make_map(source, "to_table", widen, schema, (struct map_parameters){0}));
 }
 
-static rdd *scan_files(struct lowering *lowering, const struct logical *scan,
-                       struct expressions conditions) {
-    struct column_bounds *all =
-        ARENA_ARRAY(&lowering->planner.arena, struct column_bounds, conditions.count);
-    uint32_t count = 0;
-    array_each (condition, &conditions) {
-        struct bounds bounds;
-        if (!as_bounds(*condition, &bounds)) continue;
-        uint32_t at = 0;
-        while (!expression_equal(scan->defined.items[at], bounds.column)) at++;
-        all[count++] =
-            (struct column_bounds){scan->scan.positions[at], bounds.low, .high = bounds.high};
-    }
-    return file_table_scan(scan->scan.plan->files, scan->scan.positions, scan->defined.count, all,
-                           count);
+struct bounds_list {
+    struct column_bounds *items;
+    uint32_t count;
+};
+
+/* The values of `column IN (...)`, which is a tree of ORs, if it lists only a few constants. */
+static bool add_listed(expression condition, struct bounds *listed, rdd_value *values,
+                       uint32_t *count) {
+    if (is_call_of(condition, "or"))
+        return add_listed(condition->arguments[0], listed, values, count) &&
+               add_listed(condition->arguments[1], listed, values, count);
+    struct bounds one;
+    if (!is_call_of(condition, "=") || !as_bounds(condition, &one) ||
+        (*count && !expression_equal(one.column, listed->column)))
+        return false;
+    *listed = (struct bounds){.column = one.column};
+    values[(*count)++] = one.low;
+    return true;
 }
 
-static rdd *scan_cache(struct lowering *lowering, const struct plan *plan,
-                       struct selection selection) {
-    rdd *whole = cache_rdd(lowering->planner.catalog, plan);
+static struct bounds_list bounds_of(struct arena *arena, const struct logical *scan,
+                                    struct expressions conditions) {
+    struct bounds_list list = {ARENA_ARRAY(arena, struct column_bounds, conditions.count), 0};
+    array_each (condition, &conditions) {
+        struct bounds bounds;
+        rdd_value *among = NULL;
+        uint32_t count = 0, at = 0;
+        if (!as_bounds(*condition, &bounds) &&
+            !(is_call_of(*condition, "or") &&
+              add_listed(*condition, &bounds,
+                         among = ARENA_ARRAY(arena, rdd_value, (*condition)->size), &count)))
+            continue;
+        while (!expression_equal(scan->defined.items[at], bounds.column)) at++;
+        list.items[list.count++] =
+            (struct column_bounds){scan->scan.positions[at], bounds.low, bounds.high, among, count};
+    }
+    return list;
+}
+
+/* Its rows may differ when they are computed again, perhaps long after the zones were chosen. */
+static bool is_users_rdd(const struct plan *plan, RDD__UNUSED void *state) {
+    return plan->kind == PLAN_RDD;
+}
+
+static rdd *scan_cache(struct lowering *lowering, const struct logical *scan,
+                       struct selection selection, struct bounds_list bounds) {
+    struct catalog *catalog = lowering->planner.catalog;
+    const struct plan *plan = scan->scan.plan;
+    rdd *rows = cache_rdd(catalog, plan);
     /* Another thread may have dropped the cache since the plan was made. */
-    if (!whole) whole = lower_table(lowering->planner.catalog, plan);
-    return select_slots(whole, selection.positions, selection.schema.count);
+    if (!rows) rows = lower_table(catalog, plan);
+    uint32_t count = 0;
+    array_each (each, &bounds)
+        if (!isnan(value_position(each->low)) || !isnan(value_position(each->high)))
+            bounds.items[count++] = *each;
+    struct buffer zones = {0};
+    if (count && !rows->error && catalog->optimizes && scan->rows > ZONE_ROWS &&
+        !plan_any(plan, is_users_rdd, NULL))
+        plan_skipping(lowering, plan, rows, bounds.items, count, &zones);
+    if (lowering->failed) rows = release_and_return(rows, rdd_retain(lowering->failed));
+    rows = select_slots(rows, selection.positions, selection.schema.count);
+    if (zones.size)
+        rows = release_and_return(rows, make_map(rows, "skip zones",
+                                                 rdd_with(skip_zones_step, zones.data, zones.size),
+                                                 selection.schema, (struct map_parameters){0}));
+    buffer_fini(&zones);
+    return rows;
 }
 
 struct lowered lower_scan(struct lowering *lowering, const struct logical *scan,
@@ -78,9 +124,10 @@ struct lowered lower_scan(struct lowering *lowering, const struct logical *scan,
     const struct plan *plan = scan->scan.plan;
     const struct range *range = &plan->range;
     struct selection selection = selection_of(lowering, scan);
+    struct bounds_list bounds = bounds_of(&lowering->planner.arena, scan, conditions);
     rdd *made;
     if (scan->scan.cached)
-        made = scan_cache(lowering, plan, selection);
+        made = scan_cache(lowering, scan, selection, bounds);
     else if (plan->kind == PLAN_ROWS)
         made = scan_rows(lowering, plan->rows, selection);
     else if (plan->kind == PLAN_RDD)
@@ -91,6 +138,7 @@ struct lowered lower_scan(struct lowering *lowering, const struct logical *scan,
                                   (uint32_t)range->partitions),
                         selection);
     else
-        made = scan_files(lowering, scan, conditions);
+        made = file_table_scan(plan->files, scan->scan.positions, scan->defined.count, bounds.items,
+                               bounds.count);
     return holding(lowering, made, scan->defined);
 }

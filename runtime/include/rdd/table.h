@@ -117,6 +117,8 @@ RDD_API rdd_table *rdd_table_read_csv(rdd_session *session, const char *path, co
 
 /* ---- Transformations ---- */
 
+/* Expressions may have windows, and subqueries that name the views of the table's session. */
+
 /* "fruit, id + 1 AS next", "*", or "count(*), max(id)". */
 RDD_API rdd_table *rdd_table_select(rdd_table *table, const char *expressions);
 RDD_API rdd_table *rdd_table_filter(rdd_table *table, const char *condition);
@@ -126,16 +128,36 @@ RDD_API rdd_table *rdd_table_with_column(rdd_table *table, const char *name,
 /* The keys, then the aggregates: ("fruit", "count(*) AS n, avg(price)"). */
 RDD_API rdd_table *rdd_table_group_by(rdd_table *table, const char *keys, const char *aggregates);
 
-typedef enum rdd_join_type { RDD_INNER_JOIN, RDD_LEFT_JOIN } rdd_join_type;
+typedef enum rdd_join_type {
+    RDD_INNER_JOIN,
+    RDD_LEFT_JOIN,
+    RDD_RIGHT_JOIN,
+    RDD_FULL_JOIN,
+    RDD_SEMI_JOIN, /* the left rows that have a match */
+    RDD_ANTI_JOIN  /* the left rows that have none */
+} rdd_join_type;
 
-/* `on` lists columns that both have, as "id, day", or is a condition, as "o.buyer = c.id". */
+/* `on` lists columns that both have, as "id, day", or is any condition, as "o.buyer = c.id". NULL
+ * stands for all the columns that both have, as in a NATURAL JOIN. */
 RDD_API rdd_table *rdd_table_join(rdd_table *left, rdd_table *right, const char *on,
                                   rdd_join_type type);
+RDD_API rdd_table *rdd_table_cross_join(rdd_table *left, rdd_table *right);
+
+/* These match columns by position. As in Spark's DataFrames, a union keeps duplicates, and
+ * intersect and except do so only in their _all forms. */
+RDD_API rdd_table *rdd_table_union(rdd_table *first, rdd_table *second);
+RDD_API rdd_table *rdd_table_intersect(rdd_table *first, rdd_table *second);
+RDD_API rdd_table *rdd_table_intersect_all(rdd_table *first, rdd_table *second);
+RDD_API rdd_table *rdd_table_except(rdd_table *first, rdd_table *second);
+RDD_API rdd_table *rdd_table_except_all(rdd_table *first, rdd_table *second);
+
 /* Lets expressions name its columns as `alias.column`. */
 RDD_API rdd_table *rdd_table_alias(rdd_table *table, const char *alias);
 /* "price DESC NULLS FIRST, fruit". */
 RDD_API rdd_table *rdd_table_order_by(rdd_table *table, const char *keys);
 RDD_API rdd_table *rdd_table_limit(rdd_table *table, uint64_t count);
+/* Leaves out the first `count` rows. */
+RDD_API rdd_table *rdd_table_offset(rdd_table *table, uint64_t count);
 RDD_API rdd_table *rdd_table_distinct(rdd_table *table);
 /* A new handle, with the column types that rdd_sql_type lists. */
 RDD_API rdd *rdd_table_to_rdd(rdd_table *table);
