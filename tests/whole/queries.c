@@ -6,7 +6,7 @@
 #include "support/job.h"
 
 #define SHELL(script) \
-    .program = "rdd", .arguments = LIST("sql", "-q", "--format", "csv", "-e", script)
+    .program = "rdd", .arguments = LIST("sql", "-q", "--format", "csv", "-e", (script))
 
 static const char views[] =
     "CREATE TEMP VIEW a (k, x) AS VALUES (1, 'p'), (1, 'p'), (1, 'p'), (2, 'q'), (NULL, 'r');"
