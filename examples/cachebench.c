@@ -1,4 +1,5 @@
 #include "common/points.h"
+#include "common/values.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -6,17 +7,19 @@
 
 static const char usage[] =
     "cachebench [IN] [--level LEVEL]... [--json]\n"
-    "Parses points, persists them and adds up every number: the first pass against the best of "
-    "five\n"
-    "later ones, at each level. Without IN it makes its own points.\n"
+    "Parses points, persists them and adds up every number: the first pass against the best\n"
+    "of five later ones, at each level. Without IN it makes its own points.\n"
+    "  --contend       instead, read a small costly RDD and a large cheap one in turn, with room\n"
+    "                  for either but not both\n"
     "  --curve         instead, time a pass as 0 to 100% of made-up points fit in memory\n"
     "  --latency       instead, time a job of 8 tiny cached tasks";
 
-enum { LATER_PASSES = 5, CURVE_POINTS_EACH = 16384, TINY_JOBS = 1001 };
+enum { LATER_PASSES = 5, CURVE_POINTS_EACH = 16384, TINY_JOBS = 1001, CONTEND_ROUNDS = 20 };
 
 struct measurement {
     struct pass first, again;
     uint64_t computed_again;
+    uint32_t copies;     /* of the block that has fewest */
     rdd_storage storage; /* without its blocks */
 };
 
@@ -25,6 +28,15 @@ static rdd_storage storage_of(rdd *points) {
     totals.blocks = NULL;
     free(status);
     return totals;
+}
+
+static uint32_t fewest_copies(rdd *points) {
+    rdd_storage *status = rdd_storage_status(points);
+    uint32_t fewest = RDD_MAX_COPIES;
+    for (uint32_t i = 0; i < status->partitions; i++)
+        if (status->blocks[i].copy_count < fewest) fewest = status->blocks[i].copy_count;
+    free(status);
+    return fewest;
 }
 
 static struct measurement measure(const struct options *options, rdd *points, rdd_level level) {
@@ -41,6 +53,7 @@ static struct measurement measure(const struct options *options, rdd *points, rd
         result.computed_again = level == RDD_NONE ? result.storage.partitions
                                                   : result.storage.times_computed - computed;
     }
+    result.copies = fewest_copies(points);
     rdd_unpersist(points);
     return result;
 }
@@ -48,22 +61,32 @@ static struct measurement measure(const struct options *options, rdd *points, rd
 static void print_level_json(rdd_level level, struct measurement got) {
     printf("{\"level\": \"%s\", \"first_s\": %.6f, \"again_s\": %.6f, \"sum\": %.17g, "
            "\"partitions\": %u, \"computed_again\": %" PRIu64 ", \"memory_bytes\": %" PRIu64
-           ", \"disk_bytes\": %" PRIu64 "}\n",
+           ", \"disk_bytes\": %" PRIu64 ", \"copies\": %u}\n",
            rdd_level_name(level), got.first.seconds, got.again.seconds, got.again.sum,
            got.storage.partitions, got.computed_again, got.storage.memory_bytes,
-           got.storage.disk_bytes);
+           got.storage.disk_bytes, got.copies);
+}
+
+/* Unless --level was given: every level that the job has enough executors for. */
+static void choose_levels(struct options *options) {
+    if (options->level_count) return;
+    uint32_t executors = rdd_executors(options->context, NULL, 0);
+    for (uint32_t i = 0; i < RDD_NAMED_LEVEL_COUNT + 2; i++) {
+        rdd_level level = i < RDD_NAMED_LEVEL_COUNT    ? rdd_named_level(i)
+                          : i == RDD_NAMED_LEVEL_COUNT ? RDD_AUTO
+                                                       : RDD_AUTO_2;
+        if (rdd_level_copies(level) <= executors) options->levels[options->level_count++] = level;
+    }
 }
 
 static void compare_levels(struct options *options) {
-    if (options->level_count == 0)
-        for (uint32_t i = 0; i < RDD_NAMED_LEVEL_COUNT; i++)
-            options->levels[options->level_count++] = rdd_named_level(i);
+    choose_levels(options);
     rdd *points = read_or_make_points(options);
     bool json = options->flags & FLAG_JSON;
     double recomputing = json ? 0 : sum_points(options, points).seconds;
     if (!json)
-        printf("%-22s %10s %10s %9s %10s %10s %11s\n", "level", "first", "later", "speed-up",
-               "memory", "disk", "recomputed");
+        printf("%-22s %10s %10s %9s %10s %10s %7s %11s\n", "level", "first", "later", "speed-up",
+               "memory", "disk", "copies", "recomputed");
     for (uint32_t i = 0; i < options->level_count; i++) {
         rdd_level level = options->levels[i];
         struct measurement got = measure(options, points, level);
@@ -71,11 +94,48 @@ static void compare_levels(struct options *options) {
         if (json)
             print_level_json(level, got);
         else
-            printf("%-22s %7.1f ms %7.1f ms %8.1fx %7.1f MB %7.1f MB %6" PRIu64 " of %u\n",
+            printf("%-22s %7.1f ms %7.1f ms %8.1fx %7.1f MB %7.1f MB %7u %6" PRIu64 " of %u\n",
                    rdd_level_name(level), got.first.seconds * 1e3, got.again.seconds * 1e3,
                    recomputing / got.again.seconds, (double)got.storage.memory_bytes / 1e6,
-                   (double)got.storage.disk_bytes / 1e6, got.computed_again,
+                   (double)got.storage.disk_bytes / 1e6, got.copies, got.computed_again,
                    got.storage.partitions);
+        fflush(stdout);
+    }
+}
+
+/* How often each of the RDD's partitions was computed, on average. Releases the RDD. */
+static double passes_computed(rdd *values) {
+    rdd_storage storage = storage_of(values);
+    rdd_release(rdd_unpersist(values));
+    return storage.level == RDD_NONE ? CONTEND_ROUNDS
+                                     : (double)storage.times_computed / storage.partitions;
+}
+
+static void contend(struct options *options) {
+    choose_levels(options);
+    rdd_executor first;
+    /* Of each budget, 4 MiB for the network and for each thread is not for blocks. */
+    double room = rdd_executors(options->context, &first, 1);
+    room *= (double)first.memory - (first.threads + 1) * 4.0 * (1 << 20);
+    bool json = options->flags & FLAG_JSON;
+    if (!json)
+        printf("%-22s %10s %16s %16s\n", "level", "time", "costly computed", "cheap computed");
+    for (rdd_level *level = options->levels; level < options->levels + options->level_count;
+         level++) {
+        rdd *costly = rdd_persist(
+            make_values(options->context, (struct recipe){0.5 * room, 16, COSTLY, NOISE}), *level);
+        rdd *cheap = rdd_persist(
+            make_values(options->context, (struct recipe){0.95 * room, 32, CHEAP, NOISE}), *level);
+        double start = seconds_now();
+        for (int round = 0; round < CONTEND_ROUNDS; round++) {
+            sum_values(options, costly);
+            sum_values(options, cheap);
+        }
+        double seconds = seconds_now() - start;
+        printf(json ? "{\"level\": \"%s\", \"seconds\": %.6f, \"costly_computed\": %.2f, "
+                      "\"cheap_computed\": %.2f}\n"
+                    : "%-22s %8.2f s %10.1f times %10.1f times\n",
+               rdd_level_name(*level), seconds, passes_computed(costly), passes_computed(cheap));
         fflush(stdout);
     }
 }
@@ -138,18 +198,29 @@ static void time_tiny_jobs(const struct options *options) {
                median * 1e6, TINY_JOBS);
 }
 
+/* Three executors, so that every level can have its copies. The other modes want one. */
+static void choose_settings(char **argv) {
+    rdd_set("RDD_EXECUTORS", "3");
+    for (char **word = argv + 1; *word; word++) {
+        bool sized = strcmp(*word, "--curve") == 0 || strcmp(*word, "--contend") == 0;
+        if (sized) rdd_set("RDD_MEMORY", "128M");
+        if (sized || strcmp(*word, "--latency") == 0) rdd_set("RDD_EXECUTORS", "1");
+    }
+}
+
 int main(int argc, char **argv) {
-    for (int i = 1; i < argc; i++)
-        if (strcmp(argv[i], "--curve") == 0) rdd_set("RDD_MEMORY", "128M");
+    const unsigned modes = FLAG_CONTEND | FLAG_CURVE | FLAG_LATENCY;
+    choose_settings(argv);
     rdd_context *context = rdd_start(&argc, &argv);
-    struct options options =
-        read_options(context, argv,
-                     (struct usage){usage, .most = 1, .levels = MAX_LEVELS,
-                                    .flags = FLAG_JSON | FLAG_CURVE | FLAG_LATENCY});
-    if (!(options.flags & (FLAG_CURVE | FLAG_LATENCY)))
-        compare_levels(&options);
-    else if (options.arguments[0] || options.level_count)
-        quit(&options, 2, "--curve and --latency make their own data, and take no IN or --level");
+    struct options options = read_options(
+        context, argv,
+        (struct usage){usage, .most = 1, .levels = MAX_LEVELS, .flags = FLAG_JSON | modes});
+    if (options.flags & modes && options.arguments[0])
+        quit(&options, 2, "--contend, --curve and --latency make their own data, and take no IN");
+    if (options.flags & (FLAG_CURVE | FLAG_LATENCY) && options.level_count)
+        quit(&options, 2, "--curve and --latency take no --level");
+    if (!(options.flags & modes)) compare_levels(&options);
+    if (options.flags & FLAG_CONTEND) contend(&options);
     if (options.flags & FLAG_CURVE) draw_curve(&options);
     if (options.flags & FLAG_LATENCY) time_tiny_jobs(&options);
     return rdd_stop(context);

@@ -6,6 +6,7 @@
 #include "driver/core/blocks/placement.h"
 #include "driver/core/blocks/purge.h"
 #include "driver/core/blocks/repair.h"
+#include "driver/core/blocks/retention.h"
 #include "driver/core/cluster/announcements.h"
 #include "driver/core/cluster/draining.h"
 #include "driver/core/cluster/exclusion.h"
@@ -35,6 +36,7 @@ struct core *core_new(const struct core_config *config) {
                           .repairs = repairs_new(),
                           .moves = moves_new(),
                           .purge = purge_new(),
+                          .retention = retention_new(),
                           .jobs = jobs_new(),
                           .stages = stages_new(),
                           .queues = queues_new(),
@@ -50,6 +52,7 @@ void core_free(struct core *core) {
     queues_free(core->queues);
     stages_free(core->stages);
     jobs_free(core->jobs);
+    retention_free(core->retention);
     purge_free(core->purge);
     moves_free(core->moves);
     repairs_free(core->repairs);
@@ -77,6 +80,7 @@ static void receive_from_executor(struct core *core, struct executor_state *send
     case MSG_BLOCK:
         directory_receive_report(core, sender, message);
         claims_receive_report(core, sender->peer, &message->block);
+        retention_receive_report(core, &message->block);
         break;
     case MSG_REPAIR_END: repairs_receive_end(core, sender, &message->repair); break;
     case MSG_LOCATE_BLOCK: claims_locate_block(core, sender->peer, message); break;
@@ -154,6 +158,7 @@ static void advance(struct core *core) {
         queues_advance(core);
     } while (stages_have_changes(core));
     speculation_advance(core);
+    retention_advance(core);
     claims_advance(core);
     repairs_advance(core);
 }

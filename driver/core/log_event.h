@@ -25,6 +25,7 @@ enum log_event_kind {
     LOG_STAGE_END,
     LOG_TASK_END,
     LOG_BLOCK,
+    LOG_AUTO_CHOICE,
     LOG_SHORTFALL,
     LOG_REPAIR,
     LOG_MISMATCH
@@ -55,6 +56,7 @@ struct log_event {
         uint32_t wanted;
         uint32_t source;
         rdd_copy copy;
+        const struct block_report *report;
         struct holdings held;
         struct {
             const char *outcome;

@@ -46,6 +46,7 @@ struct core {
     struct repairs *repairs;
     struct moves *moves;
     struct purge *purge;
+    struct retention *retention;
 
     struct jobs *jobs;
     struct stages *stages;

@@ -77,15 +77,15 @@ static json_t *definition(const struct log_event *event) {
     json_t *parents = json_array();
     for (uint32_t i = 0; i < node->parent_count; i++)
         json_array_append_new(parents, json_integer(node->parents[i].id));
-    return json_pack("{sI sb so so so so ss so sI sb ss sI sb sb sb sb}", "rdd", INTEGER(node->id),
-                     "returned", node->returned, "label", text(node->label), "name",
-                     text(node->name), "site", text(node->site), "function",
-                     text(code ? code->name : ""), "operator", operators[node->op], "parents",
-                     parents, "partitions", INTEGER(node->partitions), "shuffle",
-                     node->op == OP_SHUFFLE_WRITE, "level", rdd_level_name(node->level), "copies",
-                     INTEGER(rdd_level_copies(node->level)), "memory", node->level & RDD_USE_MEMORY,
-                     "disk", node->level & RDD_USE_DISK, "off_heap", node->level & RDD_USE_OFF_HEAP,
-                     "serialized", node->level & (RDD_SERIALIZED | RDD_USE_OFF_HEAP));
+    return json_pack(
+        "{sI sb so so so so ss so sI sb ss sI sb sb sb sb sb}", "rdd", INTEGER(node->id),
+        "returned", node->returned, "label", text(node->label), "name", text(node->name), "site",
+        text(node->site), "function", text(code ? code->name : ""), "operator", operators[node->op],
+        "parents", parents, "partitions", INTEGER(node->partitions), "shuffle",
+        node->op == OP_SHUFFLE_WRITE, "level", rdd_level_name(node->level), "copies",
+        INTEGER(rdd_level_copies(node->level)), "memory", node->level & RDD_USE_MEMORY, "disk",
+        node->level & RDD_USE_DISK, "off_heap", node->level & RDD_USE_OFF_HEAP, "serialized",
+        node->level & (RDD_SERIALIZED | RDD_USE_OFF_HEAP), "persisted", node_is_persisted(node));
 }
 
 static json_t *only_rdd(const struct log_event *event) {
@@ -157,6 +157,23 @@ static json_t *block(const struct log_event *event) {
                      INTEGER(event->copy.disk_bytes), "copies", INTEGER(event->count));
 }
 
+static json_t *auto_choice(const struct log_event *event) {
+    static const struct {
+        const char *form;
+        const char *reason;
+    } choices[] = {[AUTO_IN_PLACE] = {"in_place", "fits"},
+                   [AUTO_COMPRESSED] = {"compressed", "makes_room"},
+                   [AUTO_ON_DISK] = {"disk", "faster_than_computing"},
+                   [AUTO_CHEAPER_TO_COMPUTE] = {"none", "cheaper_to_compute"},
+                   [AUTO_NOT_READ_LATELY] = {"none", "not_read_lately"},
+                   [AUTO_DISK_IS_FULL] = {"none", "disk_full"}};
+    const struct block_report *report = event->report;
+    return json_pack("{sI sI sI ss ss sf}", "rdd", INTEGER(report->block.node), "partition",
+                     INTEGER(report->block.partition), "executor", INTEGER(event->peer.executor),
+                     "form", choices[report->choice].form, "reason", choices[report->choice].reason,
+                     "compute_seconds", seconds(report->compute_nanoseconds));
+}
+
 static json_t *shortfall(const struct log_event *event) {
     return json_pack("{sI sI sI sI}", "rdd", INTEGER(event->block.node), "partition",
                      INTEGER(event->block.partition), "copies", INTEGER(event->count), "wanted",
@@ -196,6 +213,7 @@ static const struct {
     [LOG_STAGE_END] = {"stage_end", stage_end},
     [LOG_TASK_END] = {"task_end", task_end},
     [LOG_BLOCK] = {"block", block},
+    [LOG_AUTO_CHOICE] = {"auto_choice", auto_choice},
     [LOG_SHORTFALL] = {"shortfall", shortfall},
     [LOG_REPAIR] = {"repair", repair},
     [LOG_MISMATCH] = {"digest_mismatch", mismatch},

@@ -20,9 +20,10 @@ SCENARIOS = [
 ]
 
 
-def play(bench, scenario, disk, level, limit):
+def play(bench, scenario, disk, level, limit, **settings):
     """The seconds and the checksum, which is None if the run was cut short at `limit` seconds."""
-    run = bench.run([bench.program("scenarios"), scenario, disk, level, bench.options.scale, limit])
+    run = bench.run([bench.program("scenarios"), scenario, disk, level, bench.options.scale, limit],
+                    settings)
     seconds, *checksum = run.output.split()
     return float(seconds), checksum[0] if checksum else None
 
@@ -57,3 +58,41 @@ def auto_level(bench):
     for scenario, description, shares in SCENARIOS:
         for disk, share in shares.items():
             compare_levels(bench, scenario, description, disk, share)
+
+
+def ratings(bench):
+    """Each edge as a user and an item, with a rating that follows from them."""
+    edges = bench.input("edges")
+    return bench.input("ratings", ["awk", "NR % 4 == 0 { print $1 % 50000, $2 % 5000, $1 % 5 + 1 }",
+                                   edges])
+
+
+def auto_cache(bench):
+    """One more pass is what a job of one iteration takes, beyond the cost of that iteration."""
+    out = bench.work / "out"
+    jobs = [("kmeans", bench.input("points"), [10]), ("logreg", bench.input("points"), []),
+            ("pagerank", bench.input("edges"), [out]), ("als", ratings(bench), [out, 4])]
+
+    def best(name, *arguments, **settings):
+        command, threads = bench.launch("local", name, *arguments)
+        return bench.best(command, {**threads, **settings}, out).seconds
+
+    for name, source, arguments in jobs:
+        by_hand, once = (best(name, source, *arguments, rounds) for rounds in (10, 1))
+        measure = f"{name} at NONE, RDD_CACHE=auto"
+        bench.note(measure, OURS,
+                   best(name, source, *arguments, 10, "--level", "NONE", RDD_CACHE="auto"))
+        bench.target(measure, OURS, "persisted by hand + one more pass",
+                     (1, by_hand), (1, once - (by_hand - once) / 9))
+
+    measure, text = "wordcount, RDD_CACHE=auto", bench.input("text")
+    bench.note(measure, OURS, best("wordcount", text, out, RDD_CACHE="auto"))
+    bench.target(measure, OURS, "1.03 × without", (1.03, best("wordcount", text, out)))
+
+    def cheap_passes(mode):
+        return min(play(bench, "too_cheap_to_keep", "fast", "NONE", 3600, RDD_CACHE=mode)[0]
+                   for _ in range(2 * bench.options.runs))
+
+    measure = "passes over an RDD too cheap to keep, RDD_CACHE=auto"
+    bench.note(measure, OURS, cheap_passes("auto"))
+    bench.target(measure, OURS, "1.03 × without", (1.03, cheap_passes("manual")))

@@ -3,7 +3,7 @@
  * Persists every RDD of a scenario at one level, and prints the seconds that its passes took and
  * their checksum. It gives up after LIMIT seconds, and then prints no checksum. DISK is `fast`,
  * `slow` or `full`. Sizes are multiples of the room for blocks, of which SCALE 1 gives 52 MiB. */
-#include "common/options.h"
+#include "common/values.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -42,24 +42,6 @@ ssize_t pwrite(int descriptor, const void *from, size_t size, off_t offset) {
 
 /* ---- Data ---- */
 
-/* Rounds of hashing for each value. */
-enum cost { CHEAP = 2, MIDDLING = 16, COSTLY = 64 };
-/* The bits of each value that are random. */
-enum entropy { COMPRESSIBLE = 12, NOISE = 64 };
-
-struct recipe {
-    enum cost cost;
-    enum entropy entropy;
-};
-
-RDD_MAP(make_value, (i64, number), (u64)) {
-    const struct recipe *recipe = rdd_env(task);
-    uint64_t value = (uint64_t)number;
-    for (unsigned round = 0; round < recipe->cost; round++)
-        value = (value ^ value >> 29) * 0xbf58476d1ce4e5b9U;
-    rdd_emit(value >> (64 - recipe->entropy));
-}
-
 struct run {
     struct options options;
     rdd_level level;
@@ -69,18 +51,13 @@ struct run {
 };
 
 static rdd *make(const struct run *run, double size, enum cost cost, enum entropy entropy) {
-    struct recipe recipe = {cost, entropy};
-    rdd *numbers = rdd_range(run->options.context, 0, (int64_t)(size * run->room / 8), 1,
-                             (uint32_t)(size * PARTITIONS_IN_ROOM));
-    return rdd_persist(rdd_map(numbers, RDD_WITH(make_value, recipe)), run->level);
+    struct recipe recipe = {size * run->room, (uint64_t)(size * PARTITIONS_IN_ROOM), cost, entropy};
+    return rdd_persist(make_values(run->options.context, recipe), run->level);
 }
 
 static void read_times(struct run *run, rdd *values, int times) {
-    while (times-- && seconds_now() < run->deadline) {
-        uint64_t sum = 0;
-        require(&run->options, rdd_fold(values, RDD_ONE(u64, &sum), RDD_SUM));
-        run->checksum += sum;
-    }
+    while (times-- && seconds_now() < run->deadline)
+        run->checksum += sum_values(&run->options, values);
 }
 
 /* ---- Scenarios ---- */
@@ -96,6 +73,8 @@ static void too_large(struct run *run) { read_times(run, make(run, 2, MIDDLING, 
 static void too_large_and_cheap(struct run *run) {
     read_times(run, make(run, 2, CHEAP, NOISE), 10);
 }
+
+static void too_cheap_to_keep(struct run *run) { read_times(run, make(run, 8, CHEAP, NOISE), 10); }
 
 static void costly_and_cheap(struct run *run) {
     rdd *costly = make(run, 0.5, COSTLY, NOISE);
@@ -132,6 +111,7 @@ static const struct {
                  SCENARIO(too_large),
                  SCENARIO(too_large_and_cheap),
                  SCENARIO(costly_and_cheap),
+                 SCENARIO(too_cheap_to_keep),
                  SCENARIO(moving),
                  SCENARIO(never_read_again)};
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Callable, Optional
 
 from agreement import Agreement, fields, keyed_numbers, ordered_bytes, unordered_lines
-from automatic import auto_level
+from automatic import auto_cache, auto_level
 from runner import MODES, MPIRUN, RECORDS, BenchError
 from stragglers import stragglers
 from tpch import tpch
@@ -260,5 +260,5 @@ def memory(bench):
 
 ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
-          for section in (caching, auto_level, replication, kill, stragglers, tiny, startup, memory, tpch,
+          for section in (caching, auto_level, auto_cache, replication, kill, stragglers, tiny, startup, memory, tpch,
                           curve, growth, shapes, operators)}}

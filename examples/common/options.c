@@ -9,6 +9,7 @@ static const struct {
     enum flag flag;
 } flags[] = {{"--json", FLAG_JSON},
              {"--curve", FLAG_CURVE},
+             {"--contend", FLAG_CONTEND},
              {"--latency", FLAG_LATENCY},
              {"--whole-host", FLAG_WHOLE_HOST}};
 
@@ -47,7 +48,7 @@ static void add_level(struct options *options, const char *name, uint32_t most) 
     for (uint32_t i = 0; i < RDD_NAMED_LEVEL_COUNT; i++)
         size += snprintf(known + size, sizeof known - (size_t)size, " %s",
                          rdd_level_name(rdd_named_level(i)));
-    quit(options, 2, "there is no storage level \"%s\"; use one of%s", name, known);
+    quit(options, 2, "there is no storage level \"%s\"; use one of AUTO AUTO_2%s", name, known);
 }
 
 /* The value of `--name VALUE` or `--name=VALUE`, if that is at `*word`; else NULL. */

@@ -6,7 +6,13 @@
 
 enum { MAX_ARGUMENTS = 4, MAX_LEVELS = 32 };
 
-enum flag { FLAG_JSON = 1, FLAG_CURVE = 2, FLAG_LATENCY = 4, FLAG_WHOLE_HOST = 8 };
+enum flag {
+    FLAG_JSON = 1,
+    FLAG_CURVE = 2,
+    FLAG_LATENCY = 4,
+    FLAG_WHOLE_HOST = 8,
+    FLAG_CONTEND = 16
+};
 
 struct usage {
     const char *text;

@@ -1,6 +1,8 @@
 /* Builds random pipelines over (i64, i64) pairs, and checks each against a plain sequential model.
- * Usage: pipelines FIRST_SEED SEEDS RECORDS */
+ * Usage: pipelines FIRST_SEED SEEDS RECORDS [kills] */
 #include "support/check.h"
+
+#include <signal.h>
 
 typedef struct {
     int64_t key, value;
@@ -14,11 +16,12 @@ typedef struct {
     bool ordered; /* the model has the RDD's order, not only its records */
 } modelled;
 
-enum { MISSING = -7, MODULUS = 1000003 };
+enum { MISSING = -7, MODULUS = 1000003, MOST_STEPS = 6 };
 
 static rdd_context *context;
 static uint64_t state;
 static size_t most_records;
+static bool with_kills;
 
 static uint64_t below(uint64_t bound) {
     state = state * 6364136223846793005U + 1442695040888963407U;
@@ -36,7 +39,7 @@ static void add(modelled *to, int64_t key, int64_t value) {
     to->pairs[to->count++] = (pair){key, value};
 }
 
-static void twin_free(modelled *done) {
+static void modelled_free(modelled *done) {
     rdd_release(done->rdd);
     free(done->pairs);
 }
@@ -143,7 +146,7 @@ static modelled step_union(modelled *in) {
     modelled other = source();
     modelled out = copy_as(rdd_union(in->rdd, other.rdd), in, in->ordered);
     for (size_t i = 0; i < other.count; i++) add(&out, other.pairs[i].key, other.pairs[i].value);
-    twin_free(&other);
+    modelled_free(&other);
     return out;
 }
 
@@ -160,6 +163,44 @@ static modelled step_unzip_and_zip(modelled *in) {
     rdd *values = rdd_values(in->rdd);
     return copy_as(release_and_return(keys, release_and_return(values, rdd_zip(keys, values))), in,
                    in->ordered);
+}
+
+RDD_MAP(counted, (i64, key, i64, value), (i64, i64)) {
+    rdd_add_i64(task, *(const rdd_accumulator *)rdd_env(task), 1);
+    rdd_emit(key, value);
+}
+
+/* A persisted RDD that the rest of the pipeline reads by two paths. */
+static struct diamond {
+    rdd *shared;
+    rdd_accumulator seen;
+    size_t records;
+} diamonds[MOST_STEPS];
+static size_t diamond_count;
+
+static modelled step_diamond(modelled *in) {
+    /* These levels drop no block for lack of memory, except the last two. */
+    static const rdd_level levels[] = {RDD_MEMORY_AND_DISK, RDD_MEMORY_AND_DISK_SER,
+                                       RDD_DISK_ONLY_2, RDD_AUTO, RDD_AUTO_2};
+    rdd_accumulator seen = rdd_accumulator_new(context);
+    modelled shared = *in;
+    shared.rdd = rdd_persist(rdd_map(in->rdd, RDD_WITH(counted, seen)), levels[below(5)]);
+    diamonds[diamond_count++] = (struct diamond){shared.rdd, seen, in->count};
+    return below(2) ? step_unzip_and_zip(&shared) : step_split_and_rejoin(&shared);
+}
+
+static void check_diamonds(const char *story) {
+    while (diamond_count) {
+        struct diamond diamond = diamonds[--diamond_count];
+        CHECK_THAT(rdd_accumulator_i64(context, diamond.seen) == (int64_t)diamond.records,
+                   "%s: a persisted RDD did not count once", story);
+        rdd_storage *status = rdd_storage_status(diamond.shared);
+        CHECK_THAT(with_kills || status->level & RDD_AUTOMATIC ||
+                       status->times_computed == status->partitions,
+                   "%s: a block was computed twice", story);
+        free(status);
+        rdd_release(diamond.shared);
+    }
 }
 
 RDD_REDUCE(plus, i64, a, b) { return a + b; }
@@ -313,7 +354,7 @@ static modelled step_join(modelled *in) {
         free(out.pairs);
         out = step_distinct(in);
     }
-    twin_free(&other);
+    modelled_free(&other);
     return out;
 }
 
@@ -329,7 +370,7 @@ static modelled step_set(modelled *in) {
         bool repeated = each > in->pairs && by_pair(each, each - 1) == 0;
         if (common ? found && !repeated : !found) add(&out, each->key, each->value);
     }
-    twin_free(&other);
+    modelled_free(&other);
     return out;
 }
 
@@ -344,6 +385,8 @@ static const struct {
              {"union", step_union},
              {"split", step_split_and_rejoin},
              {"zip", step_unzip_and_zip},
+             {"diamond", step_diamond},
+             {"diamond", step_diamond},
              {"sum", step_sum},
              {"sum", step_sum},
              {"extreme", step_extreme},
@@ -353,7 +396,32 @@ static const struct {
              {"join", step_join},
              {"set", step_set}};
 
+/* The next action starts before the driver has noticed. */
+static void kill_an_executor(void) {
+    static uint32_t last_killed[2];
+    rdd_executor executors[2];
+    rdd_executors(context, executors, 2);
+    size_t victim = below(2);
+    if (!executors[victim].alive || executors[victim].incarnation == last_killed[victim]) return;
+    last_killed[victim] = executors[victim].incarnation;
+    CHECK(kill(executors[victim].pid, SIGKILL) == 0);
+}
+
+/* An unpersisted RDD adds to accumulators in every action, whatever RDD_CACHE says. */
+static void check_counts(const modelled *expected, const char *story) {
+    rdd_accumulator seen = rdd_accumulator_new(context);
+    rdd *watched = rdd_map(expected->rdd, RDD_WITH(counted, seen));
+    for (int64_t pass = 1; pass <= 3; pass++) {
+        if (below(6) == 0) kill_an_executor();
+        CHECK_THAT(rdd_count(watched) == (int64_t)expected->count, "%s: the count differs", story);
+        CHECK_THAT(rdd_accumulator_i64(context, seen) == pass * (int64_t)expected->count,
+                   "%s: the accumulator differs", story);
+    }
+    rdd_release(watched);
+}
+
 static void verify(modelled *expected, const char *story) {
+    if (with_kills) check_counts(expected, story);
     rdd_batch *rows = rdd_collect(expected->rdd);
     CHECK_THAT(rows, "%s: %s", story, rdd_error(context));
     modelled got = {0};
@@ -373,28 +441,35 @@ static void verify(modelled *expected, const char *story) {
     free(got.pairs);
 }
 
+static rdd_level some_level(void) {
+    if (below(4) == 0) return below(2) ? RDD_AUTO : RDD_AUTO_2;
+    return rdd_named_level((uint32_t)below(RDD_NAMED_LEVEL_COUNT));
+}
+
 static void run_seed(uint64_t seed) {
     char story[512];
     int length = snprintf(story, sizeof story, "seed %llu:", (unsigned long long)seed);
     state = seed * 0x9e3779b97f4a7c15U;
     modelled current = source();
-    for (uint64_t steps = 1 + below(6); steps > 0; steps--) {
+    for (uint64_t steps = 1 + below(MOST_STEPS); steps > 0; steps--) {
         size_t index = below(sizeof STEPS / sizeof *STEPS);
         length += snprintf(story + length, sizeof story - (size_t)length, " %s", STEPS[index].name);
         modelled next = STEPS[index].run(&current);
-        twin_free(&current);
+        modelled_free(&current);
         current = next;
         if (below(3) == 0 && rdd_get_level(current.rdd) == RDD_NONE)
-            rdd_persist(current.rdd, rdd_named_level((uint32_t)below(RDD_NAMED_LEVEL_COUNT)));
+            rdd_persist(current.rdd, some_level());
         if (below(4) == 0) verify(&current, story);
     }
     verify(&current, story);
-    twin_free(&current);
+    check_diamonds(story);
+    modelled_free(&current);
 }
 
 int main(int argc, char **argv) {
     context = rdd_start(&argc, &argv);
-    CHECK(argc == 4);
+    CHECK(argc >= 4);
+    with_kills = argc > 4;
     uint64_t first = strtoull(argv[1], NULL, 10);
     uint64_t seeds = strtoull(argv[2], NULL, 10);
     most_records = strtoull(argv[3], NULL, 10);

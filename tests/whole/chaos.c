@@ -104,7 +104,7 @@ static uint64_t setting(const char *name, uint64_t otherwise) {
 
 static void endure(const struct workload *workload) {
     static const char *const levels[] = {"MEMORY_ONLY", "MEMORY_ONLY_2", "MEMORY_AND_DISK_SER_2",
-                                         "DISK_ONLY_3", "OFF_HEAP"};
+                                         "DISK_ONLY_3", "OFF_HEAP",      "AUTO_2"};
     write_input(workload);
     struct job *calm = start(workload, "MEMORY_ONLY", JOB_LOCAL);
     const char *expected = finish(workload, calm);

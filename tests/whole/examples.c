@@ -135,9 +135,12 @@ static double field(const char *output, const char *level, const char *name) {
 
 Test(examples, cachebench_reports_every_level) {
     write_points();
-    const char *output = output_of(EXAMPLE("cachebench", "in", "--json", "--partitions", "4"));
-    cr_assert_eq(count_occurrences(output, "\"sum\": 1860,"), 13, "%s", output);
-    cr_assert_eq(count_occurrences(output, "\"computed_again\": 0,"), 12);
+    const char *output =
+        job_output(JOB_RUN(.program = "cachebench", .executors = 3,
+                           .arguments = LIST("in", "--json", "--partitions", "4")));
+    cr_assert_eq(count_occurrences(output, "\"sum\": 1860,"), 15, "%s", output);
+    cr_assert_eq(count_occurrences(output, "\"computed_again\": 0,"), 14);
+    cr_assert_eq(field(output, "DISK_ONLY_3", "copies"), 3);
     cr_assert_eq(field(output, "NONE", "computed_again"), 4);
     cr_assert_eq(field(output, "MEMORY_ONLY_2", "memory_bytes"),
                  2 * field(output, "MEMORY_ONLY", "memory_bytes"));
@@ -145,6 +148,12 @@ Test(examples, cachebench_reports_every_level) {
               field(output, "DISK_ONLY", "disk_bytes") > 0);
     assert_contains(output_of(EXAMPLE("cachebench", "in", "--level", "OFF_HEAP")), "\nOFF_HEAP ");
     assert_contains(output_of(EXAMPLE("cachebench", "--latency")), "8 cached tasks");
+    output = job_output(JOB_RUN(.program = "cachebench", .executors = 1,
+                                .settings = LIST("RDD_THREADS=1", "RDD_MEMORY=12M"),
+                                .arguments = LIST("--contend", "--json", "--level", "MEMORY_ONLY",
+                                                  "--level", "AUTO")));
+    cr_assert_gt(field(output, "MEMORY_ONLY", "costly_computed"), 10, "%s", output);
+    cr_assert_lt(field(output, "AUTO", "costly_computed"), 10, "%s", output);
 }
 
 TestInSupervisedModes(examples, failover_recomputes_only_what_had_no_replica) {

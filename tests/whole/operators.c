@@ -72,6 +72,11 @@ Test(pipelines, match_the_model_on_the_smallest_budget) {
                     LIST("6000", "24", "120000"));
 }
 
+Test(pipelines, match_the_model_with_automatic_caching_while_executors_are_killed) {
+    check_pipelines(JOB_LOCAL, 2, LIST("RDD_CACHE=auto", "RDD_THREADS=2", "RDD_MEMORY=13M"),
+                    LIST("7000", "25", "40000", "kills"));
+}
+
 Test(extremes, a_key_five_times_the_budget_is_streamed_and_joined) {
     JOB_RUN(.program = "extremes", .arguments = LIST("hot_key", "750000"),
             .settings = LIST("RDD_MEMORY=16M"));

@@ -167,6 +167,12 @@ static void resolve_mismatch(struct core *core, struct rdd_state *state, uint32_
 bool digests_admit(struct core *core, struct rdd_state *state, const struct executor_state *sender,
                    const struct message *report) {
     struct block_entry *entry = &state->blocks[report->block.block.partition];
+    /* The program did not persist it, so it may differ each time, as any uncached partition may. */
+    if (state->node->cached_globals) {
+        if (report->block.memory_bytes || report->block.disk_bytes)
+            entry->digest = report->block.digest;
+        return true;
+    }
     if (!entry->versioned_at) {
         entry->updates = accumulators_parse(report->payload);
         accumulators_add(core, entry->updates, 1);

@@ -250,6 +250,8 @@ static void apply_report(struct core *core, struct rdd_state *state, uint32_t ex
     }
     bool evicted = report->event == BLOCK_MOVED && !is_held(report);
     log_change(core, report->block, at, evicted ? "evicted" : changes[report->event]);
+    if (report->choice != AUTO_NO_CHOICE)
+        LOG_EVENT(core, .kind = LOG_AUTO_CHOICE, .peer.executor = executor, .report = report);
 }
 
 void directory_receive_report(struct core *core, const struct executor_state *sender,

@@ -175,12 +175,16 @@ void lineage_walk_parents(struct core *core, sequence_number walk, const struct 
         visit(core, walk, lineage_find(core, state->node->parents[i].id));
 }
 
+void lineage_walk_children(struct core *core, sequence_number walk, const struct rdd_state *state) {
+    array_each (child, &state->children) visit(core, walk, *child);
+}
+
 rdd_state_list lineage_descendants(struct core *core, struct rdd_state *state) {
     rdd_state_list found = {0};
     sequence_number walk = lineage_walk_from(core, state);
     for (struct rdd_state *next; (next = lineage_walk_next(core));) {
         array_push(&found, next);
-        array_each (child, &next->children) visit(core, walk, *child);
+        lineage_walk_children(core, walk, next);
     }
     sort_parents_first(&found);
     return found;

@@ -6,6 +6,14 @@
 #include "driver/core/state.h"
 #include "runtime/base/map.h"
 
+/* How jobs have read a shuffle or a cached RDD. */
+struct usage_history {
+    uint64_t last_job;
+    uint64_t longest_gap; /* in jobs, between two that read it */
+    uint8_t drops;        /* because it was stale */
+    bool tracked;
+};
+
 /* What the driver knows of one node. Each group of fields is written by the file that it names. */
 struct rdd_state {
     /* lineage.c */
@@ -25,6 +33,9 @@ struct rdd_state {
     sequence_number mismatch_reported; /* when the user was last told that they changed */
     bool *affected;                    /* by partition, while a change is being traced */
     uint32_t *counted_epochs; /* by partition: the last in which its updates were counted */
+
+    /* retention.c */
+    struct usage_history history;
 
     /* purge.c */
     bool purging;
@@ -57,10 +68,12 @@ void lineage_send_all(struct core *core, struct peer to);
 void lineage_answer_fetch(struct core *core, struct peer caller, const struct message *call);
 
 /* A walk visits each node at most once, and only one walk may be under way. Begin it, then take
- * nodes with lineage_walk_next until that gives NULL, adding the parents of those you choose. */
+ * nodes with lineage_walk_next until that gives NULL, adding the parents or children of those you
+ * choose. */
 sequence_number lineage_walk_from(struct core *core, struct rdd_state *start);
 struct rdd_state *lineage_walk_next(struct core *core);
 void lineage_walk_parents(struct core *core, sequence_number walk, const struct rdd_state *state);
+void lineage_walk_children(struct core *core, sequence_number walk, const struct rdd_state *state);
 
 /* The node and all that derive from it, parents first. The caller finishes the list. */
 rdd_state_list lineage_descendants(struct core *core, struct rdd_state *state);

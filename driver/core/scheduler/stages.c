@@ -1,6 +1,7 @@
 #include "driver/core/scheduler/stages.h"
 
 #include "driver/core/blocks/directory.h"
+#include "driver/core/blocks/retention.h"
 #include "driver/core/outbox.h"
 #include "driver/core/scheduler/attempts.h"
 #include "driver/core/scheduler/jobs.h"
@@ -149,6 +150,7 @@ static void remove_from(stage_list *list, const struct stage *stage) {
 }
 
 void stages_require(struct core *core, struct stage *stage, struct rdd_state *shuffle) {
+    retention_note_read(shuffle, stage->first_job);
     if (!shuffle->stage && has_all_blocks(shuffle)) return;
     if (!shuffle->stage) new_shuffle_stage(core, shuffle, stage);
     struct stage *blocker = shuffle->stage;
@@ -186,6 +188,7 @@ static void walk_lineage(struct core *core, struct stage *stage) {
         }
         if (state->blocks && !is_shuffle(state)) {
             stage->reads_cache = true;
+            retention_note_read(state, stage->first_job);
             if (has_all_blocks(state)) continue;
             stage->fills_cache = true;
         }
