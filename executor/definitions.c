@@ -14,7 +14,7 @@ enum { MAX_FETCHES = 4 };
 
 struct definition {
     const struct node *node;
-    size_t bytes; /* 0 for a broadcast, which is outside the budget and is never forgotten */
+    size_t bytes;
     TAILQ_ENTRY(definition) link;
 };
 
@@ -22,9 +22,8 @@ struct definitions {
     size_t limit;
     pthread_mutex_t lock; /* guards the fields below */
     struct map by_id;
-    TAILQ_HEAD(, definition) by_use; /* least recently used first; no broadcasts */
+    TAILQ_HEAD(, definition) by_use; /* least recently used first */
     size_t bytes;
-    size_t count;
     struct error decode_error; /* of the last definition that could not be decoded */
 };
 
@@ -39,9 +38,8 @@ struct definitions *definitions_new(size_t memory_budget) {
 
 static void discard(struct definitions *definitions, struct definition *definition) {
     if (!definition) return;
-    if (definition->bytes) TAILQ_REMOVE(&definitions->by_use, definition, link);
+    TAILQ_REMOVE(&definitions->by_use, definition, link);
     definitions->bytes -= definition->bytes;
-    definitions->count -= definition->bytes > 0;
     node_release(definition->node);
     free(definition);
 }
@@ -56,11 +54,9 @@ static void insert(struct definitions *definitions, const struct node *node, siz
     struct definition *definition = xmalloc(sizeof *definition);
     *definition = (struct definition){.node = node_retain(node), .bytes = bytes};
     discard(definitions, map_put(&definitions->by_id, node->id, definition));
-    if (bytes == 0) return;
     TAILQ_INSERT_TAIL(&definitions->by_use, definition, link);
     definitions->bytes += bytes;
-    definitions->count++;
-    while (definitions->bytes > definitions->limit && definitions->count > LEAST_KEPT) {
+    while (definitions->bytes > definitions->limit && definitions->by_id.count > LEAST_KEPT) {
         uint32_t oldest = TAILQ_FIRST(&definitions->by_use)->node->id;
         discard(definitions, map_remove(&definitions->by_id, oldest));
     }
@@ -71,7 +67,7 @@ const struct node *definitions_add(struct definitions *definitions, rdd_bytes en
     const struct node *node = node_decode(encoded, &error);
     pthread_mutex_lock(&definitions->lock);
     if (node)
-        insert(definitions, node, node->op == OP_BROADCAST ? 0 : encoded.size + NODE_OVERHEAD);
+        insert(definitions, node, encoded.size + NODE_OVERHEAD);
     else
         definitions->decode_error = error;
     pthread_mutex_unlock(&definitions->lock);
@@ -87,7 +83,7 @@ void definitions_remove(struct definitions *definitions, uint32_t id) {
 static const struct node *find(struct definitions *definitions, uint32_t id) {
     pthread_mutex_lock(&definitions->lock);
     struct definition *definition = map_get(&definitions->by_id, id);
-    if (definition && definition->bytes) {
+    if (definition) {
         TAILQ_REMOVE(&definitions->by_use, definition, link);
         TAILQ_INSERT_TAIL(&definitions->by_use, definition, link);
     }

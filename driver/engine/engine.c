@@ -162,7 +162,7 @@ static void send_globals(struct engine *engine, struct peer to, const struct mes
  * `reason`. With no supervisors the job is about to end, so the user is told directly. */
 static void explain_crash(struct engine *engine, struct message *report, struct error *reason) {
     if (!report->died.address ||
-        !stray_pointer_explain(engine->globals, engine->core, report->died.node,
+        !stray_pointer_explain(engine->globals, engine->core, &engine->inputs, report->died.node,
                                report->died.address, reason))
         return;
     report->died.would_recur = true;
@@ -180,8 +180,10 @@ static void on_message(struct receiver *receiver, struct peer from, struct messa
     lock(engine);
     struct error reason;
     if (message->kind == MSG_DIED) explain_crash(engine, message, &reason);
-    if (message->kind == MSG_READ_INPUT) {
-        struct message reply = inputs_read(&engine->inputs, message);
+    if (message->kind == MSG_READ_INPUT || message->kind == MSG_LOCATE_BROADCAST) {
+        struct message reply = message->kind == MSG_READ_INPUT
+                                   ? inputs_read(&engine->inputs, message)
+                                   : inputs_locate(&engine->inputs, from, message);
         transport_send(engine->launch->transport, from, &reply);
     }
     if (engine->resume && !resume_receive(engine->resume, from, message))
@@ -318,14 +320,15 @@ bool engine_define(struct engine *engine, const struct node *node, struct error 
     lock(engine);
     move_pin(engine, node->id, node->globals);
     step(engine, (struct event){.kind = EVENT_DEFINE, .node = node, .encoded = encoded});
-    if (node->op != OP_PARALLELIZE) inputs_release(&engine->inputs, node->id);
+    if (node->op != OP_PARALLELIZE && node->op != OP_BROADCAST)
+        inputs_release(&engine->inputs, node->id);
     unlock(engine);
     return true;
 }
 
 void engine_hold_input(struct engine *engine, uint32_t node, struct buffer *partitions) {
     lock(engine);
-    inputs_hold(&engine->inputs, node, partitions, core_node(engine->core, node)->partitions);
+    inputs_hold(&engine->inputs, core_node(engine->core, node), partitions);
     unlock(engine);
 }
 

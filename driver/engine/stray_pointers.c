@@ -47,7 +47,7 @@ static void search_variable(void *state, const struct variable *variable, const 
 }
 
 static void search_function(struct search *search, const struct core *core,
-                            const struct function *function) {
+                            const struct inputs *inputs, const struct function *function) {
     static const char remedy[] = "holds a pointer to the driver's memory, which means nothing on "
                                  "an executor; put the data itself in it, or in a broadcast of "
                                  "its own";
@@ -57,15 +57,17 @@ static void search_function(struct search *search, const struct core *core,
                   function->code->name, at, remedy);
     for (uint32_t i = 0; i < function->broadcast_count; i++) {
         const struct node *broadcast = core_node(core, function->broadcasts[i]);
-        at = broadcast ? find_better_pointer(search, broadcast->parameters) : SIZE_MAX;
+        at = broadcast ? find_better_pointer(search, inputs_broadcast_value(inputs, broadcast))
+                       : SIZE_MAX;
         if (at != SIZE_MAX)
             error_set(search->explanation, "broadcast %u of %s, at byte %zu, %s", i,
                       function->code->name, at, remedy);
     }
 }
 
-bool stray_pointer_explain(struct globals *globals, const struct core *core, uint32_t node,
-                           uintptr_t address, struct error *explanation) {
+bool stray_pointer_explain(struct globals *globals, const struct core *core,
+                           const struct inputs *inputs, uint32_t node, uintptr_t address,
+                           struct error *explanation) {
     const struct node *crashed = core_node(core, node);
     struct address_ranges mappings = {0};
     find_mappings(&mappings);
@@ -75,7 +77,7 @@ bool stray_pointer_explain(struct globals *globals, const struct core *core, uin
     if (crashed && mapping) {
         search.mapping = *mapping;
         for (size_t i = 0; i < NODE_FUNCTIONS; i++)
-            search_function(&search, core, &crashed->functions[i]);
+            search_function(&search, core, inputs, &crashed->functions[i]);
         globals_visit_changed(globals, search_variable, &search);
     }
     array_fini(&mappings.list);

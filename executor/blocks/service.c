@@ -1,5 +1,8 @@
 #include "executor/blocks/service.h"
 
+#include "executor/blocks/broadcasts.h"
+#include "executor/blocks/map_locations.h"
+
 #include "executor/blocks/resume_files.h"
 
 #include <signal.h>
@@ -42,6 +45,8 @@ struct block_service *block_service_new(struct executor *executor, const char *s
         .off_heap_memory = settings->off_heap_memory,
         .listener = &service->listener,
     });
+    service->broadcasts = broadcasts_new();
+    service->locations = location_cache_new();
     calls_init(&service->calls, executor->transport, settings->heartbeat_timeout);
     for (uint32_t i = 0; i < service->server_count; i++)
         server_init(&service->servers[i], service, "rdd-serve");
@@ -66,6 +71,8 @@ void block_service_free(struct block_service *service) {
         incoming_replicas_fini(&service->servers[i]);
     }
     store_free(service->store);
+    broadcasts_free(service->broadcasts);
+    location_cache_free(service->locations);
     calls_fini(&service->calls);
     free(service);
 }
@@ -100,6 +107,9 @@ void block_service_receive(struct block_service *service, struct peer from,
         break;
     case MSG_READ_SHUFFLE:
         submit(server_number(service, service->next_server++), serve_read_shuffle, from, message);
+        break;
+    case MSG_READ_INPUT:
+        submit(server_number(service, from.executor), serve_broadcast_piece, from, message);
         break;
     case MSG_PUT_BLOCK:
         submit(server_number(service, message->put_block.stream + from.executor), serve_put_block,
@@ -137,6 +147,7 @@ void block_service_peer_lost(struct block_service *service, struct peer peer, bo
 
 void block_service_node_changed(struct block_service *service, uint32_t id,
                                 const struct node *node) {
+    if (!node) broadcasts_forget(service->broadcasts, id);
     if (!node)
         store_forget(service->store, id);
     else if (node->epoch)

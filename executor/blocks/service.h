@@ -21,6 +21,8 @@ struct block_service {
     struct store_listener listener;
     struct store *store;
     struct calls calls;
+    struct broadcasts *broadcasts;
+    struct location_cache *locations;
     atomic_uint_fast64_t replicas_begun;
     atomic_uint last_refused_node; /* the last node with a block that no peer had room for, or 0 */
     struct server servers[MAX_SERVERS];
@@ -40,6 +42,7 @@ message_server serve_describe_block;
 message_server serve_read_block;
 message_server serve_put_block;
 message_server serve_read_shuffle;
+message_server serve_broadcast_piece;
 message_server serve_repair;
 /* Discards the replicas that `from` was sending. It has no message. */
 message_server discard_incoming_replicas;

@@ -5,8 +5,10 @@
  *
  * Every holder is asked ahead for its share of a window. A frame larger than that is fetched when
  * it is next in order, so the window holds however many holders there are. */
+#include "executor/blocks/map_locations.h"
 #include "executor/blocks/service.h"
 #include "runtime/base/wire.h"
+#include "runtime/plan/parameters.h"
 #include "storage/shuffle/shuffle_index.h"
 
 #define LARGEST_SHARE (512 * KIB)
@@ -61,7 +63,7 @@ void serve_read_shuffle(struct server *server, struct peer from, const struct me
 struct holder {
     struct peer peer;
     bool local;
-    uint64_t *maps;               /* a bit for each that it holds */
+    const uint64_t *maps;         /* a bit for each that it holds */
     struct shuffle_position next; /* after the frames that have been fetched */
     size_t frame_count;           /* fetched by the last query */
     size_t frames_taken;
@@ -78,7 +80,7 @@ struct shuffle_reader {
     struct block_service *service;
     struct block_id partition; /* the shuffle's node, and the reducer */
     struct sink *sink;
-    ARRAY(struct holder) holders; /* by executor; those with no maps are unused */
+    ARRAY(struct holder) holders;
     size_t map_words;
     uint32_t share;
     struct shuffle_answer local;
@@ -215,38 +217,36 @@ static bool push_maps(struct shuffle_reader *reader) {
     }
 }
 
-static void add_holder(struct shuffle_reader *reader, struct peers owners, uint32_t first_map) {
-    struct peer owner = owners.items[first_map];
-    while (reader->holders.count <= owner.executor)
-        array_push(&reader->holders, (struct holder){.next.map = SHUFFLE_END});
-    struct holder *holder = &reader->holders.items[owner.executor];
-    *holder = (struct holder){.peer = owner,
-                              .local = peer_equal(owner, reader->task->executor->self),
-                              .maps = xcalloc(reader->map_words, sizeof(uint64_t)),
-                              .next.map = first_map};
+/* In a relayed shuffle only one map, the reducer's relay, can have records for it. */
+static bool may_have_records(const struct step *step, const struct map_holder *holder) {
+    if (step->node->parameters.size == 0) return true;
+    uint32_t relay = step->partition / *PARAMETERS(step->node, uint32_t);
+    return holder->maps[relay / 64] >> relay % 64 & 1;
 }
 
-static void ask_holders(struct shuffle_reader *reader, struct peers owners) {
-    reader->map_words = divide_up(owners.count, 64);
-    for (uint32_t map = 0; map < owners.count; map++) {
-        uint32_t owner = owners.items[map].executor;
-        if (owner >= reader->holders.count || !reader->holders.items[owner].maps)
-            add_holder(reader, owners, map);
-        reader->holders.items[owner].maps[map / 64] |= (uint64_t)1 << map % 64;
-    }
+static void ask_holders(struct shuffle_reader *reader, const struct step *step,
+                        const struct map_locations *locations) {
+    reader->map_words = locations->map_words;
     size_t remote_count = 0;
-    array_each (holder, &reader->holders) remote_count += holder->maps && !holder->local;
+    array_each (holder, &locations->holders) {
+        if (!may_have_records(step, holder)) continue;
+        bool local = peer_equal(holder->peer, reader->task->executor->self);
+        array_push(&reader->holders, (struct holder){.peer = holder->peer,
+                                                     .local = local,
+                                                     .maps = holder->maps,
+                                                     .next.map = holder->first_map});
+        remote_count += !local;
+    }
     size_t window = MAX(reader->task->executor->working_memory / 16, LEAST_WINDOW);
     reader->share = (uint32_t)MIN(window / MAX(remote_count, 1), LARGEST_SHARE);
     array_each (holder, &reader->holders)
-        if (holder->maps && !holder->local) ask(reader, holder, false);
+        if (!holder->local) ask(reader, holder, false);
 }
 
 static void shuffle_reader_fini(struct shuffle_reader *reader) {
     array_each (holder, &reader->holders) {
         call_abandon(&reader->service->calls, &holder->call);
         drop_reply(holder);
-        free(holder->maps);
     }
     array_fini(&reader->holders);
     shuffle_answer_fini(&reader->local);
@@ -261,17 +261,12 @@ bool run_shuffle_read(const struct step *step, struct sink *sink) {
                                     .service = step->task->executor->blocks,
                                     .partition = {shuffle->id, step->partition},
                                     .sink = sink};
-    struct message *located =
-        call_driver(step->task, (struct message){.kind = MSG_LOCATE_MAPS, .node = shuffle->id});
-    if (!located) return false;
-    struct peers owners = peers_in(located);
-    bool more = located->status == REPLY_OK && owners.count == shuffle->partitions;
-    if (more)
-        ask_holders(&reader, owners);
-    else
-        fail_missing(&reader, ALL_PARTITIONS, DRIVER, TASK_MISSING_INPUT, "has been lost");
-    more = more && push_maps(&reader);
+    struct map_locations *locations = map_locations_acquire(step->task, shuffle);
+    if (!locations)
+        return fail_missing(&reader, ALL_PARTITIONS, DRIVER, TASK_MISSING_INPUT, "has been lost");
+    ask_holders(&reader, step, locations);
+    bool complete = push_maps(&reader);
     shuffle_reader_fini(&reader);
-    message_free(located);
-    return more;
+    map_locations_release(locations);
+    return complete;
 }

@@ -1,5 +1,6 @@
 #include "executor/task/invocation.h"
 
+#include "executor/blocks/broadcasts.h"
 #include "runtime/base/random.h"
 
 #include <inttypes.h>
@@ -77,7 +78,7 @@ bool invocation_prepare(struct invocation *invocation, const struct step *step, 
             random_stream(step_seed(step), (uint64_t)step->partition * NODE_FUNCTIONS + index),
     };
     for (uint32_t i = 0; i < function->broadcast_count; i++)
-        invocation->broadcasts[i] = executor_require(step->task, function->broadcasts[i]);
+        invocation->broadcasts[i] = broadcast_acquire(step->task, function->broadcasts[i]);
     if (!task_stopped(step->task) && function->hooks.executor_setup)
         find_executor_state(invocation);
     return !task_stopped(step->task);
@@ -103,7 +104,7 @@ void invocation_tear_down(struct invocation *invocation) {
 
 void invocation_fini(struct invocation *invocation) {
     invocation_tear_down(invocation);
-    for (size_t i = 0; i < RDD_MAX_BROADCASTS; i++) node_release(invocation->broadcasts[i]);
+    for (size_t i = 0; i < RDD_MAX_BROADCASTS; i++) broadcast_release(invocation->broadcasts[i]);
     batch_view_fini(&invocation->traced);
     buffer_fini(&invocation->scratch);
     array_each (memory, &invocation->stray_scratch) free(*memory);
@@ -153,7 +154,7 @@ uint32_t rdd_executor_id(const rdd_task *task) {
 
 rdd_bytes rdd_broadcast_value(rdd_task *task, uint32_t index) {
     if (index < const_invocation_of(task)->function->broadcast_count)
-        return const_invocation_of(task)->broadcasts[index]->parameters;
+        return broadcast_value(const_invocation_of(task)->broadcasts[index]);
     rdd_fail(task, "there is no broadcast %u; attach it with rdd_with_broadcast", index);
     return (rdd_bytes){0};
 }

@@ -17,7 +17,7 @@ struct invocation {
     uint64_t random;
     struct buffer scratch;
     ARRAY(void *) stray_scratch; /* given to other threads, which failed the task by asking */
-    const struct node *broadcasts[RDD_MAX_BROADCASTS];
+    struct broadcast *broadcasts[RDD_MAX_BROADCASTS];
     bool set_up;
 };
 

@@ -52,7 +52,8 @@ enum message_kind {
     MSG_PLACE_BLOCK,  /* block_id; reply: peers that could take a copy, best first */
     MSG_READ_INPUT,   /* read_input; reply: input_batch, and the packed batch if there is one */
     MSG_READ_GLOBALS, /* read_globals; reply: globals_patches, with the patches as its payload */
-    MSG_FETCH_NODE,   /* node; a MSG_DEFINE precedes the reply, unless that is REPLY_MISSING */
+    MSG_LOCATE_BROADCAST, /* locate_broadcast; reply: peers to read it from, the driver last */
+    MSG_FETCH_NODE,       /* node; a MSG_DEFINE precedes the reply, unless that is REPLY_MISSING */
 
     /* Supervisor to driver, and back. */
     MSG_DIED,    /* died; payload: the reason, as text */
@@ -111,6 +112,7 @@ struct task_head {
     uint32_t
         globals; /* the version that its action captured; 0 for a map task, whose node has one */
     uint32_t unused;
+    uint64_t map_epoch; /* see executor/blocks/map_locations.h */
 };
 
 enum task_outcome {
@@ -240,7 +242,14 @@ struct block_location {
     uint64_t as_of;
 };
 
-/* Asks for one batch of the data given to rdd_parallelize. */
+struct locate_broadcast {
+    uint64_t host; /* a hash of the caller's host name */
+    uint32_t node;
+    uint32_t unused;
+};
+
+/* Asks the driver for one batch of the data given to rdd_parallelize, or any peer for one piece of
+ * a broadcast. */
 struct read_input {
     struct block_id block;
     uint32_t batch;
@@ -334,6 +343,7 @@ struct message {
         struct output_saved output_saved;
         struct locate_block locate_block;
         struct block_location block_location;
+        struct locate_broadcast locate_broadcast;
         struct read_input read_input;
         struct input_batch input_batch;
         struct read_globals read_globals;

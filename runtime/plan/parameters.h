@@ -142,7 +142,7 @@ struct BEFORE_BATCHES shuffle_parameters {
  * input, and executors fetch it in pieces. */
 struct broadcast_parameters {
     uint64_t size;
-    uint64_t digest; /* so that the parameters differ whenever the values do */
+    uint64_t unused; /* keeps the value aligned */
 };
 
 #define SMALL_BROADCAST_BYTES (64 * KIB)

@@ -101,12 +101,14 @@ void attempts_launch(struct core *core, struct task_state *task, struct executor
     ASSERT(task->status == (task->attempt ? TASK_RUNNING : TASK_WAITING) && !task->duplicate);
     ASSERT(executor_is_usable(executor));
     struct stage *stage = task->stage;
+    uint64_t id = ++core->attempts->last_id;
     struct attempt *attempt = xmalloc(sizeof *attempt);
     *attempt = (struct attempt){
-        .head = {.id = ++core->attempts->last_id,
+        .head = {.id = id,
                  .block = task_block(task),
                  .attempt = task->attempts++,
                  .stage = (uint32_t)stage->id,
+                 .map_epoch = id,
                  .globals = stage->job ? stage->job->submission->request.globals : 0},
         .executor = executor,
         .task = task,
