@@ -9,7 +9,7 @@
 
 /* Before a shuffle, keys that seldom repeat are not worth a table larger than the processor's
  * cache. If the first TRIAL_KEYS keys show that, the next records get a table of FEW_KEYS, or none
- * if they are totals already. After RECORDS_BETWEEN_TRIALS of them, a large table is tried again.
+ * if a total for each is cheap. After RECORDS_BETWEEN_TRIALS of them, a large table is tried again.
  */
 enum { TRIAL_KEYS = 64 * 1024, FEW_KEYS = 4 * 1024, RECORDS_BETWEEN_TRIALS = 32 * TRIAL_KEYS };
 
@@ -96,6 +96,25 @@ static bool records_are_totals(const struct combine *combine) {
     return !combine->zero.batch.count && !combine->functions[COMBINE_CREATE].function->code;
 }
 
+static bool totals_are_small(const struct pass *pass) {
+    enum { MOST_BYTES = 64 }; /* of each column */
+    struct schema schema = pass->totals.schema;
+    for (const rdd_type *type = schema.types; type < schema.types + schema.count; type++)
+        if (!type_is_fixed(type) || type->size > MOST_BYTES) return false;
+    return true;
+}
+
+/* Gives each record a total of its own. The table is empty, and stays so. */
+static bool pass_as_totals(struct pass *pass, const rdd_batch *keys, const rdd_batch *values) {
+    uint32_t ids[BATCH_ROWS], rows[BATCH_ROWS];
+    for (uint32_t row = 0; row < keys->count; row++) ids[row] = rows[row] = row;
+    bool wanted = start_totals(pass, values, rows, keys->count, ids) &&
+                  totals_fold(&pass->totals, &pass->combine->functions[COMBINE_ADD], ids, values) &&
+                  totals_emit(&pass->totals, keys, &pass->combine->output);
+    totals_clear(&pass->totals);
+    return wanted;
+}
+
 static bool stay_within_memory(struct pass *pass) {
     struct combine *combine = pass->combine;
     bool partial = combine->parameters->partial;
@@ -112,13 +131,15 @@ static bool stay_within_memory(struct pass *pass) {
 static bool keyed_push(struct sink *sink, const rdd_batch *batch) {
     struct pass *pass = (struct pass *)sink;
     struct builder *output = &pass->combine->output;
+    uint32_t key_columns = pass->combine->parameters->key_columns;
+    rdd_batch keys = batch_columns(batch, 0, key_columns);
+    rdd_batch values = batch_columns(batch, key_columns, batch->column_count - key_columns);
     if (pass->until_trial > 0) {
         pass->until_trial -= batch->count;
         if (records_are_totals(pass->combine))
             return builder_flush(output) && output->sink->push(output->sink, batch);
+        if (totals_are_small(pass)) return pass_as_totals(pass, &keys, &values);
     }
-    uint32_t key_columns = pass->combine->parameters->key_columns;
-    rdd_batch values = batch_columns(batch, key_columns, batch->column_count - key_columns);
     uint32_t ids[BATCH_ROWS];
     uint32_t fresh[BATCH_ROWS];
     uint32_t added = group_table_insert(&pass->groups, batch, ids, fresh);

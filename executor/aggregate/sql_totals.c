@@ -104,6 +104,21 @@ static void count_rows(const struct folding *folding, const uint8_t *nulls, int6
     for (uint32_t row = 0; row < count; row++) counts[id_at(ids, row)] -= nulls[row];
 }
 
+static void sum_by_parts(const struct folding *folding, const struct running_total *total,
+                         const char *values, char *states) {
+    enum { MOST_DIGITS_FOR_I64 = 15 }; /* so that the sum of a batch of them fits */
+    sum192 room[1 + FEW_SLOTS] = {0};
+    char *parts = (char *)&room[1];
+    struct fold_input rows = {values, folding->slots, folding->batch->count, true};
+    bool fits_i64 = is_decimal(total->type) && rdd_precision(total->type) <= MOST_DIGITS_FOR_I64;
+    if (fits_i64)
+        fold_numbers(RDD_ROLE_SUM, RDD_KIND_I64, rows, parts);
+    else
+        sum_into(total, false, rows, parts);
+    sum_into(total, !fits_i64,
+             (struct fold_input){parts, folding->slot_ids, folding->slot_count, true}, states);
+}
+
 static void fold_sum(const struct folding *folding, uint32_t index) {
     const struct running_total *total = &folding->totals[index];
     const rdd_column *column = input_of(folding, index);
@@ -112,12 +127,7 @@ static void fold_sum(const struct folding *folding, uint32_t index) {
     if (total->kind == TOTAL_COUNT && !folding->merging) {
         count_rows(folding, column->nulls, (int64_t *)(void *)states);
     } else if (folding->slot_count) {
-        sum192 room[1 + FEW_SLOTS] = {0};
-        char *parts = (char *)&room[1];
-        sum_into(total, false, (struct fold_input){column->data, folding->slots, input.count, true},
-                 parts);
-        sum_into(total, true,
-                 (struct fold_input){parts, folding->slot_ids, folding->slot_count, true}, states);
+        sum_by_parts(folding, total, column->data, states);
     } else {
         sum_into(total, folding->merging, input, states);
     }

@@ -42,8 +42,10 @@ static expression total(const struct aggregate_call *call, enum total_kind kind,
     return total_column_for(call->scope, wanted);
 }
 
+/* Numbers, their text and timestamps count as DOUBLE, and other types do not. */
 static expression as_real(const struct aggregate_call *call, expression value) {
-    return expression_cast(call->arena, CALL(call->arena, "positive", value), RDD_DOUBLE, false);
+    if (value->type == RDD_BOOLEAN) return NULL;
+    return expression_cast(call->arena, value, RDD_DOUBLE, false);
 }
 
 /* One STRING that sorts by `key`, and holds `value` too. It is NULL where the key is. */
@@ -78,8 +80,7 @@ AGGREGATOR(sum) {
 AGGREGATOR(average) {
     struct arena *arena = call->arena;
     rdd_sql_type type = call->in[0]->type;
-    expression value = call->in[0];
-    if (!is_decimal(type) && type != RDD_DOUBLE) value = as_real(call, call->in[0]);
+    expression value = is_decimal(type) ? call->in[0] : as_real(call, call->in[0]);
     expression both[] = {total(call, TOTAL_SUM, value), total(call, TOTAL_COUNT, value)};
     if (!is_decimal(type)) return CALL(arena, "/", both[0], both[1]);
     both[1] = expression_cast(arena, both[1], RDD_DECIMAL_OF(20, 0), false);

@@ -54,7 +54,7 @@ static expression bind_literal(struct analysis *analysis, const struct syntax *l
 
 /* The unit in timestampadd(DAY, 1, t) and its kin is a bare word, and no column. */
 static bool starts_with_unit(const struct syntax *call) {
-    static const char *const names[] = {"timestampadd", "timestampdiff", "dateadd",
+    static const char *const names[] = {"timestampadd", "timestampdiff", "timediff", "dateadd",
                                         "date_add",     "datediff",      "date_diff"};
     if (call->children.count != 3 || call->children.first->kind != SYNTAX_NAME) return false;
     for (size_t i = 0; i < COUNT_OF(names); i++)

@@ -177,6 +177,7 @@ static const char *const synonyms[][2] = {
     {"week", "weekofyear"}, {"dateadd", "date_add"}, {"datepart", "date_part"}, {"char", "chr"},
     {"regexp", "rlike"}, {"regexp_like", "rlike"}, {"equal_null", "<=>"}, {"int", "bigint"},
     {"smallint", "bigint"}, {"tinyint", "bigint"}, {"float", "double"},
+    {"timediff", "timestampdiff"}, {"to_timestamp_ltz", "to_timestamp"},
 };
 /* clang-format on */
 
@@ -186,8 +187,10 @@ expression refuse_arguments(struct analysis *analysis, const struct syntax *call
     buffer_printf(&types, "(");
     for (uint32_t i = 0; i < MIN(call->children.count, 12); i++)
         buffer_printf(&types, "%s%s", i ? ", " : "", rdd_sql_type_name(arguments[i]->type));
-    complain(&analysis->text, call->span, "%s does not take %s); check the arguments, or CAST them",
-             call->name, types.data);
+    bool subtracts_times = same_name(call->name, "-") && arguments[1]->type == RDD_TIMESTAMP;
+    complain(&analysis->text, call->span, "%s does not take %s); %s", call->name, types.data,
+             subtracts_times ? "timestampdiff(SECOND, earlier, later) gives the time between them"
+                             : "check the arguments, or CAST them");
     buffer_fini(&types);
     return NULL;
 }

@@ -71,3 +71,7 @@ SELECT sum(if(id < 5000, 99999999999999999999999999999999999999, -99999999999999
 => -99999999999999999999999999999999999999;
 SELECT sum(85070591730234615865843651857942052864) FROM range(4)
 => error: a sum overflows DECIMAL(38,0)
+
+-- Keys that seldom repeat pass the table by before the shuffle, and are merged after it.
+SELECT count(*), sum(n), sum(s), max(m), min(f) FROM (SELECT count(*) AS n, sum(nullif(id, 3)) AS s, max(id) AS m, first(id) AS f FROM range(0, 150000, 1, 1) GROUP BY id % 100000)
+=> 100000,150000,11249924997,149999,0;
