@@ -16,5 +16,6 @@ foreach(source ${programs})
     install(TARGETS ${name} DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/rdd)
   endif()
 endforeach()
+target_link_libraries(stencil PRIVATE MPI::MPI_C) # an MPI program itself
 
 add_subdirectory(bench EXCLUDE_FROM_ALL)

@@ -1,17 +1,14 @@
 /* Starting and stopping the job. The program's main thread. */
+#include "driver/api/start.h"
+
 #include "driver/api/errors.h"
 #include "executor/executor.h"
 #include "runtime/base/pages.h"
 
 #include <stdio.h>
 
-rdd_context *rdd_start(int *argc, char ***argv) {
+rdd_context *context_new(struct launch *launch) {
     struct error error;
-    struct launch *launch = launch_start(argc, argv, executor_serve, &error);
-    if (!launch) {
-        fprintf(stderr, "rdd: %s\n", error.message);
-        exit(EXIT_FAILURE);
-    }
     struct resume *resume = NULL;
     if (!resume_open(&launch->settings, &resume, &error)) launch_abort(launch, error.message);
     struct engine *engine = engine_new(launch, resume, &error);
@@ -23,6 +20,16 @@ rdd_context *rdd_start(int *argc, char ***argv) {
                              .capacity = engine_capacity(engine),
                              .lock = PTHREAD_MUTEX_INITIALIZER};
     return context;
+}
+
+rdd_context *rdd_start(int *argc, char ***argv) {
+    struct error error;
+    struct launch *launch = launch_start(argc, argv, executor_serve, &error);
+    if (!launch) {
+        fprintf(stderr, "rdd: %s\n", error.message);
+        exit(EXIT_FAILURE);
+    }
+    return context_new(launch);
 }
 
 int rdd_stop(rdd_context *context) {

@@ -9,7 +9,9 @@ static const struct subcommand {
     int (*run)(int argc, char **argv);
     const char *summary;
 } subcommands[] = {
-    {"run", command_run, "launch a job through mpirun so that it outlives the loss of hosts"},
+    {"run", command_run, "launch a job so that it outlives the loss of hosts"},
+    {"join", command_join, "add this host to a running job"},
+    {"drain", command_drain, "move a running job's data off a host, and release the host"},
     {"sql", command_sql, "query and cache CSV files, from a shell or a script"},
     {"report", command_report, "summarise a job's event log, and advise what to persist"},
 };

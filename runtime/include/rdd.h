@@ -11,6 +11,7 @@
 
 #include "rdd/files.h"
 #include "rdd/functions.h"
+#include "rdd/mpi_init.h"
 #include "rdd/records.h"
 #include "rdd/storage.h"
 #include "rdd/table.h"

@@ -2,6 +2,7 @@
 
 #include "runtime/base/alloc.h"
 #include "runtime/base/clock.h"
+#include "runtime/net/sockets.h"
 
 #include <string.h>
 
@@ -16,6 +17,10 @@ bool bootstrap_init(struct bootstrap *bootstrap, struct error *error) {
     contact->secret = secret_new();
     contact->link_timeout = MAX(bootstrap->settings.heartbeat_timeout, SHORTEST_LINK_TIMEOUT);
     return true;
+}
+
+const char *bootstrap_interface(const struct bootstrap *bootstrap) {
+    return bootstrap->one_host ? LOOPBACK : bootstrap->settings.interface;
 }
 
 void assignment_init(struct assignment *assignment, const struct bootstrap *bootstrap,

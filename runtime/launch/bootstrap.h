@@ -26,6 +26,9 @@ struct bootstrap {
 /* Loads the settings and makes the secret. The addresses are left to the caller. */
 bool bootstrap_init(struct bootstrap *bootstrap, struct error *error);
 
+/* Where the job's processes listen, for listener_open. */
+const char *bootstrap_interface(const struct bootstrap *bootstrap);
+
 /* One executor's part in the job. */
 struct assignment {
     struct bootstrap bootstrap;

@@ -22,25 +22,26 @@ static bool make_bootstrap(struct handshake *handshake, const struct host *hosts
 }
 
 /* Finds network trouble while MPI can still carry the news to the driver. */
-static bool probe_network(const struct executor_setup *setup, struct error *error) {
-    const struct bootstrap *bootstrap = &setup->assignment.bootstrap;
+static bool probe_network(const struct bootstrap *bootstrap, const struct host *own,
+                          struct error *error) {
     if (bootstrap->one_host || bootstrap->settings.transport == TRANSPORT_MPI) return true;
     struct listener listener;
     if (!listener_open(&listener, bootstrap->settings.interface, error)) return false;
     close(listener.socket);
-    int socket = registrar_dial(&bootstrap->contact, &setup->host, error);
+    int socket = registrar_dial(&bootstrap->contact, own, error);
     if (socket >= 0) close(socket);
     return socket >= 0;
 }
 
 static void prepare_executor(struct handshake *handshake, const struct host *hosts,
                              struct error *error) {
-    struct executor_setup *setup = handshake->setup;
     const struct bootstrap *bootstrap = &handshake->startup->bootstrap;
+    const struct host *own = &hosts[handshake->exchange.rank];
     int first = handshake->first_executor_rank;
-    assignment_init(&setup->assignment, bootstrap, (uint32_t)(handshake->exchange.rank - first + 1),
-                    hosts_neighbours(&setup->host, hosts + first, bootstrap->settings.executors));
-    if (setup_prepare(setup, error)) probe_network(setup, error);
+    struct assignment assignment;
+    assignment_init(&assignment, bootstrap, (uint32_t)(handshake->exchange.rank - first + 1),
+                    hosts_neighbours(own, hosts + first, bootstrap->settings.executors));
+    if (probe_network(bootstrap, own, error)) handshake->prepare(handshake, &assignment, error);
 }
 
 /* Gives every rank the error of the first rank that has one. */
@@ -59,7 +60,9 @@ bool handshake_run(struct handshake *handshake, struct error *error) {
     struct exchange *exchange = &handshake->exchange;
     struct host *hosts = xcalloc((size_t)exchange->size, sizeof *hosts);
     *error = (struct error){0};
-    exchange_gather(exchange, &handshake->setup->host, sizeof *hosts, hosts);
+    struct host own;
+    host_describe(&own);
+    exchange_gather(exchange, &own, sizeof *hosts, hosts);
     if (exchange->rank == 0) make_bootstrap(handshake, hosts, error);
     exchange_broadcast(exchange, error, sizeof *error);
     if (!error_is_set(error)) {

@@ -10,7 +10,9 @@ struct handshake {
     struct exchange exchange;
     int first_executor_rank; /* the ranks before it run no executor */
     struct startup *startup; /* filled in on rank 0 */
-    struct executor_setup *setup;
+    /* Gets this rank's executor ready to start. */
+    bool (*prepare)(struct handshake *handshake, const struct assignment *assignment,
+                    struct error *error);
 };
 
 /* Every rank calls it, and gets the same result and error. */

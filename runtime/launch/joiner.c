@@ -50,7 +50,9 @@ static bool enter_job(struct executor_setup *setup, const struct join_options *o
     int socket = registrar_apply(&options->contact, registration, &setup->assignment, error);
     if (socket < 0) return false;
     setup->slots = options->slots;
-    bool ready = setup_prepare(setup, error);
+    bool ready = (options->launcher ||
+                  settings_load_for_host(&setup->assignment.bootstrap.settings, error)) &&
+                 setup_prepare(setup, error);
     send_exactly(socket, error, sizeof *error);
     close(socket);
     return ready;

@@ -1,5 +1,6 @@
 #include "runtime/launch/modes.h"
 
+#include "runtime/launch/join_file.h"
 #include "runtime/launch/process.h"
 #include "runtime/launch/rank_environment.h"
 #include "runtime/net/tcp.h"
@@ -11,19 +12,23 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static struct startup current;
-static pid_t driver_pid;
-static atomic_bool finishing;
+static struct startup current; /* rdd_start's */
+
+static struct startup *startup_of(struct launch *launch) {
+    return CONTAINER_OF(launch, struct startup, launch);
+}
+
+bool launch_was_started(void) { return current.driver_pid != 0; }
 
 bool startup_listen(struct startup *startup, uint32_t executors, bool all_here,
                     struct error *error) {
     struct bootstrap *bootstrap = &startup->bootstrap;
     bootstrap->settings.executors = executors;
+    startup->expects_joiners |= *bootstrap->settings.join_file != 0;
     bootstrap->one_host = all_here && !startup->expects_joiners;
     struct listener listener;
     if (!host_check_open_files(executors, 2, error) ||
-        !listener_open(&listener, bootstrap->one_host ? LOOPBACK : bootstrap->settings.interface,
-                       error))
+        !listener_open(&listener, bootstrap_interface(bootstrap), error))
         return false;
     bootstrap->driver = listener.address;
     struct credentials credentials = contact_credentials(&bootstrap->contact, DRIVER);
@@ -43,37 +48,56 @@ static void prepare_descriptors(void) {
     if (limit.rlim_cur < wanted) setrlimit(RLIMIT_NOFILE, &(struct rlimit){wanted, limit.rlim_max});
 }
 
-static void finish_early(void) {
-    if (getpid() == driver_pid && !atomic_exchange(&finishing, true) && current.finish)
-        current.finish(&current, true);
+void startup_init(struct startup *startup) {
+    prepare_descriptors();
+    startup->driver_pid = getpid();
+    if (isatty(STDERR_FILENO)) startup->launch.terminal = (struct terminal){stderr, getpgrp()};
 }
+
+static void remove_join_file(const struct bootstrap *bootstrap) {
+    if (*bootstrap->settings.join_file)
+        join_file_remove(bootstrap->settings.join_file, &bootstrap->contact);
+}
+
+/* A child that the program forked may run the exit handlers too. */
+void startup_abandon(struct startup *startup) {
+    if (getpid() != startup->driver_pid || atomic_exchange(&startup->finishing, true)) return;
+    remove_join_file(&startup->bootstrap);
+    if (startup->finish) startup->finish(startup, true);
+}
+
+static void finish_early(void) { startup_abandon(&current); }
 
 /* Returns only in the driver. */
 static bool start_in_some_mode(executor_entry *serve, struct error *error) {
     const char *socket = inherited(SUPERVISOR_VARIABLE);
     if (socket) local_supervise((int)strtol(socket, NULL, 10), serve);
     if (inherited(JOIN_VARIABLE)) joiner_supervise(inherited(JOIN_VARIABLE), serve);
-    if (isatty(STDERR_FILENO)) current.launch.terminal = (struct terminal){stderr, getpgrp()};
     if (inherited(RUN_VARIABLE)) return remote_start(&current, inherited(RUN_VARIABLE), error);
     struct rank_environment place = rank_environment_read();
     if (place.launched && place.size != 1) return ranks_start(&current, serve, error);
     return local_start(&current, error);
 }
 
-static void complete_start(struct startup *startup) {
-    startup->launch.settings = startup->bootstrap.settings;
-    startup->launch.executor_count = startup->bootstrap.settings.executors;
-    if (startup->expects_joiners) {
-        registrar_admit_joiners(startup->registrar);
-    } else {
+bool startup_complete(struct startup *startup, struct error *error) {
+    struct bootstrap *bootstrap = &startup->bootstrap;
+    startup->launch.settings = bootstrap->settings;
+    startup->launch.executor_count = bootstrap->settings.executors;
+    if (!startup->expects_joiners) {
         registrar_free(startup->registrar);
         startup->registrar = NULL;
+        return true;
     }
+    if (!startup->registrar) startup->registrar = registrar_new(bootstrap, error);
+    if (!startup->registrar) return false;
+    registrar_admit_joiners(startup->registrar);
+    const char *join_file = bootstrap->settings.join_file;
+    return !*join_file || join_file_write(join_file, &bootstrap->contact, error);
 }
 
 struct launch *launch_start(int *argc, char ***argv, executor_entry *serve, struct error *error) {
     (void)argc, (void)argv;
-    if (driver_pid) {
+    if (launch_was_started()) {
         error_set(error, "rdd_start was called twice; a program runs one job, with any number of "
                          "actions");
         return NULL;
@@ -81,25 +105,25 @@ struct launch *launch_start(int *argc, char ***argv, executor_entry *serve, stru
     int mpi_was_started;
     MPI_Initialized(&mpi_was_started);
     if (mpi_was_started) {
-        error_set(error, "MPI_Init was called before rdd_start; leave starting MPI to librdd");
+        error_set(error, "%s", MISPLACED_MPI_INIT);
         return NULL;
     }
-    driver_pid = getpid();
-    prepare_descriptors();
-    if (!start_in_some_mode(serve, error)) {
+    startup_init(&current);
+    if (!start_in_some_mode(serve, error) || !startup_complete(&current, error)) {
         finish_early();
         return NULL;
     }
-    complete_start(&current);
     atexit(finish_early);
     return &current.launch;
 }
 
 void launch_finish(struct launch *launch) {
-    if (atomic_exchange(&finishing, true)) return;
-    registrar_free(current.registrar);
+    struct startup *startup = startup_of(launch);
+    if (atomic_exchange(&startup->finishing, true)) return;
+    remove_join_file(&startup->bootstrap);
+    registrar_free(startup->registrar);
     transport_stop(launch->transport);
-    if (current.finish) current.finish(&current, false);
+    if (startup->finish) startup->finish(startup, false);
     transport_free(launch->transport);
     launch->transport = NULL;
 }
@@ -110,9 +134,8 @@ void launch_watch(struct launch *launch) {
 }
 
 void launch_abort(struct launch *launch, const char *reason) {
-    (void)launch;
     if (ftrylockfile(stdout) == 0) fflush(stdout);
     dprintf(STDERR_FILENO, "rdd: %s\n", reason);
-    finish_early();
+    startup_abandon(startup_of(launch));
     _exit(1);
 }

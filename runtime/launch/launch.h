@@ -38,6 +38,8 @@ struct launch {
 
 /* Returns only in the driver. */
 struct launch *launch_start(int *argc, char ***argv, executor_entry *serve, struct error *error);
+/* Whether this process, or the one that it was forked from, has called launch_start. */
+bool launch_was_started(void);
 /* Call this after MSG_STOP went to the executors. It leaves no process or scratch file behind. */
 void launch_finish(struct launch *launch);
 /* Ends the job if its launcher has died. MPI is finalised by then, so it would not notice. Any

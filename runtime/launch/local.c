@@ -19,7 +19,7 @@
 struct child {
     pid_t pid;
     int socket; /* carries the exchange of registrar.h, and then stays open while the child lives */
-    int errors; /* what it printed to standard error before rdd_start */
+    int errors; /* what it printed to standard error before rdd_start; -1 if it was forked */
 };
 
 static ARRAY(struct child) children;
@@ -62,7 +62,7 @@ static bool start_child(const struct bootstrap *bootstrap, struct error *error) 
 static bool await_readiness(struct child *child, struct error *error) {
     struct error problem;
     if (receive_exactly(child->socket, &problem, sizeof problem)) {
-        close(child->errors);
+        if (child->errors >= 0) close(child->errors);
         return !error_is_set(&problem) || fail(error, "%s", problem.message);
     }
     describe_end(reap(child->pid), &problem);
@@ -74,13 +74,33 @@ static bool await_readiness(struct child *child, struct error *error) {
                 problem.message);
 }
 
+void local_fork_child(executor_entry *serve) {
+    int ends[2];
+    must(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0, "make a socket pair");
+    fflush(NULL);
+    pid_t pid = fork();
+    must(pid >= 0, "start a process");
+    close(ends[pid ? 1 : 0]);
+    if (pid == 0) {
+        setpgid(0, 0);
+        signal(SIGHUP, SIG_DFL);
+        local_supervise(ends[1], serve);
+    }
+    array_push(&children, (struct child){.pid = pid, .socket = ends[0], .errors = -1});
+}
+
+bool local_assign_child(const struct assignment *assignment, struct error *error) {
+    assignment_send(array_last(&children).socket, assignment);
+    return await_readiness(&array_last(&children), error);
+}
+
 /* A child whose socket is open has not been reaped, so its pid is still its own. */
 static void signal_child(const struct child *child, int number) {
     struct pollfd ended = {.fd = child->socket, .events = POLLRDHUP};
     if (child->pid && !poll_until(&ended, 1, 0)) kill(child->pid, number);
 }
 
-static void local_finish(struct startup *startup, bool early) {
+void local_finish(struct startup *startup, bool early) {
     (void)startup;
     array_each (child, &children) {
         if (early) signal_child(child, SIGHUP);

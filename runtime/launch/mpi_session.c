@@ -1,8 +1,10 @@
 #include "runtime/launch/mpi_session.h"
 
+#include "runtime/launch/modes.h"
 #include "runtime/launch/process.h"
 #include "runtime/launch/rank_environment.h"
 
+#include <rdd/mpi_init.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -51,4 +53,20 @@ struct exchange mpi_session_open(void) {
     }
     rank_environment_clear();
     return exchange_over(MPI_COMM_WORLD, on_host && on_host < in_all);
+}
+
+static void refuse_after_rdd_start(void) {
+    if (!launch_was_started()) return;
+    fputs("rdd: " MISPLACED_MPI_INIT "\n", stderr);
+    exit(EXIT_FAILURE);
+}
+
+int rdd__mpi_init(int *argc, char ***argv) {
+    refuse_after_rdd_start();
+    return MPI_Init(argc, argv);
+}
+
+int rdd__mpi_init_thread(int *argc, char ***argv, int required, int *provided) {
+    refuse_after_rdd_start();
+    return MPI_Init_thread(argc, argv, required, provided);
 }

@@ -84,6 +84,9 @@ const char *inherited(const char *name) {
     return NULL;
 }
 
+char *const *original_arguments(void) { return origin.arguments; }
+const char *original_directory(void) { return origin.directory; }
+
 static void add_stream(posix_spawn_file_actions_t *actions, int source, int target) {
     if (source < 0)
         posix_spawn_file_actions_addopen(actions, target, "/dev/null", O_RDWR, 0);
@@ -92,7 +95,7 @@ static void add_stream(posix_spawn_file_actions_t *actions, int source, int targ
 }
 
 /* The real path suits debuggers and Valgrind; the link still works after a rebuild replaced it. */
-static const char *own_program(char path[PATH_MAX]) {
+const char *own_program(char path[PATH_MAX]) {
     static const char link[] = "/proc/self/exe";
     return realpath(link, path) ? path : link;
 }

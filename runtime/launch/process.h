@@ -5,6 +5,7 @@
 
 #include "runtime/base/error.h"
 
+#include <limits.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -45,6 +46,12 @@ struct spawn {
 
 /* Starts a child in the directory and environment that this process had before main. */
 pid_t process_spawn(const struct spawn *request, struct error *error);
+
+/* What this process had before main. The directory is NULL if it was removed. */
+char *const *original_arguments(void);
+const char *original_directory(void);
+/* A path to this program, which may be written in `path`. */
+const char *own_program(char path[PATH_MAX]);
 
 /* An internal variable's value, or NULL. They leave the environment before main, so that the
  * program's own children do not see them. */

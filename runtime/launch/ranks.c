@@ -8,6 +8,15 @@
 
 #include <unistd.h>
 
+static struct executor_setup setup;
+
+static bool prepare_setup(struct handshake *handshake, const struct assignment *assignment,
+                          struct error *error) {
+    (void)handshake;
+    setup.assignment = *assignment;
+    return setup_prepare(&setup, error);
+}
+
 static bool refuse_separate_worlds(struct error *error) {
     return fail(
         error,
@@ -37,12 +46,11 @@ bool ranks_start(struct startup *startup, executor_entry *serve, struct error *e
     /* Open MPI would abort in MPI_Init, with advice on how to rebuild it. */
     if (!place.has_mpi_service) return refuse_separate_worlds(error);
     startup->launch.launcher = getppid();
-    struct executor_setup setup;
     setup_init(&setup, serve);
     struct handshake handshake = {.exchange = mpi_session_open(),
                                   .first_executor_rank = 1,
                                   .startup = startup,
-                                  .setup = &setup};
+                                  .prepare = prepare_setup};
     if (handshake.exchange.size == 1) {
         MPI_Finalize();
         scratch_fini(&setup.scratch);

@@ -1,24 +1,15 @@
 #include "runtime/launch/registrar.h"
 
-#include "runtime/base/clock.h"
 #include "runtime/base/system.h"
-#include "runtime/net/acceptor.h"
+#include "runtime/net/server.h"
 #include "runtime/net/sockets.h"
 
-#include <fcntl.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* Making a scratch folder on a busy disk can take a while. */
-#define SHORTEST_READ_TIMEOUT (30 * SECOND)
-
 struct registrar {
     const struct bootstrap *bootstrap;
-    struct credentials credentials;
-    uv_loop_t loop;
-    uv_async_t stop;
-    struct acceptor acceptor;
-    pthread_t thread;
+    struct socket_server *server;
     int arrived; /* an eventfd, readable once `waiting` has grown */
 
     pthread_mutex_t lock; /* for the rest */
@@ -46,15 +37,8 @@ static void answer_joiner(struct registrar *registrar, const struct applicant *j
     close(joiner->socket);
 }
 
-/* The read may block the loop, but only for a caller that has the secret, and those send their
- * registration at once. */
-static void on_authenticated(struct acceptor *acceptor, int socket, struct peer caller) {
-    (void)caller;
-    struct registrar *registrar = CONTAINER_OF(acceptor, struct registrar, acceptor);
-    uint64_t timeout = MAX(registrar->credentials.timeout, SHORTEST_READ_TIMEOUT);
-    struct timeval limit = {.tv_sec = (time_t)(timeout / SECOND)};
-    fcntl(socket, F_SETFL, 0);
-    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+static void on_caller(void *owner, int socket) {
+    struct registrar *registrar = owner;
     struct applicant applicant = {.socket = socket};
     if (!receive_exactly(socket, &applicant.registration, sizeof applicant.registration)) {
         close(socket);
@@ -69,17 +53,6 @@ static void on_authenticated(struct acceptor *acceptor, int socket, struct peer 
     eventfd_write(registrar->arrived, 1);
 }
 
-/* The loop ends when its last handle has closed. */
-static void on_stop(uv_async_t *stop) {
-    acceptor_close(&CONTAINER_OF(stop, struct registrar, stop)->acceptor);
-    uv_close((uv_handle_t *)stop, NULL);
-}
-
-static void *run_loop(void *loop) {
-    uv_run(loop, UV_RUN_DEFAULT);
-    return NULL;
-}
-
 struct registrar *registrar_new(struct bootstrap *bootstrap, struct error *error) {
     struct listener listener;
     if (!listener_open(&listener, bootstrap->settings.interface, error)) return NULL;
@@ -87,25 +60,16 @@ struct registrar *registrar_new(struct bootstrap *bootstrap, struct error *error
     bootstrap->contact.registrar_nearby = listener.nearby;
     struct registrar *registrar = xcalloc(1, sizeof *registrar);
     registrar->bootstrap = bootstrap;
-    registrar->credentials = contact_credentials(&bootstrap->contact, DRIVER);
     registrar->arrived = wakeup_new();
     pthread_mutex_init(&registrar->lock, NULL);
-    must(uv_loop_init(&registrar->loop) == 0 &&
-             uv_async_init(&registrar->loop, &registrar->stop, on_stop) == 0,
-         "start an event loop");
-    registrar->acceptor.credentials = &registrar->credentials;
-    registrar->acceptor.on_authenticated = on_authenticated;
-    registrar->acceptor.listener = listener.socket;
-    acceptor_open(&registrar->acceptor, &registrar->loop);
-    service_thread_start(&registrar->thread, run_loop, &registrar->loop);
+    struct credentials credentials = contact_credentials(&bootstrap->contact, DRIVER);
+    registrar->server = socket_server_new(&credentials, listener.socket, on_caller, registrar);
     return registrar;
 }
 
 void registrar_free(struct registrar *registrar) {
     if (!registrar) return;
-    uv_async_send(&registrar->stop);
-    pthread_join(registrar->thread, NULL);
-    uv_loop_close(&registrar->loop);
+    socket_server_free(registrar->server);
     array_each (applicant, &registrar->waiting) close(applicant->socket);
     array_fini(&registrar->waiting);
     close(registrar->arrived);

@@ -110,6 +110,7 @@ static const struct setting table[] = {
     {"RDD_LOCAL_DIR", FIELD(local_dir), parse_path, "a path of at most 3000 bytes", NULL, 0, 3000},
     {"RDD_NAME", FIELD(name), parse_text, "a name of at most 255 bytes", NULL, 0, 0},
     {"RDD_RESUME", FIELD(resume), parse_path, "a path of at most 3000 bytes", NULL, 0, 3000},
+    {"RDD_JOIN_FILE", FIELD(join_file), parse_path, "a path of at most 3000 bytes", NULL, 0, 3000},
     {"RDD_EVENT_LOG", FIELD(event_log), parse_path, "a shorter path", NULL, 0, PATH_MAX - 1},
 };
 
@@ -174,6 +175,21 @@ bool settings_check_budget(const struct settings *settings, struct error *error)
                 (size_t)least / MIB, threads > 1 ? " or lower RDD_THREADS" : "");
 }
 
+/* An empty text leaves the value as it is. */
+static bool apply(const struct setting *setting, const char *text, struct settings *settings,
+                  struct error *error) {
+    return !text || !*text || setting->parse(setting, text, (char *)settings + setting->offset) ||
+           fail(error, "%s=%.200s is not valid; give %s", setting->name, text, setting->expected);
+}
+
+bool settings_load_for_host(struct settings *settings, struct error *error) {
+    static const char names[] = "RDD_THREADS RDD_MEMORY RDD_OFF_HEAP_MEMORY RDD_LOCAL_DIR";
+    for (const struct setting *setting = table; setting < table + COUNT_OF(table); setting++)
+        if (strstr(names, setting->name) && !apply(setting, getenv(setting->name), settings, error))
+            return false;
+    return true;
+}
+
 bool settings_load(struct settings *settings, struct error *error) {
     *settings = (struct settings){.executors = 1,
                                   .speculation = true,
@@ -184,11 +200,10 @@ bool settings_load(struct settings *settings, struct error *error) {
     for (char **entry = environ; entry && *entry; entry++)
         if (strncmp(*entry, "RDD_", 4) == 0 && (*entry)[4] != '_') warn_if_unknown(*entry);
     array_each (each, &assignments) warn_if_unknown(*each);
-    for (const struct setting *setting = table; setting < table + COUNT_OF(table); setting++) {
-        const char *text = value_of(setting->name);
-        if (*text && !setting->parse(setting, text, (char *)settings + setting->offset))
-            return fail(error, "%s=%.200s is not valid; give %s", setting->name, text,
-                        setting->expected);
-    }
+    for (const struct setting *setting = table; setting < table + COUNT_OF(table); setting++)
+        if (!apply(setting, value_of(setting->name), settings, error)) return false;
+    if (*settings->join_file && settings->transport == TRANSPORT_MPI)
+        return fail(
+            error, "executors cannot join a job with RDD_TRANSPORT=mpi; unset it or RDD_JOIN_FILE");
     return !settings->memory || settings_check_budget(settings, error);
 }

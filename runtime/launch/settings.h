@@ -26,10 +26,14 @@ struct settings {
     char name[256];           /* empty: none */
     char resume[PATH_MAX];    /* empty: none */
     char event_log[PATH_MAX]; /* empty: none */
+    char join_file[PATH_MAX]; /* empty: none */
 };
 
 /* From the environment, then rdd_set, then the defaults. Warns of unknown RDD_* names. */
 bool settings_load(struct settings *settings, struct error *error);
+
+/* For a joiner: its own environment replaces the settings that are about one host. */
+bool settings_load_for_host(struct settings *settings, struct error *error);
 
 /* How one executor's budget is shared out. */
 #define MEMORY_FOR_NETWORK ((uint64_t)4 << 20)

@@ -40,14 +40,20 @@ struct supervisor {
     uint64_t deadline; /* to start the next executor or, if there is one, to kill it */
     bool leaving;
     bool driver_gone;
+    bool drain_was_sent;
+    struct error refusal; /* why the driver would not have this executor */
 };
 
 static int signal_event;
-static volatile sig_atomic_t ending_signal;
+/* The first SIGTERM asks the driver to drain the executor. A second ends it at once. */
+static volatile sig_atomic_t drain_requested, ending_signal;
 
 static void on_signal(int number) {
     int saved = errno;
-    if (number != SIGCHLD) ending_signal = number;
+    if (number == SIGTERM && !drain_requested)
+        drain_requested = true;
+    else if (number != SIGCHLD)
+        ending_signal = number;
     eventfd_write(signal_event, 1);
     errno = saved;
 }
@@ -78,8 +84,7 @@ static _Noreturn void run_executor(struct supervisor *supervisor, pid_t parent) 
     if (setup->parent_socket >= 0) close(setup->parent_socket);
     struct listener listener;
     struct error error;
-    if (!listener_open(&listener, bootstrap->one_host ? LOOPBACK : bootstrap->settings.interface,
-                       &error)) {
+    if (!listener_open(&listener, bootstrap_interface(bootstrap), &error)) {
         dprintf(supervisor->record->streams[1].pipe[1], "rdd: %s\n", error.message);
         _exit(1);
     }
@@ -160,11 +165,13 @@ static void lose_driver(struct supervisor *supervisor) {
 
 static void receive_from_driver(struct supervisor *supervisor) {
     struct message message;
-    if (!socket_receive_head(supervisor->link, &message)) {
+    struct error text;
+    if (!socket_receive_message(supervisor->link, &message, &text)) {
         lose_driver(supervisor);
         return;
     }
     supervisor->leaving |= message.kind == MSG_RETIRE;
+    if (message.kind == MSG_RETIRE && error_is_set(&text)) supervisor->refusal = text;
     if (supervisor->leaving ||
         (message.kind == MSG_KILL && message.peer.incarnation == supervisor->incarnation))
         kill_executor(supervisor);
@@ -181,6 +188,10 @@ static void await_event(struct supervisor *supervisor) {
     if (polls[0].revents) receive_from_driver(supervisor);
     uint64_t timeout = supervisor->setup->assignment.bootstrap.contact.link_timeout;
     if (!ready && socket_is_silent(polls[0].fd, timeout)) lose_driver(supervisor);
+    if (drain_requested && !supervisor->drain_was_sent) {
+        send_to_driver(supervisor, &(struct message){.kind = MSG_DRAIN});
+        supervisor->drain_was_sent = true;
+    }
     supervisor->leaving |= ending_signal != 0;
     if (ending_signal || executor_ended(supervisor) || clock_now() >= supervisor->deadline) {
         if (supervisor->executor)
@@ -210,5 +221,9 @@ void supervise(struct executor_setup *setup) {
      * the driver's: any other would make mpirun kill a driver that is still at work. */
     scratch_fini(&setup->scratch);
     socket_close_gracefully(supervisor.link, supervisor.driver_gone ? 0 : clock_now() + EXIT_GRACE);
+    if (error_is_set(&supervisor.refusal)) {
+        fprintf(stderr, "rdd: the job refused this executor: %s\n", supervisor.refusal.message);
+        exit_without_program_handlers(1);
+    }
     exit_without_program_handlers(ending_signal ? 128 + ending_signal : 0);
 }

@@ -127,8 +127,11 @@ bool socket_send_message(int socket, const struct message *message) {
            send_exactly(socket, message->payload.data, message->payload.size);
 }
 
-bool socket_receive_head(int socket, struct message *message) {
-    return receive_exactly(socket, message, sizeof *message) && message->payload.size == 0;
+bool socket_receive_message(int socket, struct message *message, struct error *text) {
+    *text = (struct error){0};
+    return receive_exactly(socket, message, sizeof *message) &&
+           message->payload.size < sizeof text->message &&
+           receive_exactly(socket, text->message, message->payload.size);
 }
 
 void socket_close_gracefully(int socket, uint64_t deadline) {

@@ -27,8 +27,8 @@ struct dial {
 int dial(const struct dial *request, struct error *error);
 
 bool socket_send_message(int socket, const struct message *message);
-/* Receives a message that has no payload. */
-bool socket_receive_head(int socket, struct message *message);
+/* Receives a message whose payload, if any, is a text that fits in `text`. */
+bool socket_receive_message(int socket, struct message *message, struct error *text);
 /* Closes once the other end has read everything, or at the deadline. */
 void socket_close_gracefully(int socket, uint64_t deadline);
 

@@ -119,11 +119,12 @@ static uint32_t count_spread(rdd_context *context, const rdd_storage *status) {
 }
 
 /* Reads commands from standard input, a line each, so that a test can cause faults between them:
- * "pass" sums a replicated RDD, "shuffle" does so through a shuffle, and the rest go to sh. */
+ * "pass" sums a persisted RDD, "shuffle" does so through a shuffle, and the rest go to sh. */
 static void follow_input(rdd_context *context, char **arguments) {
-    (void)arguments;
+    rdd_level level = RDD_MEMORY_AND_DISK_2;
+    CHECK(!arguments[0] || rdd_parse_level(arguments[0], &level));
     rdd *numbers = rdd_range(context, 0, RECORDS, 1, PARTITIONS);
-    rdd *pairs = rdd_persist(rdd_map(numbers, with_key), RDD_MEMORY_AND_DISK_2);
+    rdd *pairs = rdd_persist(rdd_map(numbers, with_key), level);
     for (char line[1024]; fgets(line, sizeof line, stdin);) {
         bool shuffle = strcmp(line, "shuffle\n") == 0;
         if (!shuffle && strcmp(line, "pass\n") != 0) {

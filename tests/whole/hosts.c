@@ -150,6 +150,28 @@ Test(hosts, two_jobs_under_one_prte_share_nothing) {
     cr_assert_eq(count_occurrences(job_output(job), ": 5 threads"), 6, "%s", job_describe(job));
 }
 
+/* Each block has one copy, so only draining can save h1's. The host then comes back. */
+Test(hosts, a_drained_host_recomputes_nothing_and_may_rejoin) {
+    struct job *job = start_with(JOB_RDD_RUN, "launch", LIST("follow_input", "MEMORY_ONLY"),
+                                 "RDD_JOIN_FILE=job.join");
+    const char *rdd = job_program("rdd");
+    job_write(job, test_format("pass\n%s drain job.join h1\npass\n", rdd));
+    cr_assert_str_eq(job_await_line(job, "Drained "), "2 executors on h1.");
+    cr_assert_str_eq(job_await_line(job, "computed "), "12");
+    cr_assert_eq(job_event_count(job, "executor_retired"), 2);
+    job_write(job, test_format("%s --login h1 %s join job.join &\n", cluster(), rdd));
+    cr_assert_str_eq(event_text(job_await_event(job, "executor_up", 7), "host"), "h1");
+    job_write(job, test_format("%s drain job.join h2 && %s drain job.join h3\n", rdd, rdd));
+    finish_without_recomputing(job);
+    cr_assert_eq(job_event_count(job, "executor_retired"), 6);
+}
+
+Test(hosts, rdd_run_in_an_mpi_program_spans_hosts) {
+    struct job *job =
+        start_with(JOB_MPIRUN_TCP, "stencil", NULL, "OMPI_MCA_btl_tcp_if_include=eth0");
+    cr_assert_eq(count_occurrences(job_output(job_succeeds(job)), ": 700000 cells"), 3);
+}
+
 Test(hosts, failover_can_lose_a_whole_host) {
     struct job *job = job_succeeds(start_with(JOB_RDD_RUN, "failover", LIST("--whole-host"), NULL));
     assert_contains(job_output(job), "served from the replica");
