@@ -2,14 +2,22 @@
 
 typedef bool plan_visitor(const struct plan *plan, void *state);
 
+static uint32_t expression_count(const struct plan *plan) {
+    return plan->kind == PLAN_PROJECT ? plan->column_count
+                                      : plan->kind == PLAN_FILTER || plan->kind == PLAN_JOIN;
+}
+
+static const expression *expressions_of(const struct plan *plan) {
+    if (plan->kind == PLAN_PROJECT) return plan->outputs;
+    return plan->kind == PLAN_JOIN ? &plan->join.condition : &plan->condition;
+}
+
 /* Visits the plan's inputs, then the subqueries in its own expressions. */
 static bool any_child(const struct plan *plan, plan_visitor *visit, void *state) {
     if ((plan->input && visit(plan->input, state)) || (plan->right && visit(plan->right, state)))
         return true;
-    if (plan->kind == PLAN_FILTER) return any_subquery(plan->condition, visit, state);
-    if (plan->kind == PLAN_JOIN) return any_subquery(plan->join.condition, visit, state);
-    for (uint32_t i = 0; plan->kind == PLAN_PROJECT && i < plan->column_count; i++)
-        if (any_subquery(plan->outputs[i], visit, state)) return true;
+    for (uint32_t i = 0; i < expression_count(plan); i++)
+        if (any_subquery(expressions_of(plan)[i], visit, state)) return true;
     return false;
 }
 
@@ -22,6 +30,13 @@ static bool count_child(const struct plan *child, void *state) {
     return false;
 }
 
+static uint32_t levels_around_subqueries(const struct plan *plan) {
+    uint32_t levels = 0;
+    for (uint32_t i = 0; i < expression_count(plan); i++)
+        if (expressions_of(plan)[i]->nests) levels = MAX(levels, expressions_of(plan)[i]->depth);
+    return levels;
+}
+
 /* Adds the kind, the inputs and the column types to the sketch's digest. */
 static const struct plan *plan_new(struct arena *arena, struct plan sketch) {
     if (!sketch.columns) {
@@ -30,6 +45,7 @@ static const struct plan *plan_new(struct arena *arena, struct plan sketch) {
     }
     sketch.size = 1;
     any_child(&sketch, count_child, &sketch);
+    sketch.depth += levels_around_subqueries(&sketch) / LEVELS_PER_STEP;
     sketch.digest = DIGEST_WITH(sketch.digest, sketch.kind);
     if (sketch.input) sketch.digest = DIGEST_WITH(sketch.digest, sketch.input->digest);
     if (sketch.right) sketch.digest = DIGEST_WITH(sketch.digest, sketch.right->digest);

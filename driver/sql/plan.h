@@ -12,6 +12,8 @@
 
 /* A view counts each time it is used. */
 enum { MAX_PLAN_DEPTH = 1000, MAX_PLAN_SIZE = 10000 };
+/* So many levels of an expression around a subquery count as one step of depth. */
+enum { LEVELS_PER_STEP = 8 };
 
 enum plan_kind {
     PLAN_ROWS,

@@ -1,6 +1,7 @@
 /* The window operator. It first copies its sorted input to a spill file, and numbers each row's
  * window partition and group of peers on the way. Then one cursor walks the rows to emit them, and
  * each function that has a frame follows it with cursors of its own, at the frame's start and end.
+ * Those read a bucket that has just the function's arguments.
  * Cursors only move forward and hold one batch each, so a partition or a frame may be any size. */
 #include "executor/window/window.h"
 
@@ -8,6 +9,17 @@
 #include "executor/shuffle/keys.h"
 #include "executor/window/sliding.h"
 #include "runtime/plan/parameters.h"
+
+enum { ROWS_BUCKET, FIRST_FUNCTION_BUCKET };
+
+static bool has_frame(const struct window_function *function) {
+    return function->kind == WINDOW_TOTAL || function->kind == WINDOW_NTH;
+}
+
+static uint32_t argument_column(const struct window_parameters *parameters,
+                                const struct window_function *function, uint32_t index) {
+    return parameters->key_count + function->first_argument + index;
+}
 
 /* ---- Storing the input ---- */
 
@@ -27,11 +39,13 @@ struct encoded_column {
 
 struct storing {
     struct sink sink;
+    const struct window_parameters *parameters;
     struct spill_file *file;
     struct run_counter partitions, peers;
     ARRAY(struct encoded_column) encoded;
     uint8_t flags;
-    struct batch_view stored; /* the input's columns, then those two numbers */
+    struct batch_view stored;    /* the input's columns, then those two numbers */
+    struct batch_view arguments; /* one function's arguments, then the same */
 };
 
 static rdd_column number_runs(struct run_counter *counter, const rdd_batch *batch) {
@@ -60,18 +74,25 @@ static bool store_batch(struct sink *sink, const rdd_batch *batch) {
     }
     columns[width] = number_runs(&storing->partitions, batch);
     columns[width + 1] = number_runs(&storing->peers, batch);
-    return spill_file_add(storing->file, 0, &storing->stored.batch);
-}
-
-static uint32_t argument_column(const struct window_parameters *parameters,
-                                const struct window_function *function, uint32_t index) {
-    return parameters->key_count + function->first_argument + index;
+    rdd_batch numbers = batch_columns(&storing->stored.batch, width, 2);
+    for (uint32_t i = 0; i < storing->parameters->function_count; i++) {
+        const struct window_function *function = &storing->parameters->functions[i];
+        rdd_batch own =
+            batch_columns(&storing->stored.batch, argument_column(storing->parameters, function, 0),
+                          function->argument_count);
+        if (has_frame(function) &&
+            !spill_file_add(storing->file, FIRST_FUNCTION_BUCKET + i,
+                            batch_view_join(&storing->arguments, &own, &numbers)))
+            return false;
+    }
+    return spill_file_add(storing->file, ROWS_BUCKET, &storing->stored.batch);
 }
 
 static bool store_input(const struct step *step, struct schema input, struct spill_file *file) {
     const struct window_parameters *parameters = PARAMETERS(step->node, struct window_parameters);
     struct storing *storing = xcalloc(1, sizeof *storing);
     storing->sink.push = store_batch;
+    storing->parameters = parameters;
     storing->file = file;
     storing->flags = (uint8_t)parameters->last_key_flags;
     key_encoder_init(&storing->partitions.encoder, input, parameters->partition_keys, NULL);
@@ -97,6 +118,7 @@ static bool store_input(const struct step *step, struct schema input, struct spi
     }
     array_fini(&storing->encoded);
     batch_view_fini(&storing->stored);
+    batch_view_fini(&storing->arguments);
     free(storing);
     return complete;
 }
@@ -111,8 +133,8 @@ struct row_cursor {
     int64_t counted; /* how many of the rows before it count for its function */
 };
 
-static void row_cursor_open(struct row_cursor *cursor, struct spill_file *file) {
-    cursor->reader = spill_file_reader_new(file, 0);
+static void row_cursor_open(struct row_cursor *cursor, struct spill_file *file, uint32_t bucket) {
+    cursor->reader = spill_file_reader_new(file, bucket);
     cursor->batch = spill_file_reader_next(cursor->reader);
 }
 
@@ -136,7 +158,7 @@ static inline int64_t peers_at(const struct row_cursor *cursor) {
 
 struct function_state {
     const struct window_function *function;
-    uint32_t first_column;        /* of its arguments */
+    uint32_t first_column;        /* of its arguments in the input */
     struct row_cursor start, end; /* the frame's first row, and the first row after it */
     struct row_cursor picked;     /* for WINDOW_NTH */
     struct sliding_total total;
@@ -152,8 +174,7 @@ struct walk {
 };
 
 static inline bool counts(const struct function_state *state, const struct row_cursor *cursor) {
-    return !state->function->skips_nulls ||
-           !column_is_null(&cursor->batch->columns[state->first_column], cursor->row);
+    return !state->function->skips_nulls || !column_is_null(cursor->batch->columns, cursor->row);
 }
 
 /* Whether the cursor's row comes before the current row's frame or, with `is_end`, before its end.
@@ -163,15 +184,15 @@ static inline bool precedes(const struct function_state *state, const struct wal
     if (!cursor->batch) return false;
     if (partition_at(cursor) != walk->partition) return partition_at(cursor) < walk->partition;
     const struct frame_edge *edge = is_end ? &state->function->end : &state->function->start;
-    uint32_t key = state->first_column + edge->argument;
+    uint32_t key = edge->argument;
     switch (edge->kind) {
     case EDGE_UNBOUNDED: return is_end;
     case EDGE_ROWS: return cursor->number - walk->current.number - is_end < edge->offset;
     case EDGE_PEERS: return peers_at(cursor) - is_end < walk->peers;
     default:
         return compare_text(rdd_cell(&cursor->batch->columns[key], cursor->row),
-                            rdd_cell(&walk->current.batch->columns[key + 1], walk->current.row)) <
-               is_end;
+                            rdd_cell(&walk->current.batch->columns[state->first_column + key + 1],
+                                     walk->current.row)) < is_end;
     }
 }
 
@@ -181,7 +202,7 @@ static void move_frame(struct function_state *state, const struct walk *walk) {
     while (precedes(state, walk, start, false)) advance(start, counts(state, start));
     while (end->batch && (end->number < start->number || precedes(state, walk, end, true))) {
         if (state->slides)
-            sliding_add(&state->total, &end->batch->columns[state->first_column], end->row,
+            sliding_add(&state->total, end->batch->columns, end->row,
                         end->row + 1 == end->batch->count);
         advance(end, counts(state, end));
     }
@@ -195,7 +216,7 @@ static rdd_bytes nth_cell(struct function_state *state) {
     while (picked->batch && (picked->counted < wanted || !counts(state, picked)))
         advance(picked, counts(state, picked));
     if (!picked->batch) return (rdd_bytes){0};
-    return column_cell_or_null(&picked->batch->columns[state->first_column], picked->row);
+    return column_cell_or_null(picked->batch->columns, picked->row);
 }
 
 static rdd_bytes result_cell(struct function_state *state, const void *value, size_t size) {
@@ -211,9 +232,8 @@ static rdd_bytes total_cell(struct function_state *state, struct task *task) {
     if (!state->slides) return integer_cell(state, state->end.counted - start->counted);
     if (!start->batch) return (rdd_bytes){0};
     struct partial total = sliding_from(
-        &state->total,
-        (struct frame_start){(uint64_t)start->number, &start->batch->columns[state->first_column],
-                             start->row, start->batch->count});
+        &state->total, (struct frame_start){(uint64_t)start->number, start->batch->columns,
+                                            start->row, start->batch->count});
     if (!total.present) return (rdd_bytes){0};
     if (state->total.kind == TOTAL_MOMENTS)
         return result_cell(state, &total.moments, sizeof(moments));
@@ -240,12 +260,12 @@ static rdd_bytes function_cell(struct function_state *state, const struct walk *
 }
 
 static void function_init(struct function_state *state, struct schema input,
-                          struct spill_file *file) {
+                          struct spill_file *file, uint32_t bucket) {
     const struct window_function *function = state->function;
-    if (function->kind != WINDOW_TOTAL && function->kind != WINDOW_NTH) return;
-    row_cursor_open(&state->start, file);
-    row_cursor_open(&state->end, file);
-    if (function->kind == WINDOW_NTH) row_cursor_open(&state->picked, file);
+    if (!has_frame(function)) return;
+    row_cursor_open(&state->start, file, bucket);
+    row_cursor_open(&state->end, file, bucket);
+    if (function->kind == WINDOW_NTH) row_cursor_open(&state->picked, file, bucket);
     state->slides = function->kind == WINDOW_TOTAL && function->total != TOTAL_COUNT;
     if (state->slides)
         state->total = (struct sliding_total){
@@ -280,11 +300,11 @@ static bool emit_rows(const struct step *step, struct schema input, struct spill
     for (uint32_t i = 0; i < count; i++) {
         states[i].function = &parameters->functions[i];
         states[i].first_column = argument_column(parameters, states[i].function, 0);
-        function_init(&states[i], input, file);
+        function_init(&states[i], input, file, FIRST_FUNCTION_BUCKET + i);
     }
     struct walk walk = {step->task, .partition = -1, .peers = -1};
     bool wanted = true;
-    for (row_cursor_open(&walk.current, file); wanted && walk.current.batch;
+    for (row_cursor_open(&walk.current, file, ROWS_BUCKET); wanted && walk.current.batch;
          advance(&walk.current, true)) {
         enter_row(&walk);
         for (uint32_t i = 0; i < copied; i++) {

@@ -216,6 +216,12 @@ Test(sql, size_and_nesting_are_refused_past_their_limits) {
                     "too large");
     assert_contains(nested("SELECT CASE ", "WHEN id = 1 THEN 1 ", "END FROM range(1)", "", 5000),
                     "too large");
+    assert_contains(nested("SELECT 1", " UNION ALL SELECT 1", "", "", 900), "accepted");
+    assert_contains(nested("SELECT 1", " UNION ALL SELECT 1", "", "", 50000),
+                    "at most 1000 queries");
+    assert_contains(nested("SELECT ", "(SELECT ", "1", ")", 150), "accepted");
+    assert_contains(nested("SELECT ", "(SELECT ", "1", " + 1 + 1 + 1 + 1 + 1 + 1 + 1 + 1)", 150),
+                    "more than 200 deep");
     assert_contains(nested("SELECT ", "1, ", "1", "", 5000), "at most 4096 columns");
     assert_contains(nested("SELECT id IN (", "1, ", "1) FROM range(1)", "", 50000), "accepted");
     assert_contains(nested("SELECT 1", test_format("%1000s", ""), "", "", 17000),

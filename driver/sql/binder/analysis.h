@@ -47,6 +47,7 @@ struct analysis {
     const struct common_table *common_tables; /* the latest that is in scope */
     struct correlation *outer;                /* the innermost subquery, if any */
     uint32_t depth;
+    uint32_t expression_depth; /* of the expression that is being bound, in the innermost query */
     uint32_t set_depth; /* of set operations, whose chains may be longer than other nesting */
 };
 

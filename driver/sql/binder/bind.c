@@ -154,7 +154,9 @@ static expression bind_any(const struct scope *scope, const struct syntax *synta
 }
 
 expression bind_expression(const struct scope *scope, const struct syntax *syntax) {
+    scope->analysis->expression_depth++;
     expression value = bind_any(scope, syntax);
+    scope->analysis->expression_depth--;
     if (!value || (value->depth <= MAX_NESTING && value->size <= MAX_EXPRESSION_SIZE)) return value;
     return refuse(&scope->analysis->text, syntax->span,
                   "this expression is too large; the limits are %d levels and %d operations",

@@ -119,7 +119,13 @@ expression bind_subquery(const struct scope *scope, const struct syntax *syntax)
                       scope->clause);
     struct correlation correlation = {scope, .enclosing = analysis->outer};
     analysis->outer = &correlation;
+    /* The levels of expression around it are on the stack as well, so they count as nesting. */
+    uint32_t levels = analysis->expression_depth;
+    analysis->expression_depth = 0;
+    analysis->depth += levels / LEVELS_PER_STEP;
     const struct relation *relation = analyse_query(analysis, syntax->query);
+    analysis->depth -= levels / LEVELS_PER_STEP;
+    analysis->expression_depth = levels;
     analysis->outer = correlation.enclosing;
     expression result = relation ? bind_use(scope, syntax, relation->plan, &correlation) : NULL;
     array_fini(&correlation.operands);

@@ -30,6 +30,8 @@ static struct unnested unnest(const struct unnesting *unnesting, const struct lo
 static struct unnesting unnesting_of(struct planner *planner, const struct logical *outer,
                                      const struct logical *subquery) {
     struct column_set parameters = columns_common(planner, subquery->outer, outer->outputs);
+    /* Such a plan will be refused, so no time is spent on it. */
+    if (subquery->size > MAX_LOGICAL_SIZE) parameters.count = 0;
     return (struct unnesting){planner, outer, parameters, column_references(planner, parameters)};
 }
 

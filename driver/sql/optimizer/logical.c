@@ -167,9 +167,11 @@ static struct column_set passed_on(struct planner *planner, const struct logical
 const struct logical *logical_new(struct planner *planner, struct logical sketch) {
     const struct logical *inputs[] = {sketch.input, sketch.right};
     struct column_set available = {0}, outer = {0};
+    sketch.size = 1;
     for (size_t i = 0; i < COUNT_OF(inputs) && inputs[i]; i++) {
         available = columns_union(planner, available, inputs[i]->outputs);
         outer = columns_union(planner, outer, inputs[i]->outer);
+        sketch.size = MIN(sketch.size + inputs[i]->size, MAX_LOGICAL_SIZE + 1);
     }
     /* Without spare capacity, adding to a copy of either list leaves this one as it is. */
     sketch.operands.capacity = sketch.defined.capacity = 0;

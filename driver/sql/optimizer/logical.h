@@ -11,6 +11,9 @@
 
 #include "driver/sql/plan.h"
 
+/* A step that is shared counts each time it is used, so that every walk is bounded. */
+enum { MAX_LOGICAL_SIZE = 5 * MAX_PLAN_SIZE };
+
 struct column_facts {
     const char *name;
     rdd_sql_type type;
@@ -123,6 +126,7 @@ struct logical {
     struct column_set outputs;
     struct column_set outer; /* columns that are read here or below, but belong to an outer query */
     double rows;             /* an estimate */
+    uint32_t size;           /* in steps, up to one more than MAX_LOGICAL_SIZE */
 };
 
 const struct logical *logical_new(struct planner *planner, struct logical sketch);

@@ -13,8 +13,10 @@ struct translation {
 
 /* ---- translate.c ---- */
 
-/* Reads each cached part of the plan from its cache, and turns subqueries into joins. */
-struct translation translate(struct planner *planner, const struct plan *plan);
+/* Reads each cached part of the plan from its cache, and turns subqueries into joins. False if
+ * that makes it too large. */
+bool translate(struct planner *planner, const struct plan *plan, struct translation *result,
+               struct error *error);
 
 /* ---- decorrelate.c. The subquery may read columns of `outer` ---- */
 

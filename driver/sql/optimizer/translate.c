@@ -364,6 +364,12 @@ static struct translation translate_plan(struct translator translator, const str
     return made;
 }
 
-struct translation translate(struct planner *planner, const struct plan *plan) {
-    return translate_plan((struct translator){.planner = planner}, plan);
+bool translate(struct planner *planner, const struct plan *plan, struct translation *result,
+               struct error *error) {
+    *result = translate_plan((struct translator){.planner = planner}, plan);
+    return result->step->size <= MAX_LOGICAL_SIZE ||
+           fail(error,
+                "the plan has more than %d steps once its subqueries are joins; write some of the "
+                "deepest as joins",
+                MAX_LOGICAL_SIZE);
 }

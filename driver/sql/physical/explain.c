@@ -110,18 +110,26 @@ static void write_tree(const struct explanation *explanation, const struct logic
     write_tree(explanation, step->right, depth + 1);
 }
 
+static void write_plan(struct planner *planner, struct translation whole, struct buffer *to) {
+    const struct logical *step = optimize(planner, whole.step, (struct expressions){0},
+                                          columns_read(planner, whole.columns));
+    rdd_table_column *columns =
+        ARENA_ARRAY(&planner->arena, rdd_table_column, planner->columns.count);
+    for (size_t id = 0; id < planner->columns.count; id++) {
+        const struct column_facts *facts = &planner->columns.items[id];
+        columns[id] = (rdd_table_column){
+            facts->name ? facts->name : arena_format(&planner->arena, "_%zu", id), facts->type};
+    }
+    write_tree(&(struct explanation){planner->catalog, columns, to}, step, 0);
+}
+
 void explain_plan(struct catalog *catalog, const struct plan *plan, struct buffer *to) {
     struct planner planner = {.catalog = catalog};
-    struct translation whole = translate(&planner, plan);
-    const struct logical *step = optimize(&planner, whole.step, (struct expressions){0},
-                                          columns_read(&planner, whole.columns));
-    rdd_table_column *columns =
-        ARENA_ARRAY(&planner.arena, rdd_table_column, planner.columns.count);
-    for (size_t id = 0; id < planner.columns.count; id++) {
-        const struct column_facts *facts = &planner.columns.items[id];
-        columns[id] = (rdd_table_column){
-            facts->name ? facts->name : arena_format(&planner.arena, "_%zu", id), facts->type};
-    }
-    write_tree(&(struct explanation){catalog, columns, to}, step, 0);
+    struct translation whole;
+    struct error error;
+    if (translate(&planner, plan, &whole, &error))
+        write_plan(&planner, whole, to);
+    else
+        buffer_printf(to, "Error: %s\n", error.message);
     planner_fini(&planner);
 }

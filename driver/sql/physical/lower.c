@@ -121,14 +121,36 @@ static struct lowered lower_aggregate(struct lowering *lowering, const struct lo
     return holding(lowering, release_and_return(input.rdd, made), columns);
 }
 
+typedef ARRAY(rdd *) rdd_list;
+
+/* Adds an RDD of `columns` for each branch of a tree of unions. */
+static void lower_branches(struct lowering *lowering, const struct logical *step,
+                           struct expressions columns, rdd_list *branches) {
+    if (step->kind != LOGICAL_UNION) {
+        rdd *branch = lower_exactly(lowering, step, columns);
+        array_push(branches, branch);
+        return;
+    }
+    for (uint32_t side = 0; side < 2; side++) {
+        struct expressions own = {0};
+        array_each (column, &columns) {
+            /* A union's columns are made one after another, so they are in the order of their ids.
+             */
+            size_t at = array_partition_point(each, &step->defined,
+                                              (*each)->first_column < (*column)->first_column);
+            expressions_add(&lowering->planner, &own, step->operands.items[2 * at + side]);
+        }
+        lower_branches(lowering, side ? step->right : step->input, own, branches);
+    }
+}
+
 static struct lowered lower_union(struct lowering *lowering, const struct logical *step) {
-    struct expressions columns[2] = {{0}};
-    for (uint32_t i = 0; i < step->operands.count; i++)
-        expressions_add(&lowering->planner, &columns[i % 2], step->operands.items[i]);
-    rdd *first = lower_exactly(lowering, step->input, columns[0]);
-    rdd *second = lower_exactly(lowering, step->right, columns[1]);
-    rdd *both = release_and_return(first, release_and_return(second, rdd_union(first, second)));
-    return holding(lowering, both, step->defined);
+    rdd_list branches = {0};
+    lower_branches(lowering, step, step->defined, &branches);
+    rdd *all = rdd_union_all(lowering->context, branches.items, (uint32_t)branches.count);
+    array_each (branch, &branches) rdd_release(*branch);
+    array_fini(&branches);
+    return holding(lowering, all, step->defined);
 }
 
 /* Brings the rows of each window partition together, and sorts them. */
@@ -226,20 +248,27 @@ static rdd *with_table_types(struct lowering *lowering, rdd *rows, struct expres
     return release_and_return(rows, make_slice(rows, "select", 0, schema));
 }
 
+static rdd *plan_and_lower(struct lowering *lowering, const struct plan *plan, bool with_columns) {
+    struct planner *planner = &lowering->planner;
+    struct translation whole;
+    struct error error;
+    for (int round = 0; round == 0 || (round == 1 && measure_for_joins(lowering, whole.step));
+         round++) {
+        if (!translate(planner, plan, &whole, &error))
+            return handle_error(lowering->context, "%s", error.message);
+        if (!with_columns) whole.columns.count = 0;
+        whole.step = optimize(planner, whole.step, (struct expressions){0},
+                              columns_read(planner, whole.columns));
+    }
+    if (!with_columns) return lower(lowering, whole.step).rdd;
+    return with_table_types(lowering, lower_exactly(lowering, whole.step, whole.columns),
+                            whole.columns);
+}
+
 static rdd *lower_plan(struct planner planner, const struct plan *plan, bool with_columns) {
     struct lowering lowering = {planner, .context = planner.catalog->context,
                                 .now = current_timestamp()};
-    struct expressions columns = {0};
-    const struct logical *step = NULL;
-    for (int round = 0; round == 0 || (round == 1 && measure_for_joins(&lowering, step)); round++) {
-        struct translation whole = translate(&lowering.planner, plan);
-        if (with_columns) columns = whole.columns;
-        step = optimize(&lowering.planner, whole.step, (struct expressions){0},
-                        columns_read(&lowering.planner, columns));
-    }
-    rdd *made = with_columns
-                    ? with_table_types(&lowering, lower_exactly(&lowering, step, columns), columns)
-                    : lower(&lowering, step).rdd;
+    rdd *made = plan_and_lower(&lowering, plan, with_columns);
     rdd_release(lowering.failed);
     array_fini(&lowering.slots);
     planner_fini(&lowering.planner);
