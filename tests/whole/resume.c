@@ -46,13 +46,13 @@ static const char *calm_outcome(struct job_options options) {
 }
 
 TestInEveryMode(resume, a_loop_continues_on_another_cluster_with_the_same_bits) {
-    struct job_options options = {RESUMED("loop", "5", "0", "cached")};
+    struct job_options options = {RESUMED("loop", "5", "0", "cached"), .settings = LIST("RDD_MEMORY=4g")};
     const char *expected = calm_outcome(options);
     struct job *first = interrupt(options, "round 3", SIGTERM);
     assert_contains(job_errors(first), "stopped by SIGTERM; run the same command to continue");
     options.mode = mode;
     options.executors = 3;
-    options.settings = LIST("RDD_THREADS=1");
+    options.settings = LIST("RDD_MEMORY=3g"); /* less for each thread than the first run had */
     struct job *second = finish(options);
     cr_assert_str_eq(outcome_of(second), expected);
     assert_contains(job_errors(second), "reused 3 finished jobs, 0 more tasks and ");
@@ -163,6 +163,20 @@ Test(resume, slow_rounds_are_saved_and_superseded) {
     cr_assert_leq(times_ran("round"), (6 + 2) * 4, "%s", test_read("ran"));
 }
 
+Test(resume, a_local_checkpoint_does_not_cost_the_files_before_it) {
+    struct job_options options = {RESUMED("loop", "6", "100000", "local"), .settings = LIST(RESUMING, "HOLD=round 5")};
+    const char *expected = calm_outcome((struct job_options){RESUMED("loop", "6", "0", "local")});
+    struct job *first = job_start(&options);
+    job_await_line(first, "holding");
+    await_records(first, STATE_RESULT, 5 * 4);
+    await_records(first, STATE_SAVED, 4);
+    job_signal(first, job_pid(first), SIGKILL);
+    job_wait(first);
+    options.settings = NULL;
+    cr_assert_str_eq(outcome_of(finish(options)), expected);
+    cr_assert_leq(times_ran("round"), (6 + 3) * 4, "%s", test_read("ran"));
+}
+
 Test(resume, torn_and_corrupt_files_are_computed_again) {
     struct job_options options = {RESUMED("loop", "4", "0", "cached")};
     const char *expected = calm_outcome(options);
@@ -250,11 +264,12 @@ Test(resume, queries_are_reused) {
 Test(resume, a_sweep_that_is_killed_twice_ends_with_each_parameter_once) {
     struct job_options options = {"sweep", .arguments = LIST("results", "failures"),
                                   .settings = LIST(RESUMING)};
-    for (size_t run = 1; run <= 2; run++) {
+    /* One parameter hangs for its two seconds in each run. */
+    for (const int *signal = (const int[]){SIGTERM, SIGKILL, 0}; *signal; signal++) {
         struct job *job = job_start(&options);
-        await_records(job, run == 1 ? STATE_COMPUTED : STATE_SAVED, 1);
-        cr_assert(job_signal(job, job_pid(job), SIGKILL));
-        cr_assert_eq(job_wait(job), 128 + SIGKILL);
+        job_await_event(job, "task_end", 5);
+        cr_assert(job_signal(job, job_pid(job), *signal));
+        cr_assert_eq(job_wait(job), 128 + *signal);
     }
     assert_lacks(job_errors(finish(options)), " 0 saved partitions");
     const char *results = test_format("\n%s", test_read("results/part-*"));

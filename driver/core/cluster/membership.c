@@ -29,6 +29,7 @@ struct membership {
     uint32_t host_count;
     bool started; /* every initial executor has arrived or been given up */
     struct capacity capacity;
+    uint64_t least_working_memory; /* that an executor must be able to give */
 };
 
 struct membership *membership_new(void) {
@@ -140,7 +141,7 @@ static uint64_t working_memory_of(const struct executor_state *executor) {
 /* Where operators spill follows the job's working memory, and so may the order of records. An
  * executor that came too late to be counted, and cannot give that much, is therefore refused. */
 static bool refuse_if_too_small(struct core *core, struct executor_state *executor) {
-    uint64_t needed = core->membership->capacity.working_memory;
+    uint64_t needed = core->membership->least_working_memory;
     if (working_memory_of(executor) >= needed) return false;
     const char *reason = outbox_text(
         core,
@@ -179,6 +180,22 @@ static void welcome(struct core *core, struct executor_state *executor) {
     membership_heard(core, executor);
 }
 
+/* A resumed job keeps its first run's working memory, to give the same bits. Executors that can give
+ * somewhat less are accepted, since few tasks use all of theirs. */
+static void adopt_earlier_capacity(struct core *core) {
+    struct membership *membership = core->membership;
+    uint64_t needed = core->config.earlier.working_memory;
+    membership->capacity = core->config.earlier;
+    membership->least_working_memory = MIN(membership->least_working_memory, needed);
+    if (needed / 3 > membership->least_working_memory)
+        outbox_warn(core, 0,
+                    outbox_text(core,
+                                "the run that is being resumed had %.3g times as much memory for "
+                                "each task thread, so executors may exceed RDD_MEMORY; raise that, "
+                                "or lower RDD_THREADS",
+                                (double)needed / (double)membership->least_working_memory));
+}
+
 /* The job's working memory depends on every initial executor, so none is welcomed before all have
  * arrived. */
 static void start_if_complete(struct core *core) {
@@ -193,7 +210,8 @@ static void start_if_complete(struct core *core) {
         capacity->memory = MIN(capacity->memory, hello->memory);
         capacity->working_memory = MIN(capacity->working_memory, working_memory_of(executor));
     }
-    if (core->config.earlier.threads) *capacity = core->config.earlier;
+    core->membership->least_working_memory = capacity->working_memory;
+    if (core->config.earlier.threads) adopt_earlier_capacity(core);
     executors_each (executor, core)
         if (executor->status == EXECUTOR_UP) refuse_if_too_small(core, executor);
     executors_each (executor, core)

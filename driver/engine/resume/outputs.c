@@ -43,8 +43,11 @@ struct stored_rdd {
     uint64_t work;
     uint64_t inherited_work;
     struct node_ids parents; /* the nearest stored ancestors, known from the first report on */
+    uint32_t children; /* that have it among their `parents` */
     bool knows_parents;
+    bool released;
     bool chosen;
+    bool has_chosen_ancestor;
     bool has_computed_child;
     bool has_saved_descendant;
     struct stored_partition partitions[];
@@ -91,7 +94,10 @@ static void find_parents(const struct outputs *outputs, const struct core *core,
         array_push(&pending.list, node->parents[i].id);
     struct map reached = {0};
     walk(outputs, core, &pending, false, &reached);
-    map_each (entry, &reached) array_push(&stored->parents.list, (uint32_t)entry->key);
+    map_each (entry, &reached) {
+        array_push(&stored->parents.list, (uint32_t)entry->key);
+        ((struct stored_rdd *)entry->value)->children++;
+    }
     map_fini(&reached);
 }
 
@@ -136,12 +142,39 @@ static void set_saved(struct outputs *outputs, struct stored_rdd *stored, uint32
 
 static void drop_files(struct outputs *outputs, struct stored_rdd *stored) {
     for (uint32_t i = 0; i < stored->count; i++) {
-        if (stored->partitions[i].saved)
+        if (stored->saved && stored->partitions[i].saved)
             journal_append(outputs->journal, STATE_DROPPED, stored->key, i, NULL, 0);
         stored->partitions[i].saved = stored->partitions[i].ordered = false;
     }
     stored->saved = 0;
     stored->chosen = false;
+}
+
+static void forget(struct outputs *outputs, struct stored_rdd *stored) {
+    drop_files(outputs, stored);
+    array_each (id, &stored->parents.list) {
+        struct stored_rdd *parent = find(outputs, *id);
+        if (parent && parent->children) parent->children--;
+    }
+    array_fini(&stored->parents.list);
+    free(map_remove(&outputs->stored, stored->id));
+}
+
+/* A released RDD with live descendants was cut off by a checkpoint. A local one leaves no files, so
+ * a rerun needs this RDD's, or those that it leads to, until a descendant has its own. */
+static bool outlives_release(const struct stored_rdd *stored) {
+    return stored->children && (stored->chosen || stored->has_chosen_ancestor) &&
+           !stored->has_saved_descendant;
+}
+
+/* Looks at the released RDDs from index `first` on. */
+static void forget_released(struct outputs *outputs, size_t first) {
+    for (size_t i = outputs->released.list.count; i-- > first;) {
+        struct stored_rdd *stored = find(outputs, outputs->released.list.items[i]);
+        if (outlives_release(stored)) continue;
+        forget(outputs, stored);
+        array_swap_remove(&outputs->released.list, i);
+    }
 }
 
 static void count_orders(struct outputs *outputs, struct peer peer, ptrdiff_t change) {
@@ -208,6 +241,7 @@ void outputs_peer_lost(struct outputs *outputs, struct peer peer) {
 void outputs_sweep(struct outputs *outputs, const struct core *core, const struct node_ids *roots) {
     if (!outputs->sweep_due || !roots->list.count) return;
     outputs->sweep_due = false;
+    forget_released(outputs, 0);
     struct node_ids pending = {0};
     array_each (root, &roots->list) array_push(&pending.list, *root);
     struct map needed = {0};
@@ -261,6 +295,7 @@ static void count_work(struct outputs *outputs, const struct core *core,
     stored->inherited_work = 0;
     array_each (id, &stored->parents.list) {
         const struct stored_rdd *parent = find(outputs, *id);
+        stored->has_chosen_ancestor |= parent && (parent->chosen || parent->has_chosen_ancestor);
         if (parent && !stored->chosen)
             stored->inherited_work =
                 MAX(stored->inherited_work, parent->work + parent->inherited_work);
@@ -335,9 +370,9 @@ static void adopt_earlier_files(struct outputs *outputs, struct stored_rdd *stor
 
 struct node_resume outputs_track(struct outputs *outputs, const struct node *node, uint64_t key,
                                  bool is_new) {
-    if (is_new) outputs_release(outputs, node->id, true);
     struct stored_rdd *stored = find(outputs, node->id);
-    if (!stored) {
+    if (stored && is_new) forget(outputs, stored);
+    if (!stored || is_new) {
         stored = xcalloc(1, sizeof *stored + node->partitions * sizeof *stored->partitions);
         *stored = (struct stored_rdd){node->id, node->epoch, .count = node->partitions};
         map_put(&outputs->stored, node->id, stored);
@@ -354,11 +389,12 @@ struct node_resume outputs_track(struct outputs *outputs, const struct node *nod
 }
 
 void outputs_release(struct outputs *outputs, uint32_t node, bool remove_files) {
-    struct stored_rdd *stored = map_remove(&outputs->stored, node);
+    struct stored_rdd *stored = find(outputs, node);
     if (!stored) return;
-    if (remove_files) drop_files(outputs, stored);
-    array_fini(&stored->parents.list);
-    free(stored);
+    stored->released = true;
+    if (!remove_files) stored->saved = 0;
+    array_push(&outputs->released.list, node);
+    forget_released(outputs, outputs->released.list.count - 1);
 }
 
 void outputs_fini(struct outputs *outputs) {
@@ -370,5 +406,6 @@ void outputs_fini(struct outputs *outputs) {
     map_fini(&outputs->stored);
     map_fini(&outputs->orders);
     array_fini(&outputs->with_files.list);
+    array_fini(&outputs->released.list);
     buffer_fini(&outputs->earlier_updates);
 }
