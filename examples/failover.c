@@ -1,3 +1,4 @@
+#include "common/driver_loss.h"
 #include "common/killing.h"
 #include "common/points.h"
 
@@ -8,6 +9,7 @@ static const char usage[] =
     "failover [IN] [--level LEVEL]... [--json]\n"
     "Persists points, kills an executor that holds some, and adds them up again. The levels are\n"
     "MEMORY_ONLY_2, then MEMORY_ONLY, unless given. Without IN it makes its own points.\n"
+    "  --driver        kill the driver of another job instead, and resume it with RDD_RESUME\n"
     "  --whole-host    kill every executor and supervisor of another host; needs `rdd run`";
 
 enum { REPAIR_SECONDS = 60 };
@@ -171,7 +173,11 @@ int main(int argc, char **argv) {
     rdd_context *context = rdd_start(&argc, &argv);
     struct options options = read_options(context, argv,
                                           (struct usage){usage, .most = 1, .levels = MAX_LEVELS,
-                                                         .flags = FLAG_JSON | FLAG_WHOLE_HOST});
+                                                         .flags = FLAG_JSON | FLAG_WHOLE_HOST | FLAG_DRIVER});
+    if (options.flags & FLAG_DRIVER) {
+        demonstrate_driver_loss(&options);
+        return rdd_stop(context);
+    }
     if (count_live_executors(context) < 2)
         quit(&options, 2,
              "it needs at least two executors; start it in one of these ways:\n"

@@ -134,12 +134,16 @@ class Bench:
                 pass
         return path
 
-    def run(self, command, settings=None, meanwhile=None):
-        """Runs a command to its end, with no RDD_* setting but those given."""
-        command = list(map(str, command))
+    def environment(self, settings):
+        """This process's, with no RDD_* setting but those given."""
         environment = {name: value for name, value in os.environ.items()
                        if not name.startswith("RDD_") or name == "RDD_LOCAL_DIR"}
         environment.update((name, str(value)) for name, value in (settings or {}).items())
+        return environment
+
+    def run(self, command, settings=None, meanwhile=None):
+        """Runs a command to its end."""
+        command, environment = list(map(str, command)), self.environment(settings)
         start = time.perf_counter()
         with subprocess.Popen(command, env=environment, cwd=self.work, text=True, errors="replace",
                               stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,

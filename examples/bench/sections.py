@@ -11,6 +11,7 @@ from typing import Callable, Optional
 
 from agreement import Agreement, fields, keyed_numbers, ordered_bytes, unordered_lines
 from automatic import auto_cache, auto_level
+from resuming import measure_cost, resume
 from runner import MODES, MPIRUN, RECORDS, BenchError
 from stragglers import stragglers
 from tpch import tpch
@@ -258,7 +259,12 @@ def memory(bench):
         bench.target(peak, OURS, "the budget + 10% + 32 MiB", (1.1, 64), (1, 32))
 
 
+def resume_cost(bench):
+    measure_cost(bench, WORKLOADS)
+
+
 ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
-          for section in (caching, auto_level, auto_cache, replication, kill, stragglers, tiny, startup, memory, tpch,
+          for section in (caching, auto_level, auto_cache, replication, kill, stragglers,
+                          resume_cost, resume, tiny, startup, memory, tpch,
                           curve, growth, shapes, operators)}}

@@ -10,7 +10,8 @@ static const struct {
 } flags[] = {{"--json", FLAG_JSON},
              {"--curve", FLAG_CURVE},
              {"--contend", FLAG_CONTEND},
-             {"--latency", FLAG_LATENCY},
+             {"--driver", FLAG_DRIVER},
+{"--latency", FLAG_LATENCY},
              {"--whole-host", FLAG_WHOLE_HOST}};
 
 static const char *program;

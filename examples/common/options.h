@@ -11,7 +11,8 @@ enum flag {
     FLAG_CURVE = 2,
     FLAG_LATENCY = 4,
     FLAG_WHOLE_HOST = 8,
-    FLAG_CONTEND = 16
+    FLAG_CONTEND = 16,
+    FLAG_DRIVER = 32
 };
 
 struct usage {

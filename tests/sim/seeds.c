@@ -1,18 +1,14 @@
 /* Random worlds. LIBRDD_TEST_SEEDS=N runs that many, and LIBRDD_TEST_SEED=N prints the events of
  * one. */
 #include "sim/world.h"
+#include "support/folders.h"
 
 #include <criterion/criterion.h>
 #include <inttypes.h>
 
-static uint64_t setting(const char *name, uint64_t otherwise) {
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : otherwise;
-}
-
 Test(simulation, every_rule_holds_in_every_world) {
-    uint64_t only = setting("LIBRDD_TEST_SEED", 0);
-    uint64_t last = only ? only : setting("LIBRDD_TEST_SEEDS", 2000);
+    uint64_t only = test_setting("LIBRDD_TEST_SEED", 0);
+    uint64_t last = only ? only : test_setting("LIBRDD_TEST_SEEDS", 2000);
     uint64_t coverage[COVERAGE_POINTS] = {0};
     unsigned broken = 0;
     for (uint64_t seed = only ? only : 1; seed <= last && broken < 10; seed++) {

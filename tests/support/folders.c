@@ -114,3 +114,8 @@ const char *build_path(const char *name) {
     const char *chosen = getenv("LIBRDD_TEST_BUILD");
     return test_format("%s/%s", chosen ? chosen : BUILD_FOLDER, name);
 }
+
+uint64_t test_setting(const char *name, uint64_t otherwise) {
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : otherwise;
+}

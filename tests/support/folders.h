@@ -4,6 +4,7 @@
 #define SUPPORT_FOLDERS_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 char *test_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
@@ -21,6 +22,9 @@ char *test_list(const char *pattern);
 
 /* How often `part` is in `text`. */
 size_t count_occurrences(const char *text, const char *part);
+
+/* A number from the environment, such as LIBRDD_TEST_SEED. */
+uint64_t test_setting(const char *name, uint64_t otherwise);
 
 const char *source_path(const char *name);
 /* Inside the build whose programs are under test: $LIBRDD_TEST_BUILD, or else this suite's own. */

@@ -173,6 +173,14 @@ TestInSupervisedModes(examples, failover_recomputes_only_what_had_no_replica) {
     cr_assert_geq(job_event_count(job, "repair"), 8);
 }
 
+Test(examples, failover_resumes_a_job_whose_driver_it_killed) {
+    struct job *job = JOB_RUN(.program = "failover", .arguments = LIST("--driver"),
+                              .mode = JOB_MPIRUN_TCP, .settings = LIST(test_format("TMPDIR=%s", test_folder())));
+    assert_contains(job_output(job), "The answers are equal");
+    assert_contains(job_errors(job), "rdd: resuming from ");
+    assert_lacks(job_errors(job), "reused 0 finished jobs");
+}
+
 Test(examples, failover_tells_the_story_of_each_partition) {
     const char *output = job_output(JOB_RUN(.program = "failover", .executors = 3));
     for (const char *const *part = LIST("served from the replica on executor",
