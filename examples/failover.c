@@ -171,9 +171,10 @@ static bool demonstrate(const struct options *options, rdd *points, rdd_level le
 
 int main(int argc, char **argv) {
     rdd_context *context = rdd_start(&argc, &argv);
-    struct options options = read_options(context, argv,
-                                          (struct usage){usage, .most = 1, .levels = MAX_LEVELS,
-                                                         .flags = FLAG_JSON | FLAG_WHOLE_HOST | FLAG_DRIVER});
+    struct options options =
+        read_options(context, argv,
+                     (struct usage){usage, .most = 1, .levels = MAX_LEVELS,
+                                    .flags = FLAG_JSON | FLAG_WHOLE_HOST | FLAG_DRIVER});
     if (options.flags & FLAG_DRIVER) {
         demonstrate_driver_loss(&options);
         return rdd_stop(context);

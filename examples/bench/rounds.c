@@ -1,6 +1,7 @@
 /* The jobs that the `resume` section interrupts. Each fails unless its answer is right.
  *   rounds loop KEYS ROUNDS   a loop that shuffles and caches in each round, and prints its number
- *   rounds stage TASKS        one stage of tasks that take half a second, and print as they start */
+ *   rounds stage TASKS        one stage of tasks that take half a second, and print as they start
+ */
 #include <rdd.h>
 
 #include <stdlib.h>

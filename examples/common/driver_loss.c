@@ -57,7 +57,8 @@ static pid_t start_job(const char *folder, int output) {
     return failure ? -1 : job;
 }
 
-/* Shows the lines from `first_shown` on, and kills the driver after `last_round` unless that is 0. */
+/* Shows the lines from `first_shown` on, and kills the driver after `last_round` unless that is 0.
+ */
 static struct run run_job(const struct options *options, const char *folder, int first_shown,
                           int last_round) {
     struct run run = {.seconds = -seconds_now()};

@@ -7,12 +7,9 @@
 static const struct {
     const char *name;
     enum flag flag;
-} flags[] = {{"--json", FLAG_JSON},
-             {"--curve", FLAG_CURVE},
-             {"--contend", FLAG_CONTEND},
-             {"--driver", FLAG_DRIVER},
-{"--latency", FLAG_LATENCY},
-             {"--whole-host", FLAG_WHOLE_HOST}};
+} flags[] = {{"--json", FLAG_JSON},       {"--curve", FLAG_CURVE},
+             {"--contend", FLAG_CONTEND}, {"--driver", FLAG_DRIVER},
+             {"--latency", FLAG_LATENCY}, {"--whole-host", FLAG_WHOLE_HOST}};
 
 static const char *program;
 

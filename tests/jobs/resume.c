@@ -71,8 +71,9 @@ static void print_total(rdd_context *context, rdd *weights) {
            rdd_accumulator_f64(context, records_seen));
 }
 
-/* loop ROUNDS MICROSECONDS STYLE. The style is "cached", "checkpointed", "local" for local checkpoints, or "lazy" for one action
- * at the end. Partition counts are the defaults, so they follow the cluster. */
+/* loop ROUNDS MICROSECONDS STYLE. The style is "cached", "checkpointed", "local" for local
+ * checkpoints, or "lazy" for one action at the end. Partition counts are the defaults, so they
+ * follow the cluster. */
 static void loop(rdd_context *context, char **arguments) {
     global_context = context;
     task_microseconds = number_from(arguments[1]);
@@ -86,7 +87,8 @@ static void loop(rdd_context *context, char **arguments) {
         if (!is_lazy) print_total(context, rdd_cache(next));
         if (strcmp(arguments[2], "checkpointed") == 0 && round % 2 == 0)
             CHECK_OK(context, rdd_checkpoint(next, "checkpoints") == next);
-        if (strcmp(arguments[2], "local") == 0) CHECK_OK(context, rdd_local_checkpoint(next) == next);
+        if (strcmp(arguments[2], "local") == 0)
+            CHECK_OK(context, rdd_local_checkpoint(next) == next);
         rdd_release(shares);
         rdd_release(rdd_unpersist(weights));
         weights = next;

@@ -97,11 +97,6 @@ static unsigned harass(struct job *job, uint64_t *chance, uint64_t calm_time) {
     return delivered;
 }
 
-static uint64_t setting(const char *name, uint64_t otherwise) {
-    const char *text = getenv(name);
-    return text ? strtoull(text, NULL, 10) : otherwise;
-}
-
 static void endure(const struct workload *workload) {
     static const char *const levels[] = {"MEMORY_ONLY", "MEMORY_ONLY_2", "MEMORY_AND_DISK_SER_2",
                                          "DISK_ONLY_3", "OFF_HEAP",      "AUTO_2"};
@@ -114,8 +109,8 @@ static void endure(const struct workload *workload) {
         json_number_value(json_object_get(end, "time")) -
         json_number_value(json_object_get(job_await_event(calm, "job_start", 1), "time"));
 
-    uint64_t first = setting("LIBRDD_TEST_SEED", 1);
-    uint64_t runs = (setting("LIBRDD_TEST_CHAOS_RUNS", 15) + WORKLOADS - 1) / WORKLOADS;
+    uint64_t first = test_setting("LIBRDD_TEST_SEED", 1);
+    uint64_t runs = (test_setting("LIBRDD_TEST_CHAOS_RUNS", 15) + WORKLOADS - 1) / WORKLOADS;
     size_t signals = 0, losses = 0, repairs = 0;
     for (uint64_t seed = first; seed < first + runs; seed++) {
         uint64_t chance = random_stream(seed, (uint64_t)workload->program[0]);

@@ -1,6 +1,6 @@
 /* Whole jobs are killed at random moments, several times in a row, and resumed on other clusters.
- * The last run must give a calm run's output, bit for bit. LIBRDD_TEST_CHAOS_RUNS sets the number of
- * such series, and LIBRDD_TEST_SEED the first seed. */
+ * The last run must give a calm run's output, bit for bit. LIBRDD_TEST_CHAOS_RUNS sets the number
+ * of such series, and LIBRDD_TEST_SEED the first seed. */
 #include "runtime/base/clock.h"
 #include "runtime/base/random.h"
 #include "support/job.h"
@@ -24,7 +24,8 @@ static struct job *start(const char *const *arguments, uint64_t *chance) {
     enum job_mode mode = random_below(chance, 4) ? JOB_LOCAL : random_below(chance, JOB_MODE_COUNT);
     return JOB_START(.program = "resume", .arguments = arguments, .mode = mode,
                      .executors = executors,
-                     .settings = LIST("RDD_RESUME=state", test_format("RDD_THREADS=%u", 4 / executors)));
+                     .settings =
+                         LIST("RDD_RESUME=state", test_format("RDD_THREADS=%u", 4 / executors)));
 }
 
 /* Returns the run that came to its end. */
@@ -51,17 +52,20 @@ static void endure(const char *const *arguments) {
     uint64_t runs = (test_setting("LIBRDD_TEST_CHAOS_RUNS", 5) + WORKLOADS - 1) / WORKLOADS;
     size_t kills = 0;
     for (uint64_t seed = first; seed < first + runs; seed++) {
-        uint64_t chance = random_stream(seed, (uint64_t)arguments[3][1] << 8 | (uint64_t)arguments[3][0]);
+        uint64_t chance =
+            random_stream(seed, (uint64_t)arguments[3][1] << 8 | (uint64_t)arguments[3][0]);
         struct job *last = kill_and_rerun(arguments, &chance, calm_time, &kills);
-        cr_assert(strcmp(outcome_of(last), expected) == 0, "seed %" PRIu64 " gave another answer\n%s",
-                  seed, job_describe(last));
+        cr_assert(strcmp(outcome_of(last), expected) == 0,
+                  "seed %" PRIu64 " gave another answer\n%s", seed, job_describe(last));
         cr_assert_str_empty(test_list(".out*"));
         cr_assert_str_empty(test_list("checkpoints/*"));
     }
     cr_log_info("%s: %" PRIu64 " series, %zu kills", arguments[3], runs, kills);
 }
 
-Test(chaos, a_killed_loop_with_an_action_in_each_round) { endure(LIST("loop", "12", "60000", "cached")); }
+Test(chaos, a_killed_loop_with_an_action_in_each_round) {
+    endure(LIST("loop", "12", "60000", "cached"));
+}
 Test(chaos, a_killed_loop_with_one_action) { endure(LIST("loop", "12", "60000", "lazy")); }
 Test(chaos, a_killed_loop_with_checkpoints) { endure(LIST("loop", "12", "40000", "checkpointed")); }
 Test(chaos, a_killed_save) { endure(LIST("stage", "40", "60000", "save")); }

@@ -174,8 +174,9 @@ TestInSupervisedModes(examples, failover_recomputes_only_what_had_no_replica) {
 }
 
 Test(examples, failover_resumes_a_job_whose_driver_it_killed) {
-    struct job *job = JOB_RUN(.program = "failover", .arguments = LIST("--driver"),
-                              .mode = JOB_MPIRUN_TCP, .settings = LIST(test_format("TMPDIR=%s", test_folder())));
+    struct job *job =
+        JOB_RUN(.program = "failover", .arguments = LIST("--driver"), .mode = JOB_MPIRUN_TCP,
+                .settings = LIST(test_format("TMPDIR=%s", test_folder())));
     assert_contains(job_output(job), "The answers are equal");
     assert_contains(job_errors(job), "rdd: resuming from ");
     assert_lacks(job_errors(job), "reused 0 finished jobs");

@@ -46,7 +46,8 @@ static const char *calm_outcome(struct job_options options) {
 }
 
 TestInEveryMode(resume, a_loop_continues_on_another_cluster_with_the_same_bits) {
-    struct job_options options = {RESUMED("loop", "5", "0", "cached"), .settings = LIST("RDD_MEMORY=4g")};
+    struct job_options options = {RESUMED("loop", "5", "0", "cached"),
+                                  .settings = LIST("RDD_MEMORY=4g")};
     const char *expected = calm_outcome(options);
     struct job *first = interrupt(options, "round 3", SIGTERM);
     assert_contains(job_errors(first), "stopped by SIGTERM; run the same command to continue");
@@ -164,7 +165,8 @@ Test(resume, slow_rounds_are_saved_and_superseded) {
 }
 
 Test(resume, a_local_checkpoint_does_not_cost_the_files_before_it) {
-    struct job_options options = {RESUMED("loop", "6", "100000", "local"), .settings = LIST(RESUMING, "HOLD=round 5")};
+    struct job_options options = {RESUMED("loop", "6", "100000", "local"),
+                                  .settings = LIST(RESUMING, "HOLD=round 5")};
     const char *expected = calm_outcome((struct job_options){RESUMED("loop", "6", "0", "local")});
     struct job *first = job_start(&options);
     job_await_line(first, "holding");

@@ -180,8 +180,8 @@ static void welcome(struct core *core, struct executor_state *executor) {
     membership_heard(core, executor);
 }
 
-/* A resumed job keeps its first run's working memory, to give the same bits. Executors that can give
- * somewhat less are accepted, since few tasks use all of theirs. */
+/* A resumed job keeps its first run's working memory, to give the same bits. Executors that can
+ * give somewhat less are accepted, since few tasks use all of theirs. */
 static void adopt_earlier_capacity(struct core *core) {
     struct membership *membership = core->membership;
     uint64_t needed = core->config.earlier.working_memory;

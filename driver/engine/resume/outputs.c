@@ -43,7 +43,7 @@ struct stored_rdd {
     uint64_t work;
     uint64_t inherited_work;
     struct node_ids parents; /* the nearest stored ancestors, known from the first report on */
-    uint32_t children; /* that have it among their `parents` */
+    uint32_t children;       /* that have it among their `parents` */
     bool knows_parents;
     bool released;
     bool chosen;
