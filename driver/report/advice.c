@@ -4,6 +4,7 @@
 #include "driver/report/wording.h"
 
 #include <math.h>
+#include <xxhash.h>
 
 /* Less than this is noise, or not worth a change to the program. */
 #define LEAST_SECONDS 0.02
@@ -39,10 +40,17 @@ static double passes(const struct logged_rdd *rdd, uint64_t partitions) {
     return rdd->computed.count ? (double)partitions / (double)rdd->computed.count : 0;
 }
 
+static bool is_table_scan(const struct logged_rdd *rdd) {
+    return strcmp(rdd->label, "scan") == 0 && rdd->name[0];
+}
+
+static bool is_worth_saving(const struct adviser *adviser, double seconds) {
+    return seconds >= fmax(LEAST_SECONDS, LEAST_SHARE * adviser->history->task_seconds);
+}
+
 static void advise_persisting(struct adviser *adviser, const struct logged_rdd *rdd) {
     struct arena *arena = adviser->arena;
-    if (rdd->avoidable_seconds < fmax(LEAST_SECONDS, LEAST_SHARE * adviser->history->task_seconds))
-        return;
+    if (!is_worth_saving(adviser, rdd->avoidable_seconds) || is_table_scan(rdd)) return;
     bool fits = fits_in_memory(adviser, rdd->bytes);
     const char *text = arena_format(
         arena,
@@ -72,11 +80,46 @@ static void find_recomputed(struct adviser *adviser) {
     }
 }
 
+/* Each query scans a table's files through an RDD of its own, which is named for the table. */
+static void find_rescanned_tables(struct adviser *adviser) {
+    struct scans {
+        const struct logged_rdd *first;
+        double passes, seconds;
+        uint64_t bytes;
+    };
+    struct arena *arena = adviser->arena;
+    struct map by_name = {0};
+    array_each (entry, &adviser->history->rdds.all) {
+        const struct logged_rdd *rdd = *entry;
+        if (!is_table_scan(rdd) || !rdd->computed.count) continue;
+        uint64_t key = XXH3_64bits(rdd->name, strlen(rdd->name));
+        struct scans *scans = map_get(&by_name, key);
+        if (!scans) map_put(&by_name, key, scans = ARENA_ARRAY(arena, struct scans, 1));
+        if (scans->first) scans->seconds += rdd->first_seconds;
+        scans->first = scans->first ? scans->first : rdd;
+        scans->passes += 1 + passes(rdd, rdd->avoidable);
+        scans->seconds += rdd->avoidable_seconds;
+        scans->bytes = MAX(scans->bytes, rdd->bytes);
+    }
+    map_each (entry, &by_name) {
+        const struct scans *scans = entry->value;
+        if (!is_worth_saving(adviser, scans->seconds)) continue;
+        const char *text = arena_format(
+            arena,
+            "The table %s was read from its files %.0f times. CACHE TABLE or rdd_table_cache would "
+            "save up to %s of task time, and needs at least %s; the executors have %s of memory.",
+            scans->first->name, ceil(scans->passes), wording_seconds(arena, scans->seconds),
+            wording_bytes(arena, scans->bytes), wording_bytes(arena, adviser->memory));
+        advise(adviser, (struct advice){"Cache", scans->first, text, scans->seconds, 0});
+    }
+    map_fini(&by_name);
+}
+
 static void find_unread(struct adviser *adviser, const struct logged_cache *cache,
                         const struct cache_totals *totals) {
     bool read = cache->memory_hits || cache->disk_hits || cache->peer_hits || cache->recomputed;
     bool may_be_read = !cache->ended && !adviser->history->finished;
-    if (read || may_be_read || cache->blocks.count == 0) return;
+    if (read || may_be_read || cache->automatic || cache->blocks.count == 0) return;
     struct arena *arena = adviser->arena;
     const char *text = arena_format(
         arena, "%s was persisted at %s but never read again. Leaving it unpersisted frees %s%s.",
@@ -89,6 +132,7 @@ static void find_unread(struct adviser *adviser, const struct logged_cache *cach
 }
 
 static const char *remedy_for_eviction(struct adviser *adviser, const struct logged_cache *cache) {
+    if (cache->automatic) return "AUTO kept what saves more; raise RDD_MEMORY to keep this too";
     if (cache->uses_disk) return "Its disk had no room either; free some, or set RDD_LOCAL_DIR";
     struct arena *arena = adviser->arena;
     uint64_t needed = cache->rdd->bytes * MAX(cache->wanted_copies, 1);
@@ -147,6 +191,7 @@ advice_list advice_find(struct arena *arena, const struct history *history) {
     array_each (executor, &history->executors.all) adviser.memory += (*executor)->memory;
 
     find_recomputed(&adviser);
+    find_rescanned_tables(&adviser);
     array_each (cache, &history->caches) {
         struct cache_totals totals = history_cache_totals(*cache);
         find_unread(&adviser, *cache, &totals);

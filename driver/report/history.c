@@ -248,6 +248,23 @@ static void on_block(struct history *history, const json_t *event) {
     block->has_no_room = (computed || evicted) && block->copies.count == 0;
 }
 
+static void on_auto_choice(struct history *history, const json_t *event) {
+    static const char *const reasons[AUTO_OUTCOME_COUNT] = {"",
+                                                            "fits",
+                                                            "makes_room",
+                                                            "faster_than_computing",
+                                                            "cheaper_to_compute",
+                                                            "not_read_lately",
+                                                            "disk_full"};
+    struct logged_cache *cache = live_cache(FIND(history->rdds, event, "rdd"));
+    if (!cache) return;
+    if (!cache->automatic) array_push(&history->automatic_caches, cache);
+    cache->automatic = true;
+    struct logged_block *block = block_in(history, cache, event);
+    for (enum auto_outcome choice = 0; choice < AUTO_OUTCOME_COUNT; choice++)
+        if (word_is(event, "reason", reasons[choice])) block->choice = choice;
+}
+
 /* ---- Jobs, stages and tasks ---- */
 
 static enum logged_result result_in(const json_t *event) {
@@ -258,9 +275,6 @@ static void on_job_start(struct history *history, const json_t *event) {
     struct logged_job *job;
     ADD_WITH_ID(history, jobs, job, id_in(event, "job"));
     job->action = text_in(history, event, "action");
-    if (!word_is(event, "description", ""))
-        job->action = arena_format(&history->arena, "%s: %s",
-                                   text_in(history, event, "description"), job->action);
     job->rdd = FIND(history->rdds, event, "rdd");
     job->internal = flag_in(event, "internal");
     job->start = history->seconds;
@@ -307,6 +321,7 @@ static enum task_kind record_computation(struct history *history, struct logged_
     double seconds = seconds_in(metric, "seconds");
     bool repeat = map_put(&rdd->computed, id_in(metric, "partition"), rdd) != NULL;
     rdd->repeats += repeat;
+    if (!repeat) rdd->first_seconds += seconds;
     if (!repeat) rdd->bytes += count_in(metric, "bytes");
     if (!cache) {
         if (repeat && rdd->shuffle) return TASK_KIND_RECOMPUTED;
@@ -315,6 +330,7 @@ static enum task_kind record_computation(struct history *history, struct logged_
         return TASK_KIND_COMPUTED;
     }
     struct logged_block *block = block_in(history, cache, metric);
+    block->compute_seconds = seconds;
     if (block->times_computed++ == 0) return TASK_KIND_COMPUTED;
     cache->recomputed++;
     if (block->has_no_room || block->had_no_room_before) {
@@ -331,6 +347,8 @@ static enum task_kind record_metric(struct history *history, struct logged_rdd *
     struct logged_cache *cache = live_cache(rdd);
     if (!cache) return TASK_KIND_COMPUTED;
     bool from_peer = word_is(metric, "access", "peer");
+    const struct logged_block *block = map_get(&cache->blocks, id_in(metric, "partition"));
+    if (block) cache->saved_seconds += block->compute_seconds - seconds_in(metric, "seconds");
     cache->peer_hits += from_peer;
     cache->memory_hits += word_is(metric, "access", "memory");
     cache->disk_hits += word_is(metric, "access", "disk");
@@ -430,6 +448,7 @@ static const struct {
     {"task_end", on_task_end},
     {"running", on_running},
     {"block", on_block},
+    {"auto_choice", on_auto_choice},
     {"rdd", on_rdd},
     {"rdd_dropped", on_rdd_dropped},
     {"rdd_released", on_rdd_released},
@@ -532,6 +551,7 @@ void history_fini(struct history *history) {
     ID_LIST_FINI(history->stages);
     ID_LIST_FINI(history->executors);
     array_fini(&history->caches);
+    array_fini(&history->automatic_caches);
     array_fini(&history->map_outputs);
     array_fini(&history->incidents);
     array_fini(&history->running);

@@ -17,12 +17,26 @@ struct logged_copy {
     uint64_t memory, off_heap, disk;
 };
 
+/* What the AUTO level did with a block, by the reason that the log gives. */
+enum auto_outcome {
+    AUTO_NO_CHOICE,
+    AUTO_FITS,
+    AUTO_MAKES_ROOM,
+    AUTO_FASTER_THAN_COMPUTING,
+    AUTO_CHEAPER,
+    AUTO_UNREAD,
+    AUTO_DISK_FULL,
+    AUTO_OUTCOME_COUNT
+};
+
 struct logged_block {
     uint32_t partition;
     ARRAY(struct logged_copy) copies;
     uint32_t times_computed;
-    bool has_no_room;        /* its last copy was evicted, or there never was room for one */
-    bool had_no_room_before; /* `has_no_room`, just before the running task computed it again */
+    double compute_seconds;   /* the last time */
+    enum auto_outcome choice; /* the latest */
+    bool has_no_room;         /* its last copy was evicted, or there never was room for one */
+    bool had_no_room_before;  /* `has_no_room`, just before the running task computed it again */
 };
 
 /* The blocks of one RDD during one epoch, or the map outputs of one shuffle. They stay as they were
@@ -31,12 +45,13 @@ struct logged_cache {
     struct logged_rdd *rdd;
     const char *level;
     uint32_t wanted_copies;
-    bool uses_disk, serialized;
+    bool uses_disk, serialized, automatic;
     bool ended;                      /* unpersisted or released */
     bool dropped;                    /* the blocks are out of date, and go when new ones come */
     size_t last_read_job, ended_job; /* the latest job to have started at those times */
     struct map blocks;
     uint64_t memory_hits, disk_hits, peer_hits;
+    double saved_seconds; /* by those hits, against computing their blocks again */
     uint64_t evictions;
     uint64_t recomputed;          /* partitions, for any reason */
     uint64_t recomputed_for_room; /* those of them that had found no room */
@@ -58,10 +73,11 @@ struct logged_rdd {
     /* The latest job to have started when it was made, was released, and lost its parents to a
      * checkpoint. The last two are SIZE_MAX until then. */
     size_t made_job, released_job, cut_job;
-    struct map computed; /* has the partitions computed in full so far */
-    uint64_t bytes;      /* of those partitions */
-    uint64_t repeats;    /* later computations of them */
-    uint64_t avoidable;  /* the repeats at level NONE */
+    struct map computed;  /* has the partitions computed in full so far */
+    uint64_t bytes;       /* of those partitions */
+    double first_seconds; /* that their first computations took */
+    uint64_t repeats;     /* later computations of them */
+    uint64_t avoidable;   /* the repeats at level NONE */
     double avoidable_seconds;
     const struct logged_task *last_task; /* the latest task that produced it */
     double task_seconds;                 /* its time in `last_task` */
@@ -154,6 +170,7 @@ struct history {
     ID_LIST(struct logged_stage) stages;
     ID_LIST(struct logged_executor) executors; /* `all` ends up sorted by id */
     ARRAY(struct logged_cache *) caches;
+    ARRAY(struct logged_cache *) automatic_caches; /* those of `caches` with a choice by AUTO */
     ARRAY(struct logged_cache *) map_outputs;
     ARRAY(struct logged_incident) incidents;
     ARRAY(struct running_task) running;

@@ -106,6 +106,7 @@ static void write_page(FILE *stream, const struct history *history, const char *
     write_table(&page, TABLE_INCIDENTS);
     write_table(&page, TABLE_STORAGE);
     page_draw_copies(&page);
+    write_table(&page, TABLE_AUTO);
     page_draw_lineage(&page);
     write_table(&page, TABLE_JOBS);
     write_table(&page, TABLE_STAGES);

@@ -41,7 +41,8 @@ static void write_advice(FILE *stream, struct arena *arena, const struct history
 
 void report_write_summary(FILE *stream, const struct history *history) {
     static const enum report_table_kind kinds[] = {TABLE_RUNNING,   TABLE_JOBS,      TABLE_STAGES,
-                                                   TABLE_EXECUTORS, TABLE_INCIDENTS, TABLE_STORAGE};
+                                                   TABLE_EXECUTORS, TABLE_INCIDENTS, TABLE_STORAGE,
+                                                   TABLE_AUTO};
     struct arena arena = {0};
     fprintf(stream, "%s %s\n", history->title, wording_overview(&arena, history));
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {

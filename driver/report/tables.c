@@ -38,6 +38,30 @@ static struct row cache_row(struct arena *arena, const struct history *history, 
                          cache->ended || cache->dropped ? "freed" : "held"}};
 }
 
+static double automatic_weight(const struct history *history, size_t index) {
+    return history->automatic_caches.items[index]->saved_seconds;
+}
+
+static struct row automatic_row(struct arena *arena, const struct history *history, size_t index) {
+    static const char *const meanings[AUTO_OUTCOME_COUNT] = {
+        [AUTO_FITS] = "in memory, where there was room",
+        [AUTO_MAKES_ROOM] = "compressed, to make room",
+        [AUTO_FASTER_THAN_COMPUTING] = "on disk, which is faster than computing",
+        [AUTO_CHEAPER] = "not kept, as computing is cheaper than keeping",
+        [AUTO_UNREAD] = "not kept, as nothing read them lately",
+        [AUTO_DISK_FULL] = "not kept, as the disk was full"};
+    const struct logged_cache *cache = history->automatic_caches.items[index];
+    uint64_t counts[AUTO_OUTCOME_COUNT] = {0};
+    map_each (entry, &cache->blocks) counts[((const struct logged_block *)entry->value)->choice]++;
+    const char *choices = "";
+    for (enum auto_outcome choice = AUTO_FITS; choice < AUTO_OUTCOME_COUNT; choice++)
+        if (counts[choice])
+            choices = arena_format(arena, "%s%s%s %s", choices, *choices ? "; " : "",
+                                   number(arena, counts[choice]), meanings[choice]);
+    return (struct row){{wording_rdd(arena, cache->rdd),
+                         wording_seconds(arena, fmax(0, cache->saved_seconds)), choices}};
+}
+
 static double job_weight(const struct history *history, size_t index) {
     const struct logged_job *job = history->jobs.all.items[index];
     return job->result == LOGGED_SUCCEEDED ? job->seconds : INFINITY;
@@ -154,6 +178,12 @@ static const struct layout {
                        "longest",
                        running_weight,
                        running_row},
+    [TABLE_AUTO] = {"What AUTO chose",
+                    "lrl",
+                    {{"RDD", "Task time saved", "Partitions"}},
+                    "most useful",
+                    automatic_weight,
+                    automatic_row},
 };
 
 struct candidate {
@@ -181,7 +211,8 @@ struct report_table report_table_make(struct arena *arena, const struct history 
                              [TABLE_STAGES] = history->stages.all.count,
                              [TABLE_EXECUTORS] = history->executors.all.count,
                              [TABLE_INCIDENTS] = history->incidents.count,
-                             [TABLE_RUNNING] = history->running.count};
+                             [TABLE_RUNNING] = history->running.count,
+                             [TABLE_AUTO] = history->automatic_caches.count};
     const struct layout *layout = &layouts[kind];
     size_t count = counts[kind];
     size_t shown = MIN(count, most_rows);

@@ -10,7 +10,8 @@ enum report_table_kind {
     TABLE_STAGES,
     TABLE_EXECUTORS,
     TABLE_INCIDENTS,
-    TABLE_RUNNING
+    TABLE_RUNNING,
+    TABLE_AUTO
 };
 
 struct report_table {

@@ -187,6 +187,18 @@ Test(report_rules, a_task_is_shown_as_running_until_it_ends) {
     assert_lacks(summary(), "Running tasks");
 }
 
+Test(report_rules, says_what_auto_chose_and_saved) {
+    define(1, 0, "NONE");
+    define(2, 1, "AUTO");
+    for (int partition = 0; partition < 4; partition++)
+        put("`auto_choice`,`rdd`:2,`partition`:%d,`reason`:`fits`", partition);
+    put("`auto_choice`,`rdd`:2,`partition`:3,`reason`:`disk_full`");
+    run_pass(1, 2, "computed");
+    for (int partition = 0; partition < 3; partition++) run_task(partition, 2, 2, "memory");
+    assert_contains(summary(), "3.00 s  3 in memory, where there was room; 1 not kept, as the disk "
+                               "was full\n");
+}
+
 Test(report_rules, text_from_users_stays_text) {
     const char *text = "<i>'\\u001b[31m\\u009b";
     put("`rdd`,`rdd`:1,`name`:`%s`,`site`:`%s`,`level`:`%s`", text, text, text);
