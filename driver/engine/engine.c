@@ -8,6 +8,7 @@
 #include "driver/engine/stray_pointers.h"
 #include "runtime/base/array.h"
 #include "runtime/base/clock.h"
+#include "runtime/base/system.h"
 
 #include <pthread.h>
 
@@ -51,9 +52,7 @@ static void unlock(struct engine *engine) {
 static bool wait_until(struct engine *engine, uint64_t deadline) {
     if (engine->should_wake) pthread_cond_broadcast(&engine->changed);
     engine->should_wake = false;
-    if (deadline == UINT64_MAX) return pthread_cond_wait(&engine->changed, &engine->lock) == 0;
-    struct timespec until = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)};
-    return pthread_cond_timedwait(&engine->changed, &engine->lock, &until) == 0;
+    return condition_wait_until(&engine->changed, &engine->lock, deadline);
 }
 
 /* As wait_until, but every step wakes the thread, and not only the end of a job. */
@@ -235,11 +234,7 @@ struct engine *engine_new(struct launch *launch, struct resume *resume, struct e
                               .launch = launch,
                               .console = console_new(launch->terminal),
                               .core = core_for(launch, resume)};
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&engine->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    condition_init(&engine->changed);
     pthread_mutex_init(&engine->lock, NULL);
 
     /* The executors are awaited even if the log cannot be written, so that they stop cleanly. */

@@ -5,8 +5,8 @@
 
 #include "runtime/base/alloc.h"
 #include "runtime/base/clock.h"
+#include "runtime/base/system.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 enum { PROBES_PER_TIMEOUT = 4 };
@@ -49,8 +49,8 @@ static bool must_fail(struct calls *calls, struct peer peer) {
 void call_start(struct calls *calls, struct call *call, struct peer to, struct message request) {
     pthread_mutex_lock(&calls->lock);
     bool failed = must_fail(calls, to);
-    *call = (struct call){
-        .id = ++calls->last_id, .peer = to, .failed = failed, .wake = PTHREAD_COND_INITIALIZER};
+    *call = (struct call){.id = ++calls->last_id, .peer = to, .failed = failed};
+    condition_init(&call->wake);
     map_put(&calls->pending, call->id, call);
     pthread_mutex_unlock(&calls->lock);
     request.call = call->id;
@@ -95,9 +95,7 @@ static void wait_once(struct calls *calls, struct call *call) {
         return;
     }
     uint64_t end = clock_now() + calls->timeout / PROBES_PER_TIMEOUT;
-    struct timespec deadline = {.tv_sec = (time_t)(end / SECOND), .tv_nsec = (long)(end % SECOND)};
-    if (pthread_cond_clockwait(&call->wake, &calls->lock, CLOCK_MONOTONIC, &deadline) == ETIMEDOUT)
-        probe(calls, call);
+    if (!condition_wait_until(&call->wake, &calls->lock, end)) probe(calls, call);
 }
 
 static struct message *remove_call(struct calls *calls, struct call *call) {

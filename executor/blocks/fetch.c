@@ -4,6 +4,7 @@
 #include "executor/blocks/fetch.h"
 
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { REPAIR_NICENESS = 5 };
@@ -119,7 +120,7 @@ static bool copy_block(struct block_service *service, const struct repair *repai
 void serve_repair(struct server *server, struct peer from, const struct message *message) {
     /* On Linux this lowers the priority of the calling thread alone, so that repair yields to
      * tasks. */
-    setpriority(PRIO_PROCESS, (id_t)gettid(), REPAIR_NICENESS);
+    setpriority(PRIO_PROCESS, (id_t)syscall(SYS_gettid), REPAIR_NICENESS);
     struct block_service *service = server->service;
     struct repair repair = message->repair;
     struct message request = {.kind = MSG_DESCRIBE_BLOCK, .block_id = repair.block};

@@ -35,6 +35,20 @@ void service_thread_start(pthread_t *thread, void *(*run)(void *), void *argumen
     pthread_attr_destroy(&attributes);
 }
 
+void condition_init(pthread_cond_t *condition) {
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
+bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline) {
+    if (deadline == NO_DEADLINE) return pthread_cond_wait(condition, lock) == 0;
+    struct timespec until = {(time_t)(deadline / SECOND), (long)(deadline % SECOND)};
+    return pthread_cond_timedwait(condition, lock, &until) == 0;
+}
+
 int wakeup_new(void) {
     int event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     must(event >= 0, "make an event descriptor");

@@ -18,6 +18,11 @@ void must(bool succeeded, const char *action);
  * to the process reach the user's threads. */
 void service_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
+/* A condition variable whose timed waits go by clock_now. The wait is false if the deadline passed.
+ */
+void condition_init(pthread_cond_t *condition);
+bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline);
+
 /* An eventfd that never blocks. */
 int wakeup_new(void);
 
