@@ -50,8 +50,9 @@ def parse_options():
     add("--spark-runs", type=positive(int), help="the same for Spark, in one JVM (as --runs)")
     add("--data", type=Path, help="the folder that keeps the inputs (build/bench/data-SCALE)")
     add("--out", type=Path, help="the folder for benchmarks.{md,json,svg} (build/bench)")
+    add("--tpch", type=Path, help="a folder with TPC-H's .tbl files, and its queries as 1.sql to 22.sql")
     add("--keep", action="store_true", help="keep the other sections of the last results there")
-    add("--install-peers", action="store_true", help="first get Spark and DuckDB with micromamba")
+    add("--install-peers", action="store_true", help="first get the peers with micromamba")
     options = parser.parse_args()
     options.spark_runs = options.spark_runs or options.runs
     options.data = (options.data or options.build / f"bench/data-{options.scale:g}").resolve()

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import statistics
 import subprocess
 import sys
 import time
@@ -19,7 +20,8 @@ MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", "3"]
 TIME_LIMIT = 1800
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-CONDA_PACKAGES = {"spark": ["pyspark=4.1.2", "python=3.12"], "duckdb": ["duckdb-cli=1.5"]}
+CONDA_PACKAGES = {"spark": ["pyspark=4.1.2", "python=3.12"],
+                  "duckdb": ["duckdb-cli=1.5", "python-duckdb=1.5", "polars"]}
 
 
 class BenchError(Exception):
@@ -31,6 +33,7 @@ class Run:
     seconds: float
     output: str
     errors: str
+    median: float = None  # of the runs that this was the best of
 
     def reported(self, name):
         """The seconds on a line `time NAME SECONDS`, from a program that times itself."""
@@ -89,9 +92,12 @@ class Bench:
         return {"runs": self.options.runs, "spark_runs": self.options.spark_runs, "error": error,
                 "versions": self.versions, "figures": self.figures, "targets": self.targets}
 
-    def note(self, measure, system, value, unit="s"):
+    def note(self, measure, system, value, unit="s", median=None):
         say(f"  {measure}, {system}: {value:.4g} {unit}")
-        self.figures.setdefault(measure, {"unit": unit, "values": {}})["values"][system] = value
+        figure = self.figures.setdefault(measure, {"unit": unit, "values": {}})
+        figure["values"][system] = value
+        if median:
+            figure.setdefault("medians", {})[system] = median
 
     def figure(self, measure, system):
         return self.figures.get(measure, {}).get("values", {}).get(system)
@@ -173,7 +179,10 @@ class Bench:
         return runs
 
     def best(self, command, settings=None, out=None, times=1):
-        return min(self.repeat(command, settings, out, times), key=lambda run: run.seconds)
+        runs = self.repeat(command, settings, out, times)
+        best = min(runs, key=lambda run: run.seconds)
+        best.median = statistics.median(run.seconds for run in runs)
+        return best
 
     def launch(self, mode, name, *arguments):
         """The command and settings that give librdd two task threads in all."""

@@ -12,8 +12,9 @@ from typing import Callable, Optional
 from agreement import Agreement, fields, keyed_numbers, ordered_bytes, unordered_lines
 from automatic import auto_cache, auto_level
 from resuming import measure_cost, resume
-from runner import MODES, MPIRUN, RECORDS, BenchError
+from runner import MODES, MPIRUN, RECORDS, BenchError, say
 from stragglers import stragglers
+from tables import db_benchmark, tpch_22
 from tpch import tpch
 from wide import curve, growth, operators, shapes
 
@@ -58,6 +59,9 @@ WORKLOADS = [
     Workload("logreg", "points", (10,), 1.5, margin=1.5e-6),
 ]
 
+# For ./job, as multiples of the baseline's time. A workload's own factor is for runs under mpirun.
+GOALS = {"wordcount": 1.25, "sort": 1.0, "pagerank": 1.5, "kmeans": 1.0, "logreg": 1.0}
+
 
 def mpirun_start_up(bench):
     return bench.best([*MPIRUN, bench.program("empty_mpi")]).seconds
@@ -69,7 +73,7 @@ def measure_workload(bench, job):
 
     def note(system, run, seconds=None, folder=out):
         agreement.check(system, job.answer(run, folder))
-        bench.note(job.name, system, seconds or run.seconds)
+        bench.note(job.name, system, seconds or run.seconds, median=run.median)
 
     for mode in bench.options.modes:
         note(MODES[mode], bench.best(*bench.launch(mode, job.name, *job.words(source, out)), out))
@@ -91,7 +95,7 @@ def measure_workload(bench, job):
 
 def set_workload_targets(bench, job):
     baseline = bench.figure(job.name, "Baseline")
-    bench.target(job.name, OURS, f"{job.factor} × baseline", (job.factor, baseline))
+    bench.target(job.name, OURS, f"{GOALS[job.name]} × baseline", (GOALS[job.name], baseline))
     peers = [bench.figure(job.name, peer) for peer in ("Spark", "Spark DataFrame", "DuckDB")]
     if any(peers):
         bench.target(job.name, OURS, "half of the fastest peer", (0.5, min(filter(None, peers))))
@@ -102,10 +106,10 @@ def set_workload_targets(bench, job):
                      (1.4 * job.factor, baseline), (1, start_up))
 
 
-def rows_by_level(bench, program, source, levels, executors=1):
+def rows_by_level(bench, program, source, levels, executors=1, wrapper=()):
     """Runs an example that prints JSON, and gives each level's rows from all the runs."""
     options = [word for level in levels for word in ("--level", level)]
-    runs = bench.repeat([bench.program(program), source, "--json", *options],
+    runs = bench.repeat([*wrapper, bench.program(program), source, "--json", *options],
                         {"RDD_EXECUTORS": executors, "RDD_THREADS": 2 if executors == 1 else 1})
     rows = [json.loads(line) for run in runs for line in run.output.splitlines()]
     return {level: [row for row in rows if row["level"] == level] for level in levels}
@@ -155,8 +159,11 @@ def caching(bench):
 
     bench.target(later_pass("NONE"), OURS, "a quarter of Spark",
                  (0.25, bench.figure(later_pass("NONE"), "Spark")))
-    bench.target(later_pass("MEMORY_ONLY"), OURS, "1.5 × baseline",
-                 (1.5, bench.figure(later_pass("MEMORY_ONLY"), "Baseline")))
+    bench.target(later_pass("MEMORY_ONLY"), OURS, "1.1 × baseline",
+                 (1.1, bench.figure(later_pass("MEMORY_ONLY"), "Baseline")))
+    for level in "MEMORY_ONLY_SER", "OFF_HEAP":
+        bench.target(later_pass(level), OURS, "2.2 × the baseline's pass",
+                     (2.2, bench.figure(later_pass("MEMORY_ONLY"), "Baseline")))
     for level in serialized:
         bench.target(later_pass(level), OURS, "half of Spark at MEMORY_ONLY_SER",
                      (0.5, bench.figure(later_pass("MEMORY_ONLY_SER"), "Spark")))
@@ -178,6 +185,23 @@ def replication(bench):
         bench.note(two, "Spark", run.reported("MEMORY_ONLY_2-first"))
     bench.target(two, OURS, "MEMORY_ONLY + 1.5 × the baseline's parse",
                  (1, bench.figure(one, OURS)), (1.5, parse))
+
+
+def slow_link(bench):
+    """Runs in a network namespace of its own, whose loopback carries 1 Gbit/s."""
+    script = ("PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && "
+              'tc qdisc add dev lo root tbf rate 1gbit burst 1mb latency 200ms && exec "$@"')
+    wrapper = ["unshare", "--map-root-user", "--net", "sh", "-c", script, "sh"]
+    try:
+        bench.run([*wrapper, "true"])
+    except BenchError:
+        return say("  left out: it needs network namespaces and tc")
+    measures = {level: f"first pass, {level}, 1 Gbit/s" for level in ("MEMORY_ONLY_SER_2", "MEMORY_ONLY_2")}
+    for level, measure in measures.items():
+        rows = rows_by_level(bench, "cachebench", bench.input("points"), [level], 2, wrapper)[level]
+        bench.note(measure, OURS, least(rows, "first_s"))
+    bench.target(measures["MEMORY_ONLY_2"], OURS, "1.3 × MEMORY_ONLY_SER_2",
+                 (1.3, bench.figure(measures["MEMORY_ONLY_SER_2"], OURS)))
 
 
 def kill(bench):
@@ -265,6 +289,6 @@ def resume_cost(bench):
 
 ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
-          for section in (caching, auto_level, auto_cache, replication, kill, stragglers,
-                          resume_cost, resume, tiny, startup, memory, tpch,
+          for section in (caching, auto_level, auto_cache, replication, slow_link, kill, stragglers,
+                          resume_cost, resume, tiny, startup, memory, tpch, tpch_22, db_benchmark,
                           curve, growth, shapes, operators)}}

@@ -1,7 +1,18 @@
 """The results as a Markdown page."""
 
-SYSTEMS = ["librdd", "librdd, mpirun TCP", "librdd, mpirun MPI", "Baseline", "DuckDB", "Spark",
-           "Spark DataFrame"]
+SYSTEMS = ["librdd", "librdd, mpirun TCP", "librdd, mpirun MPI", "Baseline", "DuckDB", "Polars",
+           "Spark", "Spark DataFrame"]
+
+TOPICS = {"Jobs": ("wordcount", "sort", "pagerank", "kmeans", "logreg"),
+          "Caching": ("caching", "replication", "slow_link", "curve"),
+          "The AUTO level": ("auto_level", "auto_cache"),
+          "Faults": ("kill", "stragglers", "resume_cost", "resume", "try_map"),
+          "Overheads and memory": ("tiny", "startup", "memory"),
+          "Scale": ("scale", "growth"),
+          "TPC-H": ("tpch", "tpch_22"),
+          "db-benchmark": ("db_benchmark",),
+          "Files": ("formats", "parquet"),
+          "Shapes of input": ("shapes",)}
 
 METHOD = """\
 ## Method
@@ -20,7 +31,8 @@ rows. The iterative jobs make 10 iterations. Machines differ, so only ratios wit
 
 Passes, kills, tiny jobs and SQL queries are timed inside each program. A later pass is the best of
 five. A kill is the median of librdd's runs, against one of Spark's. Times per byte count
-the bytes read and written, on inputs of 200 MB, and leave out zlib's own time.
+the bytes read and written, on inputs of 200 MB.
+A time in brackets is the median. db-benchmark has tables of 10 million rows, made by `tables-peer`.
 """
 
 
@@ -37,14 +49,49 @@ def markdown(headings, alignments, rows):
     return "".join("| " + " | ".join(line) + " |\n" for line in lines)
 
 
-def figures_table(sections):
-    figures = {measure: figure for name, section in sections.items() if name != "operators"
-               for measure, figure in section["figures"].items()}
+def cell(figure, system):
+    median = figure.get("medians", {}).get(system)
+    return (quantity(figure["values"].get(system), figure["unit"])
+            + (f" ({quantity(median, figure['unit'])})" if median else ""))
+
+
+def verdict(target):
+    """The rule, and what was measured over what it allows."""
+    where = target["system"][len("librdd, "):]
+    rule = f"{where}: {target['rule']}" if where else target["rule"]
+    if target["met"] is None:
+        return f"{rule}: peer not run"
+    ratio = f"{target['value'] / target['limit']:.2f}" if target["limit"] else "no limit"
+    return f"{rule}: {ratio}" if target["met"] else f"{rule}: **{ratio}, missed**"
+
+
+def section_table(section):
+    """A row for each measure, with a column for each system that has a figure."""
+    figures = section["figures"]
     systems = [system for system in SYSTEMS
                if any(system in figure["values"] for figure in figures.values())]
-    rows = [[measure, *(quantity(figure["values"].get(system), figure["unit"]) for system in systems)]
+    rows = [[measure.split("; ")[-1], *(cell(figure, system) for system in systems),
+             "<br>".join(verdict(target) for target in section["targets"] if target["measure"] == measure)]
             for measure, figure in figures.items()]
-    return markdown(["Measure", *systems], "l" + "r" * len(systems), rows)
+    return markdown(["Measure", *systems, "Target: ratio"], "l" + "r" * len(systems) + "l", rows)
+
+
+def figure_tables(sections):
+    groups = {}
+    for name, section in sections.items():
+        if name != "operators" and section["figures"]:
+            title = next((title for title, names in TOPICS.items() if name in names), "Other")
+            group = groups.setdefault(title, {"figures": {}, "targets": []})
+            group["figures"].update(section["figures"])
+            group["targets"] += section["targets"]
+    return "".join(f"## {title}\n\n{section_table(group)}\n" for title, group in groups.items())
+
+
+def targets_met(sections):
+    judged = [target["met"] for section in sections.values() for target in section["targets"]
+              if target["met"] is not None]
+    return (f"{sum(judged)} of {len(judged)} targets are met. A ratio is what was measured over what "
+            "the target allows.")
 
 
 def operators_table(sections):
@@ -60,18 +107,6 @@ def operators_table(sections):
             "each key about eight times.\nOn the small input it is mostly the cost of a job. Levels with several copies have three\nexecutors of one thread.\n\n"
             + markdown(["Operator", *sizes], "l" + "r" * len(sizes),
                        [[name, *times.values()] for name, times in rows.items()]) + "\n")
-
-
-def targets_table(sections):
-    verdicts = {True: "met", False: "**missed**", None: "peer not run"}
-    targets = [target for section in sections.values() for target in section["targets"]]
-    rows = [[target["measure"] + target["system"][len("librdd"):], target["rule"],
-             quantity(target["limit"], target["unit"]), quantity(target["value"], target["unit"]),
-             f"{target['value'] / target['limit']:.2f}" if target["limit"] else "",
-             verdicts[target["met"]]] for target in targets]
-    judged = [target["met"] for target in targets if target["met"] is not None]
-    return f"{sum(judged)} of {len(judged)} are met.\n\n" + markdown(
-        ["Measure", "Target", "Limit", "Measured", "Ratio", "Result"], "llrrrl", rows)
 
 
 def conditions(results):
@@ -96,6 +131,6 @@ def render(results):
     sections = results["sections"]
     failures = "".join(f"**{name} failed:** {section['error'].splitlines()[0]}\n\n"
                        for name, section in sections.items() if section["error"])
-    return (f"# Benchmarks\n\n{conditions(results)}\n\n{failures}![The times](benchmarks.svg)\n\n"
-            f"## Figures\n\n{figures_table(sections)}\n## Targets\n\n{targets_table(sections)}\n"
+    return (f"# Benchmarks\n\n{conditions(results)}\n{targets_met(sections)}\n\n{failures}"
+            f"![The times](benchmarks.svg)\n\n{figure_tables(sections)}"
             f"{operators_table(sections)}{METHOD}")

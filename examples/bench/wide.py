@@ -4,7 +4,6 @@ import gzip
 import json
 import shutil
 import sys
-import time
 from pathlib import Path
 
 from runner import MODES, RECORDS
@@ -43,22 +42,21 @@ def standard_text(bench, size):
 
 
 def shaped_input(bench, shape):
-    """The path, how many bytes of text it holds, and the seconds that zlib needs for it."""
+    """The path, and how many bytes of text it holds."""
     size = bench.records(SHAPE_BYTES)
     if shape == "small-files":
         lines, folder = standard_text(bench, size).splitlines(keepends=True), bench.work / shape
         folder.mkdir()
         for index in range(SMALL_FILES):
             (folder / str(index)).write_bytes(b"".join(lines[index::SMALL_FILES]))
-        return folder, size, 0
+        return folder, size
     if shape == "gzip":
         path = bench.work / "text.gz"
         path.write_bytes(gzip.compress(standard_text(bench, size // 4), 1))
-        start = time.perf_counter()
-        return path, len(gzip.decompress(path.read_bytes())), time.perf_counter() - start
+        return path, len(gzip.decompress(path.read_bytes()))
     maker = [sys.executable, "-c", PROSE] if shape == "prose" else [bench.program("shapes"), shape]
     path = bench.input(shape, [*maker, size])
-    return path, size_of(path), 0
+    return path, size_of(path)
 
 
 def time_job(bench, job, source, arguments, settings=None):
@@ -80,10 +78,10 @@ def shapes(bench):
         for shape in kinds:
             if shape == "prose" and not Path("/usr/share/common-licenses").is_dir():
                 continue
-            source, size, inflating = shaped_input(bench, shape)
+            source, size = shaped_input(bench, shape)
             seconds, written = time_job(bench, job, source, arguments)
             measure = f"{job} per byte, {shape}"
-            bench.note(measure, OURS, (seconds - inflating) * 1e9 / (size + written), "ns")
+            bench.note(measure, OURS, seconds * 1e9 / (size + written), "ns")
             bench.target(measure, OURS, "3 × the standard input", (3, usual))
 
 
