@@ -75,7 +75,14 @@ static void coalesced(rdd_context *context, char **arguments) {
     CHECK_EQUAL(rdd_count(merged), 4);
 }
 
+/* Counting wants no column of the filter's 500,000 records of 8 bytes. */
+static void counted(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd *odd = rdd_filter(rdd_range(context, 0, 1000000, 1, 1), is_odd);
+    CHECK_EQUAL(rdd_count(odd), 500000);
+}
+
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(wasteful), SCENARIO(oversized), SCENARIO(troubled),
-                        SCENARIO(looping), SCENARIO(coalesced));
+                        SCENARIO(looping), SCENARIO(coalesced), SCENARIO(counted));
 }

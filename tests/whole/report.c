@@ -154,3 +154,14 @@ Test(report, explains_wrong_use) {
     fails_with(LIST("retort"), "there is no command \"retort\"");
     cr_assert_str_eq(test_read("log"), start);
 }
+
+Test(report, an_rdd_has_its_true_size_even_if_its_reader_wants_no_column) {
+    struct job *job = JOB_RUN(.program = "report", .arguments = LIST("counted"));
+    size_t index;
+    json_t *metric;
+    int64_t bytes = 0;
+    json_array_foreach (json_object_get(job_await_event(job, "task_end", 1), "metrics"), index,
+                        metric)
+        if (event_integer(metric, "records") == 500000) bytes = event_integer(metric, "bytes");
+    cr_assert_eq(bytes, 500000 * 8);
+}
