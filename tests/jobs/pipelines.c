@@ -467,6 +467,8 @@ static void run_seed(uint64_t seed) {
 }
 
 int main(int argc, char **argv) {
+    /* A speculative attempt would compute a block a second time. */
+    if (argc == 4) rdd_set("RDD_SPECULATION", "off");
     context = rdd_start(&argc, &argv);
     CHECK(argc >= 4);
     with_kills = argc > 4;

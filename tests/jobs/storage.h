@@ -114,7 +114,7 @@ static inline const glob_t *scratch_files(const char *name) {
     return &found;
 }
 
-/* For changes that nothing announces. The test's time limit ends a wait in vain. */
+/* Polls for a change that has no event. If it never comes, the test's time limit fails the test. */
 #define AWAIT(condition) \
     while (!(condition)) usleep(2000)
 

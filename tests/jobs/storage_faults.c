@@ -17,7 +17,7 @@ static uint32_t first_holder(const struct data *data, uint32_t partition) {
     return block->copies[0].executor;
 }
 
-/* Returns how many blocks it held, once it has been restarted. */
+/* Kills an executor and waits for its restart. Returns how many blocks it held. */
 static uint32_t kill_executor(const struct data *data, uint32_t id) {
     const rdd_storage *status = status_of(data->values);
     uint32_t held = 0;
@@ -74,7 +74,7 @@ struct holders {
     pid_t pids[2];
 };
 
-/* Kills the holder of the partition that this task reads from afar, well into the read. */
+/* Kills the holder of the partition that this task reads from a peer, partway through the read. */
 RDD_PARTITION(kill_the_source, (u64), (u64)) {
     const struct holders *holders = rdd_env(task);
     uint32_t remote = holders->ids[0] == rdd_executor_id(task);
@@ -129,7 +129,7 @@ static void damage(const char *path, size_t how) {
     close(file);
 }
 
-/* One copy of each of the first three partitions, each in another way. */
+/* Damages one copy of each of the first three partitions, each in another way. */
 static void damage_blocks(void) {
     for (size_t partition = 0; partition < 3; partition++) {
         char name[32];
@@ -205,7 +205,7 @@ static void damaged_shuffle(rdd_context *context, char **arguments) {
     }
 }
 
-/* Its writes to any file then fail past `bytes`. */
+/* Makes the executor's writes to any file fail past `bytes`. */
 static void limit_disk(rdd_context *context, uint32_t id, rlim_t bytes) {
     struct rlimit limit = {bytes, RLIM_INFINITY};
     CHECK(prlimit(executor_numbered(context, id).pid, RLIMIT_FSIZE, &limit, NULL) == 0);

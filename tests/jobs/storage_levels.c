@@ -148,7 +148,7 @@ static uint64_t peak_resident(pid_t pid) {
     return strtoull(line + 6, NULL, 10) * KIB;
 }
 
-/* Takes the partition count, then "measure" or not, then the levels; with none, all. */
+/* Arguments: the partition count, "measure" or not, and the levels. With no level it uses all. */
 static void tenfold(rdd_context *context, char **arguments) {
     uint32_t partitions = (uint32_t)strtoul(arguments[0], NULL, 10);
     uint64_t budget = executor_numbered(context, 1).memory;
@@ -217,7 +217,7 @@ RDD_MAP(record_sum, (u64_array, values), (u64)) {
     rdd_emit(sum);
 }
 
-/* Each is many pages long, and more than may be in flight to a peer. */
+/* Each record is many pages long, and larger than what may be in flight to a peer. */
 static void large_records(rdd_context *context, char **arguments) {
     (void)arguments;
     const rdd_level levels[] = {RDD_MEMORY_AND_DISK_2, RDD_MEMORY_ONLY_SER, RDD_OFF_HEAP};

@@ -94,7 +94,7 @@ Test(frame, words_of_every_size_and_spread_survive) {
         for (uint32_t size = 2; size <= 8; size *= 2) {
             uint64_t base = random_next(&seed);
             for (size_t i = 0; i < ROWS; i++) {
-                /* The first rows are quiet, so that an integer codec is chosen for the rest. */
+                /* The first rows vary little, so that an integer codec is chosen for the rest. */
                 uint64_t excess = bits && i >= ROWS / 2 ? random_next(&seed) >> (64 - bits) : i % 3;
                 base += bits % 2 ? excess : 0;
                 memcpy((char *)words + i * size, &(uint64_t){base + excess}, size);
