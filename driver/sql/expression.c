@@ -83,7 +83,7 @@ static bool holds_all(rdd_sql_type type, rdd_sql_type from) {
 
 static bool can_fail(const struct expression *call, const expression *arguments) {
     unsigned flags = call->operation->flags;
-    if (!(flags & FALLIBLE) || call->lenient) return false;
+    if (!operation_can_fail(call->operation, call->lenient)) return false;
     if (flags & FITS_BELOW_38) return rdd_precision(call->type) == MAX_PRECISION;
     return !(flags & IS_CAST && is_decimal(call->type) &&
              holds_all(call->type, arguments[0]->type));

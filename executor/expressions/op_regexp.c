@@ -9,9 +9,13 @@
 #define PCRE2_MATCH_INVALID_UTF 0
 #endif
 
+/* With PCRE2's own limit on steps, this makes an error of a pattern that would run away. */
+#define MAX_BACKTRACKING_BYTES (32 * MIB)
+
 struct regexp {
     pcre2_code *code;
     pcre2_match_data *match;
+    pcre2_match_context *limits;
     uint32_t group_count;
 };
 
@@ -36,13 +40,16 @@ static void *regexp_new(rdd_bytes pattern, struct error *error) {
     pcre2_jit_compile(made.code, PCRE2_JIT_COMPLETE); /* If this fails, matching is only slower. */
     pcre2_pattern_info(made.code, PCRE2_INFO_CAPTURECOUNT, &made.group_count);
     made.match = pcre2_match_data_create_from_pattern(made.code, NULL);
-    if (!made.match) out_of_memory(pattern.size);
+    made.limits = pcre2_match_context_create(NULL);
+    if (!made.match || !made.limits) out_of_memory(pattern.size);
+    pcre2_set_heap_limit(made.limits, MAX_BACKTRACKING_BYTES / KIB);
     return xmemdup(&made, sizeof made);
 }
 
 static void regexp_free(void *state) {
     struct regexp *regexp = state;
     pcre2_match_data_free(regexp->match);
+    pcre2_match_context_free(regexp->limits);
     pcre2_code_free(regexp->code);
     free(regexp);
 }
@@ -71,7 +78,7 @@ static rdd_bytes group_of(const struct search *search, size_t group) {
 
 static int match_with(const struct search *search, uint32_t options) {
     return pcre2_match(search->regexp->code, (PCRE2_SPTR)search->text.data, search->text.size,
-                       search->next, options, search->regexp->match, NULL);
+                       search->next, options, search->regexp->match, search->regexp->limits);
 }
 
 static bool next_match(struct search *search) {

@@ -126,7 +126,7 @@ const struct operation timestamp_operations[] = {
     ENTRY("unix_seconds", to_seconds, 0), ENTRY("timestamp_micros", from_micros, FALLIBLE),
     ENTRY("timestamp_millis", from_millis, FALLIBLE), ENTRY("date_trunc", truncated, 0),
     ENTRY("months_between", months_since, 0), ENTRY("date_format", format, FALLIBLE),
-    ENTRY("to_timestamp", read_timestamp, FALLIBLE),
+    ENTRY("to_timestamp", read_timestamp, FALLIBLE | READS_PATTERN),
     ENTRY("add micros", add_micros, FALLIBLE), ENTRY("add months", add_months, FALLIBLE),
     ENTRY("at time", at_time, FALLIBLE), ENTRY("at second", at_second, FALLIBLE),
     ENTRY("whole months", months_until, 0), ENTRY("exact second", exact_second, 0),

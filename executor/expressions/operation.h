@@ -45,7 +45,8 @@ enum {
     FITS_BELOW_38 = 2,     /* but none is, if its decimal result has fewer than 38 digits */
     SEES_NULLS = 4,        /* without this, a NULL argument gives NULL */
     IS_CAST = 8,           /* to any type of the result's kind */
-    TEXT_OF_ANYTHING = 16, /* any argument is cast to STRING where that is wanted */
+    READS_PATTERN = 16,    /* a bad pattern is an error even in a lenient call */
+    TEXT_OF_ANYTHING = 32, /* any argument is cast to STRING where that is wanted */
 };
 
 struct operation {
@@ -73,6 +74,10 @@ const struct operation *operation_named(const char *name);
 uint32_t operation_id(const struct operation *operation);
 const struct operation *operation_of(uint32_t id);
 uint32_t operation_arity(const struct operation *operation);
+
+static inline bool operation_can_fail(const struct operation *operation, bool lenient) {
+    return operation->flags & (lenient ? READS_PATTERN : FALLIBLE);
+}
 
 static inline bool is_infix(const struct operation *operation) {
     return operation->name[0] < 'a' || operation->name[0] > 'z';

@@ -37,6 +37,8 @@ COMPOSER(radians) {
 }
 COMPOSER(nvl2) { return CALL(arena, "if", CALL(arena, "isnull", in[0]), in[2], in[1]); }
 
+COMPOSER(zero_if_null) { return CALL(arena, "coalesce", in[0], whole_constant(arena, 0)); }
+
 COMPOSER(type_of) {
     return CALL(arena, "lower", text_constant(arena, rdd_sql_type_name(in[0]->type)));
 }
@@ -157,7 +159,7 @@ static const struct composite composites[] = {
     {"ilike all", ilike_all, 2, ANY_NUMBER}, {"ilike any", ilike_any, 2, ANY_NUMBER},
     {"isnotnull", is_not_null, 1, 1}, {"isnan", is_nan, 1, 1},
     {"coalesce", coalesce, 1, ANY_NUMBER}, {"ifnull", coalesce, 2, 2}, {"nvl", coalesce, 2, 2},
-    {"nvl2", nvl2, 3, 3}, {"nullif", null_if, 2, 2},
+    {"nvl2", nvl2, 3, 3}, {"nullif", null_if, 2, 2}, {"zeroifnull", zero_if_null, 1, 1},
     {"greatest", greatest, 2, 64}, {"least", least, 2, 64},
     {"concat", concat, 1, ANY_NUMBER}, {"concat_ws", concat_ws, 2, ANY_NUMBER},
     {"regexp_extract", first_group, 2, 2}, {"pmod", positive_modulo, 2, 2},
@@ -187,7 +189,10 @@ expression refuse_arguments(struct analysis *analysis, const struct syntax *call
     buffer_printf(&types, "(");
     for (uint32_t i = 0; i < MIN(call->children.count, 12); i++)
         buffer_printf(&types, "%s%s", i ? ", " : "", rdd_sql_type_name(arguments[i]->type));
-    bool subtracts_times = same_name(call->name, "-") && arguments[1]->type == RDD_TIMESTAMP;
+    bool subtracts_times =
+        same_name(call->name, "-") &&
+        (arguments[0]->type == RDD_TIMESTAMP || arguments[1]->type == RDD_TIMESTAMP) &&
+        arguments[1]->type != RDD_BIGINT;
     complain(&analysis->text, call->span, "%s does not take %s); %s", call->name, types.data,
              subtracts_times ? "timestampdiff(SECOND, earlier, later) gives the time between them"
                              : "check the arguments, or CAST them");

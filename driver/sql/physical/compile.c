@@ -115,7 +115,7 @@ static uint32_t compile(struct compiler *compiler, expression value, uint32_t gu
     if (value->kind != EXPRESSION_CALL) return compile_leaf(compiler, value);
     if (is_call_of(value, "current_timestamp")) return compile_clock(compiler, value);
     ASSERT(value->operation->kernel);
-    bool guarded = value->operation->flags & FALLIBLE && !value->lenient;
+    bool guarded = operation_can_fail(value->operation, value->lenient);
     struct instruction call = {CALL_KERNEL, value->lenient, value->type,
                                operation_id(value->operation), .guard = guarded ? guard : NO_GUARD};
     for (uint32_t i = 0; i < value->argument_count; i++) {

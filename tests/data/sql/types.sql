@@ -48,3 +48,17 @@ SELECT count(*) FROM events JOIN range(3) ON text > '' WHERE CAST(text AS BIGINT
 => error: CAST('2024-03-29 10:00:00' AS BIGINT) for the column text: not a whole number
 SELECT at - at FROM events
 => error: - does not take (TIMESTAMP, TIMESTAMP)
+
+-- A bad pattern is an error even for try_to_date, but only in a row that uses it.
+SELECT if(col1 = 'e', NULL, try_to_date('7', col1)) FROM VALUES ('d'), ('e'), ('MM')
+=> 1970-01-07;NULL;NULL;
+SELECT try_to_date('7', col1) FROM VALUES ('d'), ('e')
+=> error: e is not supported in a date or time pattern
+
+-- A regular expression may backtrack a long way, but not without bound.
+SELECT repeat('ab', 20000) RLIKE '^(a|b)*$'
+=> true;
+SELECT repeat('ab', 400000) RLIKE '^(a|b)*$'
+=> error: the regular expression failed
+SELECT repeat('a', 50) || 'cb' RLIKE '^(a+)+b'
+=> error: the regular expression failed: match limit exceeded
