@@ -1,5 +1,6 @@
 #include "runtime/launch/modes.h"
 
+#include "runtime/launch/binding.h"
 #include "runtime/launch/join_file.h"
 #include "runtime/launch/process.h"
 #include "runtime/launch/rank_environment.h"
@@ -76,6 +77,7 @@ static bool start_in_some_mode(executor_entry *serve, struct error *error) {
     if (inherited(RUN_VARIABLE)) return remote_start(&current, inherited(RUN_VARIABLE), error);
     struct rank_environment place = rank_environment_read();
     if (place.launched && place.size != 1) return ranks_start(&current, serve, error);
+    if (place.launched && binding_is_mpiruns_default()) binding_take_launchers_cores();
     return local_start(&current, error);
 }
 

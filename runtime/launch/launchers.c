@@ -53,12 +53,21 @@ static struct launcher mpirun_for(const struct run_request *request, const char 
 
 /* ---- Slurm ---- */
 
+/* Slurm's variables keep counting a node that has failed, and srun then refuses to start, so this
+ * script asks for the present count. Do not give srun a range of nodes instead: together with
+ * --ntasks-per-node, that brought down the controller of Slurm 22.05. */
+static const char srun_script[] =
+    "nodes=$(squeue --noheader --jobs \"$SLURM_JOB_ID\" --format '%A %D' |"
+    " sed -n \"s/^$SLURM_JOB_ID //p\")\n"
+    "[ -z \"$nodes\" ] || export SLURM_JOB_NUM_NODES=$nodes SLURM_NNODES=$nodes\n"
+    "unset SLURM_NTASKS SLURM_NPROCS SLURM_NTASKS_PER_NODE\n"
+    "exec srun \"$@\"";
+
 /* The step takes all the cores that the job has on each node, whatever sbatch was told about tasks.
- * The variables that count nodes are removed too, since they go stale when a node fails. */
+ */
 static void plan_srun(struct launchers *launchers, const struct run_request *request) {
     struct launcher srun = {0};
-    ADD(&srun, "env", "-u", "SLURM_NTASKS", "-u", "SLURM_NPROCS", "-u", "SLURM_NTASKS_PER_NODE",
-        "-u", "SLURM_NNODES", "-u", "SLURM_JOB_NUM_NODES");
+    ADD(&srun, "sh", "-c", srun_script);
     ADD(&srun, "srun", "--no-kill", "--kill-on-bad-exit=0", "--wait=0", "--mpi=none", "--overlap",
         "--whole", "--cpu-bind=none", "--export=ALL", "--input=none");
     uint32_t executors = executors_asked_for(request);
@@ -131,10 +140,14 @@ static bool plan_mpirun_per_host(struct launchers *launchers, const struct run_r
 
 /* ---- Choosing ---- */
 
+bool in_allocation_other_than_slurms(void) {
+    return getenv("PBS_JOBID") || getenv("LSB_JOBID") || getenv("PE_HOSTFILE");
+}
+
 bool launchers_plan(struct launchers *launchers, const struct run_request *request,
                     struct error *error) {
     bool in_slurm = getenv("SLURM_JOB_ID") != NULL;
-    bool in_other = getenv("PBS_JOBID") || getenv("LSB_JOBID") || getenv("PE_HOSTFILE");
+    bool in_other = in_allocation_other_than_slurms();
     bool leaves_choice = in_slurm ? !request->needs_mpirun : !request->places;
     *launchers = (struct launchers){.detach = !in_slurm && !in_other};
     if (leaves_choice && in_slurm)

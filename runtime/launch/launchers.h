@@ -24,6 +24,8 @@ struct launchers {
     ARRAY(char *) strings;          /* owned words of the commands */
 };
 
+bool in_allocation_other_than_slurms(void);
+
 /* The commands borrow the request's words. Finish `launchers` either way. */
 bool launchers_plan(struct launchers *launchers, const struct run_request *request,
                     struct error *error);

@@ -2,6 +2,7 @@
  * transport, it is finalised before anything forks. */
 #include "runtime/launch/modes.h"
 
+#include "runtime/launch/binding.h"
 #include "runtime/launch/handshake.h"
 #include "runtime/launch/mpi_session.h"
 #include "runtime/launch/rank_environment.h"
@@ -13,6 +14,7 @@ static struct executor_setup setup;
 static bool prepare_setup(struct handshake *handshake, const struct assignment *assignment,
                           struct error *error) {
     (void)handshake;
+    host_describe(&setup.host); /* its cores may have changed since setup_init */
     setup.assignment = *assignment;
     return setup_prepare(&setup, error);
 }
@@ -51,6 +53,9 @@ bool ranks_start(struct startup *startup, executor_entry *serve, struct error *e
                                   .first_executor_rank = 1,
                                   .startup = startup,
                                   .prepare = prepare_setup};
+    bool unbind = handshake.exchange.rank == 0 && binding_is_mpiruns_default();
+    exchange_broadcast(&handshake.exchange, &unbind, sizeof unbind);
+    if (unbind) binding_take_launchers_cores();
     if (handshake.exchange.size == 1) {
         MPI_Finalize();
         scratch_fini(&setup.scratch);

@@ -46,6 +46,15 @@ static int value_count(char *const *option) {
     return *later && !(strchr(option[1], '/') && access(option[1], X_OK) == 0);
 }
 
+/* For a parameter of mpirun's, or a value of --map-by. */
+static bool mentions_binding(const char *text) {
+    static const char *const parts[] = {"binding_policy", "cpu_set", "cpu_list",
+                                        "rankfile",       ":pe=",    "pe-list="};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strcasestr(text, parts[i])) return true;
+    return false;
+}
+
 static void take_option(struct run_request *request, char *const *option, int values) {
     if (values && is_among(*option, " n np c ")) {
         request->ranks = option[1];
@@ -56,14 +65,16 @@ static void take_option(struct run_request *request, char *const *option, int va
         request->places |= is_among(*option, placing);
         request->needs_mpirun |= !is_among(*option, needless_for_srun);
         for (int i = 0; i <= values; i++) {
-            request->binds |= strcasestr(option[i], ":pe=") != NULL;
+            request->binds |= mentions_binding(option[i]);
             array_push(&request->options, option[i]);
         }
     }
 }
 
 bool run_request_parse(struct run_request *request, char *const *words, struct error *error) {
-    *request = (struct run_request){.binds = getenv("OMPI_MCA_hwloc_base_binding_policy") != NULL};
+    *request = (struct run_request){0};
+    for (char **entry = environ; *entry; entry++)
+        request->binds |= strstr(*entry, "_MCA_") && mentions_binding(*entry);
     while (*words && **words == '-' && !is_separator(*words)) {
         int values = value_count(words);
         for (int i = 1; i <= values; i++)

@@ -45,7 +45,7 @@ static void add_fragment(struct fragments *page, const char *path, size_t number
 /* Returns the compiler's complaints. */
 static const char *compile(const char *code) {
     struct job *compiler =
-        JOB_START(.program = "cc",
+        JOB_START(.program = "mpicc",
                   .arguments =
                       LIST("-std=gnu11", "-fsyntax-only", "-Wall", "-Wno-unused", "-Werror", "-I",
                            source_path("runtime/include"), test_write("page.c", code)));

@@ -2,6 +2,7 @@
 #include "support/job.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -263,6 +264,28 @@ TestInSupervisedModes(launch, refuses_a_missing_scratch_folder) {
 
 Test(launch, refuses_the_mpi_transport_without_ranks) {
     job_fails(START(DESCRIBE, .settings = LIST("RDD_TRANSPORT=mpi")), "needs at least two ranks");
+}
+
+static void expect_threads(const char *const *launcher, int threads) {
+    struct job *job = RUN(.arguments = LIST("describe", "defaults"), .wrapper = launcher,
+                          .executors = 1, .settings = LIST("RDD_THREADS"));
+    assert_contains(job_output(job), test_format(": %d threads", threads));
+}
+
+Test(launch, uses_the_jobs_cores_unless_the_user_chose_a_binding) {
+    cpu_set_t cores;
+    cr_assert_eq(sched_getaffinity(0, sizeof cores, &cores), 0);
+    size_t first = 0;
+    while (!CPU_ISSET(first, &cores)) first++;
+    const char *one_core = test_format("%zu", first);
+    const char *alone = job_output(RUN(.arguments = LIST("describe", "defaults"), .executors = 1,
+                                       .settings = LIST("RDD_THREADS")));
+    int all = (int)strtol(strstr(alone, ": ") + 2, NULL, 10);
+    if (all < 2 || job_mpirun_is_mpich()) cr_skip_test("it needs two cores and Open MPI");
+    expect_threads(LIST(job_mpirun(), "-n", "1"), all);
+    expect_threads(LIST(job_mpirun(), "-n", "2", "--oversubscribe"), all);
+    expect_threads(LIST(job_mpirun(), "-n", "1", "--bind-to", "hwthread"), 1);
+    expect_threads(LIST(job_mpirun(), "-n", "1", "taskset", "-c", one_core), 1);
 }
 
 Test(launch, one_rank_runs_as_without_mpirun) {
