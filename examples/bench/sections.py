@@ -13,6 +13,7 @@ from agreement import Agreement, fields, keyed_numbers, ordered_bytes, unordered
 from automatic import auto_cache, auto_level
 from resuming import measure_cost, resume
 from runner import MODES, MPIRUN, RECORDS, BenchError, say
+from scale import scale, sweeps
 from stragglers import stragglers
 from tables import db_benchmark, tpch_22
 from tpch import tpch
@@ -291,4 +292,4 @@ ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
           for section in (caching, auto_level, auto_cache, replication, slow_link, kill, stragglers,
                           resume_cost, resume, tiny, startup, memory, tpch, tpch_22, db_benchmark,
-                          curve, growth, shapes, operators)}}
+                          sweeps, scale, curve, growth, shapes, operators)}}
