@@ -50,6 +50,13 @@ static void release_node(struct executor *executor, uint32_t id) {
     shared_tables_drop(id);
 }
 
+static void add_peers(struct executor *executor, rdd_bytes payload) {
+    const struct peer_address *peers = (const void *)payload.data;
+    for (size_t i = 0; i < payload.size / sizeof *peers; i++)
+        if (!peer_equal(peers[i].peer, executor->self))
+            transport_add_peer(executor->transport, peers[i].peer, &peers[i].address);
+}
+
 static void request_stop(struct executor_state *state, int status) {
     pthread_mutex_lock(&state->lock);
     if (state->status < 0) state->status = status;
@@ -62,9 +69,7 @@ static bool handle_driver_message(struct executor_state *state, const struct mes
     struct executor *executor = &state->executor;
     switch (message->kind) {
     case MSG_WELCOME: executor->working_memory = message->welcome.working_memory; break;
-    case MSG_PEER_UP:
-        transport_add_peer(executor->transport, message->peer, (const void *)message->payload.data);
-        break;
+    case MSG_PEERS_UP: add_peers(executor, message->payload); break;
     case MSG_PEER_DOWN:
         transport_drop_peer(executor->transport, message->peer);
         block_service_peer_lost(executor->blocks, message->peer, true);

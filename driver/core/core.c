@@ -2,7 +2,9 @@
  * state. */
 #include "driver/core/accumulators.h"
 #include "driver/core/blocks/claims.h"
+#include "driver/core/blocks/map_list.h"
 #include "driver/core/blocks/moves.h"
+#include "driver/core/blocks/node_delivery.h"
 #include "driver/core/blocks/placement.h"
 #include "driver/core/blocks/purge.h"
 #include "driver/core/blocks/repair.h"
@@ -84,9 +86,9 @@ static void receive_from_executor(struct core *core, struct executor_state *send
         break;
     case MSG_REPAIR_END: repairs_receive_end(core, sender, &message->repair); break;
     case MSG_LOCATE_BLOCK: claims_locate_block(core, sender->peer, message); break;
-    case MSG_LOCATE_MAPS: directory_locate_maps(core, sender->peer, message); break;
+    case MSG_LOCATE_MAPS: map_list_answer(core, sender->peer, message); break;
     case MSG_PLACE_BLOCK: placement_answer(core, sender, message); break;
-    case MSG_FETCH_NODE: lineage_answer_fetch(core, sender->peer, message); break;
+    case MSG_FETCH_NODE: node_delivery_answer_fetch(core, sender, message); break;
     case MSG_BARRIER: barrier_receive_answer(core, sender, message->barrier); break;
     default: break;
     }
@@ -165,6 +167,7 @@ static void advance(struct core *core) {
 
 struct commands core_step(struct core *core, const struct event *event, uint64_t now) {
     outbox_reset(core->outbox);
+    core->steps++;
     core->now = MAX(core->now, now);
     handle(core, event);
     advance(core);

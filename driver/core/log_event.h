@@ -24,6 +24,7 @@ enum log_event_kind {
     LOG_STAGE_SKIPPED,
     LOG_STAGE_END,
     LOG_TASK_END,
+    LOG_RUNNING,
     LOG_BLOCK,
     LOG_AUTO_CHOICE,
     LOG_SHORTFALL,
@@ -35,6 +36,14 @@ enum log_event_kind {
 struct holdings {
     uint32_t blocks;
     uint32_t map_outputs;
+};
+
+struct running_attempt {
+    uint64_t task;
+    uint64_t stage;
+    struct block_id block;
+    uint32_t executor;
+    uint64_t nanoseconds;
 };
 
 /* engine/event_log.c shows which fields each kind uses. */
@@ -58,6 +67,10 @@ struct log_event {
         rdd_copy copy;
         const struct block_report *report;
         struct holdings held;
+        struct {
+            const struct running_attempt *longest;
+            uint32_t listed;
+        } running;
         struct {
             const char *outcome;
             uint32_t number;

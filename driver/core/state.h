@@ -27,6 +27,8 @@ struct core {
     uint64_t awake_time;
     uint64_t last_tick;
     sequence_number sequence;
+    uint64_t steps;     /* the number of the current step, from 1 */
+    uint64_t map_epoch; /* see blocks/map_list.h */
     bool stopping;
 
     struct outbox *outbox;

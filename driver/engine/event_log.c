@@ -149,6 +149,19 @@ static json_t *task_end(const struct log_event *event) {
                      optional_text(event->text));
 }
 
+static json_t *running(const struct log_event *event) {
+    json_t *tasks = json_array();
+    for (uint32_t i = 0; i < event->running.listed; i++) {
+        const struct running_attempt *each = &event->running.longest[i];
+        json_array_append_new(
+            tasks, json_pack("{sI sI sI sI sI sf}", "task", INTEGER(each->task), "stage",
+                             INTEGER(each->stage), "rdd", INTEGER(each->block.node), "partition",
+                             INTEGER(each->block.partition), "executor", INTEGER(each->executor),
+                             "seconds", seconds(each->nanoseconds)));
+    }
+    return json_pack("{sI so}", "count", INTEGER(event->count), "tasks", tasks);
+}
+
 static json_t *block(const struct log_event *event) {
     return json_pack("{sI sI sI ss sI sI sI sI}", "rdd", INTEGER(event->block.node), "partition",
                      INTEGER(event->block.partition), "executor", INTEGER(event->copy.executor),
@@ -212,6 +225,7 @@ static const struct {
     [LOG_STAGE_SKIPPED] = {"stage_skipped", stage_skipped},
     [LOG_STAGE_END] = {"stage_end", stage_end},
     [LOG_TASK_END] = {"task_end", task_end},
+    [LOG_RUNNING] = {"running", running},
     [LOG_BLOCK] = {"block", block},
     [LOG_AUTO_CHOICE] = {"auto_choice", auto_choice},
     [LOG_SHORTFALL] = {"shortfall", shortfall},

@@ -9,8 +9,8 @@
 
 struct map_holder {
     struct peer peer;
-    uint32_t first_map;
-    uint64_t *maps; /* a bit for each map output that it holds */
+    ARRAY(uint32_t) listed; /* its map outputs, in ascending order */
+    uint64_t *maps;         /* a bit for each map output that it holds */
 };
 
 /* It does not change once it is shared. */

@@ -111,6 +111,9 @@ void block_service_receive(struct block_service *service, struct peer from,
     case MSG_READ_INPUT:
         submit(server_number(service, from.executor), serve_broadcast_piece, from, message);
         break;
+    case MSG_LOCATE_MAPS:
+        submit(server_number(service, service->next_server++), serve_locate_maps, from, message);
+        break;
     case MSG_PUT_BLOCK:
         submit(server_number(service, message->put_block.stream + from.executor), serve_put_block,
                from, message);

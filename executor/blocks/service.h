@@ -42,6 +42,7 @@ message_server serve_describe_block;
 message_server serve_read_block;
 message_server serve_put_block;
 message_server serve_read_shuffle;
+message_server serve_locate_maps;
 message_server serve_broadcast_piece;
 message_server serve_repair;
 /* Discards the replicas that `from` was sending. It has no message. */

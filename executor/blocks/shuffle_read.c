@@ -35,6 +35,17 @@ static bool gather(const struct shuffle_answer *answer, struct buffer *to, uint3
     return readable;
 }
 
+/* Gives the query the set of the listed maps, which the caller frees. */
+static uint64_t *set_listed_maps(struct shuffle_query *query, rdd_bytes payload) {
+    const uint32_t *listed = (const void *)payload.data;
+    size_t count = payload.size / sizeof *listed;
+    query->map_words = count ? listed[count - 1] / 64 + 1 : 0;
+    uint64_t *set = xcalloc(query->map_words + 1, sizeof *set);
+    for (size_t i = 0; i < count; i++) set[listed[i] / 64] |= (uint64_t)1 << listed[i] % 64;
+    query->maps = set;
+    return set;
+}
+
 void serve_read_shuffle(struct server *server, struct peer from, const struct message *message) {
     const struct read_shuffle *request = &message->read_shuffle;
     struct shuffle_query query = {.node = request->node,
@@ -44,6 +55,7 @@ void serve_read_shuffle(struct server *server, struct peer from, const struct me
                                   .from = {request->from_map, request->from_offset},
                                   .byte_limit = request->byte_limit,
                                   .at_least_one = request->at_least_one};
+    uint64_t *set = request->maps_are_listed ? set_listed_maps(&query, message->payload) : NULL;
     struct shuffle_answer answer = {0};
     struct buffer payload = {0};
     bool held = store_query_shuffle(server->service->store, &query, &answer);
@@ -58,14 +70,15 @@ void serve_read_shuffle(struct server *server, struct peer from, const struct me
     shuffle_answer_fini(&answer);
     server_reply(server, from, message, reply);
     buffer_fini(&payload);
+    free(set);
 }
 
 struct holder {
     struct peer peer;
     bool local;
-    const uint64_t *maps;         /* a bit for each that it holds */
-    struct shuffle_position next; /* after the frames that have been fetched */
-    size_t frame_count;           /* fetched by the last query */
+    const struct map_holder *outputs; /* the maps that it holds */
+    struct shuffle_position next;     /* after the frames that have been fetched */
+    size_t frame_count;               /* fetched by the last query */
     size_t frames_taken;
     const uint32_t *frame_maps;
     const struct shuffle_piece *pieces; /* those frames, if they are local */
@@ -99,16 +112,21 @@ static bool fail_missing(struct shuffle_reader *reader, uint32_t map, struct pee
     return task_fail(task, outcome, "shuffle output on executor %u %s", holder.executor, reason);
 }
 
+/* On a large cluster a holder has few of the maps, and listing them is shorter than their set. */
 static void ask(struct shuffle_reader *reader, struct holder *holder, bool at_least_one) {
-    struct message request = {
-        .kind = MSG_READ_SHUFFLE,
-        .read_shuffle = {.node = reader->partition.node,
-                         .reducer = reader->partition.partition,
-                         .byte_limit = reader->share,
-                         .at_least_one = at_least_one,
-                         .from_map = holder->next.map,
-                         .from_offset = holder->next.offset},
-        .payload = {(const char *)holder->maps, reader->map_words * sizeof(uint64_t)}};
+    const struct map_holder *outputs = holder->outputs;
+    rdd_bytes set = {(const char *)outputs->maps, reader->map_words * sizeof(uint64_t)};
+    rdd_bytes list = {(const char *)outputs->listed.items,
+                      outputs->listed.count * sizeof(uint32_t)};
+    struct message request = {.kind = MSG_READ_SHUFFLE,
+                              .read_shuffle = {.node = reader->partition.node,
+                                               .reducer = reader->partition.partition,
+                                               .byte_limit = reader->share,
+                                               .at_least_one = at_least_one,
+                                               .maps_are_listed = list.size < set.size,
+                                               .from_map = holder->next.map,
+                                               .from_offset = holder->next.offset},
+                              .payload = list.size < set.size ? list : set};
     call_start(&reader->service->calls, &holder->call, holder->peer, request);
 }
 
@@ -146,7 +164,7 @@ static bool refill_remote(struct shuffle_reader *reader, struct holder *holder) 
 static bool refill_local(struct shuffle_reader *reader, struct holder *holder) {
     struct shuffle_query query = {.node = reader->partition.node,
                                   .reducer = reader->partition.partition,
-                                  .maps = holder->maps,
+                                  .maps = holder->outputs->maps,
                                   .map_words = reader->map_words,
                                   .from = holder->next,
                                   .byte_limit = LARGEST_SHARE,
@@ -202,19 +220,30 @@ static bool push_map(struct shuffle_reader *reader, struct holder *holder, uint3
     return more;
 }
 
-/* Merges the holders in map order, skipping the maps that have nothing for the reducer. */
-static bool push_maps(struct shuffle_reader *reader) {
-    for (;;) {
-        struct holder *earliest = NULL;
-        uint32_t map = SHUFFLE_END;
-        array_each (holder, &reader->holders) {
-            if (next_map(holder) >= map) continue;
-            earliest = holder;
-            map = next_map(holder);
-        }
-        if (!earliest) return true;
-        if (!push_map(reader, earliest, map)) return false;
+/* Moves the first holder down to its place in a heap that is ordered by next_map. */
+static void sift_down(struct holder **heap, size_t count) {
+    struct holder *moved = heap[0];
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && next_map(heap[child + 1]) < next_map(heap[child]);
+        if (next_map(heap[child]) >= next_map(moved)) break;
+        heap[at] = heap[child];
     }
+    heap[at] = moved;
+}
+
+/* Merges the holders in map order, skipping the maps that have nothing for the reducer. The holders
+ * start out in the order of their first maps, which is a valid heap. */
+static bool push_maps(struct shuffle_reader *reader) {
+    ARRAY(struct holder *) heap = {0};
+    array_each (holder, &reader->holders) array_push(&heap, holder);
+    bool more = true;
+    while (more && heap.count && next_map(heap.items[0]) != SHUFFLE_END) {
+        more = push_map(reader, heap.items[0], next_map(heap.items[0]));
+        sift_down(heap.items, heap.count);
+    }
+    array_fini(&heap);
+    return more;
 }
 
 /* In a relayed shuffle only one map, the reducer's relay, can have records for it. */
@@ -233,8 +262,8 @@ static void ask_holders(struct shuffle_reader *reader, const struct step *step,
         bool local = peer_equal(holder->peer, reader->task->executor->self);
         array_push(&reader->holders, (struct holder){.peer = holder->peer,
                                                      .local = local,
-                                                     .maps = holder->maps,
-                                                     .next.map = holder->first_map});
+                                                     .outputs = holder,
+                                                     .next.map = holder->listed.items[0]});
         remote_count += !local;
     }
     size_t window = MAX(reader->task->executor->working_memory / 16, LEAST_WINDOW);

@@ -48,9 +48,9 @@ enum message_kind {
 
     /* Calls to the driver. */
     MSG_LOCATE_BLOCK, /* locate_block; reply: block_location, with the holders as its payload */
-    MSG_LOCATE_MAPS,  /* node; reply: the holder of each map output, or REPLY_MISSING */
-    MSG_PLACE_BLOCK,  /* block_id; reply: peers that could take a copy, best first */
-    MSG_READ_INPUT,   /* read_input; reply: input_batch, and the packed batch if there is one */
+    MSG_LOCATE_MAPS, /* locate_maps; reply: map_source, or REPLY_MISSING. Executors answer it too */
+    MSG_PLACE_BLOCK, /* block_id; reply: peers that could take a copy, best first */
+    MSG_READ_INPUT,  /* read_input; reply: input_batch, and the packed batch if there is one */
     MSG_READ_GLOBALS, /* read_globals; reply: globals_patches, with the patches as its payload */
     MSG_LOCATE_BROADCAST, /* locate_broadcast; reply: peers to read it from, the driver last */
     MSG_FETCH_NODE,       /* node; a MSG_DEFINE precedes the reply, unless that is REPLY_MISSING */
@@ -63,10 +63,10 @@ enum message_kind {
     MSG_DRAINED, /* drained. It answers a MSG_DRAIN with a host name, once those have ended */
 
     /* Driver to executor. */
-    MSG_WELCOME,         /* welcome; precedes every other message */
-    MSG_PEER_UP,         /* peer; payload: struct address */
-    MSG_PEER_DOWN,       /* peer */
-    MSG_PEER_SLOW,       /* peer_slow */
+    MSG_WELCOME,   /* welcome; precedes every other message */
+    MSG_PEERS_UP,  /* payload: a struct peer_address for each, which may include the receiver */
+    MSG_PEER_DOWN, /* peer */
+    MSG_PEER_SLOW, /* peer_slow */
     MSG_REFUSE_REPLICAS, /* last_task: refuse the replicas of that attempt and all earlier ones */
     MSG_DEFINE,      /* payload: an encoded node, new or replacing. A new epoch drops its blocks */
     MSG_RELEASE,     /* node: forget the node, and drop its blocks */
@@ -97,6 +97,11 @@ struct hello {
     uint32_t threads;
     uint64_t memory;
     char host[256];
+    struct address address;
+};
+
+struct peer_address {
+    struct peer peer;
     struct address address;
 };
 
@@ -270,6 +275,18 @@ struct globals_patches {
     uint32_t cursor;
 };
 
+struct locate_maps {
+    uint32_t node;
+    uint32_t refuses_referral; /* to the driver: the executor that it named could not answer */
+    uint64_t version;          /* to an executor: that of the list that is wanted */
+};
+
+/* The payload has the holder of each map output, unless `peer` is an executor to ask instead. */
+struct map_source {
+    uint64_t version;
+    struct peer peer;
+};
+
 struct read_block {
     struct block_id block;
     uint32_t chunk;
@@ -299,7 +316,8 @@ struct put_block {
     uint32_t chunks_before;
 };
 
-/* A struct shuffle_query. The payload has a bit for each map output to read. */
+/* A struct shuffle_query. The payload has a bit for each map output to read or, with
+ * `maps_are_listed`, their numbers in ascending order. */
 struct read_shuffle {
     uint32_t node;
     uint32_t reducer;
@@ -307,7 +325,7 @@ struct read_shuffle {
     uint32_t at_least_one;
     uint64_t from_offset;
     uint32_t from_map;
-    uint32_t unused;
+    uint32_t maps_are_listed;
 };
 
 /* The payload has the frames, then the number of each frame's map. */
@@ -343,6 +361,8 @@ struct message {
         struct output_saved output_saved;
         struct locate_block locate_block;
         struct block_location block_location;
+        struct locate_maps locate_maps;
+        struct map_source map_source;
         struct locate_broadcast locate_broadcast;
         struct read_input read_input;
         struct input_batch input_batch;

@@ -176,15 +176,20 @@ static void define(struct world *world, struct machine *machine, rdd_bytes encod
     const struct node *node = node_decode(encoded, &world->violation);
     if (!node) return;
     struct process *process = &machine->process;
-    for (uint32_t i = 0; i < node->parent_count; i++)
-        REQUIRE(world, process->nodes[node->parents[i].id].defined,
-                "a child came before its parent");
+    REQUIRE(world, node->epoch >= process->nodes[node->id].epoch,
+            "an older version of a node came after a newer one");
     begin_epoch(world, machine, node->id, node->epoch);
     process->nodes[node->id].defined = true;
     process->nodes[node->id].level = node->level;
     process->nodes[node->id].epoch = node->epoch;
     process->nodes[node->id].generation = read_u64(&(struct reader){.rest = node->parameters});
     node_release(node);
+}
+
+static void add_peers(struct process *process, rdd_bytes payload) {
+    const struct peer_address *peers = (const void *)payload.data;
+    for (size_t i = 0; i < payload.size / sizeof *peers; i++)
+        process->known[peers[i].peer.executor] = peers[i].peer.incarnation;
 }
 
 static void accept_task(struct world *world, struct machine *machine, struct task_head head) {
@@ -223,7 +228,7 @@ void machine_receive(struct world *world, struct machine *machine, const struct 
     /* A replica is one step in this model, so none is ever on its way. */
     case MSG_PEER_SLOW:
     case MSG_REFUSE_REPLICAS: break;
-    case MSG_PEER_UP: process->known[message->peer.executor] = message->peer.incarnation; break;
+    case MSG_PEERS_UP: add_peers(process, message->payload); break;
     case MSG_PEER_DOWN:
         process->given_up[message->peer.executor] = message->peer.incarnation;
         break;
@@ -240,7 +245,7 @@ void machine_receive(struct world *world, struct machine *machine, const struct 
         break;
     case MSG_REPLY: accept_reply(world, machine, message); break;
     case MSG_REPAIR:
-        REQUIRE(world, message->repair.epoch == process->nodes[message->repair.block.node].epoch,
+        REQUIRE(world, message->repair.epoch >= process->nodes[message->repair.block.node].epoch,
                 "a repair was ordered for an earlier level");
         world_schedule(world, some_time(world, 2 * MILLISECOND),
                        (struct timed_event){.kind = REPAIR_FINISHES,

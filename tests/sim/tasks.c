@@ -172,6 +172,15 @@ static bool begin(struct running *running, struct block_id block) {
     const struct node *node = running->world->plan[block.node].node;
     struct model_step *step = step_of(running, block);
     if (!process->nodes[block.node].defined) {
+        REQUIRE(running->world,
+                running->task->cancelled || block.node != running->task->head.block.node,
+                "a task came before its own node");
+        running->world->coverage[SAW_NODE_FETCHED]++;
+        if (!step->fetched_node) {
+            step->fetched_node = true;
+            return ask_driver(running,
+                              (struct message){.kind = MSG_FETCH_NODE, .node = block.node});
+        }
         REQUIRE(running->world, running->task->cancelled, "a task needs an undefined node");
         return stop(running, TASK_FAILED);
     }
@@ -183,8 +192,8 @@ static bool begin(struct running *running, struct block_id block) {
     if (step->level)
         return read_copy(running, block, running->machine->peer) || locate(running, block, 0);
     return node->dependency != DEPENDS_SHUFFLE ||
-           ask_driver(running,
-                      (struct message){.kind = MSG_LOCATE_MAPS, .node = node->parents[0].id});
+           ask_driver(running, (struct message){.kind = MSG_LOCATE_MAPS,
+                                                .locate_maps.node = node->parents[0].id});
 }
 
 /* The program never persists a shuffle's read itself, so each step has one kind of reply. */

@@ -61,6 +61,7 @@ enum phase { PHASE_FRESH, PHASE_LOCATED, PHASE_COMPUTING, PHASE_COMPUTED, PHASE_
 
 struct model_step {
     enum phase phase;
+    bool fetched_node;
     bool was_missing; /* no task had computed the block when this one asked for it */
     rdd_level level;
     uint32_t epoch;
@@ -175,6 +176,7 @@ enum coverage_point {
     SAW_DRAIN,
     SAW_SLOW_EXECUTOR,
     SAW_DUPLICATE,
+    SAW_NODE_FETCHED,
     COVERAGE_POINTS
 };
 

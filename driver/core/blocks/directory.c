@@ -1,6 +1,7 @@
 #include "driver/core/blocks/directory.h"
 
 #include "driver/core/blocks/digests.h"
+#include "driver/core/blocks/map_list.h"
 #include "driver/core/blocks/moves.h"
 #include "driver/core/blocks/placement.h"
 #include "driver/core/blocks/repair.h"
@@ -49,9 +50,8 @@ void directory_close(struct rdd_state *state) {
         digests_forget(&state->blocks[i]);
     }
     free(state->blocks);
-    free(state->map_holders);
+    map_list_free(state);
     state->blocks = NULL;
-    state->map_holders = NULL;
     state->stored = state->replicated = 0;
 }
 
@@ -77,8 +77,7 @@ static void remove_copy(struct core *core, struct rdd_state *state, uint32_t par
     state->stored -= entry->copy_count == 1;
     state->replicated -= entry->copy_count == wanted_copies(state);
     *copy = entry->copies[--entry->copy_count];
-    free(state->map_holders);
-    state->map_holders = NULL;
+    map_list_invalidate(core, state);
     if (entry->copy_count == 0) stages_map_output_lost(core, state, partition);
 }
 
@@ -275,6 +274,8 @@ void directory_receive_report(struct core *core, const struct executor_state *se
         report->event == BLOCK_COPIED && wanted_copies(state) > 1 && entry->copy_count == 1;
     /* The holder of its other copy may have been lost before it could report. */
     bool may_lack_copy = brings_version(report) && follows_recent_loss(core);
+    may_lack_copy |= entry->had_surplus && report->event == BLOCK_MOVED && !is_held(report);
+    entry->had_surplus &= is_held(report);
     if (report->event == BLOCK_CORRUPT || may_lack_copy) repairs_request(core, report->block);
     if (report->event == BLOCK_CORRUPT && entry->repairing) repairs_unblock(core);
     if (report->event != BLOCK_COMPUTED) return;
@@ -293,23 +294,6 @@ void directory_record_access(struct core *core, uint32_t executor,
 }
 
 /* ---- Questions ---- */
-
-void directory_locate_maps(struct core *core, struct peer caller, const struct message *call) {
-    struct rdd_state *shuffle = lineage_find(core, call->node);
-    if (!shuffle || !has_all_blocks(shuffle)) {
-        outbox_reply(core, caller, call, (struct message){.status = REPLY_MISSING});
-        return;
-    }
-    uint32_t maps = shuffle->node->partitions;
-    if (!shuffle->map_holders) {
-        shuffle->map_holders = xcalloc(maps, sizeof *shuffle->map_holders);
-        for (uint32_t i = 0; i < maps; i++)
-            shuffle->map_holders[i] =
-                membership_executor(core, shuffle->blocks[i].copies[0].at.executor)->peer;
-    }
-    outbox_reply(core, caller, call,
-                 (struct message){.payload = peers_payload(shuffle->map_holders, maps)});
-}
 
 bool core_has_all_copies(const struct core *core, uint32_t node) {
     const struct rdd_state *state = lineage_find(core, node);

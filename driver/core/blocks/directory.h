@@ -26,6 +26,8 @@ struct block_entry {
     bool did_not_fit;   /* no executor kept it when it was last computed */
     bool awaits_sender; /* a replica was reported before the executor that computed it reported */
 
+    bool had_surplus; /* a MSG_DROP of a surplus copy may yet remove a newer one (moves.c) */
+
     /* Its version, which digests.c takes from the first report. It outlives the copies. */
     sequence_number versioned_at; /* 0 if it has no version */
     uint64_t digest;
@@ -58,7 +60,6 @@ void directory_receive_report(struct core *core, const struct executor_state *se
                               const struct message *message);
 void directory_record_access(struct core *core, uint32_t executor,
                              const struct node_metrics *metrics);
-void directory_locate_maps(struct core *core, struct peer caller, const struct message *call);
 
 /* NULL if the executor holds none. */
 struct copy *directory_find_copy(const struct block_entry *entry, uint32_t executor);

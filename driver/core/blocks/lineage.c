@@ -1,11 +1,9 @@
 #include "driver/core/blocks/lineage.h"
 
 #include "driver/core/blocks/digests.h"
+#include "driver/core/blocks/node_delivery.h"
 #include "driver/core/cluster/announcements.h"
 #include "driver/core/outbox.h"
-
-/* A released node with less data than this may stay on the executors until the next message. */
-#define SMALL_NODE_BYTES (64 * KIB)
 
 struct lineage {
     struct map by_id;
@@ -20,6 +18,7 @@ struct lineage *lineage_new(void) {
 static void state_free(struct rdd_state *state) {
     directory_close(state);
     free(state->counted_epochs);
+    node_delivery_fini(state);
     array_fini(&state->children);
     node_release(state->node);
     free(state);
@@ -82,15 +81,16 @@ static void replace(struct core *core, struct rdd_state *state, const struct nod
 }
 
 void lineage_define(struct core *core, const struct node *node, struct buffer encoded) {
-    announcements_add(core, (struct message){.kind = MSG_DEFINE}, encoded);
     struct rdd_state *state = lineage_find(core, node->id);
     bool refreshed = state && state->node->refreshes != node->refreshes;
     if (state) {
+        node_delivery_changed(core, state, encoded);
         replace(core, state, node_retain(node));
     } else {
         state = xcalloc(1, sizeof *state);
         state->node = node_retain(node);
         map_put(&core->lineage->by_id, node->id, state);
+        node_delivery_changed(core, state, encoded);
         open_blocks(state);
     }
     link_to_parents(core, state);
@@ -104,9 +104,7 @@ void lineage_release(struct core *core, uint32_t id) {
     if (!state) return;
     ASSERT(state->children.count == 0);
     if (state->stage) stages_end(core, state->stage);
-    announcements_add(core, (struct message){.kind = MSG_RELEASE, .node = id}, (struct buffer){0});
-    if (state->blocks || state->node->parameters.size >= SMALL_NODE_BYTES)
-        announcements_flush(core);
+    node_delivery_released(core, state);
     if (state->node->op != OP_BROADCAST)
         LOG_EVENT(core, .kind = LOG_RDD_RELEASED, .block.node = id);
     unlink_from_parents(core, state);
@@ -122,35 +120,6 @@ static int compare_ids(const void *left, const void *right) {
 
 static void sort_parents_first(rdd_state_list *list) {
     if (list->count) qsort(list->items, list->count, sizeof(struct rdd_state *), compare_ids);
-}
-
-static bool send_definition(struct core *core, struct peer to, const struct node *node) {
-    struct buffer encoded = {0};
-    struct error error;
-    bool sent = node_encode(node, &encoded, &error);
-    if (sent)
-        outbox_send(core, to,
-                    (struct message){.kind = MSG_DEFINE, .payload = buffer_bytes(&encoded)});
-    else /* Its code has been unloaded since it was defined. */
-        outbox_warn(core, 0, outbox_text(core, "%s", error.message));
-    outbox_keep(core, encoded);
-    return sent;
-}
-
-void lineage_send_all(struct core *core, struct peer to) {
-    rdd_state_list all = {0};
-    map_each (entry, &core->lineage->by_id) array_push(&all, entry->value);
-    sort_parents_first(&all);
-    array_each (state, &all) send_definition(core, to, (*state)->node);
-    array_fini(&all);
-}
-
-void lineage_answer_fetch(struct core *core, struct peer caller, const struct message *call) {
-    /* An older version of the node must not arrive after this one. */
-    announcements_flush(core);
-    const struct node *node = core_node(core, call->node);
-    bool sent = node && send_definition(core, caller, node);
-    outbox_reply(core, caller, call, (struct message){.status = sent ? REPLY_OK : REPLY_MISSING});
 }
 
 static void visit(struct core *core, sequence_number walk, struct rdd_state *state) {

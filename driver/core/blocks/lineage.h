@@ -21,11 +21,17 @@ struct rdd_state {
     ARRAY(struct rdd_state *) children;
     sequence_number visited; /* by the walk with this number */
 
+    /* node_delivery.c */
+    ARRAY(uint64_t) sent_to; /* a bit for each executor_index whose executor has the node */
+    struct buffer unsent;    /* the encoded node, until it is first sent */
+    rdd_bytes encoded;       /* valid only in the step `encoded_in_step` */
+    uint64_t encoded_in_step;
+
     /* directory.c */
     struct block_entry *blocks; /* by partition; NULL unless it is persisted or a shuffle */
     uint32_t stored;            /* blocks with a copy */
     uint32_t replicated;        /* blocks with every copy that they should have */
-    struct peer *map_holders;   /* the answer to MSG_LOCATE_MAPS, kept until a copy is lost */
+    struct map_list *map_list;  /* for a shuffle, once an executor has asked; see map_list.h */
     bool warned_of_shortfall;
 
     /* digests.c */
@@ -62,10 +68,6 @@ const struct map *lineage_all(const struct core *core);
  * with another level and a new epoch. Takes over `encoded`. */
 void lineage_define(struct core *core, const struct node *node, struct buffer encoded);
 void lineage_release(struct core *core, uint32_t id);
-/* Defines every node on a new executor. */
-void lineage_send_all(struct core *core, struct peer to);
-/* Answers MSG_FETCH_NODE, from an executor that lacks a definition. */
-void lineage_answer_fetch(struct core *core, struct peer caller, const struct message *call);
 
 /* A walk visits each node at most once, and only one walk may be under way. Begin it, then take
  * nodes with lineage_walk_next until that gives NULL, adding the parents or children of those you

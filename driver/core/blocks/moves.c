@@ -49,10 +49,11 @@ static uint32_t choose_surplus_holder(const struct core *core, const struct bloc
 void moves_copy_added(struct core *core, struct block_id block,
                       const struct executor_state *holder) {
     struct rdd_state *state = lineage_find(core, block.node);
-    const struct block_entry *entry = &state->blocks[block.partition];
+    struct block_entry *entry = &state->blocks[block.partition];
     if (holder->evacuating) repairs_request(core, block);
     if (entry->copy_count <= wanted_copies(state)) return;
     uint32_t surplus = choose_surplus_holder(core, entry, wanted_copies(state));
+    entry->had_surplus = true;
     directory_forget_copy(core, block, surplus);
     /* A task that misses a cached block asks where it is now, but a reducer would have to start
      * over. So a map output stays where it was too, unlisted, until its shuffle is dropped. */

@@ -1,6 +1,7 @@
 #include "driver/core/cluster/membership.h"
 
 #include "driver/core/blocks/moves.h"
+#include "driver/core/blocks/node_delivery.h"
 #include "driver/core/blocks/placement.h"
 #include "driver/core/blocks/repair.h"
 #include "driver/core/cluster/announcements.h"
@@ -161,22 +162,27 @@ static bool refuse_if_too_small(struct core *core, struct executor_state *execut
     return true;
 }
 
-static void introduce(struct core *core, const struct executor_state *to,
-                      const struct executor_state *other) {
-    const struct address *address = &other->hello.address;
-    outbox_send(core, to->peer,
-                (struct message){.kind = MSG_PEER_UP,
-                                 .peer = other->peer,
-                                 .payload = {address->bytes, sizeof *address}});
+/* The payload of a MSG_PEERS_UP that lists one executor, or all that are up if `only` is NULL. */
+static rdd_bytes introductions(struct core *core, const struct executor_state *only) {
+    struct buffer list = {0};
+    executors_each (executor, core) {
+        if (executor->status != EXECUTOR_UP || (only && executor != only)) continue;
+        struct peer_address entry = {executor->peer, executor->hello.address};
+        buffer_append(&list, &entry, sizeof entry);
+    }
+    outbox_keep(core, list);
+    return buffer_bytes(&list);
 }
 
-static void welcome(struct core *core, struct executor_state *executor) {
+static void introduce(struct core *core, const struct executor_state *to, rdd_bytes peers) {
+    outbox_send(core, to->peer, (struct message){.kind = MSG_PEERS_UP, .payload = peers});
+}
+
+static void welcome(struct core *core, struct executor_state *executor, rdd_bytes peers) {
     uint64_t working_memory = core->membership->capacity.working_memory;
     outbox_send(core, executor->peer,
                 (struct message){.kind = MSG_WELCOME, .welcome.working_memory = working_memory});
-    executors_each (other, core)
-        if (other != executor && other->status == EXECUTOR_UP) introduce(core, executor, other);
-    lineage_send_all(core, executor->peer);
+    introduce(core, executor, peers);
     membership_heard(core, executor);
 }
 
@@ -214,8 +220,9 @@ static void start_if_complete(struct core *core) {
     if (core->config.earlier.threads) adopt_earlier_capacity(core);
     executors_each (executor, core)
         if (executor->status == EXECUTOR_UP) refuse_if_too_small(core, executor);
+    rdd_bytes peers = introductions(core, NULL);
     executors_each (executor, core)
-        if (executor->status == EXECUTOR_UP) welcome(core, executor);
+        if (executor->status == EXECUTOR_UP) welcome(core, executor, peers);
 }
 
 static void list_usable(struct core *core) {
@@ -273,12 +280,14 @@ void membership_receive_hello(struct core *core, struct peer from, const struct 
     announcements_executor_arrived(core, executor);
     failures_executor_arrived(core, executor);
     slowness_executor_arrived(core, executor);
+    node_delivery_executor_arrived(core, executor);
     outbox_log(
         core, (struct log_event){.kind = LOG_EXECUTOR_UP, .peer = from, .hello = &executor->hello});
     if (core->membership->started) {
-        welcome(core, executor);
+        welcome(core, executor, introductions(core, NULL));
+        rdd_bytes newcomer = introductions(core, executor);
         executors_each (other, core)
-            if (other != executor && other->status == EXECUTOR_UP) introduce(core, other, executor);
+            if (other != executor && other->status == EXECUTOR_UP) introduce(core, other, newcomer);
     }
     executors_changed(core);
 }

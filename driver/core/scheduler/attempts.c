@@ -2,12 +2,14 @@
 
 #include "driver/core/blocks/claims.h"
 #include "driver/core/blocks/digests.h"
+#include "driver/core/blocks/node_delivery.h"
 #include "driver/core/blocks/purge.h"
 #include "driver/core/cluster/announcements.h"
 #include "driver/core/cluster/exclusion.h"
 #include "driver/core/cluster/slowness.h"
 #include "driver/core/outbox.h"
 #include "driver/core/scheduler/jobs.h"
+#include "driver/core/scheduler/long_tasks.h"
 #include "driver/core/scheduler/queues.h"
 #include "driver/core/scheduler/speculation.h"
 
@@ -21,8 +23,9 @@
 struct executor_attempts {
     TAILQ_HEAD(, attempt) in_order;
     uint32_t count;
-    uint32_t wanted;    /* those that are not cancelled */
-    bool runs_isolated; /* the one that is wanted is of an isolated task */
+    uint32_t wanted;           /* those that are not cancelled */
+    sequence_number last_walk; /* the executor has the nodes that this walk of a stage found */
+    bool runs_isolated;        /* the one that is wanted is of an isolated task */
 };
 
 struct attempts {
@@ -31,6 +34,7 @@ struct attempts {
     uint64_t last_id;
     size_t cancelled;
     attempt_list running;
+    uint64_t long_tasks_logged_at;
 };
 
 struct attempts *attempts_new(void) {
@@ -108,7 +112,7 @@ void attempts_launch(struct core *core, struct task_state *task, struct executor
                  .block = task_block(task),
                  .attempt = task->attempts++,
                  .stage = (uint32_t)stage->id,
-                 .map_epoch = id,
+                 .map_epoch = core->map_epoch,
                  .globals = stage->job ? stage->job->submission->request.globals : 0},
         .executor = executor,
         .task = task,
@@ -126,6 +130,8 @@ void attempts_launch(struct core *core, struct task_state *task, struct executor
     list->wanted++;
     TAILQ_INSERT_TAIL(&list->in_order, attempt, link);
     map_put(&core->attempts->by_id, attempt->head.id, attempt);
+    if (list->last_walk != stage->walk) node_delivery_send_stage(core, stage, executor);
+    list->last_walk = stage->walk;
     announcements_flush(core);
     outbox_send(core, executor->peer, (struct message){.kind = MSG_TASK, .task = attempt->head});
 }
@@ -350,7 +356,8 @@ void attempts_receive_end(struct core *core, const struct executor_state *sender
 
 void attempts_lose_all(struct core *core, const struct executor_state *executor,
                        struct pending_loss *loss) {
-    struct attempt *next = TAILQ_FIRST(&attempts_on(core, executor)->in_order);
+    attempts_on(core, executor)->last_walk = 0;
+    struct attempt *next = attempts_first_on(core, executor);
     for (uint32_t position = 0; next; position++) {
         struct attempt *attempt = next;
         next = TAILQ_NEXT(attempt, link);
@@ -399,4 +406,5 @@ void attempts_tick(struct core *core) {
                             "it was restarted, because a cancelled task would not end");
     core->attempts->running.count = 0;
     executors_each (executor, core) find_running(core, executor);
+    if (core->config.logging) long_tasks_log(core, &core->attempts->long_tasks_logged_at);
 }

@@ -173,15 +173,22 @@ static bool must_not_run_twice(const struct node *node) {
     return node->has_effects || node->op == OP_PIPE || node->op == OP_TRY_MAP;
 }
 
+static void add_broadcasts(struct stage *stage, const struct node *node) {
+    for (size_t i = 0; i < NODE_FUNCTIONS; i++)
+        for (uint32_t j = 0; j < node->functions[i].broadcast_count; j++)
+            array_push(&stage->nodes, node->functions[i].broadcasts[j]);
+}
+
 /* Walks the nodes that the stage's tasks will compute, to find the shuffles that it must wait for.
  * The walk stops at a node whose blocks are all cached, or all in the resume folder, so a loop pays
  * only for its newest round. If a task then finds such a block gone, it reports the shuffle that it
  * needs. */
 static void walk_lineage(struct core *core, struct stage *stage) {
     stage->needs_lineage_walk = stage->reads_cache = stage->fills_cache = false;
-    stage->effects.count = 0;
-    sequence_number walk = lineage_walk_from(core, stage->output);
+    stage->effects.count = stage->nodes.count = 0;
+    stage->walk = lineage_walk_from(core, stage->output);
     for (struct rdd_state *state; (state = lineage_walk_next(core));) {
+        array_push(&stage->nodes, state->node->id);
         if (is_shuffle(state) && state != stage->output) {
             check_shuffle(core, stage, state);
             continue;
@@ -195,7 +202,8 @@ static void walk_lineage(struct core *core, struct stage *stage) {
         if (state->node->resume.has_all_files) continue;
         if (state->node->has_effects) array_push(&stage->effects, state->node->id);
         stage->forbids_duplicates |= must_not_run_twice(state->node);
-        lineage_walk_parents(core, walk, state);
+        add_broadcasts(stage, state->node);
+        lineage_walk_parents(core, stage->walk, state);
     }
 }
 
@@ -251,6 +259,7 @@ void stages_end(struct core *core, struct stage *stage) {
     array_fini(&stage->blockers);
     array_fini(&stage->waiters);
     array_fini(&stage->effects);
+    array_fini(&stage->nodes);
     array_fini(&stage->excluded);
     free(stage->tasks);
     free(stage->action);

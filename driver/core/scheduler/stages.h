@@ -83,6 +83,8 @@ struct stage {
 
     /* Found by walking its lineage, which is done again after blocks are lost. */
     bool needs_lineage_walk;
+    sequence_number walk;  /* the number of the last one */
+    ARRAY(uint32_t) nodes; /* that its tasks will need, with their broadcasts */
     bool reads_cache;
     bool fills_cache;
     bool forbids_duplicates;
