@@ -129,7 +129,7 @@ bool step_produce(const struct step *consumer, struct block_id block, struct sin
         .schema = node->schema,
         .consumer_node = consumer->node ? consumer->node->id : 0,
         .consumer_globals = needed_globals(consumer),
-        .measuring = node->level != RDD_NONE || task->executor->settings->event_log[0],
+        .measuring = node_is_persisted(node) || task->executor->settings->event_log[0],
         .metrics = {.block = block, .access = RDD_COMPUTED},
     };
     struct step step = {.task = task,

@@ -24,9 +24,9 @@
 #define HORIZON 8.0
 /* A block displaces another only if it is worth this much more, so that noise causes no churn. */
 #define MARGIN 1.25
-/* In nanoseconds a byte. The first is about what it costs to store a block in memory and read it
- * back. The second is assumed of an RDD of which this executor has only replicas. */
-#define STORING_COST 0.75
+/* In nanoseconds a byte. Above the first, a few reads repay storing a block in fresh memory. The
+ * second is assumed of an RDD of which this executor has only replicas. */
+#define LEAST_COST_WORTH_STORING 0.3
 #define UNKNOWN_COST 10.0
 /* A cost that was measured on fewer bytes is mostly the cost of starting a task. */
 #define RELIABLE_BYTES (256 * KIB)
@@ -389,8 +389,9 @@ bool auto_would_pay(struct store *store, uint32_t node) {
     pthread_mutex_lock(&store->lock);
     const struct rdd_blocks *rdd_blocks = map_get(&store->blocks_by_rdd, node);
     const struct auto_rdd *state = rdd_blocks ? rdd_blocks->auto_state : NULL;
-    bool pays = state && !state->declined && !state->doubt &&
-                (state->measured_bytes < RELIABLE_BYTES || compute_cost(state) >= STORING_COST);
+    bool pays =
+        state && !state->declined && !state->doubt &&
+        (state->measured_bytes < RELIABLE_BYTES || compute_cost(state) >= LEAST_COST_WORTH_STORING);
     pthread_mutex_unlock(&store->lock);
     return pays;
 }
