@@ -27,6 +27,10 @@ int rdd_run(MPI_Comm comm, int (*driver)(rdd_context *context, void *argument), 
     int status = 1;
     if (job->exchange.rank == 0 && !started) fprintf(stderr, "rdd: %s\n", error.message);
     if (job->exchange.rank == 0 && started) {
+        /* The ranks' memory is both input and output here, and no journal could vouch for it. */
+        char *resume = job->startup.launch.settings.resume;
+        if (*resume) fputs("rdd: warning: RDD_RESUME has no effect on rdd_run\n", stderr);
+        *resume = 0;
         rdd_context *context = context_new(&job->startup.launch);
         status = driver(context, argument);
         if (rdd_stop(context) && !status) status = 1;

@@ -205,8 +205,8 @@ static void on_tick(struct receiver *receiver) {
     struct engine *engine = engine_of(receiver);
     launch_watch(engine->launch);
     lock(engine);
-    step(engine, (struct event){.kind = EVENT_TICK});
-    if (engine->resume) resume_tick(engine->resume);
+    if (!engine->resume || resume_tick(engine->resume))
+        step(engine, (struct event){.kind = EVENT_TICK});
     show_progress(engine, clock_now());
     unlock(engine);
 }

@@ -83,6 +83,8 @@ extern void __lsan_do_leak_check(void) __attribute__((weak));
 int setup_serve(const struct executor_setup *setup, const struct incarnation *incarnation) {
     process_name("exec", setup->assignment.executor);
     reset_signals();
+    /* A time limit signals every process, and the driver then has executors write their blocks. */
+    if (setup->assignment.bootstrap.settings.resume[0]) ignore_signals((const int[]){SIGTERM}, 1);
     host_limit_malloc_arenas();
     redirect_to_null(STDIN_FILENO);
     output_capture(incarnation->record->streams);

@@ -47,6 +47,12 @@ Test(globals, a_pointer_to_the_drivers_memory_is_named_at_once) {
     assert_lacks(job_output(job), "times");
 }
 
+Test(globals, a_pointer_is_named_where_a_crash_ends_the_job) {
+    skip_if_addresses_coincide();
+    job_fails(JOB_START(SCENARIO("stray_pointers", ""), .mode = JOB_MPIRUN_MPI),
+              "the environment of weigh_by_environment, at byte 8, holds");
+}
+
 Test(globals, a_function_that_cannot_be_sent_fails_only_its_own_actions) {
     JOB_RUN(SCENARIO("function_on_the_heap"));
 }

@@ -101,6 +101,22 @@ TestInEveryMode(resume, a_killed_stage_keeps_its_finished_tasks) {
     cr_assert_str_empty(test_list(".out*"));
 }
 
+/* As at a batch job's time limit. */
+Test(resume, sigterm_to_every_process_still_keeps_the_latest_round) {
+    struct job_options options = {RESUMED("loop", "3", "0", "cached"),
+                                  .settings = LIST(RESUMING, "HOLD=round 2")};
+    struct job *first = job_start(&options);
+    job_await_line(first, "holding");
+    const pid_t processes[] = {job_executor_pid(first, 1), job_executor_pid(first, 2),
+                               job_pid(first), job_find_process(first, "rdd-super-1"),
+                               job_find_process(first, "rdd-super-2")};
+    for (size_t i = 0; i < 5; i++) job_signal(first, processes[i], SIGTERM);
+    cr_assert_eq(job_wait(first), 128 + SIGTERM);
+    options.settings = NULL;
+    finish(options);
+    cr_assert_eq(times_ran("round"), 3 * 4);
+}
+
 /* With one thread, the tasks before the one that holds have all ended. */
 static void continue_stage(const char *action, const char *microseconds) {
     struct job_options options = {RESUMED("stage", "5", microseconds, action), .executors = 1,

@@ -176,7 +176,7 @@ void resume_close(struct resume *resume, bool succeeded) {
     free(resume);
 }
 
-void resume_tick(struct resume *resume) {
+bool resume_tick(struct resume *resume) {
     pthread_mutex_lock(&resume->lock);
     warn_of_failure(resume);
     if (terminated && !resume->deadline) {
@@ -189,6 +189,7 @@ void resume_tick(struct resume *resume) {
         end_by_termination();
     }
     pthread_mutex_unlock(&resume->lock);
+    return !terminated;
 }
 
 /* ---- Keys and choices ---- */

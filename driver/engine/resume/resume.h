@@ -63,7 +63,8 @@ bool resume_job_ended(struct resume *resume, struct submission *submission);
 bool resume_receive(struct resume *resume, struct peer from, struct message *message);
 void resume_node_released(struct resume *resume, uint32_t node);
 void resume_peer_lost(struct resume *resume, struct peer peer);
-/* Ends the process, if SIGTERM came and what could be written has been. */
-void resume_tick(struct resume *resume);
+/* Ends the process, if SIGTERM came and what could be written has been. Until then it
+ * returns false, and the core must get no tick, so that no executor is drained while it writes. */
+bool resume_tick(struct resume *resume);
 
 #endif
