@@ -121,6 +121,24 @@ static void facilities(rdd_context *context, char **arguments) {
     CHECK_ERROR(context, "the time limit is -1 s");
 }
 
+static int64_t factor;
+
+/* Each record here has a task of its own, so `calls` starts at 0 every time. */
+RDD_MAP(scale_by_global, (i64, n), (i64)) {
+    static int calls;
+    rdd_emit(n * factor + calls++);
+}
+
+static void globals(rdd_context *context, char **arguments) {
+    (void)arguments;
+    for (factor = 1; factor <= 3; factor++) {
+        int64_t sum = 0;
+        rdd *scaled = rdd_try_map(rdd_range(context, 0, 5, 1, 0), scale_by_global, 0, NULL);
+        CHECK_OK(context, rdd_fold(scaled, RDD_ONE(i64, &sum), RDD_SUM));
+        CHECK_EQUAL(sum, 10 * factor);
+    }
+}
+
 /* The first call hangs, with a daemon, until the test kills something. */
 RDD_MAP(hang_once, (i64, n), (i64)) {
     if (mkdir("hung", 0700) == 0) {
@@ -183,5 +201,6 @@ static void crash_outside(rdd_context *context, char **arguments) {
 
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(bad_records), SCENARIO(facilities),
-                        SCENARIO(hangs_once), SCENARIO(slow_record), SCENARIO(crash_outside));
+                        SCENARIO(hangs_once), SCENARIO(slow_record), SCENARIO(globals),
+                        SCENARIO(crash_outside));
 }

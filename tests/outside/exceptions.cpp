@@ -39,6 +39,9 @@ int main(int argc, char **argv) {
         if (rdd_count(failing) < 0) puts(rdd_error(context));
     if (!rdd_reduce(cached, reduce)) puts(rdd_error(context));
     if (!rdd_foreach(cached, act)) puts(rdd_error(context));
+    rdd *failed;
+    rdd_try_map(cached, parse, 0, &failed);
+    rdd_batch_free(rdd_batch_print(rdd_collect(failed), stdout));
     rdd_storage *status = rdd_storage_status(cached);
     printf("%u partitions were computed\n", static_cast<unsigned>(status->times_computed));
     free(status);

@@ -44,7 +44,8 @@ Test(functions, a_cxx_exception_fails_the_task_and_spares_the_executor) {
     for (const char *const *part =
              LIST("threw std::invalid_argument: stod", "threw \"plain text\"", "threw custom",
                   "from a partition\n", "from a comparator", "from a partitioner", "from a hook",
-                  "from a reducer", "from foreach", "4 partitions were computed");
+                  "from a reducer", "3\tit threw std::invalid_argument: stod\n", "from foreach",
+                  "4 partitions were computed");
          *part; part++)
         assert_contains(job_output(job), *part);
     cr_assert_eq(job_event_count(job, "executor_up"), 1);
@@ -69,4 +70,12 @@ Test(functions, unrelated_rdds_and_actions_change_no_random_number) {
     struct job *reseeded = JOB_RUN(.program = "functions", .arguments = LIST("draws"),
                                    .executors = 1, .settings = LIST("RDD_SEED=5"));
     cr_assert_str_neq(job_output(alone), job_output(reseeded));
+}
+
+Test(functions, a_job_that_sorts_caches_and_saves_is_clean_under_valgrind) {
+    if (jobs_are_sanitized()) cr_skip_test("Valgrind cannot run a program with a sanitizer");
+    struct job *job = JOB_RUN(.program = "functions", .arguments = LIST("sort_cache_save", "saved"),
+                              .wrapper = LIST("valgrind", "--quiet", "--trace-children=yes"),
+                              .settings = LIST("RDD_HEARTBEAT_TIMEOUT=60s"));
+    cr_assert_str_empty(job_errors(job), "%s", job_describe(job));
 }

@@ -15,6 +15,10 @@ Test(sweeps, workers_have_hooks_broadcasts_and_the_same_random_numbers_on_any_cl
     cr_assert_str_eq(job_output(small), job_output(large));
 }
 
+Test(sweeps, workers_see_the_current_globals_and_no_static_state_of_other_tasks) {
+    job_succeeds(SCENARIO("globals", .executors = 1));
+}
+
 Test(sweeps, a_slow_record_holds_up_no_other) {
     job_succeeds(SCENARIO("slow_record", .executors = 1));
 }
