@@ -84,6 +84,7 @@ static void receive_from_executor(struct core *core, struct executor_state *send
         claims_receive_report(core, sender->peer, &message->block);
         retention_receive_report(core, &message->block);
         break;
+    case MSG_DISK_FAILED: directory_receive_disk_failure(core, sender, message); break;
     case MSG_REPAIR_END: repairs_receive_end(core, sender, &message->repair); break;
     case MSG_LOCATE_BLOCK: claims_locate_block(core, sender->peer, message); break;
     case MSG_LOCATE_MAPS: map_list_answer(core, sender->peer, message); break;
@@ -145,7 +146,10 @@ static void handle(struct core *core, const struct event *event) {
     case EVENT_SUBMIT: jobs_submit(core, event->submission); break;
     case EVENT_CANCEL: jobs_fail_all(core, "it was cancelled"); break;
     case EVENT_AWAIT_COPIES: repairs_await(core); break;
-    case EVENT_STOP: membership_stop(core); break;
+    case EVENT_STOP:
+        directory_report_disk_failures(core);
+        membership_stop(core);
+        break;
     }
 }
 

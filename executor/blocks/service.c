@@ -26,6 +26,12 @@ static void warn_driver(struct store_listener *listener, const char *text) {
     executor_warn(CONTAINER_OF(listener, struct block_service, listener)->executor, "%s", text);
 }
 
+static void report_disk_failure(struct store_listener *listener, const char *text) {
+    struct block_service *service = CONTAINER_OF(listener, struct block_service, listener);
+    transport_send(service->executor->transport, DRIVER,
+                   &(struct message){.kind = MSG_DISK_FAILED, .payload = rdd_text(text)});
+}
+
 static void server_init(struct server *server, struct block_service *service, const char *name) {
     server->service = service;
     work_queue_init(&server->queue, name);
@@ -34,10 +40,11 @@ static void server_init(struct server *server, struct block_service *service, co
 struct block_service *block_service_new(struct executor *executor, const char *scratch) {
     const struct settings *settings = executor->settings;
     struct block_service *service = xmalloc(sizeof *service);
-    *service = (struct block_service){.executor = executor,
-                                      .listener = {report_to_driver, warn_driver},
-                                      .refusal_lock = PTHREAD_MUTEX_INITIALIZER,
-                                      .server_count = MIN(2 + settings->threads / 4, MAX_SERVERS)};
+    *service =
+        (struct block_service){.executor = executor,
+                               .listener = {report_to_driver, warn_driver, report_disk_failure},
+                               .refusal_lock = PTHREAD_MUTEX_INITIALIZER,
+                               .server_count = MIN(2 + settings->threads / 4, MAX_SERVERS)};
     service->store = store_new(&(struct store_settings){
         .folder = scratch,
         .memory = settings->memory - MEMORY_FOR_NETWORK,

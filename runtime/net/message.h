@@ -44,6 +44,7 @@ enum message_kind {
     MSG_OUTPUT,       /* output; payload: whole lines. Supervisors send it too */
     MSG_WARNING,      /* payload: text for the user and the event log */
     MSG_OUTPUT_SAVED, /* output_saved */
+    MSG_DISK_FAILED,  /* payload: why a cached block could not be written, as text */
     MSG_REPAIR_END,   /* repair */
 
     /* Calls to the driver. */

@@ -272,7 +272,10 @@ static void drop_rdd(struct store *store, struct rdd_blocks *rdd_blocks, bool re
 void store_drop(struct store *store, struct block_id id) {
     pthread_mutex_lock(&store->lock);
     const struct rdd_blocks *rdd_blocks = map_get(&store->blocks_by_rdd, id.node);
-    if (rdd_blocks && id.partition == ALL_PARTITIONS)
+    /* A shuffle has no epochs to remember, so nothing need stay of it. */
+    if (rdd_blocks && id.partition == ALL_PARTITIONS && rdd_blocks->epoch == 0)
+        drop_rdd(store, map_remove(&store->blocks_by_rdd, id.node), true);
+    else if (rdd_blocks && id.partition == ALL_PARTITIONS)
         replace_rdd(store, id.node, rdd_blocks->epoch, true);
     else
         drop_block(find_block(store, id), true);
@@ -311,6 +314,8 @@ void store_warn(struct store *store, const char *format, ...) {
 }
 
 void store_report_disk_failure(struct store *store, uint32_t node, const struct error *error) {
-    if (error_is_set(error) && atomic_exchange(&store->last_node_warned_of, node) != node)
-        store_warn(store, "a block of RDD %u could not go to disk: %s", node, error->message);
+    if (!error_is_set(error)) return;
+    struct error text;
+    error_set(&text, "a block of RDD %u could not go to disk: %s", node, error->message);
+    store->settings.listener->disk_failed(store->settings.listener, text.message);
 }

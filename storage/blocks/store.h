@@ -13,6 +13,8 @@ struct store_listener {
     void (*report)(struct store_listener *listener, const struct block_report *report,
                    rdd_bytes updates);
     void (*warn)(struct store_listener *listener, const char *text);
+    /* A cached block was not kept because the disk failed. A full disk causes many of these. */
+    void (*disk_failed)(struct store_listener *listener, const char *text);
 };
 
 struct store_settings {

@@ -35,7 +35,6 @@ struct store {
     struct disk disk;
     struct pool heap;
     struct pool off_heap;
-    atomic_uint last_node_warned_of;
 
     /* The lock guards the rest. It is never held while waiting for a spillable or the disk. */
     pthread_mutex_t lock;

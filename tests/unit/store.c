@@ -323,7 +323,7 @@ Test(store, a_failing_disk_costs_the_victim_and_frees_its_memory) {
     pass(2, 3, RDD_MEMORY_ONLY);
     cr_assert_str_eq(places(1, 7), "---MM--");
     cr_assert_str_eq(places(2, 3), "MMM");
-    cr_assert_eq(warnings, 1);
+    cr_assert_eq(warnings, 5);
     cr_assert_not(put(map_output(3, 0), BATCHES));
     close_store();
 }

@@ -37,7 +37,7 @@ static inline void count_warning(struct store_listener *listener, const char *te
 }
 
 static inline void open_store(size_t room, const char *folder) {
-    static struct store_listener listener = {keep_report, count_warning};
+    static struct store_listener listener = {keep_report, count_warning, count_warning};
     store = store_new(&(struct store_settings){.folder = folder,
                                                .memory = room + RESERVE,
                                                .working_reserve = RESERVE,

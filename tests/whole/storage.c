@@ -135,7 +135,9 @@ TestOnBothTransports(storage, damaged_map_outputs_are_made_again) {
 Test(storage, a_full_disk_costs_cached_copies_and_fails_a_shuffle_with_advice) {
     struct job *job =
         FAULTS(.arguments = LIST("full_disk"), .executors = 1, .settings = LIST(ROOM_8M));
-    assert_contains(job_errors(job), "could not go to disk");
+    cr_assert_eq(count_occurrences(job_errors(job), "could not go to disk"), 1, "%s",
+                 job_errors(job));
+    assert_contains(job_errors(job), "in all, a disk refused a cached block");
 }
 
 Test(storage, another_executor_stands_in_for_one_whose_disk_is_full) {

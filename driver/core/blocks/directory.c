@@ -7,6 +7,8 @@
 #include "driver/core/blocks/repair.h"
 #include "driver/core/outbox.h"
 
+#include <inttypes.h>
+
 /* A block whose sender has reported making replicas, which their holders may have yet to report. */
 struct pending_replicas {
     struct block_id block;
@@ -17,6 +19,7 @@ struct pending_replicas {
 struct directory {
     ARRAY(struct pending_replicas) pending;
     uint64_t recent_loss_until; /* awake time until which a lost executor explains a missing copy */
+    uint64_t disk_failures;
 };
 
 struct directory *directory_new(void) {
@@ -291,6 +294,20 @@ void directory_record_access(struct core *core, uint32_t executor,
     if (!entry) return;
     entry->last_access = metrics->access;
     entry->last_executor = executor;
+}
+
+void directory_receive_disk_failure(struct core *core, const struct executor_state *sender,
+                                    const struct message *message) {
+    if (core->directory->disk_failures++ == 0)
+        outbox_warn(core, sender->peer.executor, outbox_payload_text(core, message->payload));
+}
+
+void directory_report_disk_failures(struct core *core) {
+    uint64_t count = core->directory->disk_failures;
+    if (count > 1)
+        outbox_warn(
+            core, 0,
+            outbox_text(core, "in all, a disk refused a cached block %" PRIu64 " times", count));
 }
 
 /* ---- Questions ---- */

@@ -58,6 +58,11 @@ struct block_entry *directory_entry(const struct core *core, struct block_id blo
 
 void directory_receive_report(struct core *core, const struct executor_state *sender,
                               const struct message *message);
+/* A full disk fails many writes. So only the first gives a warning, and the count follows when the
+ * job stops. */
+void directory_receive_disk_failure(struct core *core, const struct executor_state *sender,
+                                    const struct message *message);
+void directory_report_disk_failures(struct core *core);
 void directory_record_access(struct core *core, uint32_t executor,
                              const struct node_metrics *metrics);
 
