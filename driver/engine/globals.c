@@ -243,10 +243,14 @@ uint32_t globals_close_version(struct globals *globals, uint32_t reusable) {
 static void add_patch(const struct chunk *chunk, const char *bytes, struct buffer *patches) {
     struct chunk_patch patch = {.size = chunk->size};
     address_export((uintptr_t)chunk->address, &patch.address);
+    const char *original = original_bytes(chunk);
     for (size_t word = 0; word * 8 < chunk->size; word++) {
         size_t at = word * 8;
-        if (memcmp(bytes + at, original_bytes(chunk) + at, MIN(chunk->size - at, 8)) != 0)
-            patch.changed[word / 64] |= (uint64_t)1 << word % 64;
+        /* With a constant size, the compiler compares a whole word in place. */
+        bool differs = chunk->size - at >= 8
+                           ? memcmp(bytes + at, original + at, 8) != 0
+                           : memcmp(bytes + at, original + at, chunk->size - at) != 0;
+        patch.changed[word / 64] |= (uint64_t)differs << word % 64;
     }
     buffer_append(patches, &patch, sizeof patch);
     buffer_append(patches, bytes, chunk->size);

@@ -52,15 +52,16 @@ void executor_globals_free(struct executor_globals *globals) {
 
 /* ---- Switching ---- */
 
+static const char ZEROS[GLOBALS_CHUNK_BYTES];
+
 static struct patched_chunk *find_chunk(struct executor_globals *globals, const char *address,
                                         size_t size) {
-    static const char zeros[GLOBALS_CHUNK_BYTES];
     struct patched_chunk *chunk = map_get(&globals->chunks, (uintptr_t)address);
     if (chunk) return chunk;
     chunk = xcalloc(1, sizeof *chunk);
     char own[GLOBALS_CHUNK_BYTES];
     copy_unchecked(own, address, size);
-    if (memcmp(own, zeros, size) != 0) chunk->original = xmemdup(own, size);
+    if (memcmp(own, ZEROS, size) != 0) chunk->original = xmemdup(own, size);
     map_put(&globals->chunks, (uintptr_t)address, chunk);
     return chunk;
 }
@@ -69,16 +70,27 @@ static bool has_bit(const uint64_t *bits, size_t index) {
     return bits[index / 64] >> index % 64 & 1;
 }
 
+enum word_source { UNTOUCHED, FROM_DRIVER, FROM_ORIGINAL };
+
+static enum word_source source_of(const struct chunk_patch *patch,
+                                  const struct patched_chunk *chunk, size_t word) {
+    if (has_bit(patch->changed, word)) return FROM_DRIVER;
+    return has_bit(chunk->changed, word) ? FROM_ORIGINAL : UNTOUCHED;
+}
+
+/* Copies each run of words that have the same source. */
 static void apply_patch(struct executor_globals *globals, char *address,
                         const struct chunk_patch *patch, const char *bytes) {
-    static const char zeros[8];
     struct patched_chunk *chunk = find_chunk(globals, address, patch->size);
-    for (size_t at = 0; at < patch->size; at += 8) {
-        size_t size = MIN(patch->size - at, 8);
-        if (has_bit(patch->changed, at / 8))
-            copy_unchecked(address + at, bytes + at, size);
-        else if (has_bit(chunk->changed, at / 8))
-            copy_unchecked(address + at, chunk->original ? chunk->original + at : zeros, size);
+    for (size_t at = 0, end; at < patch->size; at = end) {
+        enum word_source source = source_of(patch, chunk, at / 8);
+        for (end = at + 8; end < patch->size && source_of(patch, chunk, end / 8) == source;)
+            end += 8;
+        const char *from = source == FROM_DRIVER ? bytes
+                           : chunk->original     ? chunk->original
+                                                 : ZEROS;
+        if (source != UNTOUCHED)
+            copy_unchecked(address + at, from + at, MIN(end, patch->size) - at);
     }
     memcpy(chunk->changed, patch->changed, sizeof chunk->changed);
     global_writes_excuse(&globals->writes, address);
