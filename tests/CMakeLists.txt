@@ -3,11 +3,13 @@
 #   unit_NAME          the same from unit/NAME.c alone, on request; likewise sim_NAME, whole_NAME
 #   job_NAME, jobs     the program jobs/NAME.c that whole-job tests launch, and all of them
 #   fuzz_NAME          the libFuzzer target fuzz/NAME.c, with -DRDD_FUZZ=ON
-pkg_check_modules(RDD_TESTING IMPORTED_TARGET criterion sqlite3)
+pkg_check_modules(RDD_TESTING IMPORTED_TARGET criterion sqlite3 zlib)
 if(NOT RDD_TESTING_FOUND OR NOT RDD_BUILD_COMMAND)
-  message(STATUS "Not building the tests: they need Criterion, SQLite and the rdd command")
+  message(STATUS "Not building the tests: they need Criterion, SQLite, zlib and the rdd command")
   return()
 endif()
+
+pkg_check_modules(RDD_ZLIB REQUIRED IMPORTED_TARGET zlib) # writes gzip files for librdd to read
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -46,7 +48,7 @@ foreach(source ${programs})
   add_executable(job_${name} ${source})
   set_target_properties(job_${name} PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/jobs)
-  target_link_libraries(job_${name} PRIVATE rdd_driver)
+  target_link_libraries(job_${name} PRIVATE rdd_driver PkgConfig::RDD_ZLIB)
   add_dependencies(jobs job_${name})
 endforeach()
 

@@ -1,8 +1,8 @@
 /* The public calls that run, describe and cache DataFrames. */
 #include "driver/api/narrow.h"
 #include "driver/sql/box.h"
-#include "driver/sql/csv_source.h"
 #include "driver/sql/physical/lower.h"
+#include "driver/sql/sources/file_table.h"
 #include "storage/blocks/level.h"
 
 /* Records the table's error, if it has one. */
@@ -67,21 +67,21 @@ bool rdd_table_print(rdd_table *table, FILE *stream, size_t rows, size_t width) 
 
 bool rdd_table_show(rdd_table *table) { return rdd_table_print(table, stdout, 20, 20); }
 
-bool rdd_table_write_csv(rdd_table *table, const char *folder, const char *options) {
+bool rdd_table_write(rdd_table *table, const char *format, const char *folder,
+                     const char *options) {
     if (!is_sound(table)) return false;
     struct arena arena = {0};
     struct error error = {0};
     struct sql_text text = {rdd_text(options ? options : ""), &arena, &error};
-    struct syntax_list list = {0};
-    struct csv_options parsed;
-    if ((!text.text.size || parse_fragment(&text, FRAGMENT_OPTIONS, &list)) &&
-        csv_options_parse(&text, list, true, &parsed)) {
-        rdd *rows = rdd_table_to_rdd(table);
-        csv_write(rows, table->relation, folder, &parsed, &error);
-        rdd_release(rows);
-    }
+    struct file_clause clause = {format ? format : "", .path = folder ? folder : ""};
+    bool ok = (!text.text.size || parse_fragment(&text, FRAGMENT_OPTIONS, &clause.options)) &&
+              file_table_write(&text, table->catalog, table->relation, &clause);
     arena_fini(&arena);
-    return !error_is_set(&error) || context_fail(table->catalog->context, "%s", error.message);
+    return ok || context_fail(table->catalog->context, "%s", error.message);
+}
+
+bool rdd_table_write_csv(rdd_table *table, const char *folder, const char *options) {
+    return rdd_table_write(table, "csv", folder, options);
 }
 
 const rdd_table_column *rdd_table_schema(rdd_table *table, uint32_t *count) {

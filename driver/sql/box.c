@@ -97,7 +97,7 @@ void print_box(FILE *stream, const struct relation *relation, const rdd_batch *r
 }
 
 void print_csv(FILE *stream, const struct relation *relation, const rdd_batch *rows, bool header) {
-    static const struct csv_format format = {.separator = ',', .quote = '"'};
+    static const struct csv_dialect dialect = {.separator = ',', .quote = '"'};
     uint32_t count = relation->plan->column_count;
     struct buffer text = {0};
     for (size_t line = !header; line <= (rows ? rows->count : 0); line++) {
@@ -106,7 +106,10 @@ void print_csv(FILE *stream, const struct relation *relation, const rdd_batch *r
             rdd_value value =
                 line ? value_at(&rows->columns[i], line - 1, relation->plan->columns[i].type)
                      : rdd_string(relation->fields[i].name);
-            csv_append(&text, &format, value, i, count);
+            char spare[VALUE_TEXT_SIZE];
+            bool is_cell = value.type == RDD_VOID || value.type == RDD_STRING;
+            csv_append(&text, &dialect, is_cell ? value_cell(&value) : value_text(&value, spare), i,
+                       count);
         }
         buffer_append(&text, "\n", 1);
         fwrite(text.data, 1, text.size, stream);

@@ -1,6 +1,6 @@
 /* The public calls that make DataFrames. Each is a clause of a query, applied to a table. */
 #include "driver/sql/catalog.h"
-#include "driver/sql/csv_source.h"
+#include "driver/sql/sources/file_table.h"
 
 /* The state of one public call. After an error, every later step gives NULL. */
 struct table_call {
@@ -199,16 +199,18 @@ rdd_table *rdd_table_from_rdd(rdd_session *session, rdd *source, const char *col
                              : NULL);
 }
 
-rdd_table *rdd_table_read_csv(rdd_session *session, const char *path, const char *options) {
+rdd_table *rdd_table_read(rdd_session *session, const char *format, const char *path,
+                          const char *options) {
     struct table_call call;
     struct analysis *analysis = begin(&call, session);
-    struct syntax_list list = {0};
-    struct csv_options parsed;
-    if ((options && *options && !parse(&call, options, FRAGMENT_OPTIONS, &list)) ||
-        !csv_options_parse(&analysis->text, list, false, &parsed))
+    struct file_clause clause = {format ? format : "", .path = path ? path : ""};
+    if (options && *options && !parse(&call, options, FRAGMENT_OPTIONS, &clause.options))
         return finish(&call, NULL);
-    parsed.path = path ? path : "";
-    return finish(&call, csv_relation(analysis, session->catalog->context, &parsed));
+    return finish(&call, file_table_open(analysis, session->catalog->context, &clause));
+}
+
+rdd_table *rdd_table_read_csv(rdd_session *session, const char *path, const char *options) {
+    return rdd_table_read(session, "csv", path, options);
 }
 
 /* ---- Transformations ---- */

@@ -1,7 +1,7 @@
 /* Runs one SQL statement. */
 #include "driver/api/transformations.h"
-#include "driver/sql/csv_source.h"
 #include "driver/sql/physical/lower.h"
+#include "driver/sql/sources/file_table.h"
 
 #include <rdd/text.h>
 
@@ -64,19 +64,11 @@ static const struct relation *run_explain(struct analysis *analysis,
 
 static const struct relation *read_files(struct analysis *analysis,
                                          const struct statement *statement) {
-    const struct sql_text *text = &analysis->text;
-    struct csv_options options;
-    if (!same_name(statement->format->name, "csv"))
-        return refuse(text, statement->format->span,
-                      "the format %.100s is not supported; there is only csv",
-                      statement->format->name);
-    if (!csv_options_parse(text, statement->options, false, &options)) return NULL;
-    if (!options.path)
-        return refuse(text, statement->format->span, "this needs OPTIONS (path '...')");
-    if (statement->columns.count) options.columns = statement->columns;
+    struct file_clause clause = {statement->format->name, statement->format->span,
+                                 .options = statement->options, .columns = statement->columns};
     unlock(analysis);
     const struct relation *relation =
-        csv_relation(analysis, catalog_of(analysis)->context, &options);
+        file_table_open(analysis, catalog_of(analysis)->context, &clause);
     lock(analysis);
     return relation;
 }

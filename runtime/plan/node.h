@@ -18,7 +18,6 @@ enum { MAX_PARTITIONS = 1 << 24 };
     X(OP_PARALLELIZE, run_parallelize, "parallelize")                \
     X(OP_RANGE, run_range, "range")                                  \
     X(OP_FILES, run_files, "files")                                  \
-    X(OP_LOAD, run_load, "load")                                     \
     X(OP_LOCAL_CHECKPOINT, run_local_checkpoint, "local checkpoint") \
     X(OP_SAVE, run_save, "save")                                     \
     X(OP_PIPE, run_pipe, "pipe")                                     \

@@ -1,95 +1,83 @@
-/* What the driver tells the file operators in node->parameters. OP_PIPE has its command alone. */
+/* What the driver tells the file operators in node->parameters. A decoded plan borrows from the
+ * encoded bytes, in which every part is aligned to 8. Equal plans give equal bytes. Any thread. */
 #ifndef STORAGE_FORMATS_PARAMETERS_H
 #define STORAGE_FORMATS_PARAMETERS_H
 
-#include "runtime/plan/parameters.h"
-#include "storage/formats/listing.h"
+#include "storage/formats/format.h"
 
-/* Bytes elsewhere in the same parameters, aligned to 8, with a terminator after them. */
-struct placed {
-    uint64_t offset;
-    uint64_t size;
+/* ---- OP_FILES ---- */
+
+/* For each partition of a survey: one of these, or else the offset at which a record is known to
+ * start, to survey only its first range again. */
+#define SURVEY_ALL_RANGES UINT64_MAX
+#define SURVEY_NOTHING (UINT64_MAX - 1)
+
+struct scan_plan {
+    enum format_id format;
+    rdd_bytes settings;
+    rdd_bytes files;         /* a struct file_set */
+    rdd_bytes table;         /* an encoded table_request; empty for an RDD */
+    rdd_bytes survey_starts; /* a uint64_t for each partition; empty to read the records */
+    const char *base, *path; /* as list_files takes them, for refreshing */
 };
 
-static inline struct placed place(struct buffer *parameters, const void *data, size_t size) {
-    static const char zeros[8];
-    struct placed placed = {parameters->size, size};
-    buffer_append(parameters, data, size);
-    buffer_append(parameters, zeros, 8 - size % 8);
-    return placed;
+void scan_plan_encode(const struct scan_plan *plan, struct buffer *to);
+struct scan_plan scan_plan_decode(rdd_bytes encoded);
+
+static inline const struct file_set *scan_plan_files(const struct scan_plan *plan) {
+    return (const void *)plan->files.data;
 }
 
-static inline struct placed place_text(struct buffer *parameters, const char *text) {
-    return place(parameters, text, strlen(text));
-}
-
-static inline rdd_bytes placed_bytes(const void *parameters, struct placed placed) {
-    return (rdd_bytes){(const char *)parameters + placed.offset, placed.size};
-}
-
-static inline const void *placed_data(const void *parameters, struct placed placed) {
-    return placed_bytes(parameters, placed).data;
-}
-
-enum file_format {
-    FILES_LINES,
-    FILES_DELIMITED,
-    FILES_LINE_GROUPS,
-    FILES_FIXED,
-    FILES_WHOLE,
-    FILES_LINE_COUNTS /* a struct line_count per partition, to place FILES_LINE_GROUPS */
+struct table_request {
+    const rdd_table_column *columns; /* those in the files, then those from folders' names */
+    uint32_t column_count, stored_count;
+    const uint32_t *outputs; /* indexes into `columns`; with none, rows have one VOID column */
+    uint32_t output_count;
+    const struct column_bounds *bounds;
+    uint32_t bounds_count;
 };
 
-/* OP_FILES */
-struct files_parameters {
-    enum file_format format;
-    uint32_t unit; /* a group's lines, or a fixed record's bytes */
-    struct placed delimiter;
-    struct placed path; /* as the user gave it, in the folder `base` */
-    struct placed base;
-    struct placed files; /* a struct file_set */
-    /* For groups, a uint64_t per partition: the lines of its first file that start before it. */
-    struct placed lines_before;
+void table_request_encode(const struct table_request *request, struct buffer *to);
+struct table_request table_request_decode(rdd_bytes encoded, struct arena *arena);
+
+/* A survey emits one record of bytes for each range: its survey_report, and then its problem and
+ * its findings, each by write_aligned. */
+
+/* ---- OP_SAVE ---- */
+
+struct save_plan {
+    enum format_id format;
+    enum compression compression;
+    uint32_t codec;
+    uint32_t
+        key_count; /* the first columns, by which the input is sorted, name key=value folders */
+    bool one_file; /* the parts will be joined */
+    rdd_bytes settings;
+    rdd_bytes table;      /* an encoded table_request, for its columns; empty for an RDD */
+    const char *target;   /* the user's path, for messages */
+    const char *attempts; /* the folder in which tasks write their files */
 };
 
-/* The lines that start in a partition's last range, if the file goes on after it. */
-struct line_count {
-    uint64_t lines;
-    uint64_t starts_file;
-};
+void save_plan_encode(const struct save_plan *plan, struct buffer *to);
+struct save_plan save_plan_decode(rdd_bytes encoded);
 
-enum save_format { SAVE_TEXT, SAVE_GZIP, SAVE_DATASET };
-
-/* OP_SAVE */
-struct save_parameters {
-    uint64_t format;
-    struct placed folder;   /* the user's, for messages */
-    struct placed attempts; /* where each attempt writes a file, named by ATTEMPT_PATH */
-    struct placed header;
-};
-
-#define ATTEMPT_PATH "%s/%llu"
-
-/* The one record of each OP_SAVE partition. */
+/* OP_SAVE emits one record of bytes for each file: this, and then its key=value folders. */
 struct saved_part {
     uint64_t attempt;
+    uint32_t partition;
+    uint32_t index; /* among its partition's files */
     uint64_t size;
-    uint64_t digest; /* of a dataset's frames */
+    uint64_t records;
+    uint64_t summary; /* the format's */
 };
 
-/* OP_LOAD */
-struct load_parameters {
-    struct placed folder;
-    struct placed parts; /* a struct loaded_part per partition */
-};
+/* Where an attempt writes a part, for free(). */
+char *attempt_path(const char *attempts, const struct saved_part *part);
 
-struct loaded_part {
-    uint64_t size;
-    int64_t modified;
-    uint64_t digest;
-};
+/* ---- Encoding ---- */
 
-#define PART_PATH "%s/part-%05u%s"
-#define DATASET_SUFFIX ".rdd"
+/* The size, the bytes, and a terminator with padding up to a multiple of 8. */
+void write_aligned(struct buffer *to, rdd_bytes bytes);
+rdd_bytes read_aligned(struct reader *from);
 
 #endif

@@ -1,37 +1,40 @@
-/* Reads a pinned file from an offset onward, inflating gzip, and notices if the file has changed.
- * A reader belongs to one thread, of an executor or of the driver. */
+/* Reads the contents of a pinned file, decompressing it if need be, and notices if the file has
+ * changed. A reader belongs to one thread, of an executor or of the driver. */
 #ifndef STORAGE_FORMATS_READER_H
 #define STORAGE_FORMATS_READER_H
 
-#include "storage/formats/listing.h"
+#include "storage/formats/file_set.h"
 
-#include <stddef.h>
-
-enum file_content {
-    FILE_BINARY,
-    FILE_TEXT /* UTF-16 and compression other than gzip are refused by name; a BOM is left in */
-};
+#include <stdatomic.h>
 
 struct file_reader {
     struct pinned_file file;
-    enum file_content content;
     int descriptor;
-    uint64_t offset; /* of the next stored byte. Assign to it to seek, unless the file is gzip */
-    struct inflater *inflater;
-    bool started;
-    bool bad_input; /* after a failure: a retry cannot help, so the outcome is TASK_REFUSED */
+    uint64_t position;            /* of the next byte of the contents */
+    const char *encoding;         /* NULL; or set it before reading, to have iconv make UTF-8 */
+    struct file_decoder *decoder; /* for contents that differ from the stored bytes */
+    const atomic_bool *cancelled; /* NULL; or once it is set, reads fail with no error */
+    struct error *error;
+    bool may_retry; /* the failure came from the system, and not from what is in the file */
 };
 
-/* `offset` is 0 for gzip. Call file_close whatever the result. */
-bool file_open(struct file_reader *reader, const struct pinned_file *file, uint64_t offset,
-               enum file_content content, struct error *error);
-/* Reads `size` bytes, or fewer only at the end of the file. */
-bool file_read(struct file_reader *reader, void *to, size_t size, size_t *got, struct error *error);
+/* Call file_close whatever the result. */
+bool file_open(struct file_reader *reader, const struct pinned_file *file, struct error *error);
 void file_close(struct file_reader *reader);
 
-/* The length of the UTF-8 byte order mark that `data` starts with: 3 or 0. */
-static inline size_t bom_size(const char *data, size_t size) {
-    return size >= 3 && data[0] == '\xef' && data[1] == '\xbb' && data[2] == '\xbf' ? 3 : 0;
-}
+/* Reads `size` bytes of the contents, or fewer only at their end. */
+bool file_read(struct file_reader *reader, void *to, size_t size, size_t *got);
+/* Moves to a position in the contents. In a file that cannot be split, this decodes all that comes
+ * before it. */
+bool file_seek(struct file_reader *reader, uint64_t position);
+
+/* Reads exactly `size` bytes as they are stored, and leaves `position` alone. A read past the
+ * pinned size fails as a truncated file. */
+bool file_read_stored(struct file_reader *reader, uint64_t offset, void *to, size_t size);
+
+/* Sets the error to "cannot read PATH: " and the reason, and returns false. */
+void file_report(struct file_reader *reader, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+#define file_refuse(reader, ...) (file_report(reader, __VA_ARGS__), failure())
 
 #endif

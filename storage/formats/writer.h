@@ -1,24 +1,29 @@
-/* Writes a new file from start to end, with gzip if asked. A writer belongs to one thread. */
+/* Writes a new file from start to end, compressing it if asked. A writer belongs to one thread. */
 #ifndef STORAGE_FORMATS_WRITER_H
 #define STORAGE_FORMATS_WRITER_H
 
-#include <rdd/records.h>
+#include "storage/formats/compression.h"
 
 struct file_writer {
     int descriptor;
     uint64_t size; /* as stored */
-    struct deflater *deflater;
+    struct transcoder *compressor;
+    struct buffer compressed;
 };
 
-/* Each returns false with errno set. Call file_finish whatever the others return. */
-bool file_create(struct file_writer *writer, const char *path, bool gzip);
+/* All of these return false with errno set. Call file_finish whatever file_create returns. */
+bool file_create(struct file_writer *writer, const char *path, enum compression compression);
 bool file_write(struct file_writer *writer, rdd_bytes bytes);
-/* Waits until what has been written, without gzip, is on the disk. */
-bool file_sync(struct file_writer *writer);
-/* If not `complete` it only frees the writer, keeps errno, and returns false. */
-bool file_finish(struct file_writer *writer, bool complete);
 
-/* Waits until a folder's list of names is on the disk. False with errno set. */
+enum file_ending {
+    FILE_ABANDONED, /* it only frees the writer, keeps errno, and returns false */
+    FILE_COMPLETE,
+    FILE_SYNCED /* complete, and on the disk */
+};
+bool file_finish(struct file_writer *writer, enum file_ending ending);
+
+bool write_all_at(int descriptor, rdd_bytes bytes, uint64_t offset);
+/* Waits until a folder's list of names is on the disk. */
 bool folder_sync(const char *path);
 
 #endif

@@ -1,38 +1,21 @@
 /* Any bytes must be safe to load as a manifest or a part, and whatever loads must be safe to read.
  */
-#include "executor/operators/load.h"
-#include "runtime/text/render.h"
-#include "storage/formats/manifest.h"
+#include "storage/formats/dataset.h"
+#include "fuzz/files.h"
+#include "storage/codec/frame.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 RDD_STRUCT(flagged, (boolean, flag), (i32, number), (char, code, 3));
 
-struct printer {
-    struct sink sink;
-    struct schema schema;
-};
-
-static bool print(struct sink *sink, const rdd_batch *batch) {
-    struct buffer text = {0};
-    render_lines(batch, ((struct printer *)sink)->schema, &text);
-    buffer_fini(&text);
-    return true;
-}
-
 static void replay(rdd_bytes part, struct schema schema) {
-    int file = memfd_create("part", 0);
-    struct stat status;
-    if (write(file, part.data, part.size) != (ssize_t)part.size || fstat(file, &status) != 0)
-        abort();
-    struct file_reader reader = {.file = {"part", part.size, modified_time(&status), false},
-                                 .descriptor = file};
-    struct error error = {0};
-    part_replay(&reader, schema, 0, &(struct printer){{.push = print}, schema}.sink, &error);
-    file_close(&reader);
+    struct buffer text = {0};
+    struct manifest_part listed = {0};
+    struct file_scan scan = {
+        .range.end = END_OF_FILE, .settings = AS_PARAMETERS(listed), .schema = schema};
+    read_as_text(&dataset_format, file_with(part), scan, &text);
+    buffer_fini(&text);
 }
 
 /* The fuzzer cannot forge checksums, but whoever edits a dataset can. So this builds a column that

@@ -355,7 +355,7 @@ static void csv_forms(rdd_context *started, RDD__UNUSED char **arguments) {
                        "header true"),
                    "a + 1, b"),
                "2,x,\"y\"\r\nz;3,5\" nail;");
-    CHECK_ROWS(csv("a;b\r1,5;2\r", "header true"), "1,5,2;");
+    CHECK_ROWS(csv("a;b\r1,5;2\r", "header true"), "1.5,2;");
     CHECK_ROWS(rdd_table_select(csv("x, y\t1\nz\t\n", NULL), "_c1, _c0"), "1,x, y;NULL,z;");
     CHECK_ROWS(csv("1,1, true,2024-01-01,007,+44,9223372036854775808,9007199254740993,,\"\"\n"
                    "2,2.5,FALSE,1970-1-2,8,1,1,0.5,,NA\n",
@@ -376,9 +376,10 @@ static void csv_forms(rdd_context *started, RDD__UNUSED char **arguments) {
     CSV_REFUSED("a,b\n1,\"open\n2,3\n", NULL, "in.csv:2: a quote is never closed");
     CSV_REFUSED("a,b\n1,\"x\"y\n", NULL, "in.csv:2: text follows a closing quote");
     CSV_REFUSED("1\n2\n\nx\n", "schema 'n BIGINT', partitions 4",
-                "in.csv:4: field 1 is 'x', which is not a BIGINT");
+                "in.csv:4: the column n has 'x', which is not a BIGINT");
     CSV_REFUSED("1,5;2\n3,5;4\n", NULL, "could be the separator");
-    CSV_REFUSED("Sales\na;b\n1;2\n", "header true", "if it is a title");
+    CHECK_ROWS(csv("Sales\na;b\n1;2\n", "header true"), "1,2;");
+    CSV_REFUSED("Sales\na;b\nx;y\n", "header true", "if it is a title");
     write_text("in.csv", "a,b\n1,2\n");
     write_text("other.csv", "b,a\n1,2\n");
     CHECK(!rdd_table_collect(rdd_table_read_csv(session, "in.csv,other.csv", "header true")));

@@ -1,24 +1,31 @@
 #include "storage/formats/listing.h"
 #include "runtime/base/alloc.h"
 #include "runtime/base/random.h"
-#include "storage/formats/manifest.h"
-#include "storage/formats/reader.h"
+#include "storage/formats/dataset.h"
+#include "storage/formats/scanner.h"
 #include "support/job.h"
 
+#include <sys/fsuid.h>
 #include <unistd.h>
 #include <zlib.h>
 
 static struct buffer listed;
 static struct error error;
+static bool lists_whole_files;
 
 static void free_listed(void) { buffer_fini(&listed); }
 
 TestSuite(listing, .fini = free_listed);
 
 static const struct file_set *list(const char *path) {
-    listed.size = 0;
-    return file_set_list_from(test_folder(), path, &listed, &error) ? (const void *)listed.data
-                                                                    : NULL;
+    struct file_list files = {0};
+    const struct file_set *set = NULL;
+    if (list_files(test_folder(), path, CONTENT_TEXT, &files, &error)) {
+        array_each (file, &files.files) file->splittable &= !lists_whole_files;
+        set = file_set_pack(files.files.items, files.files.count, &listed);
+    }
+    file_list_fini(&files);
+    return set;
 }
 
 static const char *names(const char *path) {
@@ -62,18 +69,49 @@ Test(listing, says_why_a_path_cannot_be_read) {
     assert_contains(refusal(""), "empty");
 }
 
-static void assert_covered(const struct file_set *set, uint32_t partitions, bool whole) {
-    uint64_t file = 0, offset = 0;
+Test(listing, a_glob_skips_hidden_folders_unless_it_names_them) {
+    for (const char *const *folder = LIST("in", "in/a", "in/_temporary", "in/.old", "in/_id=1");
+         *folder; folder++) {
+        test_mkdir(*folder);
+        if (strchr(*folder, '/')) test_write(test_format("%s/p", *folder), "text");
+    }
+    cr_assert_str_eq(names("in/*/p*"), "in/_id=1/p in/a/p ");
+    cr_assert_str_eq(names("in/_temporary/*"), "in/_temporary/p ");
+}
+
+Test(listing, a_glob_that_crosses_an_unreadable_folder_names_it) {
+    for (const char *const *folder = LIST("in", "in/a", "in/b", "in/_private"); *folder; folder++)
+        cr_assert_eq(chmod(test_mkdir(*folder), 0755), 0);
+    cr_assert(chmod(test_write("in/a/p", "text"), 0644) == 0 && chmod(test_folder(), 0755) == 0);
+    cr_assert_eq(chmod(test_path("in/_private"), 0), 0);
+    cr_assert_eq(chmod(test_path("in/b"), 0), 0);
+    setfsuid(65534); /* root could read anything */
+    const char *listing = test_format("%s", refusal("in/*/p*")),
+               *looking = test_format("%s", refusal("in/*/p"));
+    setfsuid(getuid());
+    cr_assert_eq(chmod(test_path("in/b"), 0755), 0);
+    setfsuid(65534);
+    bool passes_hidden_folder = list("in/*/p*");
+    setfsuid(getuid());
+    cr_assert_eq(chmod(test_path("in/_private"), 0755), 0);
+    assert_contains(listing, "in/b: Permission denied");
+    assert_contains(looking, "in/b/p: Permission denied");
+    cr_assert(passes_hidden_folder, "%s", error.message);
+}
+
+static void assert_covered(const struct file_set *set, uint32_t partitions) {
+    uint64_t index = 0, offset = 0;
     for (uint32_t i = 0; i < partitions; i++) {
-        struct file_walk walk = file_walk(set, i, partitions, whole);
+        struct file_walk walk = file_walk(set, i, partitions);
         for (struct file_range range; file_walk_next(&walk, &range);) {
-            cr_assert(range.file.path == file_set_get(set, file).path && range.start == offset);
-            offset = range.end == range.file.size ? 0 : range.end;
-            file += range.end == range.file.size;
-            cr_assert(offset == 0 || !(whole || range.file.gzip));
+            struct pinned_file file = file_set_get(set, index);
+            cr_assert(range.file == index && range.start == offset);
+            offset = range.end >= file.length ? 0 : range.end;
+            index += offset == 0;
+            cr_assert(offset == 0 || file.splittable);
         }
     }
-    cr_assert_eq(file, set->count, "%u partitions", partitions);
+    cr_assert_eq(index, set->count, "%u partitions", partitions);
 }
 
 static void make_sized(const char *name, uint64_t size) {
@@ -85,15 +123,16 @@ Test(listing, any_partition_count_covers_each_byte_once_in_order) {
     for (int i = 0; i < 12; i++)
         make_sized(test_format("%d%s", i, i % 5 ? "" : ".gz"),
                    random_next(&seed) % 1000000 >> 2 * i);
-    const struct file_set *set = list(".");
-    for (uint32_t partitions = 1; partitions < 3000; partitions += 1 + partitions / 2) {
-        assert_covered(set, partitions, false);
-        assert_covered(set, partitions, true);
+    for (int whole = 0; whole < 2; whole++) {
+        lists_whole_files = whole;
+        const struct file_set *set = list(".");
+        for (uint32_t partitions = 1; partitions < 3000; partitions += 1 + partitions / 2)
+            assert_covered(set, partitions);
     }
 }
 
 static uint32_t partitions_for(const char *path, uint32_t asked, uint64_t memory) {
-    return file_set_partitions(list(path), (struct split_request){asked, 6, memory, false});
+    return file_set_partitions(list(path), (struct split_request){asked, 6, memory});
 }
 
 Test(listing, the_default_partition_count_follows_the_data_and_the_cluster) {
@@ -112,13 +151,15 @@ Test(listing, the_default_partition_count_follows_the_data_and_the_cluster) {
 /* The file's text, or else why it was refused. */
 static const char *read_all(struct pinned_file file, uint64_t offset) {
     struct file_reader reader;
-    char text[256];
-    size_t got = 0;
-    bool ok = file_open(&reader, &file, offset, FILE_TEXT, &error) &&
-              file_read(&reader, text, sizeof text, &got, &error);
+    struct scanner scanner = {0};
+    bool ok = file_open(&reader, &file, &error) && scanner_init(&scanner, &reader, CONTENT_TEXT) &&
+              scanner_jump(&scanner, offset);
+    const char *text =
+        ok ? test_format("%.*s", (int)scanner.text.size, scanner.text.data) : error.message;
+    scanner_fini(&scanner);
     file_close(&reader);
-    cr_assert(ok || reader.bad_input);
-    return ok ? test_format("%.*s", (int)got, text) : error.message;
+    cr_assert(!reader.may_retry);
+    return text;
 }
 
 static struct pinned_file pin(const char *name) { return file_set_get(list(name), 0); }
@@ -135,7 +176,9 @@ Test(listing, gzip_is_read_to_its_last_member_or_refused) {
     cr_assert_eq(truncate(test_path("a.gz"), size - 1), 0);
     assert_contains(read_all(pin("a.gz"), 0), "truncated");
     cr_assert_eq(rename(test_path("a.gz"), test_path("a")), 0);
-    assert_contains(read_all(pin("a"), 0), "ends in .gz");
+    assert_contains(read_all(pin("a"), 0), "as gzip: it is truncated");
+    test_write("empty.gz", "");
+    assert_contains(read_all(pin("empty.gz"), 0), "as gzip: it is empty");
     test_write("plain.gz", "not gzip");
     assert_contains(read_all(pin("plain.gz"), 0), "as gzip");
 }
@@ -146,6 +189,11 @@ Test(listing, foreign_formats_are_named_from_any_offset) {
     assert_contains(read_all(pin("wide"), 4), "UTF-16");
     test_write("packed", "BZh91AY&SY...");
     assert_contains(read_all(pin("packed"), 0), "bzip2");
+    gzFile archive = gzopen(test_path("a.tar.gz"), "wb");
+    char header[512] = "name";
+    strcpy(header + 257, "ustar  ");
+    cr_assert(gzwrite(archive, header, sizeof header) > 0 && gzclose(archive) == Z_OK);
+    assert_contains(read_all(pin("a.tar.gz"), 0), "a tar archive");
     test_write("packed", "BZh is only a word here");
     cr_assert_str_eq(read_all(pin("packed"), 19), "here");
 }

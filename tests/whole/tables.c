@@ -76,13 +76,13 @@ Test(tables, csv_rows_do_not_depend_on_the_partitions) {
 Test(tables, a_late_value_that_makes_a_column_text_is_named) {
     FILE *file = fopen(test_format("%s/t.csv", test_folder()), "w");
     fputs("name,amount\n", file);
-    for (int row = 0; row < 1000; row++) fputs(row == 900 ? "b,n/a\n" : "a,9\n", file);
+    for (int row = 0; row < 1000; row++) fputs(row == 900 ? "b,?\n" : "a,9\n", file);
     fclose(file);
     const char *start =
         "CREATE TEMP VIEW t USING csv OPTIONS (path 't.csv', header true, partitions 3";
     struct job *job = JOB_RUN(SHELL("-q", "-e", test_format("%s)", start)));
-    assert_contains(job_errors(job), "t.csv:902: 'n/a' makes the column 'amount' a STRING");
-    job = JOB_RUN(SHELL("-q", "-e", test_format("%s, nullValue 'n/a')", start), "-e",
+    assert_contains(job_errors(job), "t.csv:902: '?' makes the column 'amount' a STRING");
+    job = JOB_RUN(SHELL("-q", "-e", test_format("%s, nullValue '?')", start), "-e",
                         "SELECT max(amount) FROM t"));
     cr_assert_str_empty(job_errors(job));
     assert_contains(job_output(job), " 9|");

@@ -65,6 +65,8 @@ RDD__END
 #define rdd_multiline_file(...) RDD__HERE(rdd_multiline_file(__VA_ARGS__))
 #define rdd_binary_records(...) RDD__HERE(rdd_binary_records(__VA_ARGS__))
 #define rdd_whole_files(...) RDD__HERE(rdd_whole_files(__VA_ARGS__))
+#define rdd_binary_records_after(...) RDD__HERE(rdd_binary_records_after(__VA_ARGS__))
+#define rdd_npy_file(...) RDD__HERE(rdd_npy_file(__VA_ARGS__))
 #define rdd_load(...) RDD__HERE(rdd_load(__VA_ARGS__))
 #define rdd_pipe(...) RDD__HERE(rdd_pipe(__VA_ARGS__))
 #endif

@@ -111,8 +111,10 @@ RDD_API rdd_table *rdd_table_range(rdd_session *session, int64_t start, int64_t 
 /* `columns` names the RDD's columns, with types if they are to be cast: "word, seen DATE". Columns
  * may be numbers, booleans and bytes, optional or not. */
 RDD_API rdd_table *rdd_table_from_rdd(rdd_session *session, rdd *source, const char *columns);
-/* `options` is NULL, or as in SQL's OPTIONS: "header 'true', sep ';'". Reads the files once now, to
- * check them and find the types. */
+/* `format` is "csv", "json" or "parquet". `options` is NULL, or as in SQL's OPTIONS: "header
+ * 'true', sep ';'". CSV and JSON files are read once now, to check them and find the types. */
+RDD_API rdd_table *rdd_table_read(rdd_session *session, const char *format, const char *path,
+                                  const char *options);
 RDD_API rdd_table *rdd_table_read_csv(rdd_session *session, const char *path, const char *options);
 
 /* ---- Transformations ---- */
@@ -176,7 +178,10 @@ RDD_API rdd_value rdd_table_value(const rdd_batch *rows, uint32_t column, size_t
 RDD_API bool rdd_table_show(rdd_table *table);
 /* The same with other limits. A `width` of 0 cuts nothing. */
 RDD_API bool rdd_table_print(rdd_table *table, FILE *stream, size_t rows, size_t width);
-/* Writes part-NNNNN.csv files to a new folder. `options` is as for rdd_table_read_csv. */
+/* Writes part-NNNNN files to a new folder. `format` and `options` are as for rdd_table_read, with
+ * such options as "partitionBy 'year, country', mode 'overwrite'". */
+RDD_API bool rdd_table_write(rdd_table *table, const char *format, const char *folder,
+                             const char *options);
 RDD_API bool rdd_table_write_csv(rdd_table *table, const char *folder, const char *options);
 /* Creates or replaces a temporary view; a global one if `name` is as "global_temp.v". */
 RDD_API bool rdd_table_create_view(rdd_table *table, rdd_session *session, const char *name);

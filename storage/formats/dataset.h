@@ -1,10 +1,10 @@
-/* The file that makes a folder of frames a saved dataset: its types, and each part's size and
- * digest. The format is stored, and docs/files.md describes it. Any thread. */
-#ifndef STORAGE_FORMATS_MANIFEST_H
-#define STORAGE_FORMATS_MANIFEST_H
+/* Saved datasets: a folder of parts, each a run of frames, and a manifest that gives their types
+ * and each part's size and digest. The format is stored, and docs/files.md describes it. A reader
+ * trusts nothing in it. FORMAT_DATASET's settings are the manifest's parts. Any thread. */
+#ifndef STORAGE_FORMATS_DATASET_H
+#define STORAGE_FORMATS_DATASET_H
 
-#include "runtime/base/error.h"
-#include "runtime/base/wire.h"
+#include "storage/formats/format.h"
 
 #define MANIFEST_NAME "_dataset"
 
@@ -13,7 +13,7 @@ struct manifest_part {
     uint64_t digest;
 };
 
-/* Borrows its bytes. */
+/* It borrows its bytes. */
 struct manifest {
     rdd_bytes signature; /* from schema_signature */
     rdd_bytes types;     /* from schema_name, for messages */

@@ -1,0 +1,77 @@
+/* What CSV and JSON lines share: their settings, checking and storing values, and writing text.
+ * Both survey every row when a table is opened, to find its types and count its bad rows. */
+#ifndef STORAGE_FORMATS_TEXT_TABLE_H
+#define STORAGE_FORMATS_TEXT_TABLE_H
+
+#include "runtime/data/builder.h"
+#include "storage/formats/csv.h"
+#include "storage/formats/survey.h"
+#include "storage/formats/text_values.h"
+
+struct text_column {
+    uint32_t field; /* its place in a CSV row */
+    uint32_t notation;
+};
+
+/* The settings of both formats. They have no padding, since they are sent and fingerprinted. For
+ * reading, a struct text_column follows for each column in the files. */
+struct text_settings {
+    struct time_patterns patterns;
+    char encoding[32]; /* empty for UTF-8 */
+    uint32_t mode;     /* an enum bad_row_mode */
+    uint32_t infers;   /* the survey gathers evidence of types */
+    struct csv_dialect csv;
+};
+
+static inline const struct text_column *text_columns(const struct text_settings *settings) {
+    return (const struct text_column *)(settings + 1);
+}
+
+/* Starts a scanner at the beginning of the scan's file, in the settings' encoding. */
+bool text_scanner_init(struct scanner *scanner, struct file_reader *reader,
+                       const struct text_settings *settings);
+
+/* False, having stopped the survey whatever the mode, if the row is not UTF-8. */
+bool survey_check_utf8(struct survey *survey, uint64_t line, rdd_bytes row);
+
+/* Reads text, which is not empty, as a value of the table's column number `column`. False if it is
+ * not one; text_describe_misfit then says so. */
+bool text_parse(const struct file_scan *scan, uint32_t column, rdd_bytes text, rdd_value *value);
+void text_describe_misfit(const struct file_scan *scan, uint32_t column, rdd_bytes text,
+                          struct error *problem);
+/* Fails a scan with "PATH:LINE: PROBLEM", for a row that has `line` lines before it. */
+bool text_refuse_row(struct file_scan *scan, uint64_t line, const char *problem);
+
+/* Sets one column of the record that `out` is building. False if `out` has stopped. */
+static inline bool put_value(rdd_out *out, uint32_t column, const rdd_type *type,
+                             const rdd_value *value) {
+    bool null = value->type == RDD_VOID;
+    rdd_out_column *to = &out->columns[column];
+    to->nulls[out->count] = null;
+    if (!type_is_fixed(type))
+        return rdd__put_cell(out, column, null ? "" : value->string.data,
+                             null ? 0 : value->string.size);
+    char *cell = to->data + (size_t)out->count * type->size;
+    if (type->size == sizeof(int64_t) && !is_decimal(value->type))
+        rdd__put_i64(out, column, null ? 0 : value->bigint);
+    else if (null)
+        memset(cell, 0, type->size);
+    else
+        rdd__copy(cell, value_cell(value).data, type->size);
+    return true;
+}
+
+/* ---- Writing ---- */
+
+/* The state of a file_output. A format appends whole rows to `rows`, and then calls text_flush. */
+struct text_output {
+    struct buffer rows;
+    struct buffer value; /* for format_with_patterns */
+    struct transcoder *converter;
+};
+
+bool text_write_begin(struct file_output *output);
+bool text_flush(struct file_output *output, bool last);
+bool text_write_end(struct file_output *output, bool complete);
+
+#endif
