@@ -85,14 +85,15 @@ static const struct kind {
     {'S', LIST("UNION", "UNION ALL", "INTERSECT", "EXCEPT"), NULL},
     {'P', LIST("", "PARTITION BY t.k", "PARTITION BY t.f, t.s"), NULL},
     {'e', LIST("UNBOUNDED PRECEDING AND CURRENT ROW", "CURRENT ROW AND UNBOUNDED FOLLOWING", "2 PRECEDING AND 1 FOLLOWING",
-               "3 FOLLOWING AND 30 FOLLOWING", "5 PRECEDING AND 2 PRECEDING", "2500 PRECEDING AND 1 PRECEDING"), NULL},
-    /* SQLite 3.40 gets the min and max of a sliding frame wrong if it has NULLs. */
+               "3 FOLLOWING AND 30 FOLLOWING", "5 PRECEDING AND 2 PRECEDING"), NULL},
+    /* SQLite 3.40 gets the min and max of a sliding frame wrong if it is wide or has NULLs. */
     {'A', LIST("count(*)", "count(t.x)", "sum(t.n)", "sum(t.x)", "avg(t.n)", "min(coalesce(t.s, 'z'))", "max(coalesce(t.x, -99))", "max(coalesce(t.n, 0))"), NULL},
     {'O', LIST("ORDER BY t.n @o, t.x @o, t.s @o, t.k @o, t.f @o"), NULL},
     {'W', LIST("@A OVER (@P)", "@A OVER (@P ORDER BY t.x @o)", "@A OVER (@P ORDER BY t.n @o RANGE BETWEEN @e)",
                "rank() OVER (@P ORDER BY t.n @o)", "dense_rank() OVER (@P ORDER BY t.s @o, t.x @o)",
                "percent_rank() OVER (@P ORDER BY t.x @o)", "cume_dist() OVER (@P ORDER BY t.n @o)"), NULL},
-    {'X', LIST("@A OVER (@P @O ROWS BETWEEN @e)", "@A OVER (@P @O ROWS BETWEEN @e)", "@A OVER (@P @O ROWS BETWEEN @e)", "row_number() OVER (@P @O)",
+    {'X', LIST("sum(t.x) OVER (@P @O ROWS BETWEEN 2500 PRECEDING AND 1 PRECEDING)",
+               "@A OVER (@P @O ROWS BETWEEN @e)", "@A OVER (@P @O ROWS BETWEEN @e)", "row_number() OVER (@P @O)",
                "ntile(7) OVER (@P @O)", "lag(t.s) OVER (@P @O)", "lead(t.n, 3, t.k) OVER (@P @O)",
                "first_value(t.x) OVER (@P @O ROWS BETWEEN @e)", "last_value(t.s) OVER (@P @O ROWS BETWEEN @e)",
                "nth_value(t.n, 3) OVER (@P @O ROWS BETWEEN @e)"), NULL},
