@@ -52,7 +52,8 @@ void cache_clear(struct catalog *catalog) {
     while (catalog->caches.count) cache_remove(catalog, array_last(&catalog->caches).plan);
 }
 
-/* Lowering may run a job, so it goes without the lock, and another thread may get there first. */
+/* Lowering may run a job, so it is done without the lock. If another thread makes the RDD first,
+ * that one is used. */
 rdd *cache_rdd(struct catalog *catalog, const struct plan *plan) {
     pthread_mutex_lock(&catalog->lock);
     struct cache *cache = cache_find(catalog, plan);
@@ -77,12 +78,13 @@ rdd *cache_rdd(struct catalog *catalog, const struct plan *plan) {
 
 /* ---- Refreshing ---- */
 
-/* The same files may have been read several times, into sources with one digest. */
+/* The sources that a REFRESH must list again. The same files may have been opened several times,
+ * which gives separate sources with equal digests. */
 struct refresh {
     const struct plan *table;
     ARRAY(const struct plan *) sources;
-    ARRAY(struct workspace *) workspaces; /* that hold them */
-    bool gathers_any;                     /* or only more of the files that it has */
+    ARRAY(struct workspace *) workspaces; /* retained, to keep those sources alive */
+    bool gathers_any;                     /* if false, it adds only sources equal to those it has */
 };
 
 static bool is_among_sources(const struct refresh *refresh, const struct plan *plan) {

@@ -78,7 +78,8 @@ static bool bring_up_to_date(struct view *view, const struct view *defining, uin
                              struct error *error);
 static void view_free(struct catalog *catalog, struct view *view);
 
-/* Its global views keep the meaning that they last had. */
+/* The session's global views outlive it. They can no longer follow its other views, so they are
+ * brought up to date one last time. */
 void rdd_session_free(rdd_session *session) {
     if (!session) return;
     struct catalog *catalog = session->catalog;
@@ -152,7 +153,7 @@ const struct relation *view_definition(struct analysis *analysis,
                             statement->columns);
 }
 
-/* A cache follows its view to the new meaning. */
+/* Gives the view a new plan. If the view was cached, the new plan is cached at the same level. */
 static void redefine(struct view *view, struct workspace *workspace,
                      const struct relation *relation) {
     struct catalog *catalog = view->session->catalog;
@@ -224,7 +225,8 @@ struct view *view_create(struct analysis *analysis, const struct syntax *name,
     return view;
 }
 
-/* `SELECT * FROM t` has t's own plan, and so its cache, which must stay for t. */
+/* Whether another view needs the same cache. A view defined as `SELECT * FROM t` has the same plan
+ * as t, and uncaching or dropping that view must leave t cached. */
 static bool shares_cache(struct catalog *catalog, const struct view *view) {
     array_each (other, &catalog->views) {
         if (*other == view || !plan_equal((*other)->relation->plan, view->relation->plan)) continue;

@@ -13,7 +13,7 @@
 struct view {
     char *name;
     bool global;
-    rdd_session *session; /* that made it; NULL once that is freed */
+    rdd_session *session; /* the one that made it; NULL once that is freed */
     /* As in Spark, a view made from SQL text follows the views that it names when they are
      * replaced. `statement` is then its CREATE, and `relation` was worked out from it at `version`.
      */
@@ -22,7 +22,7 @@ struct view {
     uint64_t version;
     struct workspace *workspace;
     const struct relation *relation;
-    bool cached; /* by its own name */
+    bool cached; /* CACHE TABLE named this view, and not just an equal one */
 };
 
 struct cache {
@@ -74,13 +74,14 @@ rdd_session *session_new(struct catalog *catalog);
 rdd_table *table_new(struct catalog *catalog, uint64_t session, struct workspace *workspace,
                      const struct relation *relation, const struct error *error);
 
-/* The rest of this part needs the lock. A view lasts until that is given up. */
+/* The caller of these holds the catalog's lock. A view stays valid only while it is held. */
 
 /* NULL if there is none. */
 struct view *view_find(rdd_session *session, const struct syntax *name);
 /* The same, with an error if there is none. */
 struct view *view_named(struct analysis *analysis, const struct syntax *name);
-/* Its meaning now, which the analysis then borrows. `view` may be NULL after an error. */
+/* The view's current relation, which the analysis's workspace then keeps alive. `view` may be NULL
+ * after an error. */
 const struct relation *view_relation(struct analysis *analysis, struct view *view,
                                      struct span span);
 /* The relation that a CREATE VIEW or CACHE TABLE with a query defines. */
@@ -92,7 +93,7 @@ struct view *view_create(struct analysis *analysis, const struct syntax *name,
 void view_drop(struct catalog *catalog, struct view *view);
 void view_uncache(struct catalog *catalog, struct view *view);
 
-/* ---- caches.c. These need the lock ---- */
+/* ---- caches.c. The caller of these holds the lock ---- */
 
 struct cache *cache_find(struct catalog *catalog, const struct plan *plan);
 /* A plan that is cached already keeps its level, with a warning. `name` may be NULL. */
@@ -101,7 +102,7 @@ void cache_add(struct catalog *catalog, struct workspace *workspace, const struc
 void cache_remove(struct catalog *catalog, const struct plan *plan);
 void cache_clear(struct catalog *catalog);
 
-/* These take it. */
+/* These take the lock themselves. */
 
 bool is_cached(struct catalog *catalog, const struct plan *plan);
 /* A new reference to the plan's persisted RDD; NULL if it is not cached. */
@@ -111,7 +112,7 @@ bool cache_refresh(struct catalog *catalog, const struct plan *plan, struct erro
 
 /* ---- statements.c ---- */
 
-/* Takes the lock. A failure is in the table only. */
+/* Takes the lock itself. A failure is recorded in the returned table, and not in the context. */
 rdd_table *statement_run(rdd_session *session, rdd_bytes text, enum statement_kind *kind);
 
 #endif

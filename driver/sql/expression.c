@@ -157,21 +157,6 @@ expression expression_in_set(struct arena *arena, expression value, const rdd_by
     return CALL(arena, "in set", value, expression_constant(arena, encoded));
 }
 
-void expression_conjuncts(expression condition, expression_list *parts) {
-    if (!is_call_of(condition, "and")) {
-        array_push(parts, condition);
-        return;
-    }
-    expression_conjuncts(condition->arguments[0], parts);
-    expression_conjuncts(condition->arguments[1], parts);
-}
-
-void expression_mark_columns(expression value, bool *used) {
-    if (value->kind == EXPRESSION_COLUMN) used[value->first_column] = true;
-    for (uint32_t i = 0; i < value->argument_count; i++)
-        expression_mark_columns(value->arguments[i], used);
-}
-
 static expression keeping_name(struct arena *arena, expression before, expression after) {
     if (!after || !before->column_name || after->column_name) return after;
     return expression_named(arena, after, before->column_name);
@@ -191,21 +176,6 @@ expression expression_rewrite(struct arena *arena, expression value, rewriter *r
         return expression_nested(arena, value->nested, value->nested_identity, value->type,
                                  arguments, value->argument_count);
     return expression_apply(arena, value->operation, value->type, arguments, value->lenient);
-}
-
-struct shift {
-    struct arena *arena;
-    uint32_t by;
-};
-
-static expression shift_column(expression part, void *state) {
-    const struct shift *shift = state;
-    if (part->kind != EXPRESSION_COLUMN) return part;
-    return expression_column(shift->arena, part->first_column - shift->by, part->type);
-}
-
-expression expression_shifted(struct arena *arena, expression value, uint32_t by) {
-    return expression_rewrite(arena, value, shift_column, &(struct shift){arena, by});
 }
 
 void expression_describe(expression value, const rdd_table_column *columns, struct buffer *to) {

@@ -99,19 +99,13 @@ static inline bool is_call_of(expression value, const char *name) {
 
 typedef ARRAY(expression) expression_list;
 
-/* Adds the parts that AND joins, in order. */
-void expression_conjuncts(expression condition, expression_list *parts);
 /* Adds the operands that expression_nested was given, in order. */
 void expression_operands(expression nested, expression_list *operands);
-/* Sets `used` for each column it reads. */
-void expression_mark_columns(expression value, bool *used);
 
 /* Returns what to put in place of `part`: itself to look inside it, or NULL to give up. */
 typedef expression rewriter(expression part, void *state);
 expression expression_rewrite(struct arena *arena, expression value, rewriter *rewrite,
                               void *state);
-/* The same with every column's number lowered by `by`. */
-expression expression_shifted(struct arena *arena, expression value, uint32_t by);
 
 void expression_describe(expression value, const rdd_table_column *columns, struct buffer *to);
 

@@ -58,7 +58,8 @@ const struct plan *plan_source(struct arena *arena, struct plan sketch) {
     return plan_new(arena, sketch);
 }
 
-struct schema schema_of(struct arena *arena, const rdd_table_column *columns, uint32_t count) {
+static struct schema schema_of(struct arena *arena, const rdd_table_column *columns,
+                               uint32_t count) {
     rdd_type *types = ARENA_ARRAY(arena, rdd_type, count);
     for (uint32_t i = 0; i < count; i++) types[i] = *column_type(columns[i].type);
     return (struct schema){types, count};

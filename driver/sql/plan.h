@@ -10,7 +10,7 @@
 #include "executor/expressions/steps.h"
 #include "runtime/plan/parameters.h"
 
-/* A view counts each time it is used. */
+/* In steps. A view counts each time it is used, so that every walk over a plan is bounded. */
 enum { MAX_PLAN_DEPTH = 1000, MAX_PLAN_SIZE = 10000 };
 /* So many levels of an expression around a subquery count as one step of depth. */
 enum { LEVELS_PER_STEP = 8 };
@@ -82,7 +82,7 @@ const struct plan *plan_range(struct arena *arena, struct range range);
 /* The input of a SELECT without FROM. */
 const struct plan *plan_one_row(struct arena *arena);
 bool plan_is_one_row(const struct plan *plan);
-/* Copies the terms. One that changes only names adds no step, and keeps the digest. */
+/* Copies the terms. A projection that changes only names adds no step, and keeps the digest. */
 const struct plan *plan_project(struct arena *arena, const struct plan *input,
                                 const struct term *terms, uint32_t count);
 const struct plan *plan_filter(struct arena *arena, const struct plan *input, expression condition);
@@ -98,10 +98,8 @@ const struct plan *plan_sort(struct arena *arena, const struct plan *input,
                              const struct sort_key *keys, uint32_t count);
 const struct plan *plan_limit(struct arena *arena, const struct plan *input, uint64_t limit);
 
-/* Column number `column` of `plan`, as it is. */
+/* A term that passes on one of the plan's columns unchanged. */
 struct term plan_term(struct arena *arena, const struct plan *plan, uint32_t column);
-/* The RDD types of these columns. */
-struct schema schema_of(struct arena *arena, const rdd_table_column *columns, uint32_t count);
 /* Calls `visit` for `plan`, its inputs and its subqueries, until it returns true, and returns that.
  */
 bool plan_any(const struct plan *plan, bool (*visit)(const struct plan *, void *), void *state);

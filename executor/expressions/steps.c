@@ -39,21 +39,25 @@ bool emit_batch(struct builder *out, const rdd_batch *batch) {
 
 typedef bool emitter(struct evaluation *evaluation, uint32_t count, struct builder *out);
 
+/* Runs the program on as many rows from `from` on as it takes at once, and returns how many.
+ * Returns 0 at the end of the batch, or after it has failed the task. */
+static uint32_t run_slice(struct evaluation *evaluation, const rdd_batch *batch, uint32_t from,
+                          rdd_task *task) {
+    uint32_t count = MIN(evaluation->evaluator.rows, batch->count - from);
+    if (!count) return 0;
+    const rdd_batch *slice =
+        count == batch->count ? batch : batch_view_slice(&evaluation->slice, batch, from, count);
+    struct error error;
+    if (evaluator_run(&evaluation->evaluator, slice, &error)) return count;
+    refuse_data(task, error.message);
+    return 0;
+}
+
 static void evaluate(const rdd_batch *batch, rdd_out *out, rdd_task *task, emitter *emit) {
     struct evaluation *evaluation = rdd_partition_state(task);
-    uint32_t step = evaluation->evaluator.rows;
-    for (uint32_t from = 0; from < batch->count; from += step) {
-        uint32_t count = MIN(step, batch->count - from);
-        const rdd_batch *slice = count == batch->count
-                                     ? batch
-                                     : batch_view_slice(&evaluation->slice, batch, from, count);
-        struct error error;
-        if (!evaluator_run(&evaluation->evaluator, slice, &error)) {
-            refuse_data(task, error.message);
-            return;
-        }
+    for (uint32_t from = 0, count; (count = run_slice(evaluation, batch, from, task));
+         from += count)
         if (!emit(evaluation, count, builder_of(out))) return;
-    }
 }
 
 static bool emit_all(struct evaluation *evaluation, uint32_t count, struct builder *out) {
@@ -95,6 +99,25 @@ static void run_condition(const rdd_batch *batch, rdd_out *out, rdd_task *task) 
     evaluate(batch, out, task, emit_kept);
 }
 
+static uint32_t run_test(const rdd_batch *batch, uint32_t *kept, rdd_task *task) {
+    struct evaluation *evaluation = rdd_partition_state(task);
+    uint32_t found = 0;
+    for (uint32_t from = 0, count; (count = run_slice(evaluation, batch, from, task));
+         from += count) {
+        uint32_t more = true_rows((const uint8_t *)evaluation->evaluator.outputs->data, count,
+                                  evaluation->kept);
+        for (uint32_t i = 0; i < more; i++) kept[found++] = from + evaluation->kept[i];
+    }
+    return found;
+}
+
+static void run_measure(const rdd_batch *batch, rdd_out *out, RDD__UNUSED rdd_task *task) {
+    int64_t bytes = (int64_t)batch_packed_size(batch);
+    builder_add_cells(builder_of(out), &(rdd_bytes){(const char *)&bytes, sizeof bytes});
+}
+
+static const rdd_code test_code = {"condition", RDD_ROLE_FILTER, .run = (void (*)(void))run_test};
+static const rdd_code measure_code = {"measure", RDD_ROLE_MAP, .run = (void (*)(void))run_measure};
 static const rdd_code project_code = {"project", RDD_ROLE_MAP, .run = (void (*)(void))run_project};
 static const rdd_code filter_code = {"filter", RDD_ROLE_MAP, .run = (void (*)(void))run_condition};
 
@@ -102,6 +125,9 @@ const rdd_fn project_step = {&project_code, .hooks = {.partition_setup = evaluat
                                                       .partition_teardown = evaluation_free}};
 const rdd_fn filter_step = {&filter_code, .hooks = {.partition_setup = evaluation_new,
                                                     .partition_teardown = evaluation_free}};
+const rdd_fn condition_test = {&test_code, .hooks = {.partition_setup = evaluation_new,
+                                                     .partition_teardown = evaluation_free}};
+const rdd_fn measure_step = {.code = &measure_code};
 
 /* ---- From an RDD's numbers ---- */
 

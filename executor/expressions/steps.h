@@ -14,6 +14,10 @@ extern const rdd_fn project_step;
 /* The program's first output is a condition. Emits the others, for the rows in which it is true. An
  * output whose type is not optional must not be NULL in those rows. */
 extern const rdd_fn filter_step;
+/* An RDD_ROLE_FILTER that keeps the rows in which a program's one output is true. */
+extern const rdd_fn condition_test;
+/* Emits the size in bytes of each batch, as an i64. */
+extern const rdd_fn measure_step;
 /* Widens an RDD's numbers to BIGINT and DOUBLE. The environment is each column's rdd_kind. */
 extern const rdd_fn widen_step;
 

@@ -43,7 +43,8 @@ Test(queries, joins_share_their_columns_as_in_spark) {
         {"SELECT DISTINCT j.k, y FROM (a JOIN b USING (k)) j", "1,10;"},
         {"SELECT count(*), count(y) FROM a LEFT JOIN b ON a.k = b.k AND y IN (SELECT max(y) FROM b)", "5,0;"},
         /* The division must not meet the row that the join drops. */
-        {"SELECT count(*) FROM a JOIN b ON a.k = b.k WHERE 1 / (b.k - 3) < 0", "3;"});
+        {"SELECT count(*) FROM a JOIN b ON a.k = b.k WHERE 1 / (b.k - 3) < 0", "3;"},
+        {"SELECT count(*), count(x) FROM b LEFT JOIN a ON b.k <> 3 AND 2 div (3 - b.k) = a.k", "5,3;"});
 }
 
 Test(queries, subqueries_follow_the_rules_for_null_and_for_no_rows) {

@@ -75,7 +75,7 @@ void parser_unsupported(struct parser *parser, struct span span, const char *wha
 void parser_stuck(struct parser *parser);
 void parser_too_deep(struct parser *parser);
 
-/* Lemon's. */
+/* The parser that Lemon generates from grammar.y. */
 void *GrammarAlloc(void *(*allocate)(size_t), struct parser *parser);
 void Grammar(void *grammar, int kind, struct token token);
 void GrammarFree(void *grammar, void (*release)(void *));

@@ -8,7 +8,7 @@
 #include "runtime/plan/parameters.h"
 
 #define MAX_SQL_BYTES (16 * MIB)
-/* Of an expression. Each operator in a chain such as a + b + c is one level. */
+/* The most levels in an expression. Each operator in a chain such as a + b + c is one level. */
 enum { MAX_NESTING = 1000 };
 
 struct span {

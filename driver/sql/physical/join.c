@@ -10,7 +10,6 @@
 #include "driver/sql/optimizer/conditions.h"
 #include "driver/sql/optimizer/estimates.h"
 #include "driver/sql/physical/lowering.h"
-#include "executor/expressions/join_steps.h"
 
 #define LARGEST_BROADCAST (16 * MIB)
 /* Below this, shuffling the larger side costs less than the jobs that measure the smaller. */
@@ -46,6 +45,19 @@ static expression any_is_null(struct planner *planner, struct expressions values
     return expression_chain(&planner->arena, "or", tests.items, count);
 }
 
+/* In `d <> 0 AND n / d = other.x`, the key is computed only for rows that pass the test before it.
+ * The other rows cannot match in any case, so NULL serves as their key. */
+static expression guarded(const struct join_plan *plan, const struct side *side, expression key) {
+    struct planner *planner = &plan->lowering->planner;
+    struct expressions guards = {0};
+    array_each (test, &plan->residual)
+        if (key->fallible && reads_only(*test, side->step->outputs))
+            expressions_add(planner, &guards, *test);
+    if (!guards.count) return key;
+    return CALL(&planner->arena, "if", all_of(planner, guards), key,
+                expression_null(&planner->arena, key->type));
+}
+
 static void find_keys(struct join_plan *plan) {
     struct planner *planner = &plan->lowering->planner;
     const struct logical *join = plan->join;
@@ -59,8 +71,10 @@ static void find_keys(struct join_plan *plan) {
             expressions_add(planner, &plan->residual, join->operands.items[i]);
             continue;
         }
-        expressions_add(planner, key.null_safe ? &null_safe[0] : &left->keys, key.left);
-        expressions_add(planner, key.null_safe ? &null_safe[1] : &right->keys, key.right);
+        expressions_add(planner, key.null_safe ? &null_safe[0] : &left->keys,
+                        guarded(plan, left, key.left));
+        expressions_add(planner, key.null_safe ? &null_safe[1] : &right->keys,
+                        guarded(plan, right, key.right));
     }
     plan->strict_keys = left->keys.count;
     expressions_add_all(planner, &left->keys, null_safe[0]);
