@@ -79,6 +79,7 @@ static unsigned argument_cost(const struct operation *operation, expression valu
                               rdd_sql_type to) {
     rdd_sql_type from = rdd_sql_kind(value->type);
     unsigned cost = widening_cost(from, to);
+    if (operation->result_for && to == RDD_BIGINT && value->value.type != to) return IMPOSSIBLE;
     if (cost != IMPOSSIBLE || is_infix(operation)) return cost;
     if (from == RDD_TIMESTAMP && to == RDD_DATE) return 5;
     return to == RDD_STRING && operation->flags & TEXT_OF_ANYTHING ? 10 : IMPOSSIBLE;
@@ -120,7 +121,7 @@ static expression apply_with_casts(struct arena *arena, const struct operation *
     rdd_sql_type type = operation->result_for              ? operation->result_for(types, constants)
                         : operation->result == RDD_DECIMAL ? common
                                                            : operation->result;
-    return type ? expression_apply(arena, operation, type, cast, lenient) : NULL;
+    return expression_apply(arena, operation, type, cast, lenient);
 }
 
 expression expression_call(struct arena *arena, const char *name, const expression *arguments,

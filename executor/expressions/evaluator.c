@@ -18,7 +18,7 @@ static const char *constants_of(const struct program *program) {
     return (const char *)(outputs_of(program) + program->output_count);
 }
 
-/* The column that a kernel starts from: the vector's own values, and no nulls. */
+/* Points the vector's column at its own values, with no NULLs. A kernel may then change that. */
 static void vector_reset(struct vector *vector, rdd_sql_type type, uint32_t count) {
     const uint32_t *offsets = vector->values;
     vector->text.size = 0;

@@ -45,9 +45,8 @@ TYPE_RULE(bigint_type) {
     return RDD_BIGINT;
 }
 
-/* Rounding may carry into one more digit. The number of digits to keep must be a constant. */
+/* Rounding may carry into one more digit. */
 TYPE_RULE(rounded_type) {
-    if (in[1] && constants[1].type != RDD_BIGINT) return RDD_VOID;
     int digits = in[1] ? (int)MAX(MIN(constants[1].bigint, rdd_scale(in[0])), -MAX_PRECISION) : 0;
     unsigned scale = (unsigned)MAX(digits, 0);
     unsigned whole = (unsigned)MAX(whole_digits(in[0]), -digits) + 1;

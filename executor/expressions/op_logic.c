@@ -136,7 +136,7 @@ static bool coalesce(struct call *call) {
 /* The set for a long IN list is a hash table in one flat constant, which may have any alignment. It
  * holds the number of slots, which is a power of two, then the slots, and then the values. */
 struct slot {
-    uint32_t start, size; /* from the start of the set; an empty slot has 0 */
+    uint32_t start, size; /* `start` counts from the start of the set, and is 0 in an empty slot */
 };
 
 static struct slot slot_at(const char *set, uint32_t index) {

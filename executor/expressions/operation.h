@@ -55,9 +55,9 @@ struct operation {
     rdd_sql_type result;                   /* RDD_DECIMAL stands for any decimal here */
     rdd_sql_type arguments[MAX_ARGUMENTS]; /* RDD_VOID after the last */
     unsigned flags;
-    /* The type of a decimal result, from the arguments' types and the values of those that are
-     * constants; RDD_VOID if they do not suit. Without this function, the decimal arguments are all
-     * cast to one type, which is also that of a decimal result. */
+    /* The type of a decimal result, from the arguments' types and the values of any BIGINT ones,
+     * which must then be constants. Without this function, the decimal arguments are all cast to
+     * one type, which is also that of a decimal result. */
     rdd_sql_type (*result_for)(const rdd_sql_type *types, const rdd_value *constants);
 };
 

@@ -12,7 +12,7 @@ const rdd_type *column_type(rdd_sql_type type);
 /* The reverse, whether or not `type` is optional. RDD_VOID if no SQL type is held that way. */
 rdd_sql_type sql_type_of(const rdd_type *type);
 
-/* The value in a row, whether or not the row is NULL. */
+/* The value in a row, without looking at its mark for NULL. A NULL then reads as zero or empty. */
 ALWAYS_INLINE rdd_value value_in(const rdd_column *column, size_t row, rdd_sql_type type) {
     rdd_value value = {type, .decimal = {0}};
     switch (rdd_sql_kind(type)) {

@@ -26,7 +26,7 @@ expression total_column_for(const struct scope *scope, struct wanted_total wante
 /* ---- The plan ---- */
 
 /* The columns that the totals read: the keys, then each different argument. */
-struct feed {
+struct total_inputs {
     struct term *terms;
     bool *distinct;
     uint32_t key_count, count;
@@ -34,54 +34,57 @@ struct feed {
 
 /* One row for each different (keys, argument number `column`), with NULL for the other arguments.
  */
-static const struct plan *distinct_branch(struct arena *arena, const struct feed *feed,
+static const struct plan *distinct_branch(struct arena *arena, const struct total_inputs *inputs,
                                           const struct plan *input, uint32_t column) {
-    struct term *terms = ARENA_ARRAY(arena, struct term, feed->count);
-    memcpy(terms, feed->terms, feed->key_count * sizeof *terms);
-    terms[feed->key_count] = feed->terms[column];
+    struct term *terms = ARENA_ARRAY(arena, struct term, inputs->count);
+    memcpy(terms, inputs->terms, inputs->key_count * sizeof *terms);
+    terms[inputs->key_count] = inputs->terms[column];
     const struct plan *pairs =
-        plan_distinct(arena, plan_project(arena, input, terms, feed->key_count + 1));
-    for (uint32_t i = 0; i < feed->count; i++) {
-        terms[i] = feed->terms[i];
-        terms[i].value = i < feed->key_count || i == column
-                             ? plan_term(arena, pairs, MIN(i, feed->key_count)).value
+        plan_distinct(arena, plan_project(arena, input, terms, inputs->key_count + 1));
+    for (uint32_t i = 0; i < inputs->count; i++) {
+        terms[i] = inputs->terms[i];
+        terms[i].value = i < inputs->key_count || i == column
+                             ? plan_term(arena, pairs, MIN(i, inputs->key_count)).value
                              : expression_null(arena, terms[i].value->type);
     }
-    return plan_project(arena, pairs, terms, feed->count);
+    return plan_project(arena, pairs, terms, inputs->count);
 }
 
-/* Totals pass over NULLs. So each DISTINCT argument gets rows of its own, in which it alone is set,
- * beside the input's rows for the other arguments. */
-static const struct plan *feed_plan(struct arena *arena, const struct feed *feed,
-                                    const struct plan *input) {
-    struct term *plain = ARENA_ARRAY(arena, struct term, feed->count);
+/* The rows that the totals read. Each DISTINCT argument gets rows of its own, one for each of its
+ * values in a group, in which every other argument is NULL. They join the input's rows, in which
+ * the DISTINCT arguments are NULL. Totals pass over NULLs, so each sees only the rows meant for it.
+ */
+static const struct plan *inputs_plan(struct arena *arena, const struct total_inputs *inputs,
+                                      const struct plan *input) {
+    struct term *plain = ARENA_ARRAY(arena, struct term, inputs->count);
     const struct plan *all = NULL;
     bool any_plain = false;
-    for (uint32_t i = 0; i < feed->count; i++) {
-        plain[i] = feed->terms[i];
-        any_plain |= i >= feed->key_count && !feed->distinct[i];
-        if (!feed->distinct[i]) continue;
+    for (uint32_t i = 0; i < inputs->count; i++) {
+        plain[i] = inputs->terms[i];
+        any_plain |= i >= inputs->key_count && !inputs->distinct[i];
+        if (!inputs->distinct[i]) continue;
         plain[i].value = expression_null(arena, plain[i].value->type);
-        const struct plan *branch = distinct_branch(arena, feed, input, i);
+        const struct plan *branch = distinct_branch(arena, inputs, input, i);
         all = all ? plan_union(arena, all, branch) : branch;
         if (all->size > MAX_PLAN_SIZE) return all; /* which the caller refuses */
     }
     if (all && !any_plain) return all;
-    const struct plan *rows = feed->count ? plan_project(arena, input, plain, feed->count) : input;
+    const struct plan *rows =
+        inputs->count ? plan_project(arena, input, plain, inputs->count) : input;
     return all ? plan_union(arena, rows, all) : rows;
 }
 
 const struct plan *aggregation_plan(struct arena *arena, const struct aggregation *aggregation,
                                     const struct plan *input) {
     uint32_t keys = aggregation->key_count, count = keys + (uint32_t)aggregation->totals.count;
-    struct feed feed = {ARENA_ARRAY(arena, struct term, count), ARENA_ARRAY(arena, bool, count),
-                        keys, keys};
+    struct total_inputs inputs = {ARENA_ARRAY(arena, struct term, count),
+                                  ARENA_ARRAY(arena, bool, count), keys, keys};
     struct total *totals = ARENA_ARRAY(arena, struct total, count + 1);
     expression *key_values = ARENA_ARRAY(arena, expression, keys);
     bool any_distinct = false;
     array_each (wanted, &aggregation->totals) any_distinct |= wanted->distinct;
     for (uint32_t i = 0; i < keys; i++) {
-        feed.terms[i] = aggregation->keys[i];
+        inputs.terms[i] = aggregation->keys[i];
         key_values[i] = aggregation->keys[i].value;
         totals[i] = (struct total){TOTAL_KEY, i};
     }
@@ -92,18 +95,18 @@ const struct plan *aggregation_plan(struct arena *arena, const struct aggregatio
         if (!wanted.argument && any_distinct)
             wanted.argument = expression_constant(arena, rdd_bool(true));
         uint32_t column = wanted.argument ? keys : EVERY_ROW;
-        while (column < feed.count &&
-               (feed.distinct[column] != wanted.distinct ||
-                !expression_equal(feed.terms[column].value, wanted.argument)))
+        while (column < inputs.count &&
+               (inputs.distinct[column] != wanted.distinct ||
+                !expression_equal(inputs.terms[column].value, wanted.argument)))
             column++;
-        if (column == feed.count) {
-            feed.terms[column] = (struct term){wanted.argument, wanted.name, NULL};
-            feed.distinct[feed.count++] = wanted.distinct;
+        if (column == inputs.count) {
+            inputs.terms[column] = (struct term){wanted.argument, wanted.name, NULL};
+            inputs.distinct[inputs.count++] = wanted.distinct;
         }
         totals[i] = (struct total){wanted.kind, column};
     }
     if (!count) totals[count++] = (struct total){TOTAL_COUNT, EVERY_ROW};
-    return plan_aggregate(arena, feed_plan(arena, &feed, input), totals, count);
+    return plan_aggregate(arena, inputs_plan(arena, &inputs, input), totals, count);
 }
 
 struct regrouping {

@@ -1,4 +1,5 @@
-/* From an expression's syntax to its meaning: literals, CASE and CAST. */
+/* Turns the syntax of an expression into a typed expression. Literals, CASE and CAST are bound
+ * here, and names, calls and subqueries are passed to the files for those. */
 #include "driver/sql/binder/analysis.h"
 
 #include <math.h>
@@ -52,7 +53,7 @@ static expression bind_literal(struct analysis *analysis, const struct syntax *l
 
 /* ---- Expressions with parts ---- */
 
-/* The unit in timestampadd(DAY, 1, t) and its kin is a bare word, and no column. */
+/* The unit in timestampadd(DAY, 1, t) and the like is a bare word that names no column. */
 static bool starts_with_unit(const struct syntax *call) {
     static const char *const names[] = {"timestampadd", "timestampdiff", "timediff", "dateadd",
                                         "date_add",     "datediff",      "date_diff"};
@@ -163,7 +164,7 @@ expression bind_expression(const struct scope *scope, const struct syntax *synta
                   MAX_NESTING, MAX_EXPRESSION_SIZE);
 }
 
-/* With only the casts that need not be written. */
+/* Binds an expression that must have this type already, or be a bare NULL. */
 static expression bind_as(const struct scope *scope, const struct syntax *syntax,
                           rdd_sql_type type) {
     const struct sql_text *text = &scope->analysis->text;

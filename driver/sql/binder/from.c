@@ -13,6 +13,7 @@ const struct relation *relation_renamed(struct analysis *analysis, const struct 
     syntax_each (column, columns) {
         rdd_sql_type type = term->value->type;
         term->name = column->name;
+        term->value = expression_named(text->arena, term->value, column->name);
         if (column->type &&
             !(term->value = expression_cast(text->arena, term->value, column->type, false)))
             return refuse(text, column->span, "this column is a %s, which cannot be cast to %s",

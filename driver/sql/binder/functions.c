@@ -55,7 +55,7 @@ COMPOSER(first_group) {
     return CALL(arena, "regexp_extract", in[0], in[1], whole_constant(arena, 1));
 }
 
-/* Whether the first argument is like "and" or "or" of the others. */
+/* Matches the first argument with each of the others, and joins the results with "and" or "or". */
 static expression like_several(struct arena *arena, expression *in, uint32_t count,
                                bool ignore_case, const char *joiner) {
     for (uint32_t i = 0; ignore_case && i < count; i++) in[i] = CALL(arena, "lower", in[i]);
@@ -116,7 +116,7 @@ COMPOSER(null_if) {
 
 COMPOSER(null_safe_equal) { return expression_null_safe_equal(arena, in[0], in[1]); }
 
-/* The value that `comparison` prefers, passing over NULLs. */
+/* The greatest or least of the values that are not NULL, as `comparison` is >= or <=. */
 static expression extreme(struct arena *arena, const expression *in, uint32_t count,
                           const char *comparison) {
     if (count == 1) return in[0];
@@ -129,7 +129,8 @@ static expression extreme(struct arena *arena, const expression *in, uint32_t co
 COMPOSER(greatest) { return unify(arena, in, count) ? extreme(arena, in, count, ">=") : NULL; }
 COMPOSER(least) { return unify(arena, in, count) ? extreme(arena, in, count, "<=") : NULL; }
 
-/* A set compares bytes, which would tell 0.0 from -0.0. */
+/* Whether an item of IN may go in a hash table. That compares bytes, so zeros and NaNs may not:
+ * each has several forms that SQL counts as equal. */
 static bool suits_set(expression item) {
     return item->value.type != RDD_VOID &&
            (item->type != RDD_DOUBLE || (item->value.real < 0 || item->value.real > 0));
@@ -200,7 +201,8 @@ expression refuse_arguments(struct analysis *analysis, const struct syntax *call
     return NULL;
 }
 
-/* A backslash that escapes nothing was probably meant as itself, and would be dropped. */
+/* Whether a constant LIKE pattern has a backslash that escapes nothing. It was probably meant to
+ * stand for itself, but matching would drop it, so the query is refused. */
 static bool has_stray_escape(expression pattern) {
     if (pattern->value.type != RDD_STRING) return false;
     rdd_bytes text = pattern->value.string;

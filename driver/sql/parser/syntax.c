@@ -74,7 +74,8 @@ static void write_window(struct buffer *to, const struct window_syntax *window) 
 
 static void write_operator(struct buffer *to, const struct syntax *syntax) {
     const struct syntax *first = syntax->children.first;
-    bool negative = same_name(syntax->name, "negative"), list = same_name(syntax->name, "in");
+    bool negative = same_name(syntax->name, "negative");
+    bool list = same_name(syntax->name, "in") || strchr(syntax->name, ' '); /* as in LIKE ANY */
     if (negative && first->kind == SYNTAX_NUMBER) {
         buffer_printf(to, "-%s", first->name);
         return;

@@ -62,3 +62,10 @@ SELECT repeat('ab', 400000) RLIKE '^(a|b)*$'
 => error: the regular expression failed
 SELECT repeat('a', 50) || 'cb' RLIKE '^(a+)+b'
 => error: the regular expression failed: match limit exceeded
+
+-- Rounding to a number of digits that varies gives a DOUBLE.
+SELECT round(1.256, id), round(1.256, NULL) FROM range(1, 3)
+=> 1.3,NULL;1.26,NULL;
+CREATE TEMP VIEW typed (amount BIGINT) AS SELECT text FROM events
+SELECT sum(amount) FROM typed
+=> error: for the column amount
