@@ -67,7 +67,8 @@ if(RDD_BUILD_COMMAND)
   pkg_check_modules(RDD_EDIT REQUIRED IMPORTED_TARGET libedit)
   set(command_main ${PROJECT_SOURCE_DIR}/driver/command/main.c)
   list(REMOVE_ITEM command_sources ${command_main})
-  rdd_layer(command SOURCES ${command_sources} USES rdd_driver PkgConfig::RDD_EDIT)
+  rdd_layer(command SOURCES ${command_sources} USES rdd_driver PkgConfig::RDD_EDIT
+    util) # has openpty before glibc 2.34
   add_executable(rdd ${command_main})
   target_link_libraries(rdd PRIVATE rdd_command)
 endif()

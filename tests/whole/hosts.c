@@ -101,16 +101,17 @@ Test(hosts, killing_a_whole_host_recomputes_nothing) {
 
 /* `rdd run` with no option, given the variables by which a batch system describes an allocation.
  * Slurm's real daemons are in .ci/check-slurm. */
-static struct job *start_in_allocation(const char *job_variable, const char *hosts_variable) {
+static struct job *start_in_allocation(const char *job_variable, const char *hosts_variable,
+                                       const char *setting) {
     return JOB_START(.program = "launch", .arguments = LIST("follow_input"), .interactive = true,
                      .wrapper = LIST(cluster(), job_program("rdd"), "run"),
                      .settings = LIST(ON_ANY_INTERFACE, "RDD_HEARTBEAT_TIMEOUT=2s", "RDD_THREADS",
-                                      lasting_scratch(), job_variable, hosts_variable));
+                                      lasting_scratch(), job_variable, hosts_variable, setting));
 }
 
 /* Each allocation has one slot on h2. */
 static void survive_a_host_in_allocation(const char *job_variable, const char *hosts_variable) {
-    struct job *job = cache(start_in_allocation(job_variable, hosts_variable));
+    struct job *job = cache(start_in_allocation(job_variable, hosts_variable, NULL));
     cr_assert_eq(job_event_count(job, "executor_up"), 4);
     for (size_t nth = 1; nth <= 4; nth++) {
         const json_t *up = job_await_event(job, "executor_up", nth);
@@ -134,6 +135,19 @@ Test(hosts, killing_a_whole_host_recomputes_nothing_under_grid_engine) {
     const char *hosts = test_write("hosts", "head 2 all.q@head UNDEFINED\nh1 2 all.q@h1 UNDEFINED\n"
                                             "h2 1 all.q@h2 UNDEFINED\nh3 2 all.q@h3 UNDEFINED\n");
     survive_a_host_in_allocation("JOB_ID=1", test_format("PE_HOSTFILE=%s", hosts));
+}
+
+/* Logging in to h2 hangs until the job has run a pass, and h3 turns mpirun away. */
+Test(hosts, an_allocation_starts_without_hosts_that_do_not_answer) {
+    const char *login = test_format("CLUSTER_PREPARE=case $(hostname) in h3) exit 1;; h2) "
+                                    "until [ -e '%s' ]; do sleep 0.05; done;; esac",
+                                    test_path("go"));
+    struct job *job =
+        cache(start_in_allocation("LSB_JOBID=1", "LSB_MCPU_HOSTS=head 1 h1 1 h2 1 h3 1", login));
+    assert_contains(job_errors(job), "starts with 2 executors");
+    test_write("go", "");
+    cr_assert_str_eq(event_text(job_await_event(job, "executor_up", 3), "host"), "h2");
+    finish_without_recomputing(job);
 }
 
 /* Both jobs find each other through the name service of the same daemons. */
