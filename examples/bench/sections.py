@@ -14,6 +14,7 @@ from automatic import auto_cache, auto_level
 from resuming import measure_cost, resume
 from runner import MODES, MPIRUN, RECORDS, BenchError, say
 from scale import scale, sweeps
+from simulated import simulated_shuffle
 from stragglers import stragglers
 from tables import db_benchmark, tpch_22
 from tpch import tpch
@@ -292,4 +293,4 @@ ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
           for section in (caching, auto_level, auto_cache, replication, slow_link, kill, stragglers,
                           resume_cost, resume, tiny, startup, memory, tpch, tpch_22, db_benchmark,
-                          sweeps, scale, curve, growth, shapes, operators)}}
+                          sweeps, scale, simulated_shuffle, curve, growth, shapes, operators)}}

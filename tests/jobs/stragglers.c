@@ -80,7 +80,7 @@ static void stopped_executor(rdd_context *context, char **arguments) {
     CHECK_EQUAL(times_computed(earlier), computed);
 }
 
-/* Moves from each executor that the test drains: a cached RDD, and the outputs of a shuffle. */
+/* Reads a cached RDD and the outputs of a shuffle, at first and for each line of its input. */
 static void sum_on_request(rdd_context *context, char **arguments) {
     (void)arguments;
     rdd *pairs = rdd_cache(rdd_map(rdd_range(context, 0, 1000000, 1, PARTITIONS), keyed));

@@ -11,6 +11,9 @@
 
 enum { WORKLOADS = 5, EXECUTORS = 3, MOST_SIGNALS = 4 };
 
+#define QUICK_TO_GIVE_UP LIST("RDD_HEARTBEAT_TIMEOUT=500ms", "RDD_MEMORY=256M")
+#define OPEN_TO_JOINERS LIST("RDD_JOIN_FILE=job.join", "RDD_INTERFACE=lo", "RDD_MEMORY=256M")
+
 typedef void line_writer(FILE *file, uint64_t *chance);
 
 struct workload {
@@ -50,7 +53,8 @@ static void write_input(const struct workload *workload) {
     cr_assert_eq(fclose(file), 0);
 }
 
-static struct job *start(const struct workload *workload, const char *level, enum job_mode mode) {
+static struct job *start(const struct workload *workload, const char *level, enum job_mode mode,
+                         const char *const *settings) {
     const char *arguments[10] = {"--partitions", "12"};
     size_t count = 2;
     if (workload->persists) {
@@ -61,8 +65,7 @@ static struct job *start(const struct workload *workload, const char *level, enu
     if (workload->saves) arguments[count++] = "out";
     memcpy(arguments + count, workload->numbers, sizeof workload->numbers);
     struct job *job = JOB_START(.program = workload->program, .arguments = arguments, .mode = mode,
-                                .executors = EXECUTORS,
-                                .settings = LIST("RDD_HEARTBEAT_TIMEOUT=500ms", "RDD_MEMORY=256M"));
+                                .executors = EXECUTORS, .settings = settings);
     job_await_event(job, "job_start", 1);
     return job;
 }
@@ -97,11 +100,53 @@ static unsigned harass(struct job *job, uint64_t *chance, uint64_t calm_time) {
     return delivered;
 }
 
+static unsigned any_executor(uint64_t *chance) {
+    return 1 + (unsigned)random_below(chance, EXECUTORS);
+}
+
+/* One executor is stopped for long enough to count as slow, which also keeps the job from ending.
+ * Meanwhile, in a random order, one joins, one is drained and one is killed. Returns the joiner,
+ * which may find that the job has ended. */
+static struct job *reshape(struct job *job, uint64_t *chance, uint64_t calm_time) {
+    enum { JOIN, DRAIN, KILL, CHANGES };
+    pause_for(chance, calm_time / 2);
+    unsigned stalled = any_executor(chance);
+    pid_t stalled_pid = job_executor_pid(job, stalled);
+    job_signal(job, stalled_pid, SIGSTOP);
+    struct job *joiner = NULL;
+    uint64_t first = random_below(chance, CHANGES);
+    for (uint64_t i = 0; i < CHANGES; i++) {
+        pause_for(chance, 100 * MILLISECOND);
+        uint64_t change = (first + i) % CHANGES;
+        if (change == JOIN)
+            joiner = JOB_START(.program = "rdd", .arguments = LIST("join", "job.join"));
+        if (change == DRAIN)
+            job_signal(job,
+                       job_find_process(job, test_format("rdd-super-%u", any_executor(chance))),
+                       SIGTERM);
+        if (change == KILL)
+            job_signal(job, job_executor_pid(job, stalled % EXECUTORS + 1), SIGKILL);
+    }
+    usleep(500000); /* the rest of the stall */
+    job_signal(job, stalled_pid, SIGCONT);
+    return joiner;
+}
+
+static size_t count_events_with(struct job *job, const char *kind, const char *field,
+                                const char *text) {
+    size_t count = 0;
+    size_t index;
+    json_t *event;
+    json_t *events = job_events(job, kind);
+    json_array_foreach (events, index, event) count += strcmp(event_text(event, field), text) == 0;
+    return count;
+}
+
 static void endure(const struct workload *workload) {
     static const char *const levels[] = {"MEMORY_ONLY", "MEMORY_ONLY_2", "MEMORY_AND_DISK_SER_2",
                                          "DISK_ONLY_3", "OFF_HEAP",      "AUTO_2"};
     write_input(workload);
-    struct job *calm = start(workload, "MEMORY_ONLY", JOB_LOCAL);
+    struct job *calm = start(workload, "MEMORY_ONLY", JOB_LOCAL, QUICK_TO_GIVE_UP);
     const char *expected = finish(workload, calm);
     cr_assert_gt(strlen(expected), 20);
     json_t *end = job_await_event(calm, "job_end", job_event_count(calm, "job_end"));
@@ -112,18 +157,30 @@ static void endure(const struct workload *workload) {
     uint64_t first = test_setting("LIBRDD_TEST_SEED", 1);
     uint64_t runs = (test_setting("LIBRDD_TEST_CHAOS_RUNS", 15) + WORKLOADS - 1) / WORKLOADS;
     size_t signals = 0, losses = 0, repairs = 0;
-    for (uint64_t seed = first; seed < first + runs; seed++) {
+    for (uint64_t seed = first; seed < first + runs + (runs + 2) / 3; seed++) {
         uint64_t chance = random_stream(seed, (uint64_t)workload->program[0]);
         const char *level = levels[random_below(&chance, sizeof levels / sizeof *levels)];
         enum job_mode mode = seed % 3 ? JOB_LOCAL : seed % 2 ? JOB_MPIRUN_TCP : JOB_RDD_RUN;
         cr_log_info("%s, seed %" PRIu64 ": %s, %s", workload->program, seed, level,
                     job_mode_name(mode));
-        struct job *job = start(workload, level, mode);
-        signals += harass(job, &chance, (uint64_t)(seconds * SECOND));
+        /* The seeds past the others' reshape the cluster. */
+        bool reshapes = seed >= first + runs;
+        struct job *job =
+            start(workload, level, mode, reshapes ? OPEN_TO_JOINERS : QUICK_TO_GIVE_UP);
+        uint64_t calm_time = (uint64_t)(seconds * SECOND);
+        struct job *joiner = reshapes ? reshape(job, &chance, calm_time) : NULL;
+        if (!reshapes) signals += harass(job, &chance, calm_time);
         cr_assert(strcmp(finish(workload, job), expected) == 0,
                   "seed %" PRIu64 " gave another answer\n%s", seed, job_describe(job));
         losses += job_event_count(job, "executor_lost");
         repairs += job_event_count(job, "repair");
+        if (!joiner) continue;
+        job_wait(joiner);
+        cr_log_info("%zu drained, %zu slow, %zu attempts cancelled, %zu arrivals",
+                    count_events_with(job, "executor_retired", "reason", "it was drained"),
+                    job_event_count(job, "executor_slow"),
+                    count_events_with(job, "task_end", "outcome", "cancelled"),
+                    job_event_count(job, "executor_up"));
     }
     cr_log_info("%s: %" PRIu64 " runs, %zu signals, %zu executors lost, %zu repairs",
                 workload->program, runs, signals, losses, repairs);

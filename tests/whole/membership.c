@@ -64,6 +64,40 @@ Test(membership, a_joiner_is_restarted_and_can_leave_again) {
     finish(job);
 }
 
+/* Of the cached RDD and the shuffle, and not of the actions' own steps, which come later. */
+static size_t count_computed(struct job *job) {
+    enum { SHUFFLE = 3 };
+    size_t count = 0;
+    size_t index;
+    json_t *event;
+    json_t *events = job_events(job, "block");
+    json_array_foreach (events, index, event)
+        count += event_integer(event, "rdd") <= SHUFFLE &&
+                 strcmp(event_text(event, "change"), "computed") == 0;
+    return count;
+}
+
+Test(membership, a_joiner_gets_its_share_and_map_outputs_move_with_a_drain) {
+    struct job *job =
+        JOB_START(.program = "stragglers", .arguments = LIST("sum_on_request"), .interactive = true,
+                  .settings =
+                      LIST("RDD_JOIN_FILE=job.join", "RDD_INTERFACE=lo", "RDD_SPECULATION=off"));
+    job_await_line(job, "summed");
+    size_t stages = job_event_count(job, "stage_skipped");
+    struct job *joiner = RDD(JOIN);
+    for (size_t moves = 1; moves <= 16 / 3; moves++)
+        cr_assert_eq(event_integer(job_await_event(job, "repair", moves), "executor"), 3);
+
+    drain_by_signal(job, job, "rdd-super-1");
+    drain_by_signal(job, job, "rdd-super-2");
+    job_write(job, "\n");
+    job_await_line(job, "summed");
+    finish(job);
+    job_succeeds(joiner);
+    cr_assert_eq(count_computed(job), 16 + 16);
+    cr_assert_gt(job_event_count(job, "stage_skipped"), stages);
+}
+
 Test(membership, refuses_a_joiner_with_too_little_memory) {
     struct job *job = start("launch", JOB_LOCAL);
     job_fails(RDD(JOIN, .settings = LIST("RDD_MEMORY=20M")), "working memory");

@@ -20,3 +20,16 @@ Test(stragglers, work_and_replicas_leave_a_stopped_executor_and_come_back) {
     cr_assert_gt(job_event_count(job, "executor_slow"), 0);
     cr_assert_gt(job_event_count(job, "executor_recovered"), 0);
 }
+
+Test(stragglers, the_report_of_a_job_that_hangs_shows_the_task) {
+    struct job *job = JOB_START(.program = "stragglers", .arguments = LIST("hanging_attempt"),
+                                .settings = LIST("RDD_SPECULATION=off"));
+    const json_t *longest =
+        json_array_get(json_object_get(job_await_event(job, "running", 1), "tasks"), 0);
+    cr_assert_eq(event_integer(longest, "partition"), 3);
+    assert_contains(
+        job_output(JOB_RUN(.program = "rdd", .arguments = LIST("report", job_event_log(job)))),
+        "Running tasks");
+    test_write("action-ended", "");
+    job_succeeds(job);
+}
