@@ -13,8 +13,8 @@ enum { RELAYED_PIECE_BYTES = 1024, MOST_GROUP_SIZE = 1024 };
 
 /* Many maps and many reducers cut modest data into a vast number of tiny pieces. Such a shuffle is
  * relayed: maps write to a few relays, each of which serves a group of neighbouring reducers, and a
- * second shuffle takes the records from there. The data moves twice, but M * R pieces become at most
- * M * sqrt(R) + R. Each reducer gets the same records in the same order.
+ * second shuffle takes the records from there. The data moves twice, but M * R pieces become at
+ * most M * sqrt(R) + R. Each reducer gets the same records in the same order.
  *
  * Returns the size of a group, or 0 for a direct shuffle. */
 static uint32_t relay_group_size(const rdd *source, uint32_t reducers) {
@@ -27,7 +27,8 @@ static uint32_t relay_group_size(const rdd *source, uint32_t reducers) {
     /* Little data needs fewer relays, whose pieces are then larger. But the size is only an
      * estimate, so there are always enough to use every thread. */
     uint64_t filled = source->estimated_bytes / (maps * RELAYED_PIECE_BYTES);
-    uint32_t relays = (uint32_t)MIN(MAX(filled, reducers / MOST_GROUP_SIZE), (uint64_t)sqrt(reducers));
+    uint32_t relays =
+        (uint32_t)MIN(MAX(filled, reducers / MOST_GROUP_SIZE), (uint64_t)sqrt(reducers));
     relays = MAX(relays, source->context->capacity.threads);
     uint32_t group_size = reducers / relays;
     return MIN(group_size, maps) >= LEAST_GROUP_SIZE ? group_size : 0;

@@ -6,9 +6,13 @@
  * it keeps their pair. With a constant key that makes this a block nested-loop join. */
 #include "executor/blocks/blocks.h"
 #include "executor/join/held.h"
+#include "executor/operators/subset.h"
 #include "executor/shuffle/spill.h"
 #include "executor/task/invocation.h"
 #include "runtime/plan/parameters.h"
+
+/* Shorter batches are copied, so that several become one. */
+enum { LEAST_PASSED_ON = 256 };
 
 struct join {
     const struct step *step;
@@ -33,6 +37,9 @@ struct pass {
 
     struct held held;
     struct buffer right_matched; /* a byte per key or, with a condition, per record */
+
+    struct subset gathered;
+    struct batch_view joined;
 
     bool in_pieces, last_piece;
     struct buffer left_matched; /* in pieces: a bit per left record */
@@ -175,6 +182,34 @@ static bool match_with_condition(struct pass *pass, struct matches *matches, con
     return wanted;
 }
 
+/* Whether each left record of the batch has exactly one match, whose values are cheap to gather. */
+static bool each_matches_once(const struct pass *pass, const rdd_batch *batch,
+                              const uint32_t *ids) {
+    const struct join *join = pass->join;
+    if (!join->pairs || join->has_condition || join->keeps_unmatched_right || pass->in_pieces ||
+        held_keys_repeat(&pass->held) || batch->count < LEAST_PASSED_ON)
+        return false;
+    struct schema values = pass->held.values.schema;
+    size_t width = 0;
+    for (uint32_t i = 0; i < values.count; i++)
+        width += type_is_fixed(&values.types[i]) ? values.types[i].size : BATCH_BYTES;
+    uint32_t unmatched = 0;
+    for (uint32_t row = 0; row < batch->count; row++) unmatched |= ids[row] == RDD__SKIP;
+    return !unmatched && width * batch->count <= BATCH_BYTES;
+}
+
+/* Passes the left batch on as it is, with the right values beside it. Iterative jobs and joins on a
+ * foreign key mostly come here, and so never copy their large side. */
+static bool pass_on(struct pass *pass, const rdd_batch *batch, const uint32_t *ids) {
+    struct builder *output = &pass->join->output;
+    const rdd_batch *values =
+        subset_of(&pass->gathered, builder_batch(&pass->held.values), ids, batch->count, NULL);
+    rdd_batch left = *batch;
+    left.origin = NULL;
+    return builder_flush(output) &&
+           output->sink->push(output->sink, batch_view_join(&pass->joined, &left, values));
+}
+
 static bool probe_push(struct sink *sink, const rdd_batch *batch) {
     static const bool truths[2 + PADDING] = {false, true};
     static const rdd_column marks = {.data = (const char *)truths, .width = sizeof *truths};
@@ -182,6 +217,7 @@ static bool probe_push(struct sink *sink, const rdd_batch *batch) {
     const struct join *join = pass->join;
     uint32_t ids[BATCH_ROWS];
     key_table_find(&pass->held.table, batch, ids);
+    if (each_matches_once(pass, batch, ids)) return pass_on(pass, batch, ids);
     const rdd_batch *values = builder_batch(&pass->held.values);
     struct matches matches;
     matches.output = &pass->join->output;
@@ -288,6 +324,8 @@ static bool join_buckets(struct join *join, struct bucket left, struct bucket ri
     if (shared) shared_table_release(shared, join->step->task->executor->working_memory);
     buffer_fini(&pass.right_matched);
     buffer_fini(&pass.left_matched);
+    subset_fini(&pass.gathered);
+    batch_view_fini(&pass.joined);
     if (complete && pass.spill) {
         struct spill *lefts = spill_new(join->step, join->left, join->key_columns, level);
         complete = bucket_replay(left, &lefts->sink) && spill_close(lefts);
