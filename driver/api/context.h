@@ -1,8 +1,8 @@
 /* The state behind an rdd_context, which every other file of the API builds on. Any thread.
  *
  * Each module of this folder uses only those before it in this order: seeds, context, handle,
- * scope, fingerprints, versions, errors, broadcast, functions, partitioning, results, sources,
- * narrow, shuffle, sort, combine, join, actions, the file calls, and start. */
+ * scope, fingerprints, versions, auto_cache, errors, broadcast, functions, partitioning, results,
+ * sources, narrow, shuffle, sort, combine, join, actions, the file calls, and start. */
 #ifndef DRIVER_API_CONTEXT_H
 #define DRIVER_API_CONTEXT_H
 

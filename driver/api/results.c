@@ -1,4 +1,5 @@
 #include "driver/api/results.h"
+#include "driver/api/auto_cache.h"
 #include "driver/api/versions.h"
 #include "runtime/text/render.h"
 
@@ -67,6 +68,7 @@ static bool run_job(rdd *source, struct job_request request, struct buffer *resu
     struct globals *globals = engine_globals(context->engine);
     request.node = source->id;
     request.globals = globals_capture(globals);
+    auto_cache_plan(source, &request);
     uint64_t action = versions_pin(source, &request);
     bool succeeded =
         context_sync(context, error) && engine_run(context->engine, &request, results, error);

@@ -68,6 +68,12 @@ static bool parse_switch(const struct setting *setting, const char *text, void *
     return on || strcasecmp(text, "off") == 0;
 }
 
+static bool parse_cache(const struct setting *setting, const char *text, void *field) {
+    (void)setting;
+    *(bool *)field = strcasecmp(text, "auto") == 0;
+    return *(bool *)field || strcasecmp(text, "manual") == 0;
+}
+
 static bool parse_text(const struct setting *setting, const char *text, void *field) {
     return (size_t)snprintf(field, setting->size, "%s", text) < setting->size;
 }
@@ -104,6 +110,7 @@ static const struct setting table[] = {
     {"RDD_SEED", FIELD(seed), parse_quantity, "a whole number below 2^64", no_units, 0, UINT64_MAX},
     {"RDD_SQL_OPTIMIZE", FIELD(sql_optimize), parse_quantity, "1 or 0", no_units, 0, 1},
     {"RDD_SPECULATION", FIELD(speculation), parse_switch, "on or off", NULL, 0, 0},
+    {"RDD_CACHE", FIELD(auto_cache), parse_cache, "auto or manual", NULL, 0, 0},
     {"RDD_TRANSPORT", FIELD(transport), parse_transport, "tcp or mpi", NULL, 0, 0},
     {"RDD_INTERFACE", FIELD(interface), parse_interface,
      "an interface such as eth0, or a subnet such as 10.1.0.0/16", NULL, 0, 0},

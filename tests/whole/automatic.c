@@ -1,8 +1,28 @@
 #include "support/job.h"
 
 #define RUN(...) JOB_RUN(.program = "automatic", __VA_ARGS__)
+#define AUTO_CACHE .settings = LIST("RDD_CACHE=auto")
 #define SMALL_BUDGET \
     .executors = 1, .seconds = 20, .settings = LIST("RDD_THREADS=1", "RDD_MEMORY=10M")
+
+Test(automatic, an_rdd_is_kept_when_it_is_computed_a_second_time_with_the_same_globals) {
+    struct job *job = RUN(.arguments = LIST("second_time"), AUTO_CACHE);
+    json_t *choice = job_await_event(job, "auto_choice", 1);
+    cr_assert_str_eq(event_text(choice, "form"), "in_place");
+    cr_assert_gt(json_number_value(json_object_get(choice, "compute_seconds")), 0);
+}
+
+Test(automatic, caching_changes_no_accumulator) {
+    RUN(.arguments = LIST("accumulators"), AUTO_CACHE);
+}
+
+Test(automatic, caching_hides_no_changed_file) {
+    RUN(.arguments = LIST("changed_file"), AUTO_CACHE);
+}
+
+Test(automatic, an_unpersisted_rdd_may_still_differ_after_a_loss) {
+    RUN(.arguments = LIST("not_deterministic"), AUTO_CACHE);
+}
 
 Test(automatic, a_loop_that_releases_nothing_does_not_fill_the_disk_and_still_recovers) {
     RUN(.arguments = LIST("shuffled_rounds", "NONE", "eager"), SMALL_BUDGET);
