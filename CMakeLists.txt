@@ -28,7 +28,7 @@ include(cmake/Flags.cmake)
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-set(RDD_MODULES liblz4 libxxhash libuv libsodium jansson libisal libzstd libutf8proc libpcre2-8)
+set(RDD_MODULES liblz4 libxxhash libuv libsodium jansson libisal libzstd snappy libutf8proc libpcre2-8)
 pkg_check_modules(RDD_DEPENDENCIES REQUIRED IMPORTED_TARGET ${RDD_MODULES})
 
 include(cmake/Layers.cmake)

@@ -10,6 +10,7 @@ library_needs=(build-essential:cc cmake:cmake ninja-build:ninja pkg-config:pkg-c
     openmpi-bin:mpirun libopenmpi-dev:mpi.h liblz4-dev:liblz4.pc libxxhash-dev:libxxhash.pc
     libuv1-dev:libuv.pc libsodium-dev:libsodium.pc libutf8proc-dev:libutf8proc.pc
     libpcre2-dev:libpcre2-8.pc libisal-dev:libisal.pc libzstd-dev:libzstd.pc
+    libsnappy-dev:snappy.pc
     zlib1g-dev:zlib.pc libjansson-dev:jansson.pc libedit-dev:libedit.pc)
 
 is_present() {

@@ -101,7 +101,8 @@ struct file_format {
     X(FORMAT_DATASET, dataset_format)         \
     X(FORMAT_BGZF_BLOCKS, bgzf_blocks_format) \
     X(FORMAT_CSV, csv_format)                 \
-    X(FORMAT_JSON, json_format)
+    X(FORMAT_JSON, json_format)               \
+    X(FORMAT_PARQUET, parquet_format)
 
 #define FORMAT_CONSTANT(constant, definition) constant,
 enum format_id { FILE_FORMATS(FORMAT_CONSTANT) FORMAT_COUNT };
