@@ -19,7 +19,8 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#define CANCEL_CHECK_INTERVAL (100 * MILLISECOND)
+#define LOOK_INTERVAL (100 * MILLISECOND)
+#define LONGEST_GAP (2 * LOOK_INTERVAL)
 
 struct trial {
     struct sink sink;
@@ -125,21 +126,27 @@ static enum turn take_entries(struct trial *trial) {
     return TURN_CAME;
 }
 
+/* A record's time is added up between looks at the worker. A look that comes very late means that
+ * the job was suspended, as batch systems do, and that pause is not held against the record. */
 static enum turn await_turn(struct trial *trial) {
     _Atomic uint64_t *record_started = &trial->start.memory->record_started;
     struct pollfd waits[] = {{.fd = trial->worker.socket, .events = POLLIN},
                              {.fd = trial->worker.lifeline, .events = POLLIN}};
+    uint64_t limit = trial->time_limit ? trial->time_limit : UINT64_MAX;
+    uint64_t watched = BETWEEN_RECORDS, looked_at = 0, ran = 0;
     while (!task_stopped(trial->step->task)) {
         uint64_t started = *record_started;
         uint64_t now = clock_now();
-        uint64_t due = (started == BETWEEN_RECORDS ? now : started) + trial->time_limit;
-        if (!trial->time_limit) due = NO_DEADLINE;
-        if (poll_until(waits, COUNT_OF(waits), MIN(due, now + CANCEL_CHECK_INTERVAL)))
-            return !waits[1].revents && receive_exactly(waits[0].fd, &(char){0}, 1) ? TURN_CAME
-                                                                                    : WORKER_ENDED;
-        if (now >= due &&
+        if (started != watched) ran = 0;
+        if (started != BETWEEN_RECORDS) ran += MIN(now - MAX(started, looked_at), LONGEST_GAP);
+        watched = started;
+        looked_at = now;
+        if (ran >= limit &&
             atomic_compare_exchange_strong(record_started, &started, RECORD_TIMED_OUT))
             return TIME_PASSED;
+        if (poll_until(waits, COUNT_OF(waits), now + MIN(limit - MIN(ran, limit), LOOK_INTERVAL)))
+            return !waits[1].revents && receive_exactly(waits[0].fd, &(char){0}, 1) ? TURN_CAME
+                                                                                    : WORKER_ENDED;
     }
     return TASK_STOPPED;
 }

@@ -156,6 +156,26 @@ static void hangs_once(rdd_context *context, char **arguments) {
     CHECK_OK(context, rdd_count(results) == 1 && rdd_count(failed) == 0);
 }
 
+/* Stops its executor, and does nothing itself, for longer than the limit, as a batch system would.
+ */
+RDD_MAP(be_suspended, (i64, n), (i64)) {
+    pid_t executor = *(const pid_t *)rdd_env(task);
+    kill(executor, SIGSTOP);
+    usleep(2200000);
+    kill(executor, SIGCONT);
+    usleep(150000);
+    rdd_emit(n);
+}
+
+static void suspension(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd_executor executor;
+    rdd_executors(context, &executor, 1);
+    rdd *one = rdd_range(context, 0, 1, 1, 1);
+    rdd_fn fn = RDD_WITH(be_suspended, executor.pid);
+    CHECK_OK(context, rdd_count(rdd_try_map(one, fn, 2, NULL)) == 1);
+}
+
 /* Record 0 ends only after all the others have, so none may be waiting behind it. */
 RDD_MAP(outlast_the_others, (i64, n), (i64)) {
     count_run();
@@ -202,5 +222,5 @@ static void crash_outside(rdd_context *context, char **arguments) {
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(bad_records), SCENARIO(facilities),
                         SCENARIO(hangs_once), SCENARIO(slow_record), SCENARIO(globals),
-                        SCENARIO(crash_outside));
+                        SCENARIO(suspension), SCENARIO(crash_outside));
 }

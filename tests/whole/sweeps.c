@@ -19,6 +19,11 @@ Test(sweeps, workers_see_the_current_globals_and_no_static_state_of_other_tasks)
     job_succeeds(SCENARIO("globals", .executors = 1));
 }
 
+Test(sweeps, a_suspension_does_not_count_toward_the_time_limit) {
+    job_succeeds(
+        SCENARIO("suspension", .executors = 1, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=60s")));
+}
+
 Test(sweeps, a_slow_record_holds_up_no_other) {
     job_succeeds(SCENARIO("slow_record", .executors = 1));
 }
