@@ -150,11 +150,29 @@ static bool check_keys(const struct file_table *table, const struct file_list *l
 
 /* ---- Opening and refreshing ---- */
 
-/* Takes the columns from the first file, and the size from a few that are evenly spread. */
+/* Adds a file's columns to the table's. A writer may give a column of only NULLs no type, and whole
+ * numbers another type than the same column has in other files. */
+static void merge_columns(column_list *columns, const struct file_description *file,
+                          struct arena *arena) {
+    bool is_first = columns->count == 0;
+    for (const rdd_table_column *own = file->columns; own < file->columns + file->column_count;
+         own++) {
+        size_t index = is_first ? columns->count : column_index(columns, own->name);
+        if (index == columns->count)
+            array_push(columns,
+                       (rdd_table_column){arena_format(arena, "%s", own->name), own->type});
+        rdd_sql_type *type = &columns->items[index].type;
+        if (*type == RDD_VOID || (*type == RDD_BIGINT && own->type == RDD_DOUBLE))
+            *type = own->type;
+    }
+}
+
+/* Takes the columns and the size from a few files that are evenly spread. */
 static bool inspect_descriptions(struct inspection *inspection) {
     enum { MOST_DESCRIBED = 16 };
     const struct file_list *list = &inspection->source->list;
     uint32_t described = (uint32_t)MIN(list->files.count, MOST_DESCRIBED);
+    column_list columns = {0};
     double rows = 0, bytes = 0, sampled = 0, total = 0;
     bool ok = true;
     for (uint32_t i = 0; ok && i < described; i++) {
@@ -163,20 +181,21 @@ static bool inspect_descriptions(struct inspection *inspection) {
         struct file_reader reader;
         struct file_description description = {0};
         struct arena scratch = {0};
-        bool takes_columns = !inspection->column_count;
         ok = file_open(&reader, file, inspection->error) &&
-             file_format_of(inspection->options->format)
-                 ->describe(&reader, takes_columns ? inspection->arena : &scratch, &description);
+             file_format_of(inspection->options->format)->describe(&reader, &scratch, &description);
         file_close(&reader);
+        merge_columns(&columns, &description, inspection->arena);
         arena_fini(&scratch);
-        if (takes_columns) {
-            inspection->columns = description.columns;
-            inspection->column_count = description.column_count;
-        }
         rows += (double)description.rows;
         bytes += (double)description.bytes;
         sampled += (double)file->size;
     }
+    if (!inspection->column_count) {
+        inspection->column_count = (uint32_t)columns.count;
+        inspection->columns = (const void *)arena_copy(inspection->arena, columns.items,
+                                                       columns.count * sizeof *columns.items);
+    }
+    array_fini(&columns);
     array_each (file, &list->files) total += (double)file->size;
     double scale = sampled > 0 ? total / sampled : 0;
     inspection->size = (struct file_table_size){(uint64_t)MIN(rows * scale, 1e18),

@@ -74,6 +74,7 @@ static rdd_value statistic_value(const struct parquet_type *type, rdd_sql_type t
     if ((type->width && stored.size != type->width) ||
         !parquet_convert(type, to, &column, 1, memory))
         return rdd_null();
+    if (to == RDD_BOOLEAN) return rdd_bool(stored.data[0] & 1);
     rdd_value value = value_in(&column, 0, to);
     return to == RDD_DOUBLE && isnan(value.real) ? rdd_null() : value;
 }
