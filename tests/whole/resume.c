@@ -180,6 +180,21 @@ Test(resume, slow_rounds_are_saved_and_superseded) {
     cr_assert_leq(times_ran("round"), (6 + 2) * 4, "%s", test_read("ran"));
 }
 
+/* No round is worth saving alone. The total that each computes must not be saved in its place. */
+Test(resume, quick_rounds_are_saved_now_and_then) {
+    struct job_options options = {RESUMED("loop", "30", "30000", "cached"),
+                                  .settings = LIST(RESUMING, "HOLD=round 29")};
+    struct job *first = job_start(&options);
+    job_await_line(first, "holding");
+    await_records(first, STATE_RESULT, 29);
+    await_records(first, STATE_DROPPED, 4);
+    job_signal(first, job_pid(first), SIGKILL);
+    job_wait(first);
+    options.settings = NULL;
+    finish(options);
+    cr_assert_lt(times_ran("round"), (30 + 20) * 4, "%s", test_read("ran"));
+}
+
 Test(resume, a_local_checkpoint_does_not_cost_the_files_before_it) {
     struct job_options options = {RESUMED("loop", "6", "100000", "local"),
                                   .settings = LIST(RESUMING, "HOLD=round 5")};

@@ -1,14 +1,19 @@
 /* The job's elapsed time is shared out among the stored RDDs: each report of a block gets the time
- * since the one before. An RDD's unsaved work is its own, plus that of its costliest stored parent.
- * Once that is WORK_PER_WRITE times what writing the RDD would take, the RDD is chosen: its blocks
- * are written as they appear, and its ancestors' work counts as saved. So a loop saves a round now
- * and then, slow tasks are saved one by one, and a cheap job saves nothing.
+ * since the one before. Once an RDD's work is WORK_PER_WRITE times what writing it would take, the
+ * RDD is chosen, and its blocks are written as they appear. So slow tasks are saved one by one, and
+ * a cheap job saves nothing.
  *
- * An RDD's files are superseded once a descendant has all of its own, unless it is still persisted
- * or a running job would reach it. Removing a file that is needed after all costs only time. */
+ * An RDD carries a loop if an ancestor was made by the same call in the program. It also counts the
+ * unsaved work of the rounds before it, so a loop saves a round now and then. A total that each
+ * round computes on the side does not carry the loop, and saving it would spare no later round.
+ *
+ * Once a round has all its files, those of its ancestors are superseded, unless they are still
+ * persisted or a running job would reach them. Removing a file too soon costs only time. */
 #include "driver/engine/resume/outputs.h"
 
 #include "runtime/base/clock.h"
+
+#include <xxhash.h>
 
 enum { WORK_PER_WRITE = 20 };
 #define LEAST_WORK (250 * MILLISECOND)
@@ -42,6 +47,8 @@ struct stored_rdd {
     uint64_t bytes;
     uint64_t work;
     uint64_t inherited_work;
+    uint64_t call;           /* a bit for the call in the program that made it */
+    uint64_t ancestor_calls; /* the bits of its stored ancestors */
     struct node_ids parents; /* the nearest stored ancestors, known from the first report on */
     uint32_t children;       /* that have it among their `parents` */
     bool knows_parents;
@@ -58,6 +65,10 @@ static struct stored_rdd *find(const struct outputs *outputs, uint32_t node) {
 }
 
 static bool is_all_saved(const struct stored_rdd *stored) { return stored->saved == stored->count; }
+
+static bool carries_loop(const struct stored_rdd *stored) {
+    return (stored->call & stored->ancestor_calls) != 0;
+}
 
 static bool is_persisted(const struct stored_rdd *stored, const struct core *core) {
     const struct node *node = core_node(core, stored->id);
@@ -114,12 +125,6 @@ static void visit_ancestors(const struct outputs *outputs, const struct core *co
         }
     }
     array_fini(&pending);
-}
-
-static bool clear_work(struct stored_rdd *stored) {
-    bool had_some = stored->work || stored->inherited_work;
-    stored->work = stored->inherited_work = 0;
-    return had_some;
 }
 
 static bool mark_saved_descendant(struct stored_rdd *stored) {
@@ -199,10 +204,8 @@ static void order_write(struct outputs *outputs, struct stored_rdd *stored, uint
                    &(struct message){.kind = MSG_SAVE_OUTPUT, .save_output = order});
 }
 
-static void choose(struct outputs *outputs, const struct core *core, struct stored_rdd *stored) {
+static void choose(struct outputs *outputs, struct stored_rdd *stored) {
     stored->chosen = true;
-    clear_work(stored);
-    visit_ancestors(outputs, core, stored, clear_work);
     for (uint32_t i = 0; i < stored->count; i++) order_write(outputs, stored, i);
 }
 
@@ -220,8 +223,10 @@ void outputs_write_ended(struct outputs *outputs, const struct core *core, struc
         outputs->written_bytes += stored->partitions[block.partition].bytes;
         outputs->writing_time += report->nanoseconds;
         set_saved(outputs, stored, block.partition);
-        if (is_all_saved(stored)) visit_ancestors(outputs, core, stored, mark_saved_descendant);
-        outputs->sweep_due |= is_all_saved(stored);
+        if (is_all_saved(stored) && carries_loop(stored)) {
+            visit_ancestors(outputs, core, stored, mark_saved_descendant);
+            outputs->sweep_due = true;
+        }
     }
     count_orders(outputs, writer, -1);
 }
@@ -260,10 +265,17 @@ void outputs_save_latest(struct outputs *outputs, const struct core *core) {
     outputs->closed = true;
     map_each (entry, &outputs->stored) {
         struct stored_rdd *stored = entry->value;
+        bool stands_for_parents =
+            carries_loop(stored) || is_persisted(stored, core) || stored->children;
+        if (stored->reported == stored->count && stands_for_parents)
+            visit_ancestors(outputs, core, stored, mark_computed_child);
+    }
+    map_each (entry, &outputs->stored) {
+        struct stored_rdd *stored = entry->value;
         const struct node *node = core_node(core, stored->id);
         bool is_latest_shuffle =
             node && node->op == OP_SHUFFLE_WRITE && !stored->has_computed_child;
-        if (is_latest_shuffle || is_persisted(stored, core)) choose(outputs, core, stored);
+        if (is_latest_shuffle || is_persisted(stored, core)) choose(outputs, stored);
     }
 }
 
@@ -279,27 +291,30 @@ bool outputs_is_worth_writing(const struct outputs *outputs, uint64_t bytes, uin
  * so the time until then stands for that many partitions. Executors write side by side. */
 static bool is_worth_saving(const struct outputs *outputs, const struct stored_rdd *stored) {
     uint32_t timed = MAX(stored->reported, MIN(outputs->threads, stored->count));
-    uint64_t work = stored->inherited_work + stored->work / timed * stored->count;
+    uint64_t earlier_rounds = carries_loop(stored) ? stored->inherited_work : 0;
+    uint64_t work = earlier_rounds + stored->work / timed * stored->count;
     uint64_t bytes = stored->bytes / stored->reported * stored->count;
     bool stalled = outputs->order_count && clock_now() - outputs->last_progress >= STALL_TIME;
-    return !outputs->closed && !stalled && stored->inherited_work + stored->work >= LEAST_WORK &&
+    return !outputs->closed && !stalled && earlier_rounds + stored->work >= LEAST_WORK &&
            outputs_is_worth_writing(outputs, bytes / MIN(outputs->executors, stored->count), work);
 }
 
+/* The newest parent is the loop's previous step. Older ones are inputs that every round shares. */
 static void count_work(struct outputs *outputs, const struct core *core,
                        struct stored_rdd *stored) {
     uint64_t now = clock_now();
-    if (!stored->chosen) stored->work += now - outputs->attributed_until;
+    stored->work += now - outputs->attributed_until;
     outputs->attributed_until = now;
     find_parents(outputs, core, stored);
-    stored->inherited_work = 0;
+    const struct stored_rdd *newest = NULL;
     array_each (id, &stored->parents.list) {
         const struct stored_rdd *parent = find(outputs, *id);
-        stored->has_chosen_ancestor |= parent && (parent->chosen || parent->has_chosen_ancestor);
-        if (parent && !stored->chosen)
-            stored->inherited_work =
-                MAX(stored->inherited_work, parent->work + parent->inherited_work);
+        if (!parent) continue;
+        stored->has_chosen_ancestor |= parent->chosen || parent->has_chosen_ancestor;
+        stored->ancestor_calls |= parent->call | parent->ancestor_calls;
+        if (!newest || parent->id > newest->id) newest = parent;
     }
+    if (newest) stored->inherited_work = newest->chosen ? 0 : newest->work + newest->inherited_work;
 }
 
 static void journal_block(struct outputs *outputs, const struct stored_rdd *stored,
@@ -330,14 +345,13 @@ enum block_verdict outputs_block_reported(struct outputs *outputs, const struct 
     if (!partition->reported) {
         partition->reported = true;
         stored->bytes += partition->bytes = bytes + BYTES_PER_FILE;
-        if (++stored->reported == stored->count)
-            visit_ancestors(outputs, core, stored, mark_computed_child);
+        stored->reported++;
     }
     count_work(outputs, core, stored);
     if (stored->chosen)
         order_write(outputs, stored, block->block.partition);
     else if (bytes && is_worth_saving(outputs, stored))
-        choose(outputs, core, stored);
+        choose(outputs, stored);
     return BLOCK_AS_BEFORE;
 }
 
@@ -368,13 +382,24 @@ static void adopt_earlier_files(struct outputs *outputs, struct stored_rdd *stor
     stored->chosen = stored->saved > 0;
 }
 
+/* The first 64 calls each get a bit of their own. */
+static uint64_t bit_of_call(struct outputs *outputs, const struct node *node) {
+    uint64_t call = XXH3_64bits_withSeed(node->site, strlen(node->site), node->op);
+    call = XXH3_64bits_withSeed(node->label, strlen(node->label), call);
+    size_t at = 0;
+    while (at < outputs->calls.count && outputs->calls.items[at] != call) at++;
+    if (at == outputs->calls.count) array_push(&outputs->calls, call);
+    return (uint64_t)1 << at % 64;
+}
+
 struct node_resume outputs_track(struct outputs *outputs, const struct node *node, uint64_t key,
                                  bool is_new) {
     struct stored_rdd *stored = find(outputs, node->id);
     if (stored && is_new) forget(outputs, stored);
     if (!stored || is_new) {
         stored = xcalloc(1, sizeof *stored + node->partitions * sizeof *stored->partitions);
-        *stored = (struct stored_rdd){node->id, node->epoch, .count = node->partitions};
+        *stored = (struct stored_rdd){node->id, node->epoch, .count = node->partitions,
+                                      .call = bit_of_call(outputs, node)};
         map_put(&outputs->stored, node->id, stored);
     }
     if (stored->key != key) {
@@ -407,5 +432,6 @@ void outputs_fini(struct outputs *outputs) {
     map_fini(&outputs->orders);
     array_fini(&outputs->with_files.list);
     array_fini(&outputs->released.list);
+    array_fini(&outputs->calls);
     buffer_fini(&outputs->earlier_updates);
 }

@@ -21,6 +21,7 @@ struct outputs {
     struct map stored;          /* a struct stored_rdd by node id */
     struct node_ids with_files; /* may list some that no longer have any */
     struct node_ids released;   /* but not yet forgotten */
+    ARRAY(uint64_t) calls;      /* hashes of the calls in the program that made stored RDDs */
     struct map orders;          /* by peer, the number of its writes that are under way */
     size_t order_count;         /* of all peers */
     uint64_t last_progress;     /* when a write last ended, or the first of those under way began */
