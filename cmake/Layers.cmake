@@ -36,7 +36,7 @@ function(rdd_generate_parsers result folder)
 endfunction()
 
 set(RDD_LAYERS runtime storage executor driver)
-set(RDD_SYSTEM_LIBRARIES PkgConfig::RDD_DEPENDENCIES MPI::MPI_C Threads::Threads m ${CMAKE_DL_LIBS})
+set(RDD_SYSTEM_LIBRARIES PkgConfig::RDD_DEPENDENCIES Threads::Threads m ${CMAKE_DL_LIBS})
 set(RDD_PUBLIC_HEADERS ${PROJECT_SOURCE_DIR}/runtime/include)
 
 foreach(layer ${RDD_LAYERS})
@@ -55,6 +55,9 @@ foreach(layer ${RDD_LAYERS})
   rdd_layer(${layer} SOURCES ${${layer}_sources} USES ${below})
   set(below rdd_${layer})
 endforeach()
+# Only what needs MPI's headers sees their folder, which may hold other versions of the system's.
+target_link_libraries(rdd_runtime PRIVATE MPI::MPI_C)
+set_source_files_properties(driver/api/ranks.c PROPERTIES INCLUDE_DIRECTORIES "${MPI_C_INCLUDE_DIRS}")
 target_include_directories(rdd_runtime PUBLIC ${PROJECT_SOURCE_DIR} ${RDD_PUBLIC_HEADERS})
 target_include_directories(rdd_driver PUBLIC ${PROJECT_BINARY_DIR})
 

@@ -25,7 +25,7 @@ set_target_properties(rdd_shared PROPERTIES EXPORT_NAME rdd VERSION ${PROJECT_VE
 
 foreach(library rdd_static rdd_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME rdd LINKER_LANGUAGE C)
-  target_link_libraries(${library} PRIVATE ${RDD_SYSTEM_LIBRARIES})
+  target_link_libraries(${library} PRIVATE ${RDD_SYSTEM_LIBRARIES} MPI::MPI_C)
   target_link_options(${library} INTERFACE ${RDD_BUILD_ID_FLAG})
   target_include_directories(${library} INTERFACE
     $<BUILD_INTERFACE:${RDD_PUBLIC_HEADERS}> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

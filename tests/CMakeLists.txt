@@ -20,7 +20,7 @@ file(CONFIGURE OUTPUT sanitizers CONTENT "${RDD_SANITIZE}")
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
-target_link_libraries(test_support PUBLIC rdd_command PkgConfig::RDD_TESTING)
+target_link_libraries(test_support PUBLIC rdd_command PkgConfig::RDD_TESTING PRIVATE MPI::MPI_C)
 # Nothing refers to the sections in which Criterion finds the tests.
 target_link_options(test_support INTERFACE LINKER:--no-gc-sections)
 set_source_files_properties(support/folders.c PROPERTIES COMPILE_DEFINITIONS
@@ -51,6 +51,7 @@ foreach(source ${programs})
   target_link_libraries(job_${name} PRIVATE rdd_driver PkgConfig::RDD_ZLIB)
   add_dependencies(jobs job_${name})
 endforeach()
+target_link_libraries(job_embedded PRIVATE MPI::MPI_C)
 
 # Without libFuzzer the targets are still compiled, so that they keep up with the code.
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz/*.c)
