@@ -257,7 +257,8 @@ bool commit_publish(struct commit *commit, struct error *error) {
 }
 
 void commit_end(struct commit *commit, struct error *error) {
-    if (commit->lock >= 0) {
+    /* An earlier run may have published, and been killed before it cleared up. */
+    if (commit->lock >= 0 || commit->published) {
         if (!commit->published && exists(commit->target) &&
             (!commit->overwrites || !exists(commit->own)))
             error_set(error, "cannot save to %s: another save to it finished first",
@@ -265,7 +266,7 @@ void commit_end(struct commit *commit, struct error *error) {
         if (!commit->keeps_attempts) remove_save_folder(commit, commit->own);
         remove_other_saves(commit);
         rmdir(commit->hidden);
-        close(commit->lock);
     }
+    if (commit->lock >= 0) close(commit->lock);
     arena_fini(&commit->arena);
 }

@@ -254,7 +254,7 @@ static enum outcome save_once(struct save *save, struct job_request request, boo
     enum outcome outcome = NOTHING_TO_CONTINUE;
     if (!commit_init(&save->commit, save->plan.target, save->token, error))
         outcome = NOT_SAVED;
-    else if (continues && was_published(save, &reports))
+    else if (continues && (save->commit.published = was_published(save, &reports)))
         outcome = SAVED;
     else if (!continues || commit_can_continue(&save->commit))
         outcome = write_and_publish(save, request, continues, &reports, error);

@@ -231,13 +231,30 @@ static const struct relation *run_refresh(struct analysis *analysis,
     return no_rows(analysis);
 }
 
+static const struct relation *run_insert(struct analysis *analysis,
+                                         const struct statement *statement) {
+    const struct relation *query = analyse_query(analysis, statement->query);
+    if (!query) return NULL;
+    struct file_clause clause = {.format = statement->format->name,
+                                 .span = statement->format->span,
+                                 .path = statement->name ? statement->name->name : NULL,
+                                 .options = statement->options,
+                                 .columns = statement->columns,
+                                 .overwrites = true};
+    unlock(analysis);
+    file_table_write(&analysis->text, catalog_of(analysis), query, &clause);
+    lock(analysis);
+    return no_rows(analysis);
+}
+
 rdd_table *statement_run(rdd_session *session, rdd_bytes text, enum statement_kind *kind) {
     static runner *const runners[] = {
         [STATEMENT_QUERY] = run_query,        [STATEMENT_EXPLAIN] = run_explain,
         [STATEMENT_CREATE_VIEW] = run_create, [STATEMENT_DROP_VIEW] = run_drop,
         [STATEMENT_SHOW_TABLES] = run_show,   [STATEMENT_DESCRIBE] = run_describe,
         [STATEMENT_CACHE] = run_cache,        [STATEMENT_UNCACHE] = run_uncache,
-        [STATEMENT_CLEAR_CACHE] = run_clear,  [STATEMENT_REFRESH] = run_refresh};
+        [STATEMENT_CLEAR_CACHE] = run_clear,  [STATEMENT_REFRESH] = run_refresh,
+        [STATEMENT_INSERT] = run_insert};
     struct error error = {0};
     struct analysis analysis = analysis_of(workspace_new(), session, text, &error);
     analysis.functions = &session->catalog->functions;

@@ -5,9 +5,9 @@ const char BY_ZERO[] = "division by zero; try_divide or nullif gives NULL instea
 const char TOO_MUCH_TEXT[] = "one batch of rows makes more than 1 GiB of text";
 
 static const struct operation *const families[] = {
-    logic_operations,     number_operations, decimal_operations,
-    string_operations,    regexp_operations, date_operations,
-    timestamp_operations, total_operations,  cast_operations};
+    logic_operations,  number_operations, decimal_operations,   string_operations,
+    regexp_operations, date_operations,   timestamp_operations, total_operations,
+    json_operations,   cast_operations};
 
 enum { FAMILY_SHIFT = 16 };
 

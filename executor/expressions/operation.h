@@ -64,7 +64,7 @@ struct operation {
 /* Each ends with a zeroed entry. Of two that suit a call equally well, the first is taken. */
 extern const struct operation logic_operations[], number_operations[], decimal_operations[],
     string_operations[], regexp_operations[], date_operations[], timestamp_operations[],
-    total_operations[], cast_operations[];
+    total_operations[], json_operations[], cast_operations[];
 
 /* For a loop over every operation: NULL gives the first, and the last gives NULL. */
 const struct operation *operation_next(const struct operation *operation);

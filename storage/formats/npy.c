@@ -4,7 +4,6 @@
 #include "storage/formats/signatures.h"
 
 #include <inttypes.h>
-#include <rdd/functions.h>
 #include <rdd/text.h>
 
 #define MAGIC "\x93NUMPY"
@@ -284,7 +283,7 @@ static bool gather_columns(struct file_reader *reader, const struct header *head
         uint64_t offset = header->data_offset + (column * header->rows + first) * size;
         if (!file_read_stored(reader, offset, stored->data, stored->size)) return false;
         for (size_t row = 0; row < count; row++)
-            rdd__copy(to + row * header->row_size, stored->data + row * size, size);
+            memcpy(to + row * header->row_size, stored->data + row * size, size);
     }
     return true;
 }
@@ -301,8 +300,8 @@ static bool gather_fields(struct file_scan *scan, const struct header *header, u
     for (size_t i = 0; i < header->fields.count; i++) {
         const struct field *field = &header->fields.items[i];
         for (size_t row = 0; row < count; row++)
-            rdd__copy(to + row * type->size + type->layout->fields[i].offset,
-                      stored->data + row * header->row_size + field->offset, field->size);
+            memcpy(to + row * type->size + type->layout->fields[i].offset,
+                   stored->data + row * header->row_size + field->offset, field->size);
     }
     return true;
 }

@@ -123,7 +123,7 @@ Test(sql, what_is_missing_or_wrong_is_refused_by_name) {
         {"SELECT a FROM t ORDER BY -1", "ORDER BY -1 is outside the select list"},
         {"SELECT a FROM t OFFSET -1", "OFFSET cannot be negative"},
         {"SELECT grouping(s) FROM t GROUP BY ROLLUP(a)", "must be keys of GROUP BY"},
-        {"INSERT INTO t VALUES (1)", "INSERT statements are not supported"},
+        {"INSERT INTO t VALUES (1)", "INSERT INTO (use INSERT OVERWRITE DIRECTORY) is not"},
         {"CREATE TABLE u (a INT)", "not a TEMPORARY VIEW"},
         {"CREATE TEMP VIEW u USING orc", "orc is not supported"},
         {"CREATE TEMP VIEW u USING csv OPTIONS (colour 'x')", "the option colour is not supported"},

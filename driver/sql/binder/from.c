@@ -1,5 +1,6 @@
 /* What may follow FROM: views, names from WITH, subqueries, joins, VALUES and range(). */
 #include "driver/sql/catalog.h"
+#include "driver/sql/sources/options.h"
 
 const struct relation *relation_renamed(struct analysis *analysis, const struct relation *relation,
                                         const char *qualifier, struct syntax_list columns) {
@@ -98,6 +99,13 @@ static const struct relation *analyse_range(struct analysis *analysis, const str
 }
 
 static const struct relation *analyse_name(struct analysis *analysis, const struct syntax *name) {
+    /* As in Spark, csv.`path` reads files. Their survey is the one job that runs under the
+     * catalog's lock, since the views that are being analysed must not change meanwhile. */
+    enum format_id format;
+    if (name->qualifier && table_format_named(name->qualifier, &format))
+        return file_table_open(
+            analysis, analysis->session->catalog->context,
+            &(struct file_clause){name->qualifier, name->span, .path = name->name});
     const struct common_table *table = name->qualifier ? NULL : analysis->common_tables;
     while (table && !same_name(table->name, name->name)) table = table->earlier;
     if (!table) return view_relation(analysis, view_named(analysis, name), name->span);

@@ -17,8 +17,9 @@
 
 /* These are names wherever they cannot be keywords. A word that may follow an alias is not among
  * them, or it would be taken for the alias. FOREIGN is any such word of SQL that we lack. */
-%fallback WORD ASC BY CACHE CLEAR CREATE CURRENT DESC DESCRIBE DIV DROP END ESCAPE EXISTS EXPLAIN
-    FIRST FOLLOWING FOR GLOBAL GROUPING IF IGNORE ILIKE LAST LAZY NULLS OPTIONS OUTER PARTITION PRECEDING RANGE
+%fallback WORD ASC BY CACHE CLEAR CREATE CURRENT DESC DESCRIBE DIRECTORY DIV DROP END ESCAPE EXISTS EXPLAIN
+    FIRST FOLLOWING FOR GLOBAL GROUPING IF IGNORE ILIKE INSERT
+    LAST LAZY NULLS OPTIONS OUTER OVERWRITE PARTITION PARTITIONED PRECEDING RANGE
     RECURSIVE REFRESH REPLACE RESPECT RLIKE ROW ROWS SHOW TABLE TABLES TEMPORARY UNBOUNDED UNCACHE VALUES
     VIEW WITH WITHIN.
 %token_class name WORD|FOREIGN|ANTI|CROSS|EXCEPT|FILTER|FULL|GROUP|INNER|INTERSECT|LEFT|LIMIT|NATURAL|OFFSET|ORDER|OVER|RIGHT|SEMI|SETS|UNION|WINDOW.
@@ -70,6 +71,18 @@ statement ::= CACHE lazy(L) TABLE path(N) options(O) cached_query(Q). {
 statement ::= UNCACHE TABLE if_exists(E) path(N). { STATEMENT(STATEMENT_UNCACHE, N, .if_exists = E); }
 statement ::= CLEAR CACHE. { STATEMENT(STATEMENT_CLEAR_CACHE); }
 statement ::= REFRESH table_word path(N). { STATEMENT(STATEMENT_REFRESH, N); }
+statement ::= INSERT OVERWRITE DIRECTORY directory(D) USING word(F) options(O) partitioned_by(P) query(Q). {
+    STATEMENT(STATEMENT_INSERT, D, Q, F, P, O);
+}
+statement ::= INSERT(I) FOREIGN(W). {
+    parser_unsupported(parser, SPAN(I, W), "INSERT INTO (use INSERT OVERWRITE DIRECTORY)");
+}
+%type directory {struct syntax *}
+directory(A) ::= . { A = NULL; }
+directory(A) ::= STRING(S). { A = syntax_leaf(parser, SYNTAX_NAME, S); }
+%type partitioned_by {struct syntax_list}
+partitioned_by(A) ::= . { A = NONE; }
+partitioned_by(A) ::= PARTITIONED BY OPEN words(W) CLOSE. { A = W; }
 
 statement ::= lasting.
 lasting ::= CREATE(A) replace global TABLE|VIEW(B). {

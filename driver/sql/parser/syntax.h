@@ -158,7 +158,8 @@ enum statement_kind {
     STATEMENT_CACHE,
     STATEMENT_UNCACHE,
     STATEMENT_CLEAR_CACHE,
-    STATEMENT_REFRESH
+    STATEMENT_REFRESH,
+    STATEMENT_INSERT /* `name` is the folder or NULL, and `columns` are those to partition by */
 };
 
 struct statement {
