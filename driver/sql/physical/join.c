@@ -15,7 +15,6 @@
 /* Below this, shuffling the larger side costs less than the jobs that measure the smaller. */
 #define LEAST_WORTH_MEASURING (32 * KIB)
 enum {
-    ESTIMATE_SLACK = 16,     /* how many times too large an estimate is thought to be at worst */
     BROADCAST_ADVANTAGE = 4, /* how many times larger than a broadcast the other side must be */
     MOST_FILTER_KEYS = 200000
 };
@@ -158,12 +157,19 @@ static bool measure(rdd *rows, uint64_t *bytes, struct error *error) {
     return measured;
 }
 
+/* How many times too large the estimate of a step's size may be. Of a whole table, only the width
+ * of the rows is in doubt. */
+static double estimate_slack(const struct logical *step) {
+    while (step->kind == LOGICAL_COMPUTE) step = step->input;
+    return step->kind == LOGICAL_SCAN && step->scan.plan->kind != PLAN_RDD ? 2 : 16;
+}
+
 static void collect_if_small(struct join_plan *plan, struct side *side, double other_bytes) {
     struct lowering *lowering = plan->lowering;
     rdd_context *context = lowering->context;
     double limit = MIN((double)broadcast_limit(context), other_bytes / BROADCAST_ADVANTAGE);
     if (side->rdd->error || other_bytes < LEAST_WORTH_MEASURING ||
-        estimate_bytes(&lowering->planner, side->step) > limit * ESTIMATE_SLACK)
+        estimate_bytes(&lowering->planner, side->step) > limit * estimate_slack(side->step))
         return;
     uint32_t reducers = reducers_for(context, 0, (uint64_t)MIN(2 * other_bytes, 0x1p60));
     rdd *rows =
