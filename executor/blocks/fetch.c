@@ -30,10 +30,13 @@ void serve_read_block(struct server *server, struct peer from, const struct mess
     struct spillable_reader reader = {0};
     struct error error;
     rdd_bytes chunk;
+    struct buffer compressed = {0};
     if (block && request->chunk < block->chunk_ends.count &&
         block_read_chunk(block, request->chunk, &reader, &chunk, &error))
-        reply = describe(block, chunk);
+        reply = describe(block, link_compress(&server->service->compression, from,
+                                              request->block.node, chunk, &compressed));
     server_reply(server, from, message, reply);
+    buffer_fini(&compressed);
     spillable_reader_fini(&reader);
     block_release(block);
 }
@@ -66,10 +69,12 @@ bool fetch_next(struct fetch *fetch, rdd_bytes *frames) {
     if (fetch->failed) return false;
     fetch->received++;
     *frames = fetch->current->payload;
-    return true;
+    fetch->failed = !frames_restore(frames, &fetch->restored);
+    return !fetch->failed;
 }
 
 void fetch_fini(struct fetch *fetch) {
+    buffer_fini(&fetch->restored);
     for (size_t i = 0; i < FETCH_WINDOW; i++) call_abandon(fetch->calls, &fetch->window[i]);
     if (fetch->current) message_free(fetch->current);
 }

@@ -18,6 +18,7 @@ struct fetch {
     uint32_t asked;
     uint32_t received;
     uint32_t chunk_count; /* known from the first chunk on */
+    struct buffer restored;
     struct message *current;
     bool failed;
 };

@@ -68,10 +68,11 @@ rdd_bytes link_compress(struct link_compression *compression, struct peer to, ui
     struct compressor *compressor = take_compressor(compression, node);
     bool pays = compressor->saved_bytes / speed >= COST_FACTOR * compressor->seconds;
     if (pays || ++compressor->messages_skipped % MESSAGES_PER_TRIAL == 0) {
-        uint64_t start = clock_now();
+        uint64_t start = clock_thread_time();
         spare->size = 0;
         frames_compress_for_transit(&compressor->encoder, frames, spare);
-        compressor->seconds = DECAY * compressor->seconds + (double)(clock_now() - start) / SECOND;
+        compressor->seconds =
+            DECAY * compressor->seconds + (double)(clock_thread_time() - start) / SECOND;
         compressor->saved_bytes =
             DECAY * compressor->saved_bytes + (double)(frames.size - spare->size);
         frames = buffer_bytes(spare);

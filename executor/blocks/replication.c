@@ -76,9 +76,11 @@ static void send_as_call(struct replication *replication, struct replica *replic
 static void send_chunk(struct replication *replication, struct replica *replica, rdd_bytes chunk) {
     if (!replica->open) return;
     struct message message = put_message(replication, replica, PUT_CHUNK);
-    message.payload = chunk;
+    message.payload =
+        link_compress(&replication->task->executor->blocks->compression, replica->peer,
+                      replication->local->spec.id.node, chunk, &replication->compressed);
     replica->chunks_sent++;
-    replica->bytes_since_call += chunk.size;
+    replica->bytes_since_call += message.payload.size;
     if (replica->bytes_since_call >= BYTES_PER_CALL)
         send_as_call(replication, replica, message);
     else
@@ -170,6 +172,7 @@ void replication_finish(struct replication *replication, const struct publicatio
 void replication_fini(struct replication *replication) {
     for (uint32_t i = 0; i < replication->copies; i++)
         close_replica(replication, &replication->replicas[i], !replication->replicas[i].ended);
+    buffer_fini(&replication->compressed);
     if (replication->placement) message_free(replication->placement);
 }
 
@@ -197,15 +200,21 @@ static struct incoming_replica *incoming_new(struct server *server, struct peer 
     return xmemdup(&replica, sizeof replica);
 }
 
+static bool append_received(struct block *block, rdd_bytes frames) {
+    struct error error = {0};
+    struct buffer restored = {0};
+    bool appended = frames_verify(frames, &error) && frames_restore(&frames, &restored) &&
+                    block_append(block, frames, &error);
+    buffer_fini(&restored);
+    return appended;
+}
+
 static bool accept_part(struct block_service *service, struct block *block,
                         const struct message *message) {
     const struct put_block *put = &message->put_block;
     /* A link that broke and came back may have lost a chunk. */
     if (put->part == PUT_DISCARD || put->chunks_before != block->chunk_ends.count) return false;
-    struct error error = {0};
-    if (put->part == PUT_CHUNK)
-        return frames_verify(message->payload, &error) &&
-               block_append(block, message->payload, &error);
+    if (put->part == PUT_CHUNK) return append_received(block, message->payload);
     struct publication publication = {
         .event = BLOCK_COPIED, .digest = put->digest, .updates = message->payload};
     if (!block_seal(block)) return false;

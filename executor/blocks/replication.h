@@ -25,6 +25,7 @@ struct replication {
     bool task_reads_local; /* `local` must stay readable even when no replica needs it */
     struct message *placement;
     size_t peers_tried;
+    struct buffer compressed;
     struct replica replicas[RDD_MAX_COPIES];
 };
 

@@ -54,6 +54,7 @@ struct block_service *block_service_new(struct executor *executor, const char *s
     });
     service->broadcasts = broadcasts_new();
     service->locations = location_cache_new();
+    link_compression_init(&service->compression, executor->transport);
     calls_init(&service->calls, executor->transport, settings->heartbeat_timeout);
     for (uint32_t i = 0; i < service->server_count; i++)
         server_init(&service->servers[i], service, "rdd-serve");
@@ -81,6 +82,7 @@ void block_service_free(struct block_service *service) {
     broadcasts_free(service->broadcasts);
     location_cache_free(service->locations);
     calls_fini(&service->calls);
+    link_compression_fini(&service->compression);
     free(service);
 }
 

@@ -4,6 +4,7 @@
 
 #include "executor/blocks/blocks.h"
 #include "executor/blocks/calls.h"
+#include "executor/blocks/link_compression.h"
 #include "storage/blocks/store.h"
 #include "storage/shuffle/segment.h"
 
@@ -23,6 +24,7 @@ struct block_service {
     struct calls calls;
     struct broadcasts *broadcasts;
     struct location_cache *locations;
+    struct link_compression compression;
     atomic_uint_fast64_t replicas_begun;
     atomic_uint last_refused_node; /* the last node with a block that no peer had room for, or 0 */
     struct server servers[MAX_SERVERS];

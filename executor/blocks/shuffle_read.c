@@ -30,7 +30,6 @@ static bool gather(const struct shuffle_answer *answer, struct buffer *to, uint3
         }
         buffer_append(to, frame.data, frame.size);
     }
-    array_each (piece, &answer->pieces) write_u32(to, piece_map(piece));
     spillable_reader_fini(&reader);
     return readable;
 }
@@ -57,19 +56,25 @@ void serve_read_shuffle(struct server *server, struct peer from, const struct me
                                   .at_least_one = request->at_least_one};
     uint64_t *set = request->maps_are_listed ? set_listed_maps(&query, message->payload) : NULL;
     struct shuffle_answer answer = {0};
-    struct buffer payload = {0};
+    struct buffer frames = {0}, compressed = {0};
     bool held = store_query_shuffle(server->service->store, &query, &answer);
     struct message reply = {.shuffle_frames = {.next_offset = answer.next.offset,
                                                .next_map = answer.next.map,
                                                .frame_count = (uint32_t)answer.pieces.count,
                                                .missing_map = answer.next.map}};
-    if (held && gather(&answer, &payload, &reply.shuffle_frames.missing_map))
-        reply.payload = buffer_bytes(&payload);
-    else
+    if (held && gather(&answer, &frames, &reply.shuffle_frames.missing_map)) {
+        rdd_bytes sent = link_compress(&server->service->compression, from, request->node,
+                                       buffer_bytes(&frames), &compressed);
+        struct buffer *payload = sent.data == frames.data ? &frames : &compressed;
+        array_each (piece, &answer.pieces) write_u32(payload, piece_map(piece));
+        reply.payload = buffer_bytes(payload);
+    } else {
         reply.status = REPLY_MISSING;
+    }
     shuffle_answer_fini(&answer);
     server_reply(server, from, message, reply);
-    buffer_fini(&payload);
+    buffer_fini(&frames);
+    buffer_fini(&compressed);
     free(set);
 }
 

@@ -450,7 +450,7 @@ static double tcp_speed(struct transport *transport, struct peer to) {
     struct link *link = link_to(tcp_of(transport), to);
     pthread_mutex_lock(&link->lock);
     double sample = link->writer ? socket_delivery_rate(link->writer->socket) : 0;
-    double speed = link->speed = MAX(sample, 0.8 * link->speed);
+    double speed = link->speed = MAX(sample, link->speed / 2);
     pthread_mutex_unlock(&link->lock);
     return speed;
 }

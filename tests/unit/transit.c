@@ -1,5 +1,7 @@
+/* Compressing frames for a slow link. */
+#include "executor/blocks/link_compression.h"
 #include "runtime/base/wire.h"
-#include "storage/codec/frame.h"
+#include "runtime/net/backend.h"
 
 #include <criterion/criterion.h>
 
@@ -34,5 +36,32 @@ Test(transit, frames_shrink_stay_readable_and_are_restored_to_the_byte) {
     frame_encoder_fini(&sender);
     buffer_fini(&frames);
     buffer_fini(&sent);
+    buffer_fini(&spare);
+}
+
+/* The link to each executor carries its number of bytes a second. */
+static double speed_by_number(struct transport *transport, struct peer to) {
+    (void)transport;
+    return to.executor;
+}
+
+Test(transit, only_a_link_known_to_be_slow_gets_compressed_frames) {
+    static const int64_t zeros[BATCH_ROWS + PADDING];
+    struct transport transport = {.operations =
+                                      &(struct transport_operations){.speed = speed_by_number}};
+    struct link_compression compression;
+    link_compression_init(&compression, &transport);
+    struct buffer frames = {0}, spare = {0};
+    rdd_column column = {.data = (const char *)zeros, .width = 8};
+    frame_encode(&(struct frame_encoder){0},
+                 &(rdd_batch){.count = BATCH_ROWS, .column_count = 1, .columns = &column}, &frames);
+    const uint32_t speeds[] = {0, 2000000000, 1000, 1000};
+    for (size_t i = 0; i < COUNT_OF(speeds); i++) {
+        rdd_bytes sent = link_compress(&compression, (struct peer){speeds[i], 1}, 1,
+                                       buffer_bytes(&frames), &spare);
+        cr_assert_eq(sent.size < frames.size, speeds[i] == 1000, "speed %u", speeds[i]);
+    }
+    link_compression_fini(&compression);
+    buffer_fini(&frames);
     buffer_fini(&spare);
 }
