@@ -13,7 +13,8 @@ typedef XXH128_hash_t digest;
 digest digest_with(digest before, const void *data, size_t size);
 #define DIGEST_WITH(before, value) digest_with(before, &(value), sizeof(value))
 
-/* A shared part counts each time it is used, so that every walk is bounded. */
+/* The most operations in an expression. A part that it shares counts once for each use, so this
+ * also bounds the time that any walk over it takes. */
 enum { MAX_EXPRESSION_SIZE = 100000 };
 
 enum expression_kind {
@@ -38,10 +39,10 @@ struct expression {
     digest nested_identity;
     expression arguments[MAX_ARGUMENTS];
     uint32_t argument_count;
-    bool lenient;                      /* its own problems give NULL */
+    bool lenient;                      /* a value that it cannot compute gives NULL */
     bool fallible;                     /* it, or a part of it, can fail */
     bool nests;                        /* it, or a part of it, is an EXPRESSION_NESTED */
-    uint32_t first_column, end_column; /* it reads none outside this range; a column is the first */
+    uint32_t first_column, end_column; /* it reads none outside; a column's number is the first */
     uint32_t depth, size;
 };
 
@@ -50,14 +51,14 @@ struct expression {
 expression expression_column(struct arena *arena, uint32_t column, rdd_sql_type type);
 /* If `value` is a column, the same with a name for messages, which it borrows. */
 expression expression_named(struct arena *arena, expression value, const char *name);
-/* Borrows a string. */
+/* The bytes of a STRING are borrowed. */
 expression expression_constant(struct arena *arena, rdd_value value);
 expression expression_null(struct arena *arena, rdd_sql_type type);
 /* Takes the arguments as they are, and gives a result of `type`. */
 expression expression_apply(struct arena *arena, const struct operation *operation,
                             rdd_sql_type type, const expression *arguments, bool lenient);
 expression expression_cast(struct arena *arena, expression value, rdd_sql_type type, bool lenient);
-/* The operation of that name that the arguments suit best, with the casts that takes. */
+/* Calls the operation of that name which suits the arguments best, and casts them as it needs. */
 expression expression_call(struct arena *arena, const char *name, const expression *arguments,
                            uint32_t count, bool lenient);
 #define CALL(arena, name, ...)                                \
@@ -79,7 +80,7 @@ expression expression_nested(struct arena *arena, const struct nested *nested, d
 
 /* SQL's <=>, which is true if both are NULL. */
 expression expression_null_safe_equal(struct arena *arena, expression a, expression b);
-/* Whether `value` is among these cells of its type, by one look in a hash table. */
+/* Whether `value` is among these cells of its type, by one look-up in a hash table. */
 expression expression_in_set(struct arena *arena, expression value, const rdd_bytes *cells,
                              uint32_t count);
 
@@ -118,7 +119,7 @@ const char *const *branch_test(expression call, uint32_t index);
 void compile_program(const expression *outputs, uint32_t count, const uint32_t *slots, int64_t now,
                      struct buffer *to);
 int64_t current_timestamp(void);
-/* For an expression that reads no column. */
+/* Computes an expression that reads no column. A STRING result lies in the arena. */
 bool expression_evaluate(struct arena *arena, expression value, size_t text_limit,
                          rdd_value *result, struct error *error);
 
