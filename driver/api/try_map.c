@@ -7,6 +7,7 @@
  * Last, each of the two is sorted by position, which restores the source's order. */
 #include "driver/api/functions.h"
 #include "driver/api/narrow.h"
+#include "driver/api/scope.h"
 #include "driver/api/shuffle.h"
 #include "driver/api/sort.h"
 #include "runtime/base/clock.h"
@@ -116,6 +117,8 @@ rdd *rdd_try_map(rdd *source, rdd_fn fn, double seconds, rdd **failed) {
         uint64_t limit = (uint64_t)(MIN(seconds, LONGEST_LIMIT) * (double)SECOND);
         outcomes = make_outcomes(source, fn, seconds > 0 ? MAX(limit, 1) : 0);
     }
-    if (failed) *failed = outcomes_in_order(outcomes, true, 1 + emitted, source->schema.count + 1);
+    if (failed)
+        *failed =
+            scope_adopt(outcomes_in_order(outcomes, true, 1 + emitted, source->schema.count + 1));
     return release_and_return(outcomes, outcomes_in_order(outcomes, false, 1, emitted));
 }

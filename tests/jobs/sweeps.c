@@ -133,9 +133,12 @@ static void globals(rdd_context *context, char **arguments) {
     (void)arguments;
     for (factor = 1; factor <= 3; factor++) {
         int64_t sum = 0;
-        rdd *scaled = rdd_try_map(rdd_range(context, 0, 5, 1, 0), scale_by_global, 0, NULL);
+        rdd_scope *scope = rdd_scope_begin(context);
+        rdd *failed;
+        rdd *scaled = rdd_try_map(rdd_range(context, 0, 5, 1, 0), scale_by_global, 0, &failed);
         CHECK_OK(context, rdd_fold(scaled, RDD_ONE(i64, &sum), RDD_SUM));
         CHECK_EQUAL(sum, 10 * factor);
+        rdd_scope_end(scope);
     }
 }
 

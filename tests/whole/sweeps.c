@@ -16,7 +16,9 @@ Test(sweeps, workers_have_hooks_broadcasts_and_the_same_random_numbers_on_any_cl
 }
 
 Test(sweeps, workers_see_the_current_globals_and_no_static_state_of_other_tasks) {
-    job_succeeds(SCENARIO("globals", .executors = 1));
+    struct job *job = job_succeeds(SCENARIO("globals", .executors = 1));
+    /* Each round's scope released the failures too. */
+    cr_assert_eq(job_event_count(job, "rdd_released"), job_event_count(job, "rdd"));
 }
 
 Test(sweeps, a_suspension_does_not_count_toward_the_time_limit) {
