@@ -179,6 +179,14 @@ Test(sql, many_keywords_may_be_names) {
         "VALUES (1, 2, 3, 4, 5, 6, 7, 8) t(date, first, end, order, group, `a b`, filter, cast)");
     cr_assert_str_eq(plan->columns[3].name, "left(order, 1)");
     cr_assert_str_eq(plan->columns[6].name, "limit");
+    static const char *const words[] = {"rows",      "row",       "range",
+                                        "current",   "partition", "grouping",
+                                        "following", "recursive", "with"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        const char *word = words[i];
+        plan_of(test_format("SELECT %s, 1 + %s, count(%s) %s FROM VALUES (1) %s(%s) GROUP BY %s",
+                            word, word, word, word, word, word, word));
+    }
 }
 
 Test(sql, plans_are_equal_whatever_their_names_and_only_then) {
