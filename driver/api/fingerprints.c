@@ -39,14 +39,19 @@ static uint64_t combine(const rdd *handle, uint64_t globals) {
     return hash;
 }
 
+static void set_files(rdd *handle, struct node_resume files) {
+    if (!files.key && !handle->node->resume.key) return;
+    struct node node = *handle->node;
+    node.resume = files;
+    handle_update(handle, &node);
+}
+
 /* `changed` if its fingerprint is not the one that the last action saw. */
 static void track(rdd *handle, bool changed) {
     struct resume *resume = handle->context->resume;
     bool is_new = !handle->pin.key;
     if (is_new || changed) handle->pin.key = resume_next_key(resume, handle->fingerprint);
-    struct node node = *handle->node;
-    node.resume = resume_track(resume, &node, handle->pin.key, is_new);
-    if (node.resume.key || handle->node->resume.key) handle_update(handle, &node);
+    set_files(handle, resume_track(resume, handle->node, handle->pin.key, is_new));
 }
 
 void fingerprints_assign(rdd *source, struct job_request *request, uint64_t action) {
@@ -59,7 +64,10 @@ void fingerprints_assign(rdd *source, struct job_request *request, uint64_t acti
         rdd *handle = *each;
         uint64_t before = handle->fingerprint;
         if (!handle->is_checkpointed) handle->fingerprint = combine(handle, globals);
-        if (node_is_stored(handle->node)) track(handle, handle->fingerprint != before);
+        if (node_is_stored(handle->node))
+            track(handle, handle->fingerprint != before);
+        else /* If it was persisted once, this action must still run its functions. */
+            set_files(handle, (struct node_resume){0});
     }
     array_fini(&unsettled.list);
     uint64_t range = pair_key(request->first_partition, request->partition_count);

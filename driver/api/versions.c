@@ -91,11 +91,12 @@ void versions_checkpointed(rdd *handle) {
     globals_release(engine_globals(context->engine), version);
 }
 
-/* An unpersisted RDD keeps its pin for the sake of the RDDs that were computed from its blocks.
- * Later actions get a later version, to which the pin does not apply. */
+/* An unpersisted RDD keeps its pin, and its files in the resume folder, for the sake of the RDDs
+ * that were computed from its blocks. Later actions get a later version, to which the pin does not
+ * apply. */
 void versions_level_changed(rdd *handle, struct node *node) {
     handle->pin = (struct pin){0};
-    node->resume = (struct node_resume){0};
+    if (node->level != RDD_NONE) node->resume = (struct node_resume){0};
     if (handle->is_checkpointed) return;
     if (node->level != RDD_NONE)
         node->globals = 0;

@@ -8,7 +8,7 @@ import time
 from runner import MODES, BenchError
 
 OURS = MODES["local"]
-ROUNDS, KEYS, PAIR_BYTES, THREADS = 1000, 2_000_000, 16, 2
+ROUNDS, KEYS, PAIR_BYTES, THREADS = 1000, 1_400_000, 16, 2
 
 
 def measure_cost(bench, workloads):

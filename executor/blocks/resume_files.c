@@ -142,7 +142,9 @@ bool resume_file_load(const struct step *step, struct sink *sink, bool *complete
                                                                                 : NULL;
     if (end) {
         const struct accumulator_update *updates = (const void *)state_payload(end).data;
-        for (size_t i = 0; i < end->size / sizeof *updates; i++)
+        /* Once it is unpersisted, the list is its reader's, and its own updates have been counted.
+         */
+        for (size_t i = 0; node_is_stored(node) && i < end->size / sizeof *updates; i++)
             array_push(&step->updates->list, updates[i]);
         struct map_output *output = node->op == OP_SHUFFLE_WRITE ? map_output_new(step) : NULL;
         *complete = replay(step, reader, output, sink) && (!output || map_output_commit(output));

@@ -71,19 +71,25 @@ static void print_total(rdd_context *context, rdd *weights) {
            rdd_accumulator_f64(context, records_seen));
 }
 
-/* loop ROUNDS MICROSECONDS STYLE. The style is "cached", "checkpointed", "local" for local
- * checkpoints, or "lazy" for one action at the end. Partition counts are the defaults, so they
- * follow the cluster. */
+/* loop ROUNDS MICROSECONDS STYLE. The style is "cached", "reversed", "checkpointed", "local" for
+ * local checkpoints, or "lazy" for one action at the end. Partition counts are the defaults, so
+ * they follow the cluster. */
 static void loop(rdd_context *context, char **arguments) {
     global_context = context;
     task_microseconds = number_from(arguments[1]);
     records_seen = rdd_accumulator_new(context);
     bool is_lazy = strcmp(arguments[2], "lazy") == 0;
+    /* Then the work goes into the cached RDD, and not into the shuffle. */
+    bool is_reversed = strcmp(arguments[2], "reversed") == 0;
     rdd *weights = rdd_map(rdd_range(global_context, 0, KEYS, 1, 0), first_weight);
     for (int64_t round = 1; round <= number_from(arguments[0]); round++) {
         round_number = round;
-        rdd *shares = rdd_map_partitions(weights, spread);
-        rdd *next = rdd_reduce_by_key(shares, RDD_SUM, 0);
+        if (getenv("SLOW_ROUND"))
+            task_microseconds = round == number_from(getenv("SLOW_ROUND")) ? 300000 : 0;
+        rdd *shares = is_reversed ? rdd_reduce_by_key(weights, RDD_SUM, 0)
+                                  : rdd_map_partitions(weights, spread);
+        rdd *next = is_reversed ? rdd_map_partitions(shares, spread)
+                                : rdd_reduce_by_key(shares, RDD_SUM, 0);
         if (!is_lazy) print_total(context, rdd_cache(next));
         if (strcmp(arguments[2], "checkpointed") == 0 && round % 2 == 0)
             CHECK_OK(context, rdd_checkpoint(next, "checkpoints") == next);

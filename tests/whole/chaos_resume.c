@@ -64,7 +64,7 @@ static void endure(const char *const *arguments) {
 }
 
 Test(chaos, a_killed_loop_with_an_action_in_each_round) {
-    endure(LIST("loop", "12", "60000", "cached"));
+    endure(LIST("loop", "12", "60000", "reversed"));
 }
 Test(chaos, a_killed_loop_with_one_action) { endure(LIST("loop", "12", "60000", "lazy")); }
 Test(chaos, a_killed_loop_with_checkpoints) { endure(LIST("loop", "12", "40000", "checkpointed")); }

@@ -182,6 +182,7 @@ Test(resume, slow_rounds_are_saved_and_superseded) {
 
 /* No round is worth saving alone. The total that each computes must not be saved in its place. */
 Test(resume, quick_rounds_are_saved_now_and_then) {
+    const char *expected = calm_outcome((struct job_options){RESUMED("loop", "30", "0", "cached")});
     struct job_options options = {RESUMED("loop", "30", "30000", "cached"),
                                   .settings = LIST(RESUMING, "HOLD=round 29")};
     struct job *first = job_start(&options);
@@ -191,8 +192,22 @@ Test(resume, quick_rounds_are_saved_now_and_then) {
     job_signal(first, job_pid(first), SIGKILL);
     job_wait(first);
     options.settings = NULL;
-    finish(options);
-    cr_assert_lt(times_ran("round"), (30 + 20) * 4, "%s", test_read("ran"));
+    cr_assert_str_eq(outcome_of(finish(options)), expected);
+    cr_assert_lt(times_ran("round"), (30 + 20) * 4);
+}
+
+Test(resume, a_saved_round_serves_after_it_is_unpersisted) {
+    struct job_options options = {RESUMED("loop", "5", "0", "reversed")};
+    const char *expected = calm_outcome(options);
+    options.settings = LIST(RESUMING, "SLOW_ROUND=2", "HOLD=saved 0");
+    struct job *first = job_start(&options);
+    job_await_line(first, "holding");
+    await_records(first, STATE_SAVED, 4);
+    job_signal(first, job_pid(first), SIGKILL);
+    job_wait(first);
+    options.settings = LIST("SLOW_ROUND=2");
+    cr_assert_str_eq(outcome_of(finish(options)), expected);
+    cr_assert_eq(times_ran("round 2;"), 4);
 }
 
 Test(resume, a_local_checkpoint_does_not_cost_the_files_before_it) {
