@@ -274,7 +274,7 @@ bool save_run(struct save *save, struct error *error) {
     if (outcome == SAVED || outcome == NOT_SAVED) return outcome == SAVED;
     save->token = unique_token();
     if (resume) resume_remember(resume, key, save->token);
-    struct job_request request = {.untallied = outcome == PARTS_DAMAGED};
+    struct job_request request = {.skips_accumulators = outcome == PARTS_DAMAGED};
     if (save_once(save, request, false, error) != SAVED) return false;
     error->message[0] = 0; /* of an attempt to continue */
     return true;

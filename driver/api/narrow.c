@@ -191,7 +191,7 @@ static bool find_first_indexes(rdd *source, int64_t *firsts, struct error *error
     /* The job is not internal: the counts become part of the result, so a rerun must not differ
      * from them. */
     struct job_request request = {"zip_with_index", .partition_count = source->partitions - 1,
-                                  .untallied = true};
+                                  .skips_accumulators = true};
     bool counted = action_run(counter, request, &counts, error);
     for (uint32_t i = 0; counted && i < counts.out.count; i++)
         firsts[i + 1] = firsts[i] + RDD_AT(builder_batch(&counts), i64, 0, i);

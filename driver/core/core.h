@@ -35,7 +35,7 @@ struct job_request {
      * tasks, and what it read has not reached the user. */
     bool internal;
     /* Accumulators ignore its result tasks, although the user will see what it read. */
-    bool untallied;
+    bool skips_accumulators;
     uint32_t globals;      /* the version of the program's globals that its functions see */
     uint64_t key;          /* under which RDD_RESUME keeps its results, or 0 */
     bool only_if_finished; /* it fails, instead of running, unless an earlier run finished it */

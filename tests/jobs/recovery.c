@@ -108,15 +108,15 @@ static void changed_after_effects(rdd_context *context, char **arguments) {
 
 /* ---- Accumulators ---- */
 
-RDD_MAP(tally_up, (i64, number), (i64)) {
+RDD_MAP(accumulate, (i64, number), (i64)) {
     const rdd_accumulator *accumulator = rdd_env(task);
     rdd_add_i64(task, *accumulator, 1);
     rdd_add_f64(task, *accumulator, ldexp(0.1, (int)(number % 61) - 30) * (number % 2 ? 1 : -1));
     rdd_emit(number);
 }
 
-static rdd *tallied(rdd *numbers, rdd_accumulator accumulator) {
-    return rdd_map(numbers, RDD_WITH(tally_up, accumulator));
+static rdd *accumulated(rdd *numbers, rdd_accumulator accumulator) {
+    return rdd_map(numbers, RDD_WITH(accumulate, accumulator));
 }
 
 RDD_PARTITION(pass_then_fail_at_first, (i64), (i64)) {
@@ -128,8 +128,8 @@ static void accumulate_in_cache(rdd_context *context, char **arguments) {
     (void)arguments;
     rdd_accumulator stored = rdd_accumulator_new(context);
     rdd_accumulator passing = rdd_accumulator_new(context);
-    rdd *cached = rdd_cache(tallied(rdd_range(context, 0, 100, 1, PARTITIONS), stored));
-    rdd *later = tallied(cached, passing);
+    rdd *cached = rdd_cache(accumulated(rdd_range(context, 0, 100, 1, PARTITIONS), stored));
+    rdd *later = accumulated(cached, passing);
     CHECK_EQUAL(rdd_count(rdd_map_partitions(later, pass_then_fail_at_first)), 100);
     CHECK_EQUAL(rdd_accumulator_i64(context, stored), 100);
     CHECK_EQUAL(rdd_accumulator_i64(context, passing), 100);
@@ -146,8 +146,8 @@ static void accumulate_before_shuffle(rdd_context *context, char **arguments) {
     rdd *numbers = rdd_range(context, 0, 1000, 1, PARTITIONS);
     rdd_accumulator calm = rdd_accumulator_new(context);
     rdd_accumulator rough = rdd_accumulator_new(context);
-    CHECK_EQUAL(rdd_count(rdd_repartition(tallied(numbers, calm), PARTITIONS)), 1000);
-    rdd *shuffled = rdd_repartition(tallied(numbers, rough), PARTITIONS);
+    CHECK_EQUAL(rdd_count(rdd_repartition(accumulated(numbers, calm), PARTITIONS)), 1000);
+    rdd *shuffled = rdd_repartition(accumulated(numbers, rough), PARTITIONS);
     CHECK_EQUAL(rdd_count(rdd_map_partitions(shuffled, pass_then_die)), 1000);
     CHECK_EQUAL(rdd_accumulator_i64(context, rough), 1000);
     CHECK(rdd_accumulator_f64(context, rough) == rdd_accumulator_f64(context, calm));

@@ -276,6 +276,12 @@ void level_changes(uint32_t id, rdd_level level) {
     define(fields);
 }
 
+void source_is_refreshed(uint32_t id) {
+    struct node fields = *core_node(script.core, id);
+    fields.refreshes++;
+    define(fields);
+}
+
 struct action *action_starts(uint32_t id) {
     struct action *action = xcalloc(1, sizeof *action);
     array_push(&script.actions, action);

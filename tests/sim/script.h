@@ -59,6 +59,7 @@ uint32_t acted_on(uint32_t parent);
 uint32_t shuffle_of(uint32_t parent);
 uint32_t reduced(uint32_t shuffle, uint32_t partitions);
 void level_changes(uint32_t id, rdd_level level);
+void source_is_refreshed(uint32_t id);
 
 struct action {
     uint32_t node; /* of its result stage */

@@ -24,12 +24,11 @@ Test(simulation, every_rule_holds_in_every_world) {
     }
 }
 
+/* A change to the models gives each seed another world, so a case that must last needs a story. */
 Test(simulation, every_rule_holds_in_rare_worlds) {
     const uint64_t seeds[] = {
-        143480,  /* an RDD is persisted during a purge */
-        316910,  /* a job is about to end when its source is refreshed */
-        440483,  /* a peer's copy is replaced, and read before the driver hears of it */
-        1172020, /* a cancelled task makes a map output again while reducers read the first */
+        14377, /* a joiner takes a replica of an epoch that ended before it arrived */
+        74264, /* an executor that was evacuated for being slow is restarted */
     };
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {
         struct error violation = world_run(seeds[i], false).violation;

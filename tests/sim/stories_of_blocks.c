@@ -126,3 +126,43 @@ Story(blocks, records_that_change_after_reaching_the_program_fail_one_action) {
     tasks_succeed(lottery);
     assert_succeeded(next);
 }
+
+Story(blocks, a_joiner_that_takes_a_replica_of_a_past_level_is_told_of_the_change) {
+    cluster_starts(1, 1);
+    uint32_t numbers = source(1, RDD_MEMORY_ONLY_2);
+    action_starts(numbers);
+    level_changes(numbers, RDD_NONE);
+    executor_joins(2, GIB);
+    cr_assert_eq(sent_to(2, MSG_DEFINE), 0);
+
+    executor_reports(
+        2, (struct block_report){{numbers, 0}, BLOCK_COPIED, .epoch = 1, .memory_bytes = 1});
+    cr_assert_eq(sent_to(2, MSG_DEFINE), 1);
+}
+
+Story(blocks, a_refresh_undoes_the_finished_tasks_of_a_job_that_is_about_to_end) {
+    cluster_starts(2, 1);
+    uint32_t lines = source(2, RDD_NONE);
+    struct action *count = action_starts(lines);
+    task_succeeds(running(count, 0));
+    struct sent_task last = running(count, 1);
+    source_is_refreshed(lines);
+    task_succeeds(last);
+    assert_running(count);
+    cr_assert_eq(tasks_of(count->node), 2);
+}
+
+Story(blocks, an_rdd_that_is_persisted_anew_during_a_purge_can_be_cached_afterwards) {
+    cluster_starts(1, 1);
+    uint32_t lines = source(1, RDD_MEMORY_ONLY);
+    struct action *count = action_starts(lines);
+    source_is_refreshed(lines);
+    level_changes(lines, RDD_NONE);
+    level_changes(lines, RDD_DISK_ONLY);
+    cr_assert_eq(tasks_of(count->node), 0);
+
+    cancelled_tasks_end();
+    tasks_succeed(lines);
+    assert_succeeded(count);
+    cr_assert_str_eq(holders(lines, 0), "1");
+}

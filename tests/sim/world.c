@@ -237,7 +237,7 @@ static void world_free(struct world *world) {
 static uint64_t time_to_settle(struct world *world) {
     machines_each (machine, world)
         if (machine->cut_off) return 12 * SECOND;
-    return world->disturbed || world->replanned ? 4 * SECOND : SECOND;
+    return world->disturbed || world->replanned || world->has_slow_reducers ? 4 * SECOND : SECOND;
 }
 
 struct outcome world_run(uint64_t seed, bool verbose) {

@@ -111,9 +111,9 @@ static const char *request_count(struct job *job) {
 }
 
 Test(recovery, an_executor_that_keeps_dying_is_retired_and_the_last_is_missed) {
-    enum { STRIKES = 16 };
+    enum { MAX_DEATHS = 16 };
     struct job *job = start_counter(NULL);
-    for (size_t deaths = 0; deaths < STRIKES; deaths++) {
+    for (size_t deaths = 0; deaths < MAX_DEATHS; deaths++) {
         job_await_event(job, "executor_up", 2 + deaths);
         cr_assert_eq(job_event_count(job, "executor_retired"), 0);
         job_signal(job, job_executor_pid(job, 1), SIGKILL);

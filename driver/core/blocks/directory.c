@@ -3,6 +3,7 @@
 #include "driver/core/blocks/digests.h"
 #include "driver/core/blocks/map_list.h"
 #include "driver/core/blocks/moves.h"
+#include "driver/core/blocks/node_delivery.h"
 #include "driver/core/blocks/placement.h"
 #include "driver/core/blocks/repair.h"
 #include "driver/core/outbox.h"
@@ -263,6 +264,9 @@ void directory_receive_report(struct core *core, const struct executor_state *se
     struct block_entry *entry = state ? directory_entry(core, report->block) : NULL;
     if (state && report->epoch != state->node->epoch) {
         if (report->event == BLOCK_COMPUTED) digests_count_late(core, state, message);
+        /* An executor that arrived after the change has yet to hear of the epoch that drops this.
+         */
+        if (report->event == BLOCK_COPIED) node_delivery_send(core, state, sender);
         return;
     }
     if (entry && entry->purging) return;

@@ -66,8 +66,8 @@ static bool encode(struct core *core, struct rdd_state *state) {
 }
 
 /* Announcements are flushed first, so that no older version of the node can arrive later. */
-static bool send_node(struct core *core, struct rdd_state *state,
-                      const struct executor_state *executor) {
+bool node_delivery_send(struct core *core, struct rdd_state *state,
+                        const struct executor_state *executor) {
     if (!encode(core, state)) return false;
     announcements_flush(core);
     outbox_send(core, executor->peer,
@@ -79,7 +79,7 @@ static bool send_node(struct core *core, struct rdd_state *state,
 
 static void send_if_new(struct core *core, uint32_t id, const struct executor_state *executor) {
     struct rdd_state *state = lineage_find(core, id);
-    if (state && !was_sent_to(state, executor)) send_node(core, state, executor);
+    if (state && !was_sent_to(state, executor)) node_delivery_send(core, state, executor);
 }
 
 void node_delivery_send_stage(struct core *core, const struct stage *stage,
@@ -90,7 +90,7 @@ void node_delivery_send_stage(struct core *core, const struct stage *stage,
 void node_delivery_answer_fetch(struct core *core, const struct executor_state *caller,
                                 const struct message *call) {
     struct rdd_state *state = lineage_find(core, call->node);
-    bool sent = state && send_node(core, state, caller);
+    bool sent = state && node_delivery_send(core, state, caller);
     outbox_reply(core, caller->peer, call,
                  (struct message){.status = sent ? REPLY_OK : REPLY_MISSING});
 }

@@ -20,6 +20,9 @@ void node_delivery_executor_arrived(struct core *core, const struct executor_sta
 /* Sends the executor those of the stage's nodes that it has not had. */
 void node_delivery_send_stage(struct core *core, const struct stage *stage,
                               const struct executor_state *executor);
+/* Sends the node whether or not the executor has had it. False if its code has been unloaded. */
+bool node_delivery_send(struct core *core, struct rdd_state *state,
+                        const struct executor_state *executor);
 void node_delivery_answer_fetch(struct core *core, const struct executor_state *caller,
                                 const struct message *call);
 

@@ -12,7 +12,7 @@
 #define PROMPT_ANSWER (20 * MILLISECOND)
 /* The total wait for answers in a row after which an executor is slow, and is evacuated. */
 #define STALL_UNTIL_SLOW (200 * MILLISECOND)
-#define STALL_UNTIL_EVACUATED (600 * MILLISECOND)
+#define STALL_UNTIL_EVACUATED (400 * MILLISECOND)
 #define FIRST_PROBATION SECOND
 #define LONGEST_PROBATION (64 * SECOND)
 
@@ -54,6 +54,8 @@ static struct pace *pace_of(const struct core *core, const struct executor_state
 }
 
 void slowness_executor_arrived(struct core *core, const struct executor_state *executor) {
+    /* Replicas that left its host when it was slow should come back. */
+    if (pace_of(core, executor)->probation) moves_rebalance_onto(core, executor);
     *pace_of(core, executor) = (struct pace){0};
 }
 

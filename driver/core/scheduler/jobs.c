@@ -117,7 +117,7 @@ void jobs_end(struct core *core, struct job *job, const char *failure) {
     const struct job_request *request = &submission->request;
     bool delivered = !failure && !request->internal;
     for (uint32_t i = 0; i < request->partition_count; i++) {
-        if (delivered && !request->untallied) accumulators_add(core, job->updates[i], 1);
+        if (delivered && !request->skips_accumulators) accumulators_add(core, job->updates[i], 1);
         free(job->updates[i].items);
     }
     if (delivered) job->stage->output->delivered = core_next_sequence(core);

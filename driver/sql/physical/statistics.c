@@ -105,7 +105,7 @@ static void measure(struct lowering *lowering, const struct plan *plan, rdd *row
         builder_init(&reports, report, NULL);
         struct error error;
         struct job_request request = {"table statistics", .partition_count = rows->partitions,
-                                      .untallied = true};
+                                      .skips_accumulators = true};
         if (action_run(measuring, request, &reports, &error))
             record(lowering->planner.catalog, plan, rows, before, builder_batch(&reports), wanted);
         else
