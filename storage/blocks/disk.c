@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 /* Estimates start from this many imagined bytes at about the page cache's speed, and follow the
- * latest MEASURED_BYTES or so. */
+ * latest MEASURED_BYTES or so. Reading is assumed to take a quarter of the time of writing. */
 #define ASSUMED_BYTES (1.0 * MIB)
 #define ASSUMED_WRITE_COST 0.4
 #define MEASURED_BYTES (64.0 * MIB)
@@ -61,7 +61,7 @@ static double cost_of(struct throughput totals, double assumed) {
 struct disk_estimate disk_estimate(struct disk *disk) {
     pthread_mutex_lock(&disk->lock);
     double write_cost = cost_of(disk->writes, ASSUMED_WRITE_COST);
-    struct disk_estimate estimate = {.read_cost = cost_of(disk->reads, write_cost / 2),
+    struct disk_estimate estimate = {.read_cost = cost_of(disk->reads, write_cost / 4),
                                      .write_cost = write_cost,
                                      .full =
                                          disk->nearly_full || clock_now() < disk->failing_until};
