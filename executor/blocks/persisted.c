@@ -186,6 +186,12 @@ static void store_chunk(struct recorder *recorder, bool last) {
         recorder->chunker.encoder.compress = false;
 }
 
+static void add_cost(struct recorder *recorder, const rdd_batch *batch) {
+    if (!is_automatic(recorder)) return;
+    recorder->nanoseconds += clock_now() - recorder->resumed;
+    recorder->bytes += batch_bytes(batch);
+}
+
 static bool record_batch(struct sink *sink, const rdd_batch *batch) {
     struct recorder *recorder = CONTAINER_OF(sink, struct recorder, sink);
     struct delivery *delivery = recorder->delivery;
@@ -195,11 +201,12 @@ static bool record_batch(struct sink *sink, const rdd_batch *batch) {
         push(delivery, batch);
         return !delivery->stopped;
     }
-    if (is_automatic(recorder)) {
-        recorder->nanoseconds += clock_now() - recorder->resumed;
-        recorder->bytes += batch_bytes(batch);
-    }
+    /* A persisted partition is framed for its digest even if it is not kept, so plain framing is
+     * part of the cost of computing it again. */
+    bool framing_counts = persisted && !recorder->chunker.encoder.compress;
+    if (!framing_counts) add_cost(recorder, batch);
     uint64_t content = chunker_add(&recorder->chunker, batch);
+    if (framing_counts) add_cost(recorder, batch);
     if (recorder->order == WHILE_STORING && is_due(delivery, content)) push(delivery, batch);
     store_chunk(recorder, false);
     if (is_automatic(recorder)) recorder->resumed = clock_now();
