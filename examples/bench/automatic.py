@@ -29,8 +29,8 @@ def play(bench, scenario, disk, level, limit, **settings):
 
 
 def compare_levels(bench, scenario, description, disk, share):
-    """Each named level runs once, and is cut short once it is clearly not the best. The best two
-    then run in turn with AUTO."""
+    """Each named level runs once, and is cut short once it is clearly not the best. The best,
+    and the second if it came close, then run in turn with AUTO."""
     times, checksums = {}, set()
 
     def run(level, limit=3600):
@@ -40,8 +40,9 @@ def compare_levels(bench, scenario, description, disk, share):
             times[level] = min(seconds, times.get(level, seconds))
 
     for level in LEVELS:
-        run(level, 1.2 * min(times.values(), default=3000))
-    finalists = sorted(times, key=times.get)[:2]
+        run(level, 1.1 * min(times.values(), default=3000))
+    finalists = [level for level in sorted(times, key=times.get)[:2]
+                 if times[level] <= 1.1 * min(times.values())]
     run("AUTO")
     for _ in range(bench.options.runs - 1):
         for level in [*finalists, "AUTO"]:

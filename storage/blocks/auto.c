@@ -129,7 +129,7 @@ static struct outlook outlook_of(struct store *store, const struct auto_rdd *sta
     bool overdue = age >= longer;
     return (struct outlook){.overdue = overdue,
                             .rate = overdue ? longer / ((age + 1) * (age + 1)) : 1 / shorter,
-                            .reads = overdue ? longer / (2 * (age + 1)) : MAX(HORIZON / shorter, 1),
+                            .reads = overdue ? longer / (age + 1) : MAX(HORIZON / shorter, 1),
                             .compute = compute_cost(state),
                             .compression = state->compression.ratio > 0
                                                ? state->compression
