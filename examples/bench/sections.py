@@ -11,6 +11,7 @@ from typing import Callable, Optional
 
 from agreement import Agreement, fields, keyed_numbers, ordered_bytes, unordered_lines
 from automatic import auto_cache, auto_level
+from formats import formats
 from resuming import measure_cost, resume
 from runner import MODES, MPIRUN, RECORDS, BenchError, say
 from scale import scale, sweeps
@@ -293,4 +294,5 @@ ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
           for section in (caching, auto_level, auto_cache, replication, slow_link, kill, stragglers,
                           resume_cost, resume, tiny, startup, memory, tpch, tpch_22, db_benchmark,
-                          sweeps, scale, simulated_shuffle, curve, growth, shapes, operators)}}
+                          sweeps, scale, simulated_shuffle, curve, growth, formats, shapes,
+                          operators)}}

@@ -175,20 +175,27 @@ static enum scan_result scan_row(struct csv_reader *reader) {
     const char *start = text->data + text->at, *at = start, *after;
     struct row_scan scan = {.end = text->data + text->size, .lines = 1};
     size_t count = 0;
-    for (;; at++) {
+    /* `stops` has a bit for each separator or line end still to come in the bytes at `block`. */
+    const char *block = at;
+    for (uint64_t stops = mask_of(block, separator, '\n', '\r');; at++) {
         struct csv_field *field = &fields[MIN(count, MAX_COLUMNS)];
         count++;
-        if (*at == quote && quote) {
-            if (!(at = scan_quoted(reader, at + 1, true, field, &scan)))
-                return text->ended ? broken(reader, "a quote is never closed; " NO_QUOTES)
-                                   : SCAN_SHORT;
-        } else if (*at == ' ' && (after = scan_spaced_quote(reader, at, field, &scan))) {
-            at = after;
+        bool is_quoted = *at == quote && quote;
+        after = is_quoted    ? scan_quoted(reader, at + 1, true, field, &scan)
+                : *at == ' ' ? scan_spaced_quote(reader, at, field, &scan)
+                             : NULL;
+        if (after) {
+            block = after + 1;
+            stops = mask_of(block, separator, '\n', '\r');
+        } else if (is_quoted) {
+            return text->ended ? broken(reader, "a quote is never closed; " NO_QUOTES) : SCAN_SHORT;
         } else {
-            after = find_stop(at, separator, separator);
+            while (!stops) stops = mask_of(block += MASK_BYTES, separator, '\n', '\r');
+            after = block + lowest_bit(stops);
+            stops &= stops - 1;
             *field = (struct csv_field){.text = {at, (size_t)(after - at)}};
-            at = after;
         }
+        at = after;
         if (*at != separator) break;
     }
     if (!is_line_end(*at))

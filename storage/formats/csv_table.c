@@ -73,7 +73,7 @@ static bool survey_rows(struct file_scan *scan, struct csv_reader *reader, struc
     /* Where a bad value stops a query anyway, it is left for the query that reads it. */
     bool checks_values = !settings->infers && settings->mode != STOP_AT_BAD_ROWS;
     while (result != CSV_UNREADABLE && !survey->report.stopped &&
-           survey_check_utf8(survey, reader->row_start.count, reader->row)) {
+           survey_check_utf8(survey, &reader->scanner, reader->row_start.count, reader->row)) {
         result = csv_next(reader, scan->range.end);
         if (result == CSV_END || result == CSV_UNREADABLE) break;
         survey_mark(survey, reader->row_start);

@@ -51,12 +51,13 @@ static enum transcoder_status inflate_some(struct transcoder *transcoder, rdd_by
         state->next_out = (uint8_t *)output->data + output->size;
         state->avail_out = (uint32_t)(limit - output->size);
         int result = isal_inflate(state);
-        bytes_advance(input, input->size - state->avail_in);
-        output->size = limit - state->avail_out;
+        /* After a failure, its counts mean nothing. */
         if (result != ISAL_DECOMP_OK)
             return transcoder_fail(transcoder, result == ISAL_INCORRECT_CHECKSUM
                                                    ? "its checksum is wrong"
                                                    : "it is corrupt");
+        bytes_advance(input, input->size - state->avail_in);
+        output->size = limit - state->avail_out;
         inflater->in_member = state->block_state != ISAL_BLOCK_FINISH;
         if (inflater->in_member && output->size < limit && !input->size)
             return last ? transcoder_fail(transcoder, "it is truncated") : TRANSCODER_NEEDS_INPUT;

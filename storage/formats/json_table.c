@@ -193,7 +193,7 @@ static bool survey_line(struct json_reader *reader, rdd_bytes line, uint64_t off
     struct survey *survey = ((struct json_survey *)reader)->survey;
     enum bad_row_mode mode = reader->settings->mode;
     survey_mark(survey, (struct file_mark){offset, reader->lines});
-    if (!survey_check_utf8(survey, reader->lines, line)) return false;
+    if (!survey_check_utf8(survey, &reader->scanner, reader->lines, line)) return false;
     bool good = parse_row(reader, line) &&
                 (reader->discovers || mode == STOP_AT_BAD_ROWS || values_fit(reader));
     if (good && reader->discovers) gather_evidence(reader);

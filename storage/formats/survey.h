@@ -32,6 +32,7 @@ struct survey {
     struct error problem;   /* what is wrong with the first bad row */
     struct buffer findings; /* the format's own */
     uint64_t mark_spacing, next_mark;
+    uint64_t ascii_end; /* for survey_check_utf8 */
 };
 
 static inline void survey_init(struct survey *survey, const struct file_scan *scan, bool guesses,

@@ -10,36 +10,37 @@ bool text_scanner_init(struct scanner *scanner, struct file_reader *reader,
     return scanner_init(scanner, reader, CONTENT_TEXT);
 }
 
-/* `text` has PADDING after it. */
+/* How many of its first bytes are ASCII. `text` has PADDING after it. */
+static size_t ascii_size(rdd_bytes text) {
+    size_t size = 0;
+    for (uint64_t words[4]; size < text.size; size += sizeof words) {
+        memcpy(words, text.data + size, sizeof words);
+        if ((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080U) break;
+    }
+    while (size < text.size && !(text.data[size] & 0x80)) size++;
+    return MIN(size, text.size);
+}
+
 static bool is_utf8(rdd_bytes text) {
     while (text.size) {
-        uint64_t words[2];
-        memcpy(words, text.data, sizeof words);
-        if (!((words[0] | words[1]) & 0x8080808080808080U))
-            bytes_advance(&text, MIN(text.size, sizeof words));
-        else if (!(text.data[0] & 0x80))
-            bytes_advance(&text, 1);
+        if (!(text.data[0] & 0x80))
+            bytes_advance(&text, ascii_size(text));
         else if (next_character(&text) < 0)
             return false;
     }
     return true;
 }
 
-bool survey_check_utf8(struct survey *survey, uint64_t line, rdd_bytes row) {
+bool survey_check_text(struct survey *survey, const struct scanner *scanner, uint64_t line,
+                       rdd_bytes row) {
+    size_t end = (size_t)(row.data - scanner->text.data) + row.size;
+    survey->ascii_end = scanner->base + end +
+                        ascii_size((rdd_bytes){row.data + row.size, scanner->text.size - end});
     if (is_utf8(row)) return true;
     survey->report.bad_rows = 0; /* so that this is the problem reported */
     return survey_bad_record(survey, line, STOP_AT_BAD_ROWS,
                              "this line is not UTF-8; set the option encoding, as to "
                              "'windows-1252' or 'ISO-8859-1'");
-}
-
-bool text_parse(const struct file_scan *scan, uint32_t column, rdd_bytes text, rdd_value *value) {
-    const struct text_settings *settings = SETTINGS(scan, struct text_settings);
-    enum notation notation = text_columns(settings)[column].notation;
-    rdd_sql_type type = scan->table.columns[column].type;
-    return notation == NOTATION_STANDARD
-               ? parse_value(text, type, value)
-               : parse_in_notation(text, type, notation, &settings->patterns, value);
 }
 
 void text_describe_misfit(const struct file_scan *scan, uint32_t column, rdd_bytes text,

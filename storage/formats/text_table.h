@@ -8,6 +8,8 @@
 #include "storage/formats/survey.h"
 #include "storage/formats/text_values.h"
 
+#include <rdd/text.h>
+
 struct text_column {
     uint32_t field; /* its place in a CSV row */
     uint32_t notation;
@@ -31,12 +33,32 @@ static inline const struct text_column *text_columns(const struct text_settings 
 bool text_scanner_init(struct scanner *scanner, struct file_reader *reader,
                        const struct text_settings *settings);
 
-/* False, having stopped the survey whatever the mode, if the row is not UTF-8. */
-bool survey_check_utf8(struct survey *survey, uint64_t line, rdd_bytes row);
+bool survey_check_text(struct survey *survey, const struct scanner *scanner, uint64_t line,
+                       rdd_bytes row);
+
+/* False, having stopped the survey whatever the mode, if a row in the scanner's window is not
+ * UTF-8. The window is searched ahead for bytes outside ASCII, so most rows cost one comparison. */
+static inline bool survey_check_utf8(struct survey *survey, const struct scanner *scanner,
+                                     uint64_t line, rdd_bytes row) {
+    return !row.size ||
+           scanner->base + (size_t)(row.data - scanner->text.data) + row.size <=
+               survey->ascii_end ||
+           survey_check_text(survey, scanner, line, row);
+}
 
 /* Reads text, which is not empty, as a value of the table's column number `column`. False if it is
  * not one; text_describe_misfit then says so. */
-bool text_parse(const struct file_scan *scan, uint32_t column, rdd_bytes text, rdd_value *value);
+static inline bool text_parse(const struct file_scan *scan, uint32_t column, rdd_bytes text,
+                              rdd_value *value) {
+    const struct text_settings *settings = SETTINGS(scan, struct text_settings);
+    enum notation notation = text_columns(settings)[column].notation;
+    rdd_sql_type type = value->type = scan->table.columns[column].type;
+    if (notation != NOTATION_STANDARD)
+        return parse_in_notation(text, type, notation, &settings->patterns, value);
+    return type == RDD_BIGINT   ? rdd_parse_i64(text, &value->bigint)
+           : type == RDD_DOUBLE ? rdd_parse_f64(text, &value->real)
+                                : parse_value(text, type, value);
+}
 void text_describe_misfit(const struct file_scan *scan, uint32_t column, rdd_bytes text,
                           struct error *problem);
 /* Fails a scan with "PATH:LINE: PROBLEM", for a row that has `line` lines before it. */

@@ -135,6 +135,11 @@ static uint32_t suits_number(rdd_bytes text) {
     size_t first = text.data[0] == '-' || text.data[0] == '+', end = first;
     while (end < text.size && is_digit(text.data[end])) end++;
     if (end > first + 1 && text.data[first] == '0') return 0;
+    /* Up to 15 digits, with or without a fraction, are sure to fit. */
+    size_t fraction_end = end + (end < text.size && text.data[end] == '.');
+    while (fraction_end < text.size && is_digit(text.data[fraction_end])) fraction_end++;
+    if (end > first && end <= 15 && fraction_end == text.size && text.data[0] != '+')
+        return end == text.size ? SUITS_NARROW | SUITS_WIDE : SUITS_WIDE;
     if (end < text.size) {
         double real;
         bool has_digits = end > first || text.data[end] == '.';
@@ -158,28 +163,38 @@ static uint32_t pair_suited(rdd_bytes text, enum reading first) {
     return (first < READ_DATE ? suits_number(text) : suits_time(text)) << first;
 }
 
-uint32_t readings_of(rdd_bytes text, uint32_t candidates, const struct time_patterns *patterns) {
-    if (!text.size) return 0;
-    uint32_t found = 0, untested = candidates >> READ_BIGINT << READ_BIGINT;
-    rdd_value value;
-    for (enum reading each = 0; each < READ_BIGINT && candidates >> each != untested >> each;
-         each++) {
-        if (each != READ_BOOLEAN &&
-            !(patterns && (each == READ_PATTERN_DATE ? patterns->date : patterns->timestamp).count))
-            continue;
-        if (candidates >> each & 1 &&
-            parse_in_notation(text, RULES[each].type, RULES[each].notation, patterns, &value))
-            found |= 1U << each;
-    }
-    /* A plain number reads the same with thousands, and a plain integer in every notation. */
+/* A plain number reads the same with thousands, and a plain integer in every notation. */
+static uint32_t number_readings(rdd_bytes text, uint32_t candidates) {
     uint32_t plain = candidates & READING_PAIR(READ_BIGINT) ? suits_number(text) : 0;
-    if (plain) {
-        found |= plain << READ_BIGINT | plain << READ_THOUSANDS_BIGINT;
-        if (plain & SUITS_NARROW) found |= plain << READ_COMMA_BIGINT;
-        untested &= plain & SUITS_NARROW ? 0 : READING_PAIR(READ_COMMA_BIGINT);
-    }
-    for (enum reading first = READ_BIGINT; untested >> first; first += 2)
-        if (untested & READING_PAIR(first)) found |= pair_suited(text, first);
+    uint32_t found = plain << READ_BIGINT | plain << READ_THOUSANDS_BIGINT;
+    if (plain & SUITS_NARROW) return found | plain << READ_COMMA_BIGINT;
+    if (!plain && candidates & READING_PAIR(READ_THOUSANDS_BIGINT))
+        found |= pair_suited(text, READ_THOUSANDS_BIGINT);
+    return candidates & READING_PAIR(READ_COMMA_BIGINT)
+               ? found | pair_suited(text, READ_COMMA_BIGINT)
+               : found;
+}
+
+static uint32_t pattern_readings(rdd_bytes text, const struct time_patterns *patterns) {
+    rdd_value value;
+    bool is_date =
+        patterns->date.count && time_pattern_parse_date(&patterns->date, text, &value.date);
+    bool is_time = patterns->timestamp.count &&
+                   time_pattern_parse(&patterns->timestamp, text, &value.timestamp);
+    return (uint32_t)is_date << READ_PATTERN_DATE | (uint32_t)is_time << READ_PATTERN_TIMESTAMP;
+}
+
+/* After a column's first value, the candidates are mostly of one kind, and only that is tried. */
+uint32_t readings_of(rdd_bytes text, uint32_t candidates, const struct time_patterns *patterns) {
+    enum { NUMBERS = (1 << READ_DATE) - (1 << READ_BIGINT) };
+    if (!text.size) return 0;
+    uint32_t found = candidates & NUMBERS ? number_readings(text, candidates) : 0;
+    if (candidates & READING_PAIR(READ_PATTERN_DATE) && patterns)
+        found |= pattern_readings(text, patterns);
+    if (candidates & 1U << READ_BOOLEAN && (is_word(text, "true") || is_word(text, "false")))
+        found |= 1U << READ_BOOLEAN;
+    for (enum reading first = READ_DATE; candidates >> first; first += 2)
+        if (candidates & READING_PAIR(first)) found |= pair_suited(text, first);
     return found & candidates;
 }
 

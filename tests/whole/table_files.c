@@ -77,6 +77,12 @@ Test(table_files, untidy_csv_gives_what_a_clean_file_would) {
         {"17,771.644\n", "schema 'a DECIMAL(15,2), b DECIMAL(30,2)'", "a,b\n17.00,771.64\n", NULL});
 }
 
+Test(table_files, a_header_is_found_although_the_first_file_has_no_rows) {
+    test_write("a.csv", "id,amount\n");
+    test_write("b.csv", CLEAN);
+    cr_assert_str_eq(output_of("SELECT * FROM csv.`*.csv`;"), CLEAN);
+}
+
 #define INCHES "n\ts\n1\t\"Night\n2\tx\n3\t12\"\n"
 
 Test(table_files, ambiguous_csv_is_refused_with_the_option_that_settles_it) {
@@ -99,6 +105,10 @@ Test(table_files, ambiguous_csv_is_refused_with_the_option_that_settles_it) {
         {"qty,no\n1,2\n", "schema 'id INT, qty INT'", NULL, ": the header has no column id"},
         {"name,city\nAnn,Paris\n", "", "_c0,_c1\nname,city\nAnn,Paris\n",
          ": the first row may be a header"},
+        {"n,m\n1,$9.50\n", "", "n,m\n1,$9.50\n",
+         ":2: '$9.50' makes the column 'm' a STRING; remove"},
+        {"n,m\n1,3 May 2024\n", "", "n,m\n1,3 May 2024\n",
+         ":2: '3 May 2024' makes the column 'm' a STRING; if it is a date"},
         {"n\n?\n1\n2\n", "header true", "n\n?\n1\n2\n", ":2: '?' makes the column 'n' a STRING"});
 }
 

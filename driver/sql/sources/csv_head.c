@@ -151,14 +151,15 @@ static bool has_comments(const struct sample *sample) {
     return false;
 }
 
-/* Whether a space follows every separator that a value follows. */
+/* Whether a space follows every separator before a value without quotes. */
 static bool is_spaced(const struct sample *sample) {
     size_t spaced = 0;
     for (const struct sampled_row *row = sample->rows; row < sample->rows + sample->count; row++) {
         for (size_t i = 1; row->count == sample->width && i < MIN(row->count, MAX_COLUMNS); i++) {
             const struct csv_field *field = &row->fields[i];
-            if (field->text.size && field->text.data[field->quoted ? -2 : 0] != ' ') return false;
-            spaced += field->text.size > 0;
+            if (field->quoted || !field->text.size) continue;
+            if (field->text.data[0] != ' ') return false;
+            spaced++;
         }
     }
     return spaced > 1;
@@ -274,7 +275,7 @@ static void decide_header(struct head_reader *head, struct sample *sample) {
     if (!is_given(head->options, OPTION_HEADER)) {
         enum header_sign sign = header_sign(head, sample, 0);
         sample->dialect.header = sign == IS_HEADER;
-        if (sign == MAY_BE_HEADER && sample->count > 1 && !inspection->column_count)
+        if (sign == MAY_BE_HEADER && !inspection->column_count)
             buffer_printf(&inspection->warnings,
                           "%s: the first row may be a header, but every column is text, so "
                           "it was read as data; set the option header to 'true' or 'false'\n",
@@ -342,11 +343,13 @@ static const char **name_columns(struct arena *arena, const struct sampled_row *
     return names;
 }
 
-static bool read_head_of(struct head_reader *head, struct csv_head *result) {
+/* It leaves `result` alone if the file has fewer than `least_rows`. */
+static bool read_head_of(struct head_reader *head, size_t least_rows, struct csv_head *result) {
     struct inspection *inspection = head->inspection;
     struct sample sample;
     if (!take_sample(head, head->settings->csv, &sample)) return false;
-    if (sample.count && !head->options->is_exact && !guess_dialect(head, &sample)) return false;
+    if (sample.count < least_rows) return true;
+    if (!head->options->is_exact && !guess_dialect(head, &sample)) return false;
     if (!sample.count) return true;
     const struct sampled_row *first = sample.rows;
     if (sample.first_problem)
@@ -366,11 +369,14 @@ static bool read_head_of(struct head_reader *head, struct csv_head *result) {
 bool csv_read_head(struct inspection *inspection, const struct text_settings *settings,
                    struct csv_head *head) {
     *head = (struct csv_head){.dialect = settings->csv};
-    array_each (file, &inspection->source->list.files) {
-        struct head_reader reader = {inspection, inspection->options, settings, .file = file};
-        bool ok = read_head_of(&reader, head);
-        arena_fini(&reader.arena);
-        if (!ok || head->dialect.field_count) return ok;
+    /* A file with a single row, such as an empty part with a header, is the last resort. */
+    for (size_t least_rows = 2; least_rows > 0; least_rows--) {
+        array_each (file, &inspection->source->list.files) {
+            struct head_reader reader = {inspection, inspection->options, settings, .file = file};
+            bool ok = read_head_of(&reader, least_rows, head);
+            arena_fini(&reader.arena);
+            if (!ok || head->dialect.field_count) return ok;
+        }
     }
     return true;
 }

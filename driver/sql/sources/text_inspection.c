@@ -3,6 +3,7 @@
 #include "driver/sql/sources/inspection.h"
 
 #include <inttypes.h>
+#include <rdd/text.h>
 
 struct found_column {
     const char *name;
@@ -269,6 +270,32 @@ static void warn_of_text(struct attempt *attempt, const struct found_column *col
     buffer_printf(&attempt->warnings, " a STRING%s, or give a schema\n", advice);
 }
 
+/* Advice for text that people would take for a number or a date; otherwise NULL. */
+static const char *advice_for_lookalike(rdd_bytes text) {
+    static const char *const signs[] = {"$", "€", "£", "%"};
+    static const char *const layouts[] = {"d/M/yyyy",   "M/d/yyyy", "d.M.yyyy",
+                                          "d/M/yy",     "M/d/yy",   "d MMM yyyy",
+                                          "d-MMM-yyyy", "d-MMM-yy", "MMM d, yyyy"};
+    for (size_t i = 0; i < COUNT_OF(signs) && text.size > strlen(signs[i]); i++) {
+        rdd_bytes sign = rdd_text(signs[i]), rest = {text.data, text.size - sign.size};
+        if (rdd_equal((rdd_bytes){text.data, sign.size}, sign))
+            rest.data += sign.size;
+        else if (!rdd_equal((rdd_bytes){text.data + rest.size, sign.size}, sign))
+            continue;
+        if (readings_of(rdd_trim(rest), PLAIN | THOUSANDS | DECIMAL_COMMA, NULL))
+            return "; remove its sign with replace, and cast it";
+    }
+    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+        struct time_pattern pattern;
+        struct error ignored;
+        int32_t date;
+        if (time_pattern_compile(&pattern, rdd_text(layouts[i]), &ignored) &&
+            time_pattern_parse_date(&pattern, text, &date))
+            return "; if it is a date, set the option dateFormat";
+    }
+    return NULL;
+}
+
 static bool choose_reading(struct attempt *attempt, const struct found_column *column,
                            uint32_t numbers, uint32_t dates, struct reading_rule *rule) {
     const struct column_evidence *evidence = &column->evidence;
@@ -290,7 +317,13 @@ static bool choose_reading(struct attempt *attempt, const struct found_column *c
                 ? "may have its day or its month first; set the option dateFormat, as to 'd/M/yyyy'"
                 : "may have its day or its month first; set the option timestampFormat, as to "
                   "'d/M/yyyy H:mm'");
-    if (all && !readings)
+    const char *advice =
+        evidence->strays && !evidence->typed
+            ? advice_for_lookalike((rdd_bytes){evidence->example, evidence->example_size})
+            : NULL;
+    if (advice)
+        warn_of_text(attempt, column, advice);
+    else if (all && !readings)
         warn_of_text(attempt, column, "; if it is a number, set the option decimal");
     else if (evidence->strays && evidence->strays <= evidence->typed)
         warn_of_text(attempt, column,
