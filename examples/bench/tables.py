@@ -7,7 +7,9 @@ from pathlib import Path
 
 from agreement import Agreement, fields
 from runner import CACHE, HERE, MODES, BenchError, say
+from tpch import COLUMNS
 
+PEER_PYTHON = CACHE / "duckdb-peer/bin/python"
 OURS = MODES["local"]
 MONEY = "DECIMAL(15,2)"
 TPCH_TABLES = {
@@ -37,10 +39,9 @@ def quoted(path):
 
 
 def db_benchmark(bench):
-    python = CACHE / "duckdb-peer/bin/python"
-    if not bench.uses("duckdb") or not python.exists():
+    if not bench.uses("duckdb") or not PEER_PYTHON.exists():
         return say("  left out: it needs the DuckDB and Polars of --install-peers")
-    run = bench.run([python, HERE / "tables-peer", bench.program("rdd"), bench.options.data,
+    run = bench.run([PEER_PYTHON, HERE / "tables-peer", bench.program("rdd"), bench.options.data,
                      max(bench.records(10_000_000), 10_000)])
     ratios = []
     for line in run.output.splitlines()[1:-1]:
@@ -101,3 +102,45 @@ def tpch_22(bench):
     worst = "TPC-H over DuckDB, worst query"
     bench.note(worst, OURS, max(a / b for a, b in zip(best[OURS], best["DuckDB"])), "×")
     bench.target(worst, OURS, "1.5", (1, 1.5))
+
+
+def parquet(bench):
+    """Writes the lineitem table as Parquet, and caches it from there. Each system reads DuckDB's
+    file, if DuckDB is installed."""
+    columns = ", ".join(f"{name} {kind}" for name, kind in COLUMNS.items())
+    check = "SELECT count(*), sum(l_orderkey), max(l_comment), min(l_shipdate) FROM t"
+    runs = bench.options.runs
+    for rows in 6_000, bench.records(6_000_000):
+        name = "lineitem-small.csv" if rows == 6_000 else "lineitem.csv"
+        source = quoted(bench.input(name, [bench.program("tpch_gen"), rows]))
+        writing, caching = (f"{verb} Parquet, {rows:,} rows" for verb in ("write", "cache from"))
+        agreement, stored = Agreement(), "ours"
+
+        def sql(script):
+            run = bench.run(*bench.launch("local", "rdd", "sql", "--format", "csv", "-e", script))
+            return run, [float(seconds) for seconds in re.findall(r"Time taken: (\S+)", run.errors)]
+
+        _, times = sql(f"CREATE TEMPORARY VIEW t ({columns}) USING csv OPTIONS (path {source}, header 'true');"
+                       "CACHE TABLE t;" + "INSERT OVERWRITE DIRECTORY 'ours' USING parquet SELECT * FROM t;" * runs)
+        bench.note(writing, OURS, min(times[-runs:]))
+        if bench.uses("duckdb"):
+            stored = "theirs.parquet"
+            run = bench.run(bench.duckdb(
+                f"CREATE TABLE t ({columns}); COPY t FROM {source} (HEADER);\n.timer on\n"
+                + f"COPY t TO '{stored}';\n" * runs + f"CREATE OR REPLACE TABLE t AS FROM '{stored}';\n" * runs
+                + f".timer off\nCREATE OR REPLACE TABLE t AS FROM 'ours/*.parquet'; {check};"))
+            times = [max(float(seconds), 0.001) for seconds in re.findall(r"real (\S+)", run.output + run.errors)]
+            bench.note(writing, "DuckDB", min(times[:runs]))
+            bench.note(caching, "DuckDB", min(times[runs:]))
+            agreement.check("DuckDB", fields(run.output.splitlines()[-1].replace('"', "")))
+        if bench.uses("duckdb") and PEER_PYTHON.exists():
+            program = (f"import polars, timeit; print(min(timeit.repeat(lambda: polars.read_parquet('{stored}'), "
+                       f"number=1, repeat={runs})))")
+            bench.note(caching, "Polars",
+                       float(bench.run([PEER_PYTHON, "-c", program], {"POLARS_MAX_THREADS": 2}).output))
+        cache = f"CACHE TABLE t AS SELECT * FROM parquet.`{stored}`;"
+        run, times = sql("DROP VIEW t;".join([cache] * runs) + check)
+        bench.note(caching, OURS, min(times[::2]))
+        agreement.check(OURS, fields(run.output.splitlines()[-1].replace('"', "")))
+    peers = [bench.figure(caching, peer) for peer in ("DuckDB", "Polars")]
+    bench.target(caching, OURS, "0.75 × the faster peer", (0.75, min(filter(None, peers), default=None)))
