@@ -17,7 +17,7 @@ from runner import MODES, MPIRUN, RECORDS, BenchError, say
 from scale import scale, sweeps
 from simulated import simulated_shuffle
 from stragglers import stragglers
-from tables import db_benchmark, tpch_22
+from tables import db_benchmark, parquet, tpch_22
 from tpch import tpch
 from wide import curve, growth, operators, shapes
 
@@ -293,6 +293,6 @@ def resume_cost(bench):
 ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
           for section in (caching, auto_level, auto_cache, replication, slow_link, kill, stragglers,
-                          resume_cost, resume, tiny, startup, memory, tpch, tpch_22, db_benchmark,
+                          resume_cost, resume, tiny, startup, memory, tpch, tpch_22, db_benchmark, parquet,
                           sweeps, scale, simulated_shuffle, curve, growth, formats, shapes,
                           operators)}}

@@ -61,7 +61,8 @@ def answers(output, header_lines):
     """The fields of each answer. Each follows a marker, and librdd gives it a header."""
     output = re.sub(r"^(Run Time .*|marker)\n", "", output, flags=re.M)
     return [fields("answer " + " ".join(cell.strip().replace(" ", "_").replace(",", ";") for row in
-                            list(csv.reader(text.splitlines()))[1 + header_lines:] for cell in row))
+                            list(csv.reader(text.splitlines()))[1 + header_lines:] for cell in row
+                            if cell != "NULL"))
             for text in re.split(r'"?next answer"?', output)[1:]]
 
 

@@ -17,19 +17,24 @@ static const char *sample(const char *name) {
 #define UNLESS_NULL(value) "CASE WHEN id % 7 <> 3 THEN " value " END"
 
 Test(parquet, reads_every_encoding_codec_and_page_version) {
-    const char *expected = rows_of(
-        "SELECT id, " UNLESS_NULL("(id * id - 9000) * 1000000000000") ", " UNLESS_NULL("id / 4") ", "
-        UNLESS_NULL("id % 3 = 0") ", " UNLESS_NULL("concat('word', id div 5)") " FROM range(300)");
-    for (const char *const *name = LIST("dictionary-snappy", "plain-gzip", "delta-v2",
-                                        "split-zstd-v2", "overflow-lz4");
+    const char *expected =
+        rows_of(
+            "SELECT id, " UNLESS_NULL("(id * id - 9000) * 1000000000000") ", " UNLESS_NULL(
+                "id / 4") ", " UNLESS_NULL("id % 3 = 0") ", " UNLESS_NULL("concat('word', id div "
+                                                                          "5)") " FROM range(300)");
+    for (const char *const *name =
+             LIST("dictionary-snappy", "plain-gzip", "delta-v2", "split-zstd-v2", "overflow-lz4");
          *name; name++)
-        cr_assert_str_eq(rows_of(test_format("SELECT * FROM %s", sample(*name))), expected, "%s", *name);
+        cr_assert_str_eq(rows_of(test_format("SELECT * FROM %s", sample(*name))), expected, "%s",
+                         *name);
 }
 
 Test(parquet, reads_every_flat_type_and_refuses_others_only_when_used) {
     cr_assert_str_eq(
-        rows_of(test_format("SELECT i8, u32, u64, f16, f32, narrow, wide, day, millis, nanos, clock, "
-                            "fixed, uuid, nothing, last FROM %s", sample("types"))),
+        rows_of(
+            test_format("SELECT i8, u32, u64, f16, f32, narrow, wide, day, millis, nanos, clock, "
+                        "fixed, uuid, nothing, last FROM %s",
+                        sample("types"))),
         "-128,4294967295,18446744073709551615,-1.5,0.25,-12.34,-999999999999999999999999999999.5,"
         "2024-02-29,1969-12-31 23:59:58.765,1969-12-31 23:59:58.765432,23:59:58.765432,abc,"
         "00000000-0000-0000-0000-000000000abc,,é\n,,,,,,,,,,,,,,\n");
@@ -37,26 +42,33 @@ Test(parquet, reads_every_flat_type_and_refuses_others_only_when_used) {
                      "1969-12-31 23:59:58.765432\n");
     job_fails(start_sql(test_format("SELECT * FROM %s", sample("types"))),
               "types.parquet: column nested is a list, map or struct");
-    job_fails(start_sql(test_format("SELECT * FROM %s", sample("brotli"))), "compressed with Brotli");
+    job_fails(start_sql(test_format("SELECT * FROM %s", sample("brotli"))),
+              "compressed with Brotli");
 }
 
 /* `late` repeats at first and then stops, so its dictionary overflows partway through a chunk. */
-#define EVERY_TYPE                                                                                  \
-    "SELECT id, nullif(id % 3, 0) = 1 AS flag, IF(id % 11 = 0, double('NaN'), id / 7) AS real, "    \
-    "nullif(concat('w', id % 9), 'w4') AS word, concat('text ', IF(id < 30000, 0, id), repeat('.', 40)) AS late, "   \
-    "DATE '1969-12-25' + id % 1000 AS day, timestamp_micros(id * 1001 - 5000) AS moment, "          \
-    "CAST(-id / 8 AS DECIMAL(9, 3)) AS small, CAST(id % 5 AS DECIMAL(18, 2)) AS medium, "           \
-    "CAST(50 - id AS DECIMAL(38, 25)) AS wide, NULL AS nothing, '' AS empty FROM range(0, 70000, 1, 1)"
+#define EVERY_TYPE                                                                                 \
+    "SELECT id, nullif(id % 3, 0) = 1 AS flag, IF(id % 11 = 0, double('NaN'), id / 7) AS real, "   \
+    "nullif(concat('w', id % 9), 'w4') AS word, concat('text ', IF(id < 30000, 0, id), "           \
+    "repeat('.', 40)) AS late, "                                                                   \
+    "DATE '1969-12-25' + id % 1000 AS day, timestamp_micros(id * 1001 - 5000) AS moment, "         \
+    "CAST(-id / 8 AS DECIMAL(9, 3)) AS small, CAST(id % 5 AS DECIMAL(18, 2)) AS medium, "          \
+    "CAST(50 - id AS DECIMAL(38, 25)) AS wide, NULL AS nothing, '' AS empty FROM range(0, 70000, " \
+    "1, 1)"
 
 Test(parquet, what_it_writes_reads_back_the_same_with_each_codec) {
     const char *script = "CACHE TABLE t AS " EVERY_TYPE ";", *checks = "";
-    for (const char *const *codec = LIST("snappy", "zstd", "gzip", "lz4", "none"); *codec; codec++) {
-        script = test_format("%s INSERT OVERWRITE DIRECTORY '%s' USING parquet OPTIONS (compression "
-                             "'%s') SELECT * FROM t;", script, *codec, *codec);
+    for (const char *const *codec = LIST("snappy", "zstd", "gzip", "lz4", "none"); *codec;
+         codec++) {
+        script =
+            test_format("%s INSERT OVERWRITE DIRECTORY '%s' USING parquet OPTIONS (compression "
+                        "'%s') SELECT * FROM t;",
+                        script, *codec, *codec);
         checks = test_format("%s UNION ALL SELECT * FROM parquet.`%s`", checks, *codec);
     }
     cr_assert_str_eq(rows_of(test_format("%s SELECT n, count(*) FROM (SELECT *, count(*) AS n FROM "
-                                         "(SELECT * FROM t %s) GROUP BY ALL) GROUP BY n", script, checks)),
+                                         "(SELECT * FROM t %s) GROUP BY ALL) GROUP BY n",
+                                         script, checks)),
                      "6,70000\n");
 }
 
@@ -71,8 +83,9 @@ static void flip_byte(const char *name, long offset) {
 
 /* The first page of `id` is damaged, so a query succeeds only if it does not read that page. */
 Test(parquet, reads_only_the_wanted_columns_and_row_groups) {
-    job_succeeds(start_sql("INSERT OVERWRITE DIRECTORY 'out' USING parquet SELECT id, id % 2 AS odd, "
-                           "IF(id = 0, double('NaN'), id) AS real FROM range(0, 600000, 1, 1)"));
+    job_succeeds(
+        start_sql("INSERT OVERWRITE DIRECTORY 'out' USING parquet SELECT id, id % 2 AS odd, "
+                  "IF(id = 0, double('NaN'), id) AS real FROM range(0, 600000, 1, 1)"));
     flip_byte("out/part-00000.parquet", 1000);
     cr_assert_str_eq(rows_of("SELECT count(*), sum(odd) FROM parquet.`out`"), "600000,300000\n");
     cr_assert_str_eq(rows_of("SELECT count(id) FROM parquet.`out` WHERE id >= 262144"), "337856\n");
@@ -82,10 +95,11 @@ Test(parquet, reads_only_the_wanted_columns_and_row_groups) {
 }
 
 Test(parquet, finds_columns_by_name_in_each_file) {
-    job_succeeds(start_sql("INSERT OVERWRITE DIRECTORY 'a' USING parquet SELECT 1 AS id, 2.5D AS price;"
-                           "INSERT OVERWRITE DIRECTORY 'b' USING parquet SELECT 7 AS PRICE, 2 AS id;"
-                           "INSERT OVERWRITE DIRECTORY 'c' USING parquet SELECT 3 AS id;"
-                           "INSERT OVERWRITE DIRECTORY 'd' USING parquet SELECT 'x' AS id"));
+    job_succeeds(
+        start_sql("INSERT OVERWRITE DIRECTORY 'a' USING parquet SELECT 1 AS id, 2.5D AS price;"
+                  "INSERT OVERWRITE DIRECTORY 'b' USING parquet SELECT 7 AS PRICE, 2 AS id;"
+                  "INSERT OVERWRITE DIRECTORY 'c' USING parquet SELECT 3 AS id;"
+                  "INSERT OVERWRITE DIRECTORY 'd' USING parquet SELECT 'x' AS id"));
     cr_assert_str_eq(rows_of("SELECT * FROM parquet.`c,b,a` ORDER BY id"), "1,2.5\n2,7.0\n3,\n");
     job_fails(start_sql("SELECT * FROM parquet.`a,d`"), "STRING");
 }
@@ -94,8 +108,10 @@ Test(parquet, names_a_file_that_is_not_whole) {
     test_write("text.parquet", "id,name\n1,one\n2,two\n");
     test_write("cut.parquet", "PAR1 and then the start of a page");
     test_write("empty.parquet", "");
-    job_fails(start_sql("SELECT * FROM parquet.`text.parquet`"), "text.parquet: it is not a Parquet");
-    job_fails(start_sql("SELECT * FROM parquet.`cut.parquet`"), "cut.parquet: it is a Parquet file that is cut off");
+    job_fails(start_sql("SELECT * FROM parquet.`text.parquet`"),
+              "text.parquet: it is not a Parquet");
+    job_fails(start_sql("SELECT * FROM parquet.`cut.parquet`"),
+              "cut.parquet: it is a Parquet file that is cut off");
     job_fails(start_sql("SELECT * FROM parquet.`empty.parquet`"), "empty.parquet: it is too short");
     job_succeeds(start_sql("INSERT OVERWRITE DIRECTORY 'out' USING parquet SELECT 1 AS id"));
     flip_byte("out/part-00000.parquet", -5);

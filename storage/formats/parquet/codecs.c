@@ -40,15 +40,20 @@ static bool decompress_lz4(rdd_bytes stored, char *to, size_t size) {
     return LZ4_decompress_safe(stored.data, to, (int)stored.size, (int)size) == (int)size;
 }
 
-/* Hadoop puts two sizes, high byte first, before each LZ4 block. */
+/* Hadoop writes the size of some data, and then LZ4 blocks that make it up, each after its own
+ * size. Sizes have their high byte first. */
 static bool decompress_hadoop_lz4(rdd_bytes stored, char *to, size_t size) {
+    size_t remaining = 0;
     for (struct reader input = {.rest = stored}; input.rest.size;) {
-        size_t block_size = __builtin_bswap32(read_u32(&input));
+        if (remaining == 0) remaining = __builtin_bswap32(read_u32(&input));
+        if (input.failed || remaining > size) return false;
+        if (remaining == 0) continue;
         rdd_bytes block = read_span(&input, __builtin_bswap32(read_u32(&input)));
-        if (input.failed || block_size > size || !decompress_lz4(block, to, block_size))
-            return false;
-        to += block_size;
-        size -= block_size;
+        int made = LZ4_decompress_safe(block.data, to, (int)block.size, (int)remaining);
+        if (made <= 0) return false;
+        to += made;
+        size -= (size_t)made;
+        remaining -= (size_t)made;
     }
     return size == 0;
 }
