@@ -4,7 +4,10 @@
 
 #include "driver/api/handle.h"
 
-/* How values become one total per key. Totals may be several columns. */
+/* How values become one total per key. Totals may be several columns.
+ *
+ * With both a zero and `create`, keys that seldom repeat skip the table before a shuffle. `create`
+ * must then give what adding the value to the zero would. */
 struct combiner {
     /* With 0, the result is one record in one partition, or none if there is no input or zero. */
     uint32_t key_columns;

@@ -33,20 +33,26 @@ struct pass {
     int64_t until_trial; /* records; above 0 after a trial that failed */
 };
 
+/* Initialises `made` with a total for each of the values. */
+static bool run_create(struct pass *pass, const rdd_batch *values, struct builder *made) {
+    struct invocation *create = &pass->combine->functions[COMBINE_CREATE];
+    builder_init(made, pass->totals.schema, NULL);
+    create->batch = values;
+    CODE_OF(create, rdd_map_code)(values, &made->out, &create->handle);
+    create->batch = NULL;
+    if (made->out.count != values->count)
+        rdd_fail(&create->handle, "`create` must emit exactly one total");
+    return !create->handle.stopped;
+}
+
 static bool create_totals(struct pass *pass, const rdd_batch *values, const uint32_t *rows,
                           uint32_t count) {
-    struct invocation *create = &pass->combine->functions[COMBINE_CREATE];
     struct subset firsts = {0};
     struct builder made;
-    builder_init(&made, pass->totals.schema, NULL);
-    create->batch = subset_of(&firsts, values, rows, count, NULL);
-    CODE_OF(create, rdd_map_code)(create->batch, &made.out, &create->handle);
-    create->batch = NULL;
-    if (made.out.count != count) rdd_fail(&create->handle, "`create` must emit exactly one total");
-    if (!create->handle.stopped)
-        totals_append(&pass->totals, builder_batch(&made)->columns, NULL, count);
+    bool created = run_create(pass, subset_of(&firsts, values, rows, count, NULL), &made);
+    if (created) totals_append(&pass->totals, builder_batch(&made)->columns, NULL, count);
     subset_fini(&firsts);
-    return step_finish(pass->combine->step, &made, !create->handle.stopped);
+    return step_finish(pass->combine->step, &made, created);
 }
 
 /* Starts the totals of new keys, and marks the records that this has used up. */
@@ -96,23 +102,15 @@ static bool records_are_totals(const struct combine *combine) {
     return !combine->zero.batch.count && !combine->functions[COMBINE_CREATE].function->code;
 }
 
-static bool totals_are_small(const struct pass *pass) {
-    enum { MOST_BYTES = 64 }; /* of each column */
-    struct schema schema = pass->totals.schema;
-    for (const rdd_type *type = schema.types; type < schema.types + schema.count; type++)
-        if (!type_is_fixed(type) || type->size > MOST_BYTES) return false;
-    return true;
-}
-
-/* Gives each record a total of its own. The table is empty, and stays so. */
+/* Passes each record on as a total of its own, which `create` makes. */
 static bool pass_as_totals(struct pass *pass, const rdd_batch *keys, const rdd_batch *values) {
-    uint32_t ids[BATCH_ROWS], rows[BATCH_ROWS];
-    for (uint32_t row = 0; row < keys->count; row++) ids[row] = rows[row] = row;
-    bool wanted = start_totals(pass, values, rows, keys->count, ids) &&
-                  totals_fold(&pass->totals, &pass->combine->functions[COMBINE_ADD], ids, values) &&
-                  totals_emit(&pass->totals, keys, &pass->combine->output);
-    totals_clear(&pass->totals);
-    return wanted;
+    struct builder made;
+    bool wanted = run_create(pass, values, &made);
+    struct pick picks[] = {{keys->columns, keys->column_count, NULL, 0},
+                           {builder_batch(&made)->columns, made.schema.count, NULL, 0}};
+    wanted =
+        wanted && builder_add_picks(&pass->combine->output, picks, COUNT_OF(picks), keys->count);
+    return step_finish(pass->combine->step, &made, wanted);
 }
 
 static bool stay_within_memory(struct pass *pass) {
@@ -138,7 +136,9 @@ static bool keyed_push(struct sink *sink, const rdd_batch *batch) {
         pass->until_trial -= batch->count;
         if (records_are_totals(pass->combine))
             return builder_flush(output) && output->sink->push(output->sink, batch);
-        if (totals_are_small(pass)) return pass_as_totals(pass, &keys, &values);
+        if (pass->combine->zero.batch.count &&
+            pass->combine->functions[COMBINE_CREATE].function->code)
+            return pass_as_totals(pass, &keys, &values);
     }
     uint32_t ids[BATCH_ROWS];
     uint32_t fresh[BATCH_ROWS];

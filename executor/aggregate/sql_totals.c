@@ -214,6 +214,43 @@ static void run_merge(rdd_states *const *states, const uint32_t *ids, const rdd_
     fold_totals(states, ids, batch, task, true);
 }
 
+/* ---- A total for each row, for keys that seldom repeat ---- */
+
+/* `room` has a zeroed total for each row, and a spare one before them. */
+static rdd_column totals_of_rows(const struct running_total *total, const rdd_batch *batch,
+                                 const uint32_t *rows, char *room) {
+    rdd_column input = total->column == EVERY_ROW ? (rdd_column){0} : batch->columns[total->column];
+    if (total->kind == TOTAL_COUNT) {
+        for (uint32_t row = 0; row < batch->count; row++)
+            ((int64_t *)(void *)room)[row] = !column_is_null(&input, row);
+    } else if (total->kind == TOTAL_MOMENTS) {
+        for (uint32_t row = 0; row < batch->count; row++)
+            ((moments *)(void *)room)[row] = moments_in(rdd_cell(&input, row));
+    } else if (total->kind == TOTAL_SUM) {
+        sum_into(total, false, (struct fold_input){input.data, rows, batch->count, true}, room);
+    } else {
+        input.nulls = NULL;
+        return input;
+    }
+    return (rdd_column){.data = room, .width = running_total_type(total).size};
+}
+
+static void run_create(const rdd_batch *batch, rdd_out *out, rdd_task *task) {
+    const struct running_total *totals = rdd_env(task);
+    const uint32_t width = builder_of(out)->schema.count;
+    uint32_t rows[BATCH_ROWS];
+    for (uint32_t row = 0; row < batch->count; row++) rows[row] = row;
+    const size_t stride = (batch->count + 1) * sizeof(moments);
+    char *room = rdd_scratch(task, width * (stride + sizeof(rdd_column)) + PADDING);
+    rdd_column *columns = (rdd_column *)(void *)(room + width * stride);
+    for (uint32_t i = 0; i < width; i++, room += stride) {
+        size_t size = running_total_type(&totals[i]).size;
+        memset(room, 0, (batch->count + 1) * size);
+        columns[i] = totals_of_rows(&totals[i], batch, rows, room + size);
+    }
+    builder_add_range(builder_of(out), columns, 0, batch->count);
+}
+
 /* ---- From running totals to SQL values ---- */
 
 enum { FINISHED_BYTES = sizeof(int128) + 1 }; /* a value and its mark for NULL */
@@ -258,8 +295,10 @@ static void run_finish(const rdd_batch *batch, rdd_out *out, rdd_task *task) {
 
 static const rdd_code add_code = {"totals", RDD_ROLE_FOLD, .run = (void (*)(void))run_add};
 static const rdd_code merge_code = {"totals", RDD_ROLE_FOLD, .run = (void (*)(void))run_merge};
+static const rdd_code create_code = {"totals", RDD_ROLE_MAP, .run = (void (*)(void))run_create};
 static const rdd_code finish_code = {"totals", RDD_ROLE_MAP, .run = (void (*)(void))run_finish};
 
 const rdd_fn add_to_totals = {.code = &add_code};
 const rdd_fn merge_totals = {.code = &merge_code};
+const rdd_fn create_totals_of_rows = {.code = &create_code};
 const rdd_fn finish_totals = {.code = &finish_code};

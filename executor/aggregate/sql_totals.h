@@ -19,7 +19,7 @@ struct running_total {
 rdd_type running_total_type(const struct running_total *total);
 
 /* The environment of each is an array of struct running_total. */
-extern const rdd_fn add_to_totals, merge_totals;
+extern const rdd_fn add_to_totals, merge_totals, create_totals_of_rows;
 /* A map from the keys and running totals to the keys and SQL values. Its schema may leave out the
  * last totals. It fails the task if a sum is outside the range of its type. */
 extern const rdd_fn finish_totals;

@@ -68,6 +68,7 @@ static rdd *combined(struct arena *arena, rdd *rows, const struct layout *layout
     struct combiner combiner = {layout->key_count,
                                 {types, count},
                                 &(rdd_batch){1, count, .columns = columns},
+                                .create = with_layout(create_totals_of_rows, layout),
                                 .add = with_layout(add_to_totals, layout),
                                 .merge = with_layout(merge_totals, layout)};
     if (!count) combiner = (struct combiner){.key_columns = layout->key_count};

@@ -75,3 +75,5 @@ SELECT sum(85070591730234615865843651857942052864) FROM range(4)
 -- Keys that seldom repeat pass the table by before the shuffle, and are merged after it.
 SELECT count(*), sum(n), sum(s), max(m), min(f) FROM (SELECT count(*) AS n, sum(nullif(id, 3)) AS s, max(id) AS m, first(id) AS f FROM range(0, 150000, 1, 1) GROUP BY id % 100000)
 => 100000,150000,11249924997,149999,0;
+SELECT sum(d), min(t), count(t), sum(v), max(w) FROM (SELECT sum(id * 0.5) AS d, max(string(nullif(id, 99999))) AS t, var_pop(nullif(id, 149999)) AS v, sum(double(id)) AS w FROM range(0, 150000, 1, 1) GROUP BY id % 100000)
+=> 5624962500.0,100000,99999,1.249975E14,199998.0;
