@@ -39,10 +39,12 @@ struct lineage {
     ARRAY(const struct node *) nodes; /* retained */
 };
 
-static struct lineage lineage_of(rdd *source) {
+static struct lineage lineage_of(const struct save *save) {
+    rdd *source = save->source;
     struct lineage lineage = {0};
     struct map seen = {0};
     ARRAY(rdd *) pending = {0};
+    array_each (input, &save->other_inputs) array_push(&pending, *input);
     pthread_mutex_lock(&source->context->lock);
     for (array_push(&pending, source); pending.count;) {
         rdd *handle = array_pop(&pending);
@@ -59,7 +61,7 @@ static struct lineage lineage_of(rdd *source) {
 static bool check_not_input(const struct save *save, struct error *error) {
     char *real_target = save->overwrites ? realpath(save->commit.target, NULL) : NULL;
     if (!real_target) return true;
-    struct lineage lineage = lineage_of(save->source);
+    struct lineage lineage = lineage_of(save);
     bool ok = true;
     array_each (node, &lineage.nodes) {
         const char *input = ok ? input_within(*node, real_target) : NULL;

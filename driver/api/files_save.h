@@ -11,6 +11,9 @@ struct save {
     const char *action;    /* the user's call, for messages */
     struct save_plan plan; /* without `attempts` */
     bool overwrites;
+    /* An overwrite refuses a target that `source` reads. These are checked too, since a planner may
+     * have run a part of the query already, and kept only its result. */
+    ARRAY(rdd *) other_inputs;
     bool is_checkpoint;
     /* NULL, or appends what describes the parts once they are written. That becomes a file in the
      * folder, or else the start of the one file. */

@@ -39,7 +39,8 @@ bool file_open(struct file_reader *reader, const struct pinned_file *file, struc
     *reader = (struct file_reader){.file = *file, .error = error};
     /* Without O_NONBLOCK, a pipe put in the file's place would hang this call. */
     reader->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (reader->descriptor >= 0) return check_unchanged(reader);
+    /* Any other file is checked when it is read. */
+    if (reader->descriptor >= 0) return file->size > 0 || check_unchanged(reader);
     if (errno != ENOENT) return fail_with_errno(reader);
     return fail(error,
                 "%s is gone, or this host cannot see it; keep input where every executor can read "

@@ -230,6 +230,9 @@ Test(table_files, an_overwrite_never_loses_what_it_should_keep) {
     struct job *job =
         shell("INSERT OVERWRITE DIRECTORY 'out' USING json SELECT 1 / (id - 1) n FROM range(3);\n"
               "INSERT OVERWRITE DIRECTORY 'out' USING json SELECT max(n) n FROM json.`link`;\n"
+              "INSERT OVERWRITE DIRECTORY 'out' USING json SELECT (SELECT max(n) + 1 FROM "
+              "json.`out`) n;\n"
+              "INSERT OVERWRITE DIRECTORY 'out' USING json OPTIONS (mode 'error') SELECT 3 n;\n"
               "INSERT OVERWRITE DIRECTORY 'mine' USING csv SELECT 1;\n"
               "INSERT OVERWRITE DIRECTORY 'mine/sales.csv' USING csv SELECT 1;\n"
               "INSERT OVERWRITE DIRECTORY 'link' USING csv SELECT 1;\n");

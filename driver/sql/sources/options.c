@@ -231,7 +231,7 @@ bool table_options_parse(const struct sql_text *text, const struct file_clause *
         complain(text, clause->span, "sep must differ from quote and escape");
     if (clause->path) options->path = clause->path;
     if (clause->columns.count) options->columns = clause->columns;
-    options->overwrites |= clause->overwrites;
+    if (!is_given(options, OPTION_MODE)) options->overwrites = clause->overwrites;
     if (!options->path) complain(text, clause->span, "this needs OPTIONS (path '...')");
     return !error_is_set(text->error);
 }

@@ -114,6 +114,14 @@ static rdd *sorted_by_keys(rdd *rows, const struct table_save *table) {
         keyed, make_locally_sorted(keyed, table->save.action, &ordering, UINT64_MAX));
 }
 
+static bool gather_input(const struct plan *plan, void *state) {
+    struct save *save = state;
+    if (plan->kind == PLAN_RDD) array_push(&save->other_inputs, handle_retain(plan->rdd));
+    if (plan->kind == PLAN_FILES)
+        array_push(&save->other_inputs, file_table_scan(plan->files, NULL, 0, NULL, 0));
+    return false;
+}
+
 bool file_table_write(const struct sql_text *text, struct catalog *catalog,
                       const struct relation *relation, const struct file_clause *clause) {
     struct table_save table = {.given = clause->options, .count = relation->plan->column_count};
@@ -126,7 +134,10 @@ bool file_table_write(const struct sql_text *text, struct catalog *catalog,
     table.save.plan.table = buffer_bytes(&columns);
     rdd *rows = lower_table(catalog, relation->plan);
     table.save.source = release_and_return(rows, sorted_by_keys(rows, &table));
+    if (table.save.overwrites) plan_any(relation->plan, gather_input, &table.save);
     bool ok = save_run(&table.save, text->error);
+    array_each (input, &table.save.other_inputs) handle_release(*input);
+    array_fini(&table.save.other_inputs);
     handle_release(table.save.source);
     buffer_fini(&columns);
     return ok;
