@@ -15,6 +15,8 @@
 #define LONGEST_HOLD (2 * SECOND)
 /* Written records outlive the process, but only synced ones outlive its host. */
 #define SYNC_INTERVAL (2 * SECOND)
+/* A run this short has less to lose than a sync would cost it. */
+#define SHORT_RUN SECOND
 /* A killed run may take a moment to let go of the lock. */
 #define LOCK_PATIENCE (2 * SECOND)
 
@@ -26,6 +28,7 @@ struct batch_of_records {
 struct journal {
     char *folder;
     uint64_t job;
+    uint64_t opened;
     char *path;
     char *lock_path;
     int folder_lock;
@@ -100,7 +103,9 @@ void journal_append(struct journal *journal, enum state_kind kind, uint64_t key,
 
 void journal_hold(struct journal *journal, bool held) { journal->held = held; }
 
-void journal_sync(struct journal *journal) { write_pending(journal, true); }
+void journal_sync(struct journal *journal) {
+    write_pending(journal, clock_now() - journal->opened >= SHORT_RUN);
+}
 
 void journal_abandon(struct journal *journal) {
     if (!atomic_exchange(&journal->abandoned, true)) unlink(journal->path);
@@ -188,6 +193,7 @@ struct journal *journal_open(const char *folder, uint64_t job, struct journal_op
     struct journal *journal = xmalloc(sizeof *journal);
     *journal = (struct journal){.folder = xstrdup(folder),
                                 .job = job,
+                                .opened = clock_now(),
                                 .path = state_journal_path(folder, job),
                                 .lock_path = xformat("%s/rdd-lock", folder),
                                 .folder_lock = -1,

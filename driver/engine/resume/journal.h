@@ -35,7 +35,7 @@ void journal_append(struct journal *journal, enum state_kind kind, uint64_t key,
                     const rdd_bytes *parts, size_t part_count);
 /* While held, records are written a little later, so that they reach the disk with later ones. */
 void journal_hold(struct journal *journal, bool held);
-/* Waits until the records so far are on the disk, or writing has failed. */
+/* Waits until the records so far are written, and also synced unless the run has just begun. */
 void journal_sync(struct journal *journal);
 /* Removes the journal, so that the next run starts afresh, and ignores further records. */
 void journal_abandon(struct journal *journal);
