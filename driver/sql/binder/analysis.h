@@ -9,6 +9,8 @@
 
 /* Of subqueries, joins and views together. */
 enum { MAX_QUERY_NESTING = 200 };
+/* Each level of correlation may double the steps that run. */
+enum { MAX_CORRELATED_NESTING = 10 };
 
 struct field {
     const char *name;
@@ -36,6 +38,7 @@ struct correlation {
     expression_list operands;  /* the value of each parameter, in that scope */
     size_t uses;               /* how many times a parameter has been read */
     struct correlation *enclosing;
+    uint32_t levels_inside; /* of correlated subqueries within this one */
 };
 
 struct analysis {

@@ -127,6 +127,12 @@ expression bind_subquery(const struct scope *scope, const struct syntax *syntax)
     analysis->depth -= levels / LEVELS_PER_STEP;
     analysis->expression_depth = levels;
     analysis->outer = correlation.enclosing;
+    uint32_t correlated = correlation.levels_inside + (correlation.operands.count > 0);
+    if (analysis->outer)
+        analysis->outer->levels_inside = MAX(analysis->outer->levels_inside, correlated);
+    if (relation && correlated > MAX_CORRELATED_NESTING)
+        relation = refuse(&analysis->text, syntax->span,
+                          "correlated subqueries nest more than %d deep", MAX_CORRELATED_NESTING);
     expression result = relation ? bind_use(scope, syntax, relation->plan, &correlation) : NULL;
     array_fini(&correlation.operands);
     return result;
