@@ -1,8 +1,10 @@
 /* The state behind an rdd_context, which every other file of the API builds on. Any thread.
  *
  * Each module of this folder uses only those before it in this order: seeds, context, handle,
- * scope, fingerprints, versions, auto_cache, errors, broadcast, functions, partitioning, results,
- * sources, narrow, shuffle, sort, combine, join, actions, the file calls, and start. */
+ * scope, fingerprints, versions, auto_cache, errors, broadcast, describe, functions, partitioning,
+ * results, sources, multiple, narrow, persist, shuffle, lookup, sort, try_map, combine, join,
+ * aggregate, actions, stats, files_commit, files_source, files_save, files_dataset, files, start
+ * and ranks. */
 #ifndef DRIVER_API_CONTEXT_H
 #define DRIVER_API_CONTEXT_H
 

@@ -1,4 +1,9 @@
-/* Storage levels on RDDs, local checkpoints, and the status of their blocks. */
+/* Storage levels on RDDs, local checkpoints, and the status of their blocks.
+ *
+ * rdd_persist only changes the level in the RDD's node. The next action passes that node to the
+ * core (lineage_define), which sends it to executors with their tasks. A task stores and replicates
+ * each partition as it computes it (executor/blocks/persisted.c), and the core restores the copies
+ * that are lost later (driver/core/blocks/repair.h). */
 #include "driver/api/errors.h"
 #include "driver/api/narrow.h"
 #include "driver/api/results.h"
@@ -54,6 +59,7 @@ rdd *rdd_persist(rdd *source, rdd_level level) {
 
 rdd *rdd_cache(rdd *source) { return rdd_persist(source, RDD_MEMORY_ONLY); }
 
+/* Brings the engine up to date with the handles. A failure becomes the calling thread's error. */
 static bool sync_or_fail(rdd *source) {
     struct error error;
     if (source->error) return context_fail(source->context, "%s", source->error);

@@ -5,14 +5,16 @@
 
 #include <utf8proc.h>
 
-/* Terminal columns: two for East Asian characters and pictures, none for combining marks. */
+/* How many terminal columns the text takes. East Asian characters and emoji take two, and combining
+ * marks take none. */
 static size_t display_width(rdd_bytes text) {
     size_t width = 0;
     while (text.size) width += (size_t)utf8proc_charwidth(next_character(&text));
     return width;
 }
 
-/* Control characters are spelled out, so that data cannot break the box or command the terminal. */
+/* Writes control characters as escapes, so that data cannot break the layout or control the
+ * terminal. */
 static void escape(rdd_bytes text, struct buffer *to) {
     static const char controls[] = "\a\b\t\n\v\f\r", letters[] = "abtnvfr";
     buffer_reset(to, 0);
@@ -31,12 +33,13 @@ static void escape(rdd_bytes text, struct buffer *to) {
 struct box {
     const struct relation *relation;
     const rdd_batch *rows;
-    size_t limit;
+    size_t limit; /* the most characters in a cell, or 0 for no limit */
     size_t *widths;
     struct buffer cell;
 };
 
-/* Line 0 is the header. */
+/* The text of a cell, escaped and shortened, and valid until the next call. Line 0 is the header.
+ */
 static rdd_bytes cell_of(struct box *box, size_t line, uint32_t column) {
     char spare[VALUE_TEXT_SIZE];
     rdd_value value = line ? rdd_table_value(box->rows, column, line - 1)

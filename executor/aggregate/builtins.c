@@ -11,7 +11,9 @@ enum { PREFETCH_DISTANCE = 32 };
 #define LEAST(T, Wide, a, b) (LESS(b, a) ? (b) : (a))
 #define GREATEST(T, Wide, a, b) (LESS(a, b) ? (b) : (a))
 
-/* A spare total lies before the first. Adding 1 to an id takes RDD__SKIP to it, with no branch. */
+/* Folds each value into the total that its id selects, or into the only total if there are no ids.
+ * The array has a spare total just before the first. RDD__SKIP + 1 wraps to 0 and so selects that
+ * one, which discards a skipped record without a branch. */
 /* NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression) */
 #define FOLD_LOOP(name, T, Wide, COMBINE)                                            \
     static void name(struct fold_input input, char *states) {                        \
@@ -90,6 +92,7 @@ static int add_leaf(rdd_kind kind, size_t size, size_t offset, size_t count, voi
     return 0;
 }
 
+/* Sums arrays and structs element by element. Arrays of different lengths fail the task. */
 static void sum_elements(rdd_task *task, const rdd_type *type, rdd_states *states,
                          const uint32_t *ids, const rdd_batch *values) {
     for (uint32_t row = 0; row < values->count; row++) {
@@ -115,27 +118,27 @@ void set_total(const rdd_type *type, rdd_states *states, uint32_t id, rdd_bytes 
         rdd__set_state(states, id, value);
 }
 
-/* Compares any type by its encoding as a sort key. A value replaces its total if their comparison
- * has this `sign`. */
+/* The minimum (`sign` is -1) or maximum (1) of a type that is not a number. Values are compared by
+ * their encodings as sort keys, so the order is that of a sort. */
 static void keep_extremes(int sign, const rdd_type *type, rdd_states *states, const uint32_t *ids,
                           const rdd_batch *values) {
     static const uint8_t ASCENDING = 0;
-    struct key_encoder offered, kept;
-    key_encoder_init(&offered, (struct schema){type, 1}, 1, &ASCENDING);
-    key_encoder_init(&kept, (struct schema){type, 1}, 1, &ASCENDING);
-    const rdd_column *keys = key_encode(&offered, values);
+    struct key_encoder value_encoder, total_encoder;
+    key_encoder_init(&value_encoder, (struct schema){type, 1}, 1, &ASCENDING);
+    key_encoder_init(&total_encoder, (struct schema){type, 1}, 1, &ASCENDING);
+    const rdd_column *keys = key_encode(&value_encoder, values);
     for (uint32_t row = 0; row < values->count; row++) {
         uint32_t id = ids ? ids[row] : 0;
         if (id == RDD__SKIP) continue;
         rdd_bytes_state total = open_total(type, states, id);
         rdd_column column = {.data = total.data, .width = (uint32_t)total.size};
         rdd_batch one = {.count = 1, .column_count = 1, .columns = &column};
-        int order = key_compare(rdd_cell(keys, row), rdd_cell(key_encode(&kept, &one), 0));
+        int order = key_compare(rdd_cell(keys, row), rdd_cell(key_encode(&total_encoder, &one), 0));
         if ((order > 0) - (order < 0) == sign)
             set_total(type, states, id, rdd_cell(values->columns, row));
     }
-    key_encoder_fini(&offered);
-    key_encoder_fini(&kept);
+    key_encoder_fini(&value_encoder);
+    key_encoder_fini(&total_encoder);
 }
 
 void fold_extremes(rdd_role role, const rdd_type *type, rdd_states *states, const uint32_t *ids,

@@ -45,7 +45,7 @@ static void fail_as_changed(struct delivery *delivery) {
 }
 
 /* Counts the source's next batch, and returns whether the sink has yet to get it. */
-static bool is_due(struct delivery *delivery, uint64_t content) {
+static bool needs_delivery(struct delivery *delivery, uint64_t content) {
     struct progress *source = &delivery->source;
     *source = (struct progress){source->batches + 1, digest_add(source->digest, content)};
     if (source->batches > delivery->delivered.batches) {
@@ -66,7 +66,7 @@ static void deliver_frames(struct delivery *delivery, rdd_bytes frames) {
     struct task *task = delivery->step->task;
     while (frames.size && !delivery->stopped) {
         const struct frame_head *frame = frames_next(&frames);
-        if (!is_due(delivery, frame->content)) continue;
+        if (!needs_delivery(delivery, frame->content)) continue;
         const rdd_batch *batch =
             task_decode(task, &delivery->decoder, frame, delivery->sink->wanted);
         if (batch) push(delivery, batch);
@@ -74,8 +74,8 @@ static void deliver_frames(struct delivery *delivery, rdd_bytes frames) {
     }
 }
 
-/* The read_ functions return true if the read is over, well or badly, and false if it needs another
- * source. */
+/* The read_ functions return true if the read has ended, in success or in the task's failure, and
+ * false if it needs another source. */
 
 static bool read_block(struct delivery *delivery, struct block *block) {
     delivery->source = (struct progress){0};
@@ -172,7 +172,8 @@ static void store_chunk(struct recorder *recorder, bool last) {
         recorder->nanoseconds = recorder->bytes = 0;
     }
     if (!node_is_persisted(recorder->delivery->step->node)) {
-        /* Reading the block would not repeat the updates, as computing it again does. */
+        /* An RDD that is not persisted updates its accumulators each time it is computed. Reading a
+         * cached block would not, so a block that made updates is not kept. */
         if (recorder->updates.forwarded) auto_decline(recorder->block);
         recorder->keeping &= auto_would_pay(recorder->block->store, recorder->block->spec.id.node);
     }
@@ -207,7 +208,8 @@ static bool record_batch(struct sink *sink, const rdd_batch *batch) {
     if (!framing_counts) add_cost(recorder, batch);
     uint64_t content = chunker_add(&recorder->chunker, batch);
     if (framing_counts) add_cost(recorder, batch);
-    if (recorder->order == WHILE_STORING && is_due(delivery, content)) push(delivery, batch);
+    if (recorder->order == WHILE_STORING && needs_delivery(delivery, content))
+        push(delivery, batch);
     store_chunk(recorder, false);
     if (is_automatic(recorder)) recorder->resumed = clock_now();
     if (recorder->order == AFTER_STORING && !recorder->keeping) return false;
@@ -254,7 +256,8 @@ static struct block *compute(struct delivery *delivery, enum delivery_order orde
     if (is_automatic(&recorder))
         recorder.chunker.encoder.compress = auto_add_cost(recorder.block, 0, 0);
     recorder.resumed = clock_now();
-    /* A cancelled task's input may be out of date, and a level set since then is not purged. */
+    /* A cancelled task stores nothing. Its input may be out of date, and a purge of that input
+     * would not remove blocks of a level that was set afterwards. */
     bool complete = !task_stopped(step->task) && step_compute(&own, &recorder.sink);
     if (recorder.keeping) recorder.nanoseconds += clock_now() - recorder.resumed;
     if (complete) store_chunk(&recorder, true);

@@ -1,6 +1,7 @@
 /* A replica is a stream of MSG_PUT_BLOCK messages: one for each chunk, then PUT_END. To save round
- * trips, only the end and one chunk in each BYTES_PER_CALL are calls, whose replies also limit how
- * far the sender runs ahead. A peer that has no room forgets the stream, and refuses the next call.
+ * trips, only the end and one chunk in each BYTES_PER_CALL are calls, which get a reply (calls.h).
+ * The replies also limit how far the sender runs ahead. A peer that has no room forgets the stream,
+ * and refuses the next call.
  */
 #include "executor/blocks/replication.h"
 
@@ -57,7 +58,8 @@ static void await_call(struct replication *replication, struct replica *replica,
     if (!call_is_pending(call)) return;
     /* After the last message the peer may publish the replica at any time. Even a cancelled task
      * waits for that, because the driver takes the end of a task to mean that no more of its blocks
-     * will appear. A slow peer is the exception, for which the driver has MSG_REFUSE_REPLICAS. */
+     * will appear. A slow peer is not waited for, since the driver tells it to refuse the replica
+     * (MSG_REFUSE_REPLICAS). */
     const atomic_bool *cancelled = replica->ended ? NULL : &replication->task->cancelled;
     if (has_peer_to_try(replication)) call_make_optional(calls_of(replication), call);
     struct message *reply = call_finish(calls_of(replication), call, cancelled);

@@ -1,6 +1,8 @@
-/* Hash join: holds the right side, and streams the left past it. A right side that outgrows the
- * working memory is spilled, with the left, and joined bucket by bucket. A bucket that no split
- * shrinks is held a piece at a time, and the left bucket is replayed for each piece.
+/* Hash join. It builds a table of the right side in memory (held.h), and probes it with each left
+ * record. If the right side outgrows the working memory, both sides are spilled into buckets by the
+ * hash of their keys, and each pair of buckets is joined in the same way. A right bucket that
+ * cannot be split further, such as one with a single key, is loaded one piece at a time, and the
+ * left bucket is read again for each piece.
  *
  * The node's function, if it has one, is a further condition: records with equal keys match only if
  * it keeps their pair. With a constant key that makes this a block nested-loop join. */
@@ -11,42 +13,47 @@
 #include "executor/task/invocation.h"
 #include "runtime/plan/parameters.h"
 
-/* Shorter batches are copied, so that several become one. */
-enum { LEAST_PASSED_ON = 256 };
+/* A left batch with fewer rows is copied instead of forwarded, so that small batches merge. */
+enum { MIN_FORWARDED_ROWS = 256 };
 
 struct join {
     const struct step *step;
     enum join_kind kind;
     uint32_t key_columns;
     struct schema left, right;
-    bool keeps_unmatched_left, keeps_unmatched_right, pairs;
+    bool keeps_unmatched_left, keeps_unmatched_right;
+    bool pairs; /* each match gives a result record, which it does not in a semi or anti join */
     struct builder output;
-    const struct node
-        *constant_right; /* if it is broadcast from the driver, so tasks may share it */
+    /* The right parent, if every task reads the same records from it and can so share one table. */
+    const struct node *constant_right;
     bool has_condition;
     struct invocation condition;
     struct schema pair; /* what the condition sees: the left record, then the right values */
 };
 
+/* The join of one pair of inputs: the parents, or a pair of spilled buckets. */
 struct pass {
     struct sink build, probe;
     struct join *join;
     struct bucket left;
-    unsigned level;
-    struct spill *spill;
+    unsigned level;      /* how many times these records have been spilled */
+    struct spill *spill; /* of the right side, once it has outgrown the working memory */
 
     struct held held;
     struct buffer right_matched; /* a byte per key or, with a condition, per record */
 
+    /* For forward_left_batch: the right values that it gathers, and the batch that it makes. */
     struct subset gathered;
     struct batch_view joined;
 
+    /* For a right bucket that is loaded one piece at a time. Any other is its own last piece. */
     bool in_pieces, last_piece;
-    struct buffer left_matched; /* in pieces: a bit per left record */
+    struct buffer left_matched; /* a bit per left record, set if some piece matched it */
     uint64_t left_position;
 };
 
-/* Records of the result that are waiting to be copied. */
+/* Result records that have yet to be copied to `output`, each as a left row and a right row. A
+ * right row of RDD__SKIP stands for absent values. */
 struct matches {
     struct builder *output;
     struct pick picks[2];
@@ -55,7 +62,9 @@ struct matches {
     uint32_t right[BATCH_ROWS];
 };
 
-static uint32_t *numbers(const struct buffer *buffer) { return (uint32_t *)(void *)buffer->data; }
+static uint32_t *uint32s_in(const struct buffer *buffer) {
+    return (uint32_t *)(void *)buffer->data;
+}
 
 static bool flush_matches(struct matches *matches) {
     uint32_t count = matches->count;
@@ -69,7 +78,8 @@ static inline bool add_match(struct matches *matches, uint32_t left, uint32_t ri
     return ++matches->count < BATCH_ROWS || flush_matches(matches);
 }
 
-/* Whether the next left record had a match in an earlier piece. Records this piece's outcome. */
+/* Returns whether the next left record had a match in an earlier piece, and remembers whether it
+ * has one in this piece. */
 static bool matched_earlier(struct pass *pass, bool matched) {
     if (!pass->in_pieces) return false;
     uint64_t position = pass->left_position++;
@@ -80,7 +90,8 @@ static bool matched_earlier(struct pass *pass, bool matched) {
     return earlier;
 }
 
-/* Adds what a left record yields apart from its pairs, given how many matches this piece had. */
+/* Adds the result, if any, that depends on whether a left record matched at all: its record in a
+ * semi, anti or outer join, or its mark. `found` counts its matches in this piece. */
 static inline bool finish_record(struct pass *pass, struct matches *matches, uint32_t row,
                                  uint32_t found) {
     const struct join *join = pass->join;
@@ -100,18 +111,19 @@ static bool match_record(struct pass *pass, struct matches *matches, uint32_t ro
     if (id == RDD__SKIP || !join->pairs) return finish_record(pass, matches, row, id != RDD__SKIP);
     if (join->keeps_unmatched_right) pass->right_matched.data[id] = 1;
     bool repeats = held_keys_repeat(&pass->held);
-    uint32_t at = repeats ? numbers(&pass->held.starts)[id] : id;
-    uint32_t end = repeats ? numbers(&pass->held.starts)[id + 1] : id + 1;
+    uint32_t at = repeats ? uint32s_in(&pass->held.starts)[id] : id;
+    uint32_t end = repeats ? uint32s_in(&pass->held.starts)[id + 1] : id + 1;
     if ((pass->in_pieces || join->kind == JOIN_SINGLE) &&
         !finish_record(pass, matches, row, end - at))
         return false;
     if (!repeats) return add_match(matches, row, id);
     for (; at < end; at++)
-        if (!add_match(matches, row, numbers(&pass->held.by_key)[at])) return false;
+        if (!add_match(matches, row, uint32s_in(&pass->held.by_key)[at])) return false;
     return true;
 }
 
-/* The pairs of one left batch whose keys are equal, on their way through the condition. */
+/* The pairs with equal keys that one left batch gives. They are copied into batches, which the
+ * condition then filters. */
 struct candidates {
     struct sink sink;
     struct pass *pass;
@@ -148,12 +160,12 @@ static bool add_candidates(struct candidates *candidates, uint32_t row, uint32_t
     const struct pass *pass = candidates->pass;
     struct matches *pairs = &candidates->pairs;
     bool repeats = held_keys_repeat(&pass->held);
-    uint32_t at = repeats ? numbers(&pass->held.starts)[id] : id;
-    uint32_t end = repeats ? numbers(&pass->held.starts)[id + 1] : id + 1;
-    /* Without pairs, the first match settles the record. */
+    uint32_t at = repeats ? uint32s_in(&pass->held.starts)[id] : id;
+    uint32_t end = repeats ? uint32s_in(&pass->held.starts)[id + 1] : id + 1;
+    /* A join that gives no pairs needs only one match for each left record. */
     for (; at < end && (pass->join->pairs || !candidates->found[row]); at++) {
         pairs->left[pairs->count] = row;
-        pairs->right[pairs->count] = repeats ? numbers(&pass->held.by_key)[at] : at;
+        pairs->right[pairs->count] = repeats ? uint32s_in(&pass->held.by_key)[at] : at;
         if (++pairs->count == BATCH_ROWS && !flush_candidates(candidates)) return false;
     }
     return true;
@@ -187,7 +199,7 @@ static bool each_matches_once(const struct pass *pass, const rdd_batch *batch,
                               const uint32_t *ids) {
     const struct join *join = pass->join;
     if (!join->pairs || join->has_condition || join->keeps_unmatched_right || pass->in_pieces ||
-        held_keys_repeat(&pass->held) || batch->count < LEAST_PASSED_ON)
+        held_keys_repeat(&pass->held) || batch->count < MIN_FORWARDED_ROWS)
         return false;
     struct schema values = pass->held.values.schema;
     size_t width = 0;
@@ -200,7 +212,7 @@ static bool each_matches_once(const struct pass *pass, const rdd_batch *batch,
 
 /* Passes the left batch on as it is, with the right values beside it. Iterative jobs and joins on a
  * foreign key mostly come here, and so never copy their large side. */
-static bool pass_on(struct pass *pass, const rdd_batch *batch, const uint32_t *ids) {
+static bool forward_left_batch(struct pass *pass, const rdd_batch *batch, const uint32_t *ids) {
     struct builder *output = &pass->join->output;
     const rdd_batch *values =
         subset_of(&pass->gathered, builder_batch(&pass->held.values), ids, batch->count, NULL);
@@ -211,13 +223,13 @@ static bool pass_on(struct pass *pass, const rdd_batch *batch, const uint32_t *i
 }
 
 static bool probe_push(struct sink *sink, const rdd_batch *batch) {
-    static const bool truths[2 + PADDING] = {false, true};
-    static const rdd_column marks = {.data = (const char *)truths, .width = sizeof *truths};
+    static const bool booleans[2 + PADDING] = {false, true};
+    static const rdd_column marks = {.data = (const char *)booleans, .width = sizeof *booleans};
     struct pass *pass = CONTAINER_OF(sink, struct pass, probe);
     const struct join *join = pass->join;
     uint32_t ids[BATCH_ROWS];
     key_table_find(&pass->held.table, batch, ids);
-    if (each_matches_once(pass, batch, ids)) return pass_on(pass, batch, ids);
+    if (each_matches_once(pass, batch, ids)) return forward_left_batch(pass, batch, ids);
     const rdd_batch *values = builder_batch(&pass->held.values);
     struct matches matches;
     matches.output = &pass->join->output;
@@ -230,13 +242,14 @@ static bool probe_push(struct sink *sink, const rdd_batch *batch) {
     for (uint32_t row = 0, count = join->has_condition ? 0 : batch->count; row < count; row++)
         if (!match_record(pass, &matches, row, ids[row])) return false;
     /* Left records that each matched once are copied as whole columns. */
-    bool in_step = matches.count == batch->count;
-    for (uint32_t i = 0; i < matches.count; i++) in_step &= matches.left[i] == i;
-    if (in_step) matches.picks[0].rows = NULL;
+    bool is_whole_batch = matches.count == batch->count;
+    for (uint32_t i = 0; i < matches.count; i++) is_whole_batch &= matches.left[i] == i;
+    if (is_whole_batch) matches.picks[0].rows = NULL;
     return flush_matches(&matches);
 }
 
-/* Adds held records to `output` as (key, `gap` absent columns, values): all, or the unmatched. */
+/* Adds the table's right records to `output`, each as its key, `gap` absent columns and its values.
+ * Unless `all` is set, it adds only those that no left record has matched. */
 static bool emit_held(struct pass *pass, struct builder *output, uint32_t gap, bool all) {
     rdd_batch keys = key_table_keys(&pass->held.table);
     const rdd_batch *values = builder_batch(&pass->held.values);
@@ -248,7 +261,7 @@ static bool emit_held(struct pass *pass, struct builder *output, uint32_t gap, b
     for (uint32_t row = 0; row < values->count;) {
         uint32_t count = 0;
         for (; row < values->count && count < BATCH_ROWS; row++) {
-            ids[count] = numbers(&pass->held.ids)[row];
+            ids[count] = uint32s_in(&pass->held.ids)[row];
             rows[count] = row;
             count += all || !pass->right_matched.data[pass->join->has_condition ? row : ids[count]];
         }
@@ -257,6 +270,8 @@ static bool emit_held(struct pass *pass, struct builder *output, uint32_t gap, b
     return true;
 }
 
+/* Probes the table with the whole left input, then adds the unmatched right records if the kind of
+ * join keeps them. */
 static bool join_held(struct pass *pass) {
     struct join *join = pass->join;
     size_t marks =
@@ -273,6 +288,8 @@ static bool join_held(struct pass *pass) {
            emit_held(pass, &join->output, join->left.count - join->key_columns, false);
 }
 
+/* Empties a table that has outgrown the working memory. Its records are spilled if that can divide
+ * them, and are otherwise joined now, as one piece. */
 static bool make_room(struct pass *pass) {
     const struct join *join = pass->join;
     bool splits = key_table_count(&pass->held.table) > 1 && pass->level < MAX_SPILL_LEVEL;
@@ -327,19 +344,19 @@ static bool join_buckets(struct join *join, struct bucket left, struct bucket ri
     subset_fini(&pass.gathered);
     batch_view_fini(&pass.joined);
     if (complete && pass.spill) {
-        struct spill *lefts = spill_new(join->step, join->left, join->key_columns, level);
-        complete = bucket_replay(left, &lefts->sink) && spill_close(lefts);
+        struct spill *left_spill = spill_new(join->step, join->left, join->key_columns, level);
+        complete = bucket_replay(left, &left_spill->sink) && spill_close(left_spill);
         for (uint32_t bucket = 0; complete && bucket < SPILL_BUCKETS; bucket++)
-            complete = join_buckets(join, spill_bucket(lefts, bucket),
+            complete = join_buckets(join, spill_bucket(left_spill, bucket),
                                     spill_bucket(pass.spill, bucket), level + 1);
-        spill_free(lefts);
+        spill_free(left_spill);
     }
     spill_free(pass.spill);
     return complete;
 }
 
 /* Each join of a chain holds its right side while the ones before it run. Once they hold much, the
- * left side is computed and set aside first, which does not change the result. */
+ * left side is computed and set spilled_left first, which does not change the result. */
 static bool join_inputs(struct join *join) {
     struct task *task = join->step->task;
     struct bucket left = {.step = join->step, .index = 0};
@@ -347,8 +364,9 @@ static bool join_inputs(struct join *join) {
     if (task->join_bytes <= task->executor->working_memory / 2)
         return join_buckets(join, left, right, 0);
     left.spill_file = spill_file_new(task);
-    struct bucket_sink aside = bucket_sink(left);
-    bool complete = step_read(join->step, 0, &aside.sink) && join_buckets(join, left, right, 0);
+    struct bucket_sink spilled_left = bucket_sink(left);
+    bool complete =
+        step_read(join->step, 0, &spilled_left.sink) && join_buckets(join, left, right, 0);
     spill_file_free(left.spill_file);
     return complete;
 }

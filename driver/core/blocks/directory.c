@@ -164,7 +164,8 @@ static bool is_held(const struct block_report *report) {
     return report->memory_bytes || report->off_heap_bytes || report->disk_bytes;
 }
 
-static bool brings_version(const struct block_report *report) {
+/* Whether the report is of a new copy, and so carries the digest of its records. */
+static bool is_new_copy(const struct block_report *report) {
     return report->event == BLOCK_COMPUTED || report->event == BLOCK_COPIED;
 }
 
@@ -189,6 +190,8 @@ static void report_shortfall(struct core *core, struct rdd_state *state, struct 
                     block.partition, node_describe(state->node).text, copies, wanted, cause));
 }
 
+/* Follows the report of a computed block. Replicas that their holders have yet to report become
+ * pending, and a repair is requested if fewer were made than the level asks for. */
 static void check_replicas(struct core *core, struct rdd_state *state,
                            const struct block_report *report) {
     uint32_t made = report->copy_count + is_held(report);
@@ -242,11 +245,11 @@ static void apply_report(struct core *core, struct rdd_state *state, uint32_t ex
     struct block_entry *entry = &state->blocks[report->block.partition];
     struct copy *copy = directory_find_copy(entry, executor);
     /* The driver has dropped this copy already, and the MSG_DROP is on its way to the holder. */
-    if (!copy && !brings_version(report)) return;
+    if (!copy && !is_new_copy(report)) return;
     rdd_copy at = {executor, report->memory_bytes, report->off_heap_bytes, report->disk_bytes};
     if (is_held(report)) {
         if (!copy) copy = add_copy(state, entry);
-        if (brings_version(report)) copy->since = core_next_sequence(core);
+        if (is_new_copy(report)) copy->since = core_next_sequence(core);
         copy->at = at;
     } else if (copy) {
         remove_copy(core, state, report->block.partition, copy);
@@ -270,17 +273,17 @@ void directory_receive_report(struct core *core, const struct executor_state *se
         return;
     }
     if (entry && entry->purging) return;
-    if (entry && brings_version(report) && !digests_admit(core, state, sender, message)) return;
+    if (entry && is_new_copy(report) && !digests_admit(core, state, sender, message)) return;
     if (!entry || sender->excluded) {
         if (is_held(report)) outbox_send_drop(core, sender->peer, report->block);
         return;
     }
     apply_report(core, state, sender->peer.executor, report);
-    if (brings_version(report) && is_held(report)) moves_copy_added(core, report->block, sender);
+    if (is_new_copy(report) && is_held(report)) moves_copy_added(core, report->block, sender);
     entry->awaits_sender |=
         report->event == BLOCK_COPIED && wanted_copies(state) > 1 && entry->copy_count == 1;
     /* The holder of its other copy may have been lost before it could report. */
-    bool may_lack_copy = brings_version(report) && follows_recent_loss(core);
+    bool may_lack_copy = is_new_copy(report) && follows_recent_loss(core);
     may_lack_copy |= entry->had_surplus && report->event == BLOCK_MOVED && !is_held(report);
     entry->had_surplus &= is_held(report);
     if (report->event == BLOCK_CORRUPT || may_lack_copy) repairs_request(core, report->block);

@@ -54,8 +54,9 @@ struct search {
     uint32_t after_first; /* where the next search should start */
 };
 
-static void gather(const struct core *core, struct search *search, enum separation separation,
-                   uint32_t limit) {
+/* Adds usable executors with that separation to the chosen ones, until there are `limit`. */
+static void add_candidates(const struct core *core, struct search *search,
+                           enum separation separation, uint32_t limit) {
     const executor_list *usable = membership_usable(core);
     for (uint32_t i = 0; i < usable->count && search->chosen.count < limit; i++) {
         const struct executor_state *executor = usable->items[(search->start + i) % usable->count];
@@ -77,11 +78,12 @@ struct candidates placement_choose(const struct core *core, const struct candida
     uint32_t limit = MIN(needed + SPARE_CANDIDATES, MAX_CANDIDATES);
     uint32_t hosts = membership_host_count(core);
     uint32_t free_hosts = hosts - MIN(hosts, placement_count_hosts(core, holders));
-    gather(core, &search, OWN_HOST, MIN(free_hosts, limit));
-    if (free_hosts) gather(core, &search, AWAY_FROM_HOLDERS, limit);
+    add_candidates(core, &search, OWN_HOST, MIN(free_hosts, limit));
+    if (free_hosts) add_candidates(core, &search, AWAY_FROM_HOLDERS, limit);
     /* Two copies share a host only if there are too few hosts. If another host's executors are just
-     * full or restarting, the block goes short for now, and a repair puts the copy there later. */
-    if (free_hosts < needed) gather(core, &search, OWN_EXECUTOR, limit);
+     * full or restarting, the block lacks a copy for now, and a repair puts the copy there later.
+     */
+    if (free_hosts < needed) add_candidates(core, &search, OWN_EXECUTOR, limit);
     if (search.chosen.count)
         *cursor = (uint32_t)(search.after_first % membership_usable(core)->count);
     return search.chosen;

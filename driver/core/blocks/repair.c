@@ -6,12 +6,13 @@
 #include "driver/core/outbox.h"
 #include "driver/core/scheduler/jobs.h"
 
-/* So long without a job counts as a pause. */
+/* The program counts as having paused once no job has run for this long. */
 #define PAUSE (20 * MILLISECOND)
 /* How long repairs wait for a pause, before a few at a time run beside the jobs. */
 #define LONGEST_WAIT SECOND
 
-/* For each usable executor during an evacuation, so that none waits for a round trip. */
+/* Repairs that may run at once for each usable executor, while a slow or draining executor's blocks
+ * are being moved away. With several, no target is idle while its answer travels to the driver. */
 enum { EVACUATIONS_AT_ONCE = 4 };
 
 /* A block that may need another copy. */
@@ -20,7 +21,7 @@ struct block_repair {
     uint32_t epoch;    /* of its node; the repair lapses when that changes */
     uint32_t cursor;   /* where the search for a target begins */
     uint32_t refusals; /* by the candidates that were asked so far */
-    uint32_t tries;    /* bounded too, since a target may evict each copy at once */
+    uint32_t tries;    /* limited, since a target may accept each copy and then evict it */
     bool is_move;      /* to `target`, which is already chosen */
     struct peer source;
     struct peer target;
@@ -35,9 +36,9 @@ struct repairs {
     uint64_t queued_since; /* in awake time */
     uint64_t busy_at;      /* awake time when a job last ran */
     bool awaited;          /* by rdd_await_copies */
-    uint64_t barrier;      /* sent for the latest call of that */
+    uint64_t barrier;      /* that was sent for the latest rdd_await_copies */
     uint32_t cursor;       /* where the next repair's search for a target begins */
-    bool evacuating;       /* some executor is, as of the last change of executors */
+    bool evacuating;       /* some executor's blocks are being moved away */
     uint32_t restored;     /* copies, since the user was last told */
 };
 
@@ -126,7 +127,8 @@ static void end_repair(struct core *core, size_t index, bool succeeded) {
               .nanoseconds = core->now - repair.started);
     const struct executor_state *source = membership_executor(core, repair.source.executor);
     core->repairs->restored += succeeded && !repair.is_move && !source->evacuating;
-    /* With the source gone, the fault was not the target's. */
+    /* A failure counts as the target's refusal only if the source still has the block and the
+     * target is still up. */
     struct candidates holders = placement_holders(core, entry_of(core, &repair));
     bool refused = !succeeded && !repair.is_move && placement_includes(&holders, repair.source) &&
                    membership_find(core, repair.target);
@@ -213,8 +215,11 @@ static void start_repair(struct core *core, struct block_repair repair) {
     send_repair(core, repair);
 }
 
+/* How many repairs may be running now: one for each executor in a pause, a quarter of that beside
+ * the jobs once repairs have waited too long, and otherwise none. */
 static size_t allowed_at_once(const struct core *core) {
-    /* With no usable executor a repair is blocked at once, which lets a drain end. */
+    /* The extra one lets a repair start even with no usable executor. It is then blocked, which
+     * empties the queue and so lets a drain end. */
     if (core->repairs->evacuating) return EVACUATIONS_AT_ONCE * membership_usable(core)->count + 1;
     bool paused = core->repairs->awaited || core->awake_time - core->repairs->busy_at >= PAUSE;
     if (!jobs_running(core)->count && paused) return membership_usable(core)->count;

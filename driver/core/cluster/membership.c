@@ -16,8 +16,9 @@
 
 #include <stdio.h>
 
-/* However short the heartbeat timeout is, an executor gets this long to arrive at the job's start,
- * a supervisor to confirm a loss, and then to restart its executor. */
+/* The driver waits at least this long, however short the heartbeat timeout is: for an executor to
+ * arrive at the job's start, for a supervisor to confirm a loss, and for it to restart its
+ * executor. */
 #define LEAST_START (30 * SECOND)
 #define LEAST_CONFIRMATION (2 * SECOND)
 #define LEAST_RESTART (10 * SECOND)
@@ -294,6 +295,7 @@ void membership_receive_hello(struct core *core, struct peer from, const struct 
 
 /* ---- Losses ---- */
 
+/* A supervisor's address is its executor's id with incarnation 0. */
 static void tell_supervisor(struct core *core, const struct executor_state *executor,
                             struct message message) {
     if (executor->supervised) outbox_send(core, (struct peer){executor->peer.executor, 0}, message);
@@ -366,7 +368,7 @@ void membership_receive_death(struct core *core, struct peer from, const struct 
     const struct died *died = &message->died;
     struct executor_state *executor = membership_executor(core, from.executor);
     struct peer dead = {from.executor, died->incarnation};
-    /* Retiring an executor kills it, which is no news. */
+    /* The death of an executor that was drained, or refused on arrival, is expected and ignored. */
     if (from.incarnation != 0 ||
         (executor->status == EXECUTOR_GONE && (executor->drained || !executor->host)))
         return;
@@ -398,7 +400,8 @@ void membership_link_closed(struct core *core, struct peer peer, const char *rea
         membership_lose(core, executor, LOSS_UNEXPLAINED, reason);
         return;
     }
-    /* An incarnation that is not up has a supervisor to answer for it. */
+    /* If this incarnation was not up, its supervisor will report what became of it. Incarnation 0
+     * is the supervisor itself. */
     if (core->stopping || (executor->supervised && peer.incarnation != 0)) return;
     /* Without its supervisor, an executor that is up works on, but will not be restarted. */
     executor->supervised = false;
