@@ -150,7 +150,7 @@ static void clean_up_executor(struct supervisor *supervisor) {
     output_salvage(supervisor->record->streams, send_to_driver, supervisor);
     if (supervisor->record->returned && status == 0)
         supervisor->leaving = true;
-    else
+    else if (ending_signal != SIGHUP) /* which is how a driver that is exiting ends its children */
         report_death(supervisor, status);
     exit_record_free(supervisor->record);
     char *folder = setup_folder(supervisor->setup, supervisor->incarnation);

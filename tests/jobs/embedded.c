@@ -118,10 +118,11 @@ static void errors(void) {
 }
 
 int main(int argc, char **argv) {
-    CHECK(argc > 1);
-    if (strcmp(argv[1], "start_then_init") == 0) rdd_start(&argc, &argv);
+    static rdd_context *volatile job; /* so that a leak check at exit still finds it */
+    CHECK(argc > 1 && !job);
+    if (strcmp(argv[1], "start_then_init") == 0) job = rdd_start(&argc, &argv);
     MPI_Init(&argc, &argv);
-    if (strcmp(argv[1], "init_then_start") == 0) rdd_start(&argc, &argv);
+    if (strcmp(argv[1], "init_then_start") == 0) job = rdd_start(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &own_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &rank_count);
     if (strcmp(argv[1], "repeat") == 0) repeat();

@@ -99,6 +99,9 @@ bool job_mpirun_is_version_5(void);
 bool job_mpirun_is_mpich(void);
 /* Programs carry a sanitizer, so their memory use says nothing about the library's. */
 bool jobs_are_sanitized(void);
+/* Skips the test under ThreadSanitizer, which aborts a process that starts threads after it was
+ * forked from one with threads. rdd_run forks from a rank, and MPI has threads. */
+void require_rdd_run(void);
 
 void assert_contains_at(const char *text, const char *part, bool wanted, const char *file,
                         int line);

@@ -32,6 +32,11 @@ bool job_mpirun_is_mpich(void) { return OMPI_MAJOR_VERSION == 0; }
 
 bool jobs_are_sanitized(void) { return test_read(build_path("tests/sanitizers"))[0] > ' '; }
 
+void require_rdd_run(void) {
+    if (strstr(test_read(build_path("tests/sanitizers")), "thread"))
+        cr_skip_test("ThreadSanitizer cannot follow a fork from a process with threads");
+}
+
 static void add(word_list *list, const char *const *words) {
     for (; words && *words; words++) array_push(list, *words);
 }

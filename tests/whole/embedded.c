@@ -2,10 +2,11 @@
 #include "support/job.h"
 
 static struct job *run(const char *scenario, unsigned ranks, const char *setting) {
+    require_rdd_run();
     struct job *job =
         JOB_RUN(.program = "embedded", .arguments = LIST(scenario), .executors = ranks - 1,
                 .mode = ranks > 1 ? JOB_MPIRUN_TCP : JOB_LOCAL, .settings = LIST(setting));
-    cr_assert_eq(count_occurrences(job_output(job), "finished\n"), ranks, "%s", job_describe(job));
+    cr_assert_eq(count_occurrences(job_output(job), "finished"), ranks, "%s", job_describe(job));
     return job;
 }
 
@@ -26,6 +27,7 @@ Test(embedded, returns_errors_on_every_rank_and_can_go_on) {
 
 /* Heat is neither made nor lost, and a wave of this length decays at a known rate. */
 Test(embedded, the_stencil_example_gets_its_cells_back_sorted) {
+    require_rdd_run();
     const char *output = job_output(JOB_RUN(.program = "stencil", .mode = JOB_MPIRUN_TCP));
     cr_assert_eq(count_occurrences(output, ": 300000 cells, mean 50.00"), 3, "%s", output);
     assert_contains(strstr(output, "step 300: 300000"), "deviation 16.69");

@@ -181,6 +181,7 @@ Test(hosts, a_drained_host_recomputes_nothing_and_may_rejoin) {
 }
 
 Test(hosts, rdd_run_in_an_mpi_program_spans_hosts) {
+    require_rdd_run();
     struct job *job =
         start_with(JOB_MPIRUN_TCP, "stencil", NULL, "OMPI_MCA_btl_tcp_if_include=eth0");
     cr_assert_eq(count_occurrences(job_output(job_succeeds(job)), ": 700000 cells"), 3);
