@@ -65,7 +65,10 @@ int main(int argc, char **argv) {
         return 2;
     }
     int64_t calm = run(context, argv[1], "calm");
-    if (argc == 2) return rdd_stop(context);
+    if (argc == 2) {
+        sleep(1); /* so that an attempt that lost ends, and is logged */
+        return rdd_stop(context);
+    }
 
     struct duty_cycle cycle = {.pid = executors[1].pid,
                                .run_ms = strtol(argv[2], NULL, 10),

@@ -33,7 +33,7 @@ static void hanging_attempt(rdd_context *context, char **arguments) {
 RDD_FOREACH(act_slowly_once, (i64, number)) {
     if (number != 0) return;
     puts("acted");
-    usleep(1400000);
+    sleep(6); /* another function would have a duplicate after 5 s */
 }
 
 static void slow_effect(rdd_context *context, char **arguments) {

@@ -141,6 +141,14 @@ Story(draining, an_executor_that_dies_meanwhile_is_not_restarted) {
 
 /* ---- Stragglers ---- */
 
+/* Four executors have done enough work to afford one duplicate that may be in vain. */
+static void busy_cluster_starts(void) {
+    cluster_starts(4, 1);
+    action_starts(source(4, RDD_NONE));
+    time_passes(3 * SECOND);
+    tasks_succeed(0);
+}
+
 /* Every task but that of partition 0 succeeds after 100 ms. Returns that one's attempt. */
 static struct sent_task one_task_lags(const struct action *action, uint32_t partitions) {
     time_passes(100 * MILLISECOND);
@@ -149,7 +157,7 @@ static struct sent_task one_task_lags(const struct action *action, uint32_t part
 }
 
 Story(stragglers, a_slow_task_is_also_started_elsewhere_and_the_first_result_counts) {
-    cluster_starts(4, 1);
+    busy_cluster_starts();
     struct action *count = action_starts(source(4, RDD_NONE));
     struct sent_task first = one_task_lags(count, 4);
     time_passes(800 * MILLISECOND);
@@ -173,7 +181,7 @@ Story(stragglers, a_task_that_acts_on_the_world_is_never_duplicated) {
 }
 
 Story(stragglers, the_duplicate_of_a_large_task_is_given_up_and_costs_its_executor_nothing) {
-    cluster_starts(4, 1);
+    busy_cluster_starts();
     struct action *count = action_starts(source(4, RDD_NONE));
     struct sent_task large = one_task_lags(count, 4);
     time_passes(SECOND);
@@ -189,19 +197,29 @@ Story(stragglers, the_duplicate_of_a_large_task_is_given_up_and_costs_its_execut
 }
 
 Story(stragglers, no_more_duplicates_are_risked_while_too_much_time_was_lost_on_them) {
-    cluster_starts(4, 1);
+    busy_cluster_starts();
     for (uint32_t round = 0; round < 2; round++) {
         struct action *count = action_starts(source(4, RDD_NONE));
         struct sent_task large = one_task_lags(count, 4);
-        time_passes(1200 * MILLISECOND);
+        time_passes(1100 * MILLISECOND);
         cr_assert_eq(tasks_of(count->node), round == 0 ? 2 : 1);
         task_succeeds(large);
         cancelled_tasks_end();
     }
 }
 
-Story(stragglers, a_task_goes_on_with_its_duplicate_when_the_first_attempt_is_lost) {
+Story(stragglers, a_short_job_risks_a_duplicate_only_once_its_straggler_has_run_for_long) {
     cluster_starts(4, 1);
+    struct action *count = action_starts(source(4, RDD_NONE));
+    one_task_lags(count, 4);
+    time_passes(9 * SECOND);
+    cr_assert_eq(times_logged(LOG_TASK_END) + tasks_of(count->node), 4);
+    time_passes(750 * MILLISECOND);
+    cr_assert_eq(tasks_of(count->node), 2);
+}
+
+Story(stragglers, a_task_goes_on_with_its_duplicate_when_the_first_attempt_is_lost) {
+    busy_cluster_starts();
     struct action *count = action_starts(source(4, RDD_NONE));
     struct sent_task first = one_task_lags(count, 4);
     time_passes(SECOND);

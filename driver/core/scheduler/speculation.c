@@ -8,7 +8,8 @@
 #define LEAST_STRAGGLE SECOND
 enum { STRAGGLE_FACTOR = 4 };
 /* Duplicates that lose may cost one part in this many of all tasks' time. */
-enum { WASTE_RATIO = 100 };
+enum { WASTE_RATIO = 50 };
+#define LEAST_TIME_LIMIT (100 * MILLISECOND)
 
 struct speculation {
     ARRAY(uint64_t) stragglers; /* the attempts that should get a duplicate, as of the last tick */
@@ -47,9 +48,8 @@ static bool may_be_duplicated(const struct task_state *task) {
 }
 
 static bool straggles(const struct core *core, const struct attempt *attempt) {
-    const struct task_state *task = attempt->task;
-    const struct stage *stage = task->stage;
-    return !task->was_duplicated && stage->typical.count && stage->succeeded >= stage->remaining &&
+    const struct stage *stage = attempt->task->stage;
+    return stage->typical.count && stage->succeeded >= stage->remaining &&
            age_of(core, attempt) >=
                MAX(LEAST_STRAGGLE, STRAGGLE_FACTOR * stage_typical_time(stage));
 }
@@ -79,12 +79,14 @@ static void duplicate(struct core *core, const struct attempt *straggler) {
     struct speculation *speculation = core->speculation;
     struct task_state *task = straggler->task;
     bool is_a_guess = !straggler->executor->slow;
-    if (is_a_guess && speculation->wasted_time > speculation->useful_time / WASTE_RATIO) return;
+    uint64_t limit = MAX(LEAST_TIME_LIMIT, 2 * stage_typical_time(task->stage)) << task->guesses;
+    uint64_t budget = (speculation->useful_time + age_of(core, straggler)) / WASTE_RATIO;
+    if (is_a_guess && speculation->wasted_time + limit > budget) return;
     if (!queues_send_duplicate(core, task)) return;
-    task->was_duplicated = true;
     if (!is_a_guess) return;
-    task->duplicate->time_limit = MAX(LEAST_STRAGGLE / 2, 2 * stage_typical_time(task->stage));
-    speculation->wasted_time += task->duplicate->time_limit;
+    task->guesses++;
+    task->duplicate->time_limit = limit;
+    speculation->wasted_time += limit;
 }
 
 void speculation_advance(struct core *core) {

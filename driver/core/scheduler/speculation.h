@@ -4,8 +4,9 @@
  * A duplicate takes only a thread that is idle. A task gets one if its executor is slow
  * (cluster/slowness.h), or if it has run several times as long as its stage's others. In that
  * second case its partition may simply be large, and then the duplicate cannot win. So such a
- * duplicate is cancelled once it has run twice as long as a typical task, and no more are started
- * while the time lost on them exceeds a hundredth of all tasks' time. */
+ * duplicate is cancelled once it has run twice as long as a typical task, and is started only if
+ * losing that time too would keep the total loss within a fiftieth of all tasks' time. Each
+ * further one for that task gets twice as long as the last. */
 #ifndef DRIVER_CORE_SCHEDULER_SPECULATION_H
 #define DRIVER_CORE_SCHEDULER_SPECULATION_H
 

@@ -36,8 +36,8 @@ struct task_state {
     uint8_t executor_losses;
     uint8_t input_losses;
     uint8_t pending_losses; /* each of which may turn out to be a failure */
-    bool was_duplicated;
-    bool isolated; /* it must have an executor to itself; see cluster/failures.h */
+    uint8_t guesses;        /* duplicates that had a time limit; see speculation.h */
+    bool isolated;          /* it must have an executor to itself; see cluster/failures.h */
 };
 
 /* Refers to a task whose stage may end in the meantime. */
