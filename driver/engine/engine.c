@@ -165,10 +165,23 @@ static void explain_crash(struct engine *engine, struct message *report, struct 
                                report->died.address, reason))
         return;
     report->died.would_recur = true;
-    report->payload = rdd_text(reason->message);
     if (!engine->launch->supervised)
         console_tell(engine->console,
                      &(struct log_event){.kind = LOG_USER_WARNING, .text = reason->message});
+    /* Like every report of a death, it continues a sentence that begins with "it". */
+    error_set(reason, "crashed, because %s", reason->message);
+    report->payload = rdd_text(reason->message);
+}
+
+static void explain_worker_crash(struct engine *engine, struct peer to,
+                                 const struct message *call) {
+    const struct worker_crash *crash = &call->worker_crash;
+    struct message reply = {.kind = MSG_REPLY, .call = call->call};
+    struct error reason;
+    if (stray_pointer_explain(engine->globals, engine->core, &engine->inputs, (uint32_t)crash->node,
+                              crash->address, &reason))
+        reply.payload = rdd_text(reason.message);
+    transport_send(engine->launch->transport, to, &reply);
 }
 
 static void on_message(struct receiver *receiver, struct peer from, struct message *message) {
@@ -179,6 +192,7 @@ static void on_message(struct receiver *receiver, struct peer from, struct messa
     lock(engine);
     struct error reason;
     if (message->kind == MSG_DIED) explain_crash(engine, message, &reason);
+    if (message->kind == MSG_EXPLAIN_CRASH) explain_worker_crash(engine, from, message);
     if (message->kind == MSG_READ_INPUT || message->kind == MSG_LOCATE_BROADCAST) {
         struct message reply = message->kind == MSG_READ_INPUT
                                    ? inputs_read(&engine->inputs, message)

@@ -7,6 +7,7 @@
  * The input is the source's columns, then the record's position. Each output record is that
  * position, the function's columns, the source's columns, and a reason. For a result the last two
  * are empty, and for a failure the function's columns are. */
+#include "executor/blocks/blocks.h"
 #include "executor/workers/subprocess.h"
 #include "executor/workers/worker.h"
 #include "runtime/base/clock.h"
@@ -168,6 +169,21 @@ static bool may_be_from_outside(int status) {
     return number == SIGKILL || number == SIGTERM || number == SIGINT || number == SIGHUP;
 }
 
+/* Following one of the driver's pointers is the program's fault and not the record's, so it fails
+ * the task. Returns false then. */
+static bool check_for_stray_pointer(struct trial *trial) {
+    struct worker_crash crash = {trial->step->node->id, trial->start.memory->unmapped_address};
+    if (!crash.address) return true;
+    struct task *task = trial->step->task;
+    struct message *reply =
+        call_driver(task, (struct message){.kind = MSG_EXPLAIN_CRASH, .worker_crash = crash});
+    if (!reply) return false;
+    bool ok = !reply->payload.size ||
+              task_fail(task, TASK_REFUSED, "%.*s", (int)reply->payload.size, reply->payload.data);
+    message_free(reply);
+    return ok;
+}
+
 /* Ends the worker, keeps what it had finished, and gives the record that it was running its reason.
  * A record that was killed from outside may be innocent, so it gets a second run. */
 static bool end_worker(struct trial *trial, enum turn turn) {
@@ -176,7 +192,7 @@ static bool end_worker(struct trial *trial, enum turn turn) {
         enum turn last = take_entries(trial);
         if (last != TURN_CAME) turn = last;
     }
-    if (turn == TASK_STOPPED) return false;
+    if (turn == TASK_STOPPED || !check_for_stray_pointer(trial)) return false;
     struct {
         struct error cause;
         char padding[PADDING];
@@ -217,6 +233,7 @@ static bool await_hook(struct trial *trial) {
 static bool start_worker(struct trial *trial) {
     trial->entries.size = 0;
     trial->start.memory->filled = 0;
+    trial->start.memory->unmapped_address = 0;
     trial->start.memory->record_started = BETWEEN_RECORDS;
     if (subprocess_start(&trial->worker, worker_run, &trial->start)) return await_hook(trial);
     return task_fail(trial->step->task, TASK_FAILED,

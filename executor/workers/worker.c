@@ -3,6 +3,7 @@
 #include "runtime/base/clock.h"
 #include "runtime/base/random.h"
 #include "runtime/base/system.h"
+#include "runtime/launch/crash.h"
 #include "runtime/plan/parameters.h"
 
 #include <unistd.h>
@@ -113,6 +114,7 @@ void worker_run(void *start, int socket) {
                                   .memory = given->memory,
                                   .step = *given->invocation->step,
                                   .invocation = *given->invocation};
+    crash_watch_fork(&worker.memory->unmapped_address);
     worker.step.updates = &worker.updates;
     worker.invocation.step = &worker.step;
     worker.seed = step_seed(&worker.step);

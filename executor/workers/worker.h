@@ -22,6 +22,7 @@ struct worker_memory {
     /* When the function was called on the current record. The task sets RECORD_TIMED_OUT by compare
      * and swap, so it never blames a record that began after it looked. */
     _Atomic uint64_t record_started;
+    uintptr_t unmapped_address; /* that the worker crashed on, or 0 */
     atomic_size_t filled;
     char entries[256 * KIB]; /* an entry may be split between turns */
 };

@@ -20,6 +20,8 @@ static struct {
     void (*on_crash)(void);
     pid_t pid;
     bool is_over;
+    pid_t fork_pid;
+    volatile uintptr_t *fork_address;
 } watch;
 
 void crash_thread_init(void) {
@@ -50,6 +52,8 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context) {
     bool bad_access = info->si_code > 0 && (number == SIGSEGV || number == SIGBUS);
     if (getpid() == watch.pid)
         record(number, 0, !sent_by_another, bad_access ? info->si_addr : NULL);
+    if (getpid() == watch.fork_pid && number == SIGSEGV && info->si_code == SEGV_MAPERR)
+        *watch.fork_address = (uintptr_t)info->si_addr;
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -71,6 +75,11 @@ void crash_watch(struct crash_report *report, void (*on_crash)(void)) {
                                .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < COUNT_OF(fatal); i++) sigaction(fatal[i], &action, NULL);
     on_exit(on_exit_call, NULL);
+}
+
+void crash_watch_fork(volatile uintptr_t *address) {
+    watch.fork_address = address;
+    watch.fork_pid = getpid();
 }
 
 void crash_unwatch(void) { watch.is_over = true; }

@@ -31,6 +31,8 @@ enum { CRASH_BY_EXIT = -1 };
 
 /* From now on a crash fills in `report`, and calls `on_crash`, perhaps in a signal handler. */
 void crash_watch(struct crash_report *report, void (*on_crash)(void));
+/* For a fork of a watched process. If it crashes on unmapped memory, `*address` says where. */
+void crash_watch_fork(volatile uintptr_t *address);
 /* Lets the library itself call exit. */
 void crash_unwatch(void);
 

@@ -55,6 +55,7 @@ enum message_kind {
     MSG_READ_GLOBALS, /* read_globals; reply: globals_patches, with the patches as its payload */
     MSG_LOCATE_BROADCAST, /* locate_broadcast; reply: peers to read it from, the driver last */
     MSG_FETCH_NODE,       /* node; a MSG_DEFINE precedes the reply, unless that is REPLY_MISSING */
+    MSG_EXPLAIN_CRASH,    /* worker_crash; reply: the pointer to blame, as text, or no payload */
 
     /* Supervisor to driver, and back. */
     MSG_DIED,    /* died; payload: the reason, as text */
@@ -200,6 +201,11 @@ struct died {
     uint32_t node;        /* whose function was running */
     uint32_t would_recur; /* the engine sets this if no retry can help */
     uint64_t address;     /* that a bad memory access touched, or 0 */
+};
+
+struct worker_crash {
+    uint64_t node;
+    uint64_t address; /* that was touched, and is not mapped */
 };
 
 struct drained {
@@ -368,6 +374,7 @@ struct message {
         struct read_input read_input;
         struct input_batch input_batch;
         struct read_globals read_globals;
+        struct worker_crash worker_crash;
         struct globals_patches globals_patches;
         struct read_block read_block;
         struct block_summary block_summary;

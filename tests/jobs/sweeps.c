@@ -129,6 +129,26 @@ RDD_MAP(scale_by_global, (i64, n), (i64)) {
     rdd_emit(n * factor + calls++);
 }
 
+static int64_t *coefficients;
+
+/* Odd records follow a null pointer, which is their own fault. */
+RDD_MAP(look_up_coefficient, (i64, n), (i64)) {
+    int64_t *volatile table = n % 2 ? NULL : coefficients;
+    rdd_emit(table[n]); /* NOLINT(clang-analyzer-core.NullDereference) */
+}
+
+static void stray_pointer(rdd_context *context, char **arguments) {
+    (void)arguments;
+    coefficients = calloc(10, sizeof *coefficients);
+    rdd *failed;
+    rdd_try_map(rdd_range(context, 1, 6, 2, 0), look_up_coefficient, 0, &failed);
+    CHECK_EQUAL(rdd_count(failed), 3);
+    rdd_try_map(rdd_range(context, 0, 6, 2, 0), look_up_coefficient, 0, &failed);
+    CHECK_EQUAL(rdd_count(failed), -1);
+    CHECK_ERROR(context, "the global variable `coefficients` holds a pointer");
+    free(coefficients);
+}
+
 static void globals(rdd_context *context, char **arguments) {
     (void)arguments;
     for (factor = 1; factor <= 3; factor++) {
@@ -225,5 +245,5 @@ static void crash_outside(rdd_context *context, char **arguments) {
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(bad_records), SCENARIO(facilities),
                         SCENARIO(hangs_once), SCENARIO(slow_record), SCENARIO(globals),
-                        SCENARIO(suspension), SCENARIO(crash_outside));
+                        SCENARIO(suspension), SCENARIO(crash_outside), SCENARIO(stray_pointer));
 }

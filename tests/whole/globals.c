@@ -43,7 +43,7 @@ Test(globals, a_pointer_to_the_drivers_memory_is_named_at_once) {
     skip_if_addresses_coincide();
     struct job *job = JOB_RUN(SCENARIO("stray_pointers", "error"), .executors = 1);
     assert_contains(job_output(job), "the environment of weigh_by_environment, at byte 8, holds");
-    assert_contains(job_output(job), "the global variable `weights` holds a pointer");
+    assert_contains(job_output(job), "it crashed, because the global variable `weights` holds a");
     assert_lacks(job_output(job), "times");
 }
 

@@ -21,6 +21,12 @@ Test(sweeps, workers_see_the_current_globals_and_no_static_state_of_other_tasks)
     cr_assert_eq(job_event_count(job, "rdd_released"), job_event_count(job, "rdd"));
 }
 
+TestOnBothTransports(sweeps, a_pointer_to_the_drivers_memory_fails_the_action_and_no_record) {
+    if (jobs_are_sanitized())
+        cr_skip_test("a sanitizer gives every process the same heap addresses");
+    job_succeeds(SCENARIO("stray_pointer", .mode = mode));
+}
+
 Test(sweeps, a_suspension_does_not_count_toward_the_time_limit) {
     job_succeeds(
         SCENARIO("suspension", .executors = 1, .settings = LIST("RDD_HEARTBEAT_TIMEOUT=60s")));
