@@ -2,6 +2,7 @@
 #include "support/check.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -33,7 +34,7 @@ static void hanging_attempt(rdd_context *context, char **arguments) {
 RDD_FOREACH(act_slowly_once, (i64, number)) {
     if (number != 0) return;
     puts("acted");
-    sleep(6); /* another function would have a duplicate after 5 s */
+    sleep(11); /* another function would have a duplicate after 10 s */
 }
 
 static void slow_effect(rdd_context *context, char **arguments) {
@@ -60,6 +61,28 @@ static uint64_t times_computed(rdd *persisted) {
     return times;
 }
 
+static bool thread_is_stopped(const char *path) {
+    char state = 0;
+    FILE *file = fopen(path, "re");
+    if (!file) return true;
+    CHECK(fscanf(file, "%*[^)]) %c", &state) <= 1);
+    fclose(file);
+    return state == 'T';
+}
+
+/* Its threads stop some time after the signal, and till then could finish a task whose output
+ * nobody could read. */
+static void stop_process(pid_t pid) {
+    CHECK(kill(pid, SIGSTOP) == 0);
+    char pattern[64];
+    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/stat", (int)pid);
+    glob_t threads;
+    CHECK(glob(pattern, 0, NULL, &threads) == 0);
+    for (size_t i = 0; i < threads.gl_pathc; i++)
+        while (!thread_is_stopped(threads.gl_pathv[i])) usleep(1000);
+    globfree(&threads);
+}
+
 static void stopped_executor(rdd_context *context, char **arguments) {
     (void)arguments;
     rdd_executor executors[EXECUTORS];
@@ -68,7 +91,7 @@ static void stopped_executor(rdd_context *context, char **arguments) {
     CHECK_EQUAL(rdd_count(earlier), RECORDS);
     uint64_t computed = times_computed(earlier);
 
-    CHECK(kill(executors[1].pid, SIGSTOP) == 0);
+    stop_process(executors[1].pid);
     rdd *pairs = rdd_persist(rdd_map(numbers_of(context), keyed), RDD_MEMORY_ONLY_2);
     CHECK_EQUAL(rdd_count(rdd_reduce_by_key(pairs, RDD_SUM, 4)), 1000);
     CHECK_EQUAL(copies_on(pairs, 2), 0);

@@ -145,7 +145,7 @@ Story(draining, an_executor_that_dies_meanwhile_is_not_restarted) {
 static void busy_cluster_starts(void) {
     cluster_starts(4, 1);
     action_starts(source(4, RDD_NONE));
-    time_passes(3 * SECOND);
+    time_passes(4 * SECOND);
     tasks_succeed(0);
 }
 
@@ -212,7 +212,7 @@ Story(stragglers, a_short_job_risks_a_duplicate_only_once_its_straggler_has_run_
     cluster_starts(4, 1);
     struct action *count = action_starts(source(4, RDD_NONE));
     one_task_lags(count, 4);
-    time_passes(9 * SECOND);
+    time_passes(14 * SECOND);
     cr_assert_eq(times_logged(LOG_TASK_END) + tasks_of(count->node), 4);
     time_passes(750 * MILLISECOND);
     cr_assert_eq(tasks_of(count->node), 2);

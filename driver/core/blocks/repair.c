@@ -179,6 +179,18 @@ static void send_repair(struct core *core, struct block_repair repair) {
             .repair = {.block = repair.block, .epoch = repair.epoch, .source = repair.source}});
 }
 
+/* The holders take turns, but a slow one is the source only if all are slow. */
+static struct peer choose_source(const struct core *core, const struct block_entry *entry,
+                                 uint32_t turn) {
+    struct candidates holders = placement_holders(core, entry);
+    ASSERT(holders.count > 0);
+    for (uint32_t i = 0; i < holders.count; i++) {
+        struct peer holder = holders.peers[(turn + i) % holders.count];
+        if (!membership_executor(core, holder.executor)->slow) return holder;
+    }
+    return holders.peers[turn % holders.count];
+}
+
 static bool can_move(const struct core *core, const struct block_repair *repair) {
     struct candidates holders = placement_holders(core, entry_of(core, repair));
     const struct executor_state *target = membership_find(core, repair->target);
@@ -208,9 +220,7 @@ static void start_repair(struct core *core, struct block_repair repair) {
         array_push(&core->repairs->blocked, repair);
         return;
     }
-    /* A holder that is leaving may be slow, so it is the source only if there is no other. */
-    if (holders.count == 0) holders = placement_holders(core, entry);
-    repair.source = holders.peers[repair.refusals % holders.count];
+    repair.source = choose_source(core, entry, repair.refusals);
     repair.target = targets.peers[repair.refusals];
     send_repair(core, repair);
 }

@@ -10,6 +10,8 @@ enum { STRAGGLE_FACTOR = 4 };
 /* Duplicates that lose may cost one part in this many of all tasks' time. */
 enum { WASTE_RATIO = 50 };
 #define LEAST_TIME_LIMIT (100 * MILLISECOND)
+/* A duplicate outlasts its limit by about this, since its start and its end are seen at ticks. */
+#define OVERRUN (100 * MILLISECOND)
 
 struct speculation {
     ARRAY(uint64_t) stragglers; /* the attempts that should get a duplicate, as of the last tick */
@@ -34,7 +36,7 @@ void speculation_attempt_succeeded(struct core *core, struct attempt *attempt,
                                    uint64_t nanoseconds) {
     struct task_state *task = attempt->task;
     core->speculation->useful_time += nanoseconds;
-    core->speculation->wasted_time -= attempt->time_limit;
+    if (attempt->time_limit) core->speculation->wasted_time -= attempt->time_limit + OVERRUN;
     if (!task->duplicate) return;
     struct attempt *loser = attempt == task->duplicate ? task->attempt : task->duplicate;
     if (loser == task->attempt && age_of(core, loser) >= STRAGGLE_FACTOR * nanoseconds)
@@ -81,12 +83,12 @@ static void duplicate(struct core *core, const struct attempt *straggler) {
     bool is_a_guess = !straggler->executor->slow;
     uint64_t limit = MAX(LEAST_TIME_LIMIT, 2 * stage_typical_time(task->stage)) << task->guesses;
     uint64_t budget = (speculation->useful_time + age_of(core, straggler)) / WASTE_RATIO;
-    if (is_a_guess && speculation->wasted_time + limit > budget) return;
+    if (is_a_guess && speculation->wasted_time + limit + OVERRUN > budget) return;
     if (!queues_send_duplicate(core, task)) return;
     if (!is_a_guess) return;
     task->guesses++;
     task->duplicate->time_limit = limit;
-    speculation->wasted_time += limit;
+    speculation->wasted_time += limit + OVERRUN;
 }
 
 void speculation_advance(struct core *core) {
