@@ -11,8 +11,8 @@
 /* Pins the stored RDDs that the job will compute to `request->globals`. Returns a number that
  * stands for this action. With RDD_RESUME, it also sets `request->key`. */
 uint64_t versions_pin(rdd *source, struct job_request *request);
-/* Lets the next action pin those RDDs anew, since the program may mend a global and try again. If
- * changed globals can explain the failure, adds their names to it. */
+/* Lets the next action pin those RDDs anew, since the program may correct a global and try again.
+ * If changed globals can explain the failure, adds their names to it. */
 void versions_after_failure(rdd *source, uint64_t action, struct error *failure);
 /* Fixes an RDD's records for good, after the job that wrote its checkpoint. In a resumed run it may
  * keep its lineage, if the checkpoint is gone. */

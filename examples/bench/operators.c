@@ -48,7 +48,9 @@ RDD_GROUP(sum_group, (i64, key), (i64), (i64)) {
 RDD_MAP(two_keys, (i64, key, i64, value), (f64, i64)) { rdd_emit((double)(value % 1000), key); }
 RDD_COMPARE(rising, i64, a, b) { return (a > b) - (a < b); }
 RDD_PARTITIONER(by_remainder, (i64, key)) { return (uint64_t)key; }
-RDD_FOREACH(tally, (i64, n)) { rdd_add_i64(task, *(const rdd_accumulator *)rdd_env(task), n); }
+RDD_FOREACH(add_to_total, (i64, n)) {
+    rdd_add_i64(task, *(const rdd_accumulator *)rdd_env(task), n);
+}
 
 /* Small inputs are timed several times, for the best. */
 static struct {
@@ -155,7 +157,7 @@ static void time_actions(rdd_context *context, rdd *numbers, rdd *pairs) {
     TIME("top") rdd_batch_free(rdd_top(pairs, 10));
     TIME("take_ordered_with") rdd_batch_free(rdd_take_ordered_with(pairs, 10, rising));
     TIME("lookup") rdd_batch_free(rdd_lookup(pairs, RDD_ONE(i64, &(int64_t){7})));
-    TIME("foreach, with an accumulator") rdd_foreach(numbers, RDD_WITH(tally, total));
+    TIME("foreach, with an accumulator") rdd_foreach(numbers, RDD_WITH(add_to_total, total));
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {

@@ -355,8 +355,9 @@ static bool join_buckets(struct join *join, struct bucket left, struct bucket ri
     return complete;
 }
 
-/* Each join of a chain holds its right side while the ones before it run. Once they hold much, the
- * left side is computed and set spilled_left first, which does not change the result. */
+/* In a chain of joins, each keeps its table in memory while the joins upstream of it run. Once the
+ * task's tables take half the working memory, the left side is written to a spill file before this
+ * table is built, so that the upstream tables are freed by then. The result is the same. */
 static bool join_inputs(struct join *join) {
     struct task *task = join->step->task;
     struct bucket left = {.step = join->step, .index = 0};

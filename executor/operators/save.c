@@ -193,7 +193,8 @@ static bool copy_part(struct joiner *joiner, const struct pinned_file *part, uin
         buffer_reset(&joiner->bytes, MIN(end - at, 2 * BATCH_BYTES));
         ok = !task_stopped(joiner->task) &&
              file_read_stored(&reader, at, joiner->bytes.data, joiner->bytes.size) &&
-             (write_all_at(joiner->descriptor, buffer_bytes(&joiner->bytes), offset + at) ||
+             (write_all_at(joiner->descriptor, joiner->bytes.data, joiner->bytes.size,
+                           offset + at) ||
               fail_to_write(joiner->task, joiner->target));
     }
     file_close(&reader);

@@ -87,6 +87,17 @@ bool receive_exactly(int socket, void *data, size_t size) {
     return true;
 }
 
+bool write_all_at(int descriptor, const void *data, size_t size, uint64_t offset) {
+    for (size_t done = 0; done < size;) {
+        ssize_t written =
+            pwrite(descriptor, (const char *)data + done, size - done, (off_t)(offset + done));
+        if (written == 0) errno = ENOSPC;
+        if (written <= 0 && errno != EINTR) return false;
+        done += (size_t)MAX(written, 0);
+    }
+    return true;
+}
+
 bool make_folders(char *path) {
     if (mkdir(path, 0777) == 0 || errno == EEXIST) return true;
     for (char *slash = path; errno == ENOENT && (slash = strchr(slash + 1, '/'));) {

@@ -34,6 +34,9 @@ bool await_readable(int descriptor, uint64_t deadline);
 bool send_exactly(int socket, const void *data, size_t size);
 bool receive_exactly(int socket, void *data, size_t size);
 
+/* Writes all of `data` at that offset of a file. False, with errno set, if it cannot. */
+bool write_all_at(int descriptor, const void *data, size_t size, uint64_t offset);
+
 /* Makes `path` and the folders above it, where they are missing. It changes `path` meanwhile. */
 bool make_folders(char *path);
 /* A random number, for a name that no other process or job will choose. */

@@ -3,6 +3,7 @@
 #include "runtime/base/alloc.h"
 #include "runtime/base/assert.h"
 #include "runtime/base/clock.h"
+#include "runtime/base/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -153,24 +154,13 @@ void disk_file_close(struct disk_file *file) {
     pthread_mutex_unlock(&file->lock);
 }
 
-static int write_all(int descriptor, uint64_t offset, rdd_bytes bytes) {
-    for (size_t done = 0; done < bytes.size;) {
-        ssize_t written =
-            pwrite(descriptor, bytes.data + done, bytes.size - done, (off_t)(offset + done));
-        if (written < 0 && errno != EINTR) return errno;
-        if (written == 0) return ENOSPC;
-        done += (size_t)MAX(written, 0);
-    }
-    return 0;
-}
-
 bool disk_file_write(struct disk_file *file, uint64_t offset, rdd_bytes bytes,
                      struct error *error) {
     struct disk *disk = file->disk;
     uint64_t start = clock_now();
     int problem = open_file(file, O_CREAT);
     if (!problem) {
-        problem = write_all(file->descriptor, offset, bytes);
+        if (!write_all_at(file->descriptor, bytes.data, bytes.size, offset)) problem = errno;
         disk_file_close(file);
     }
     if (!problem) {

@@ -1,6 +1,7 @@
 #include "storage/formats/writer.h"
 
 #include "runtime/base/alloc.h"
+#include "runtime/base/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,19 +16,9 @@ bool file_create(struct file_writer *writer, const char *path, enum compression 
     return writer->descriptor >= 0;
 }
 
-bool write_all_at(int descriptor, rdd_bytes bytes, uint64_t offset) {
-    for (size_t done = 0; done < bytes.size;) {
-        ssize_t count =
-            pwrite(descriptor, bytes.data + done, bytes.size - done, (off_t)(offset + done));
-        if (count < 0 && errno != EINTR) return false;
-        done += (size_t)MAX(count, 0);
-    }
-    return true;
-}
-
 static bool write_stored(struct file_writer *writer, rdd_bytes bytes) {
     writer->size += bytes.size;
-    return write_all_at(writer->descriptor, bytes, writer->size - bytes.size);
+    return write_all_at(writer->descriptor, bytes.data, bytes.size, writer->size - bytes.size);
 }
 
 static bool write_compressed(struct file_writer *writer, rdd_bytes bytes, bool last) {

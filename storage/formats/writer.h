@@ -22,7 +22,6 @@ enum file_ending {
 };
 bool file_finish(struct file_writer *writer, enum file_ending ending);
 
-bool write_all_at(int descriptor, rdd_bytes bytes, uint64_t offset);
 /* Waits until a folder's list of names is on the disk. */
 bool folder_sync(const char *path);
 

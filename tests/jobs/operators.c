@@ -95,7 +95,7 @@ RDD_AGGREGATE(append, (bytes, text), (bytes, word)) {
     memcpy(joined + text->size, word.data, word.size);
     *text = (rdd_bytes_state){joined, text->size + word.size};
 }
-RDD_AGGREGATE(tally_length, (i64_array, counts), (bytes, word)) { counts->items[word.size]++; }
+RDD_AGGREGATE(count_length, (i64_array, counts), (bytes, word)) { counts->items[word.size]++; }
 
 static void actions(rdd_context *context, char **arguments) {
     (void)arguments;
@@ -138,11 +138,11 @@ static void actions(rdd_context *context, char **arguments) {
     CHECK_OK(context, rdd_fold(numbers(context, 5), RDD_ONE(i64, &total), RDD_SUM));
     CHECK_EQUAL(total, 410);
     int64_t counts[4] = {0};
-    CHECK_OK(context, rdd_aggregate(words, RDD_MANY(i64, counts, 4), tally_length, RDD_SUM));
+    CHECK_OK(context, rdd_aggregate(words, RDD_MANY(i64, counts, 4), count_length, RDD_SUM));
     CHECK(counts[0] == 0 && counts[1] == 3 && counts[2] == 2 && counts[3] == 1);
     int64_t again[4] = {0};
     rdd_i64_array array = {again, 4};
-    CHECK_OK(context, rdd_aggregate(words, RDD_ONE(i64_array, &array), tally_length, RDD_SUM));
+    CHECK_OK(context, rdd_aggregate(words, RDD_ONE(i64_array, &array), count_length, RDD_SUM));
     CHECK(memcmp(again, counts, sizeof counts) == 0);
 
     rdd_summary summary;

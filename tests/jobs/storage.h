@@ -23,12 +23,13 @@ static inline uint64_t rows_in(const struct shape *shape, uint32_t partition) {
     return (partition == 0 && shape->first_bytes ? shape->first_bytes : shape->bytes) / 8;
 }
 
-/* Noise, which no level can shrink, with the partition in its low byte. */
+/* A pseudo-random value, so that no level can compress it, with the partition in its low byte. */
 static inline uint64_t value_at(uint32_t partition, uint64_t row) {
     return mix64((uint64_t)partition << 40 | row) << 8 | (partition & 255);
 }
 
-/* Each run leaves a byte in a file, so that the count does not rest on the library's own. */
+/* Each call appends a byte to a file, so that tests can count computed partitions without trusting
+ * the library's own count. */
 RDD_GENERATE(make_values, (u64)) {
     int log = open("computed", O_WRONLY | O_APPEND | O_CREAT, 0600);
     if (write(log, "x", 1) < 0) CHECK(log >= 0); /* some tests fill the disk */

@@ -42,7 +42,8 @@ static void loses_only_what_it_held(rdd_context *context, char **arguments) {
     }
 }
 
-/* SPARK-15355 */
+/* Each executor is killed in turn, and repair keeps every block from being computed again.
+ * Compare SPARK-15355. */
 static void repairs(rdd_context *context, char **arguments) {
     struct data data = data_new(context, (struct shape){12, MIB, 0}, level_named(arguments[0]));
     check_sum(&data);
@@ -94,7 +95,7 @@ static rdd *read_while_killing(const struct data *data) {
     return rdd_map_partitions(rdd_coalesce(data->values, 1), RDD_WITH(kill_the_source, holders));
 }
 
-/* SPARK-17485 */
+/* A read whose only holder dies goes on from the lineage. Compare SPARK-17485. */
 static void source_dies(rdd_context *context, char **arguments) {
     (void)arguments;
     struct data data = data_new(context, (struct shape){2, 8 * MIB, 0}, RDD_MEMORY_ONLY);
@@ -139,7 +140,7 @@ static void damage_blocks(void) {
     }
 }
 
-/* SPARK-15736 and SPARK-39152 */
+/* A block whose file is damaged is computed again. Compare SPARK-15736 and SPARK-39152. */
 static void damaged_blocks(rdd_context *context, char **arguments) {
     (void)arguments;
     struct data data = data_new(context, (struct shape){6, MIB, 0}, RDD_DISK_ONLY);
@@ -179,14 +180,15 @@ static rdd *shuffled(const struct data *data) {
     return rdd_keys(rdd_partition_by(rdd_map(data->values, as_key), 4));
 }
 
-/* The action has a small shuffle of its own. */
+/* The file of the shuffle under test. The action has a shuffle of its own, but that one is small.
+ */
 static const char *large_shuffle_file(void) {
     char **path = scratch_files("shuffle-*")->gl_pathv;
     for (struct stat file; stat(*path, &file) != 0 || (size_t)file.st_size < MIB;) CHECK(*++path);
     return *path;
 }
 
-/* With a budget that keeps no map output in memory. */
+/* Needs a memory budget so small that every map output goes to disk. */
 static void damaged_shuffle(rdd_context *context, char **arguments) {
     (void)arguments;
     struct data data = data_new(context, (struct shape){6, MIB, 0}, RDD_NONE);
@@ -211,7 +213,8 @@ static void limit_disk(rdd_context *context, uint32_t id, rlim_t bytes) {
     CHECK(prlimit(executor_numbered(context, id).pid, RLIMIT_FSIZE, &limit, NULL) == 0);
 }
 
-/* SPARK-22083 and dask/distributed 8863, with room for three blocks. */
+/* Eviction meets a full disk. Memory has room for three blocks. Compare SPARK-22083 and
+ * dask/distributed 8863. */
 static void full_disk(rdd_context *context, char **arguments) {
     (void)arguments;
     struct data victim = data_new(context, (struct shape){3, 2 * MIB, 0}, RDD_MEMORY_AND_DISK);
@@ -254,7 +257,8 @@ static void check_avoided(const struct data *data, uint32_t first, const bool *f
     CHECK(checked > 0);
 }
 
-/* SPARK-30786, on four executors with room for 8 MiB each. */
+/* A replica skips the peers that are full. There are four executors with room for 8 MiB each.
+ * Compare SPARK-30786. */
 static void full_peers(rdd_context *context, char **arguments) {
     (void)arguments;
     struct data data =
@@ -273,8 +277,9 @@ static void full_peers(rdd_context *context, char **arguments) {
     CHECK(rdd_await_copies(data.values, PATIENCE_SECONDS));
 }
 
-/* On four executors with room for 8 MiB each, two of which the first partition all but fills. */
-static void full_at_home_too(rdd_context *context, char **arguments) {
+/* An executor with no room sends both copies of what it computes to its peers. There are four with
+ * room for 8 MiB each, and the first partition nearly fills two of them. */
+static void full_computing_executor(rdd_context *context, char **arguments) {
     (void)arguments;
     struct data data =
         data_new(context, (struct shape){9, 3 * MIB / 4, 15 * MIB / 2}, RDD_MEMORY_ONLY_2);
@@ -293,8 +298,8 @@ static void full_at_home_too(rdd_context *context, char **arguments) {
     AWAIT(scratch_files("block-*")->gl_pathc == 0);
 }
 
-/* While a file is leased, opening it waits. Each is held, once wanted, for longer than the job's
- * heartbeat timeout of a second. */
+/* Stalls the disk with file leases, since opening a leased file blocks. Once an executor tries to
+ * open one, the lease is held for longer than the job's heartbeat timeout of a second. */
 static void *stall(void *argument) {
     const int *file = argument;
     AWAIT(fcntl(*file, F_GETLEASE) != F_WRLCK);
@@ -303,7 +308,8 @@ static void *stall(void *argument) {
     return NULL;
 }
 
-/* dask/distributed 1276. One task reads a local block and a peer's. */
+/* An executor whose disk stalls is not taken for dead. One task reads a local block and a peer's.
+ * Compare dask/distributed 1276. */
 static void slow_disk(rdd_context *context, char **arguments) {
     (void)arguments;
     struct data data = data_new(context, (struct shape){2, MIB, 0}, RDD_DISK_ONLY);
@@ -385,7 +391,7 @@ static void late_task(rdd_context *context, char **arguments) {
     CHECK(unlink("started") == 0 && unlink("go") == 0);
 }
 
-/* SPARK-3151 */
+/* A partition of more than 2 GiB is stored, replicated and read. Compare SPARK-3151. */
 static void huge_partition(rdd_context *context, char **arguments) {
     (void)arguments;
     struct data data = data_new(context, (struct shape){1, 5 * GIB / 2, 0}, RDD_DISK_ONLY_2);
@@ -402,7 +408,7 @@ int main(int argc, char **argv) {
                         SCENARIO(reads_from_a_peer), SCENARIO(source_dies),
                         SCENARIO(source_dies_and_differs), SCENARIO(damaged_blocks),
                         SCENARIO(damaged_replicas), SCENARIO(damaged_shuffle), SCENARIO(full_disk),
-                        SCENARIO(one_full_disk), SCENARIO(full_peers), SCENARIO(full_at_home_too),
-                        SCENARIO(slow_disk), SCENARIO(late_repair), SCENARIO(late_task),
-                        SCENARIO(huge_partition));
+                        SCENARIO(one_full_disk), SCENARIO(full_peers),
+                        SCENARIO(full_computing_executor), SCENARIO(slow_disk),
+                        SCENARIO(late_repair), SCENARIO(late_task), SCENARIO(huge_partition));
 }

@@ -102,7 +102,8 @@ static void sizes(rdd_context *context, char **arguments) {
     }
 }
 
-static void check_letters(const struct data *data, const char *wanted) {
+/* `wanted` has a letter for each partition: M in memory, D on disk, B in both, or - for none. */
+static void check_locations(const struct data *data, const char *wanted) {
     const rdd_storage *status = status_of(data->values);
     char got[16] = "";
     for (uint32_t i = 0; i < status->partitions; i++) {
@@ -113,29 +114,29 @@ static void check_letters(const struct data *data, const char *wanted) {
 }
 
 /* With room for five and a half blocks of 4 MB. */
-static void trace(rdd_context *context, char **arguments) {
+static void eviction_order(rdd_context *context, char **arguments) {
     (void)arguments;
     struct data a = data_new(context, (struct shape){8, 4000000, 0}, RDD_MEMORY_ONLY);
     struct data b = data_new(context, (struct shape){2, 4000000, 0}, RDD_MEMORY_ONLY);
     struct data c = data_new(context, (struct shape){8, 4000000, 0}, RDD_MEMORY_AND_DISK);
     struct data d = data_new(context, (struct shape){4, 4000000, 0}, RDD_MEMORY_ONLY);
     CHECK_EQUAL(check_sum(&a), 8);
-    check_letters(&a, "MMMMM---");
+    check_locations(&a, "MMMMM---");
     CHECK_EQUAL(check_sum(&a), 3);
-    check_letters(&a, "MMMMM---");
+    check_locations(&a, "MMMMM---");
     check_sum(&b);
-    check_letters(&a, "--MMM---");
-    check_letters(&b, "MM");
+    check_locations(&a, "--MMM---");
+    check_locations(&b, "MM");
     rdd_unpersist(a.values);
     rdd_unpersist(b.values);
     check_sum(&c);
-    check_letters(&c, "MMMMMDDD");
+    check_locations(&c, "MMMMMDDD");
     check_sum(&d);
-    check_letters(&c, "DDDDMDDD");
-    check_letters(&d, "MMMM");
+    check_locations(&c, "DDDDMDDD");
+    check_locations(&d, "MMMM");
     rdd_unpersist(d.values);
     CHECK_EQUAL(check_sum(&c), 0);
-    check_letters(&c, "BBBBMDDD");
+    check_locations(&c, "BBBBMDDD");
 }
 
 static uint64_t peak_resident(pid_t pid) {
@@ -148,7 +149,8 @@ static uint64_t peak_resident(pid_t pid) {
     return strtoull(line + 6, NULL, 10) * KIB;
 }
 
-/* Arguments: the partition count, "measure" or not, and the levels. With no level it uses all. */
+/* Persists ten times the memory of an executor. Arguments: the partition count, "measure" or not,
+ * and the levels. With no level it uses all. */
 static void tenfold(rdd_context *context, char **arguments) {
     uint32_t partitions = (uint32_t)strtoul(arguments[0], NULL, 10);
     uint64_t budget = executor_numbered(context, 1).memory;
@@ -175,7 +177,7 @@ static void tenfold(rdd_context *context, char **arguments) {
 RDD_MAP(with_one, (u64, value), (u64, i64)) { rdd_emit(value, 1); }
 
 /* A reduction needs working memory that only the cache can give. */
-static void squeeze(rdd_context *context, char **arguments) {
+static void operator_evicts_cache(rdd_context *context, char **arguments) {
     (void)arguments;
     struct data data = data_new(context, (struct shape){24, MIB, 0}, RDD_MEMORY_ONLY);
     check_sum(&data);
@@ -247,6 +249,7 @@ static void few_descriptors(rdd_context *context, char **arguments) {
 
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(every_level), SCENARIO(laziness), SCENARIO(sizes),
-                        SCENARIO(trace), SCENARIO(tenfold), SCENARIO(squeeze), SCENARIO(contention),
+                        SCENARIO(eviction_order), SCENARIO(tenfold),
+                        SCENARIO(operator_evicts_cache), SCENARIO(contention),
                         SCENARIO(large_records), SCENARIO(few_descriptors));
 }

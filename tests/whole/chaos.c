@@ -1,6 +1,6 @@
 /* The five workloads while real signals hit random executors at random moments. Every run must give
- * the calm run's output, bit for bit, and leave nothing behind. LIBRDD_TEST_CHAOS_RUNS sets the
- * number of runs over all five, and LIBRDD_TEST_SEED the first seed. */
+ * the output of a run without faults, bit for bit, and leave nothing behind. LIBRDD_TEST_CHAOS_RUNS
+ * sets the number of runs over all five, and LIBRDD_TEST_SEED the first seed. */
 #include "runtime/base/clock.h"
 #include "runtime/base/random.h"
 #include "support/job.h"
@@ -11,10 +11,10 @@
 
 enum { WORKLOADS = 5, EXECUTORS = 3, MOST_SIGNALS = 4 };
 
-#define QUICK_TO_GIVE_UP LIST("RDD_HEARTBEAT_TIMEOUT=500ms", "RDD_MEMORY=256M")
+#define SHORT_HEARTBEAT_TIMEOUT LIST("RDD_HEARTBEAT_TIMEOUT=500ms", "RDD_MEMORY=256M")
 #define OPEN_TO_JOINERS LIST("RDD_JOIN_FILE=job.join", "RDD_INTERFACE=lo", "RDD_MEMORY=256M")
 
-typedef void line_writer(FILE *file, uint64_t *chance);
+typedef void line_writer(FILE *file, uint64_t *random_state);
 
 struct workload {
     const char *program;
@@ -25,29 +25,30 @@ struct workload {
     const char *numbers[2];
 };
 
-static void write_words(FILE *file, uint64_t *chance) {
-    for (uint64_t words = 1 + random_below(chance, 12); words; words--)
-        fprintf(file, "w%" PRIx64 " ", random_below(chance, 1 + random_below(chance, 50000)));
+static void write_words(FILE *file, uint64_t *random_state) {
+    for (uint64_t words = 1 + random_below(random_state, 12); words; words--)
+        fprintf(file, "w%" PRIx64 " ",
+                random_below(random_state, 1 + random_below(random_state, 50000)));
 }
 
-static void write_edge(FILE *file, uint64_t *chance) {
-    uint64_t from = random_below(chance, 10000);
-    fprintf(file, "%" PRIu64 " %" PRIu64, from, random_below(chance, 10000));
+static void write_edge(FILE *file, uint64_t *random_state) {
+    uint64_t from = random_below(random_state, 10000);
+    fprintf(file, "%" PRIu64 " %" PRIu64, from, random_below(random_state, 10000));
 }
 
-static void write_point(FILE *file, uint64_t *chance) {
-    int label = random_below(chance, 2) ? 1 : -1;
+static void write_point(FILE *file, uint64_t *random_state) {
+    int label = random_below(random_state, 2) ? 1 : -1;
     fprintf(file, "%d", label);
     for (int column = 0; column < 6; column++)
-        fprintf(file, " %.5f", random_uniform(chance) + 0.1 * label);
+        fprintf(file, " %.5f", random_uniform(random_state) + 0.1 * label);
 }
 
 static void write_input(const struct workload *workload) {
     FILE *file = fopen(test_path("input"), "we");
     cr_assert_not_null(file);
-    uint64_t chance = 1;
+    uint64_t random_state = 1;
     for (unsigned line = 0; line < workload->lines; line++) {
-        workload->write_line(file, &chance);
+        workload->write_line(file, &random_state);
         fputc('\n', file);
     }
     cr_assert_eq(fclose(file), 0);
@@ -78,52 +79,54 @@ static const char *finish(const struct workload *workload, struct job *job) {
     return output;
 }
 
-static void pause_for(uint64_t *chance, uint64_t longest) {
-    usleep((useconds_t)(random_below(chance, longest + 1) / 1000));
+static void pause_for(uint64_t *random_state, uint64_t longest) {
+    usleep((useconds_t)(random_below(random_state, longest + 1) / 1000));
 }
 
 /* Returns how many signals found their target. */
-static unsigned harass(struct job *job, uint64_t *chance, uint64_t calm_time) {
+static unsigned send_random_signals(struct job *job, uint64_t *random_state,
+                                    uint64_t fault_free_time) {
     static const int signals[] = {SIGKILL, SIGKILL, SIGKILL, SIGKILL,
                                   SIGTERM, SIGSEGV, SIGSTOP, SIGSTOP};
-    uint64_t planned = 1 + random_below(chance, MOST_SIGNALS);
+    uint64_t planned = 1 + random_below(random_state, MOST_SIGNALS);
     unsigned delivered = 0;
     for (uint64_t i = 0; i < planned && job_is_running(job); i++) {
-        pause_for(chance, calm_time / planned);
-        pid_t victim = job_executor_pid(job, 1 + (unsigned)random_below(chance, EXECUTORS));
-        int signal = signals[random_below(chance, sizeof signals / sizeof *signals)];
+        pause_for(random_state, fault_free_time / planned);
+        pid_t victim = job_executor_pid(job, 1 + (unsigned)random_below(random_state, EXECUTORS));
+        int signal = signals[random_below(random_state, sizeof signals / sizeof *signals)];
         delivered += job_signal(job, victim, signal);
-        if (signal != SIGSTOP || random_below(chance, 2)) continue;
-        pause_for(chance, calm_time);
+        if (signal != SIGSTOP || random_below(random_state, 2)) continue;
+        pause_for(random_state, fault_free_time);
         job_signal(job, victim, SIGCONT);
     }
     return delivered;
 }
 
-static unsigned any_executor(uint64_t *chance) {
-    return 1 + (unsigned)random_below(chance, EXECUTORS);
+static unsigned any_executor(uint64_t *random_state) {
+    return 1 + (unsigned)random_below(random_state, EXECUTORS);
 }
 
 /* One executor is stopped for long enough to count as slow, which also keeps the job from ending.
  * Meanwhile, in a random order, one joins, one is drained and one is killed. Returns the joiner,
  * which may find that the job has ended. */
-static struct job *reshape(struct job *job, uint64_t *chance, uint64_t calm_time) {
+static struct job *change_membership(struct job *job, uint64_t *random_state,
+                                     uint64_t fault_free_time) {
     enum { JOIN, DRAIN, KILL, CHANGES };
-    pause_for(chance, calm_time / 2);
-    unsigned stalled = any_executor(chance);
+    pause_for(random_state, fault_free_time / 2);
+    unsigned stalled = any_executor(random_state);
     pid_t stalled_pid = job_executor_pid(job, stalled);
     job_signal(job, stalled_pid, SIGSTOP);
     struct job *joiner = NULL;
-    uint64_t first = random_below(chance, CHANGES);
+    uint64_t first = random_below(random_state, CHANGES);
     for (uint64_t i = 0; i < CHANGES; i++) {
-        pause_for(chance, 100 * MILLISECOND);
+        pause_for(random_state, 100 * MILLISECOND);
         uint64_t change = (first + i) % CHANGES;
         if (change == JOIN)
             joiner = JOB_START(.program = "rdd", .arguments = LIST("join", "job.join"));
         if (change == DRAIN)
-            job_signal(job,
-                       job_find_process(job, test_format("rdd-super-%u", any_executor(chance))),
-                       SIGTERM);
+            job_signal(
+                job, job_find_process(job, test_format("rdd-super-%u", any_executor(random_state))),
+                SIGTERM);
         if (change == KILL)
             job_signal(job, job_executor_pid(job, stalled % EXECUTORS + 1), SIGKILL);
     }
@@ -142,34 +145,36 @@ static size_t count_events_with(struct job *job, const char *kind, const char *f
     return count;
 }
 
-static void endure(const struct workload *workload) {
+static void check_under_faults(const struct workload *workload) {
     static const char *const levels[] = {"MEMORY_ONLY", "MEMORY_ONLY_2", "MEMORY_AND_DISK_SER_2",
                                          "DISK_ONLY_3", "OFF_HEAP",      "AUTO_2"};
     write_input(workload);
-    struct job *calm = start(workload, "MEMORY_ONLY", JOB_LOCAL, QUICK_TO_GIVE_UP);
-    const char *expected = finish(workload, calm);
+    struct job *fault_free = start(workload, "MEMORY_ONLY", JOB_LOCAL, SHORT_HEARTBEAT_TIMEOUT);
+    const char *expected = finish(workload, fault_free);
     cr_assert_gt(strlen(expected), 20);
-    json_t *end = job_await_event(calm, "job_end", job_event_count(calm, "job_end"));
+    json_t *end = job_await_event(fault_free, "job_end", job_event_count(fault_free, "job_end"));
     double seconds =
         json_number_value(json_object_get(end, "time")) -
-        json_number_value(json_object_get(job_await_event(calm, "job_start", 1), "time"));
+        json_number_value(json_object_get(job_await_event(fault_free, "job_start", 1), "time"));
 
     uint64_t first = test_setting("LIBRDD_TEST_SEED", 1);
     uint64_t runs = (test_setting("LIBRDD_TEST_CHAOS_RUNS", 15) + WORKLOADS - 1) / WORKLOADS;
     size_t signals = 0, losses = 0, repairs = 0;
     for (uint64_t seed = first; seed < first + runs + (runs + 2) / 3; seed++) {
-        uint64_t chance = random_stream(seed, (uint64_t)workload->program[0]);
-        const char *level = levels[random_below(&chance, sizeof levels / sizeof *levels)];
+        uint64_t random_state = random_stream(seed, (uint64_t)workload->program[0]);
+        const char *level = levels[random_below(&random_state, sizeof levels / sizeof *levels)];
         enum job_mode mode = seed % 3 ? JOB_LOCAL : seed % 2 ? JOB_MPIRUN_TCP : JOB_RDD_RUN;
         cr_log_info("%s, seed %" PRIu64 ": %s, %s", workload->program, seed, level,
                     job_mode_name(mode));
-        /* The seeds past the others' reshape the cluster. */
-        bool reshapes = seed >= first + runs;
-        struct job *job =
-            start(workload, level, mode, reshapes ? OPEN_TO_JOINERS : QUICK_TO_GIVE_UP);
-        uint64_t calm_time = (uint64_t)(seconds * SECOND);
-        struct job *joiner = reshapes ? reshape(job, &chance, calm_time) : NULL;
-        if (!reshapes) signals += harass(job, &chance, calm_time);
+        /* The last quarter of the seeds test joining and draining, in place of random signals. */
+        bool changes_membership = seed >= first + runs;
+        struct job *job = start(workload, level, mode,
+                                changes_membership ? OPEN_TO_JOINERS : SHORT_HEARTBEAT_TIMEOUT);
+        uint64_t fault_free_time = (uint64_t)(seconds * SECOND);
+        struct job *joiner =
+            changes_membership ? change_membership(job, &random_state, fault_free_time) : NULL;
+        if (!changes_membership)
+            signals += send_random_signals(job, &random_state, fault_free_time);
         cr_assert(strcmp(finish(workload, job), expected) == 0,
                   "seed %" PRIu64 " gave another answer\n%s", seed, job_describe(job));
         losses += job_event_count(job, "executor_lost");
@@ -187,19 +192,21 @@ static void endure(const struct workload *workload) {
 }
 
 Test(chaos, wordcount) {
-    endure(&(struct workload){"wordcount", write_words, 200000, .saves = true});
+    check_under_faults(&(struct workload){"wordcount", write_words, 200000, .saves = true});
 }
 
-Test(chaos, sort) { endure(&(struct workload){"sort", write_words, 100000, .saves = true}); }
+Test(chaos, sort) {
+    check_under_faults(&(struct workload){"sort", write_words, 100000, .saves = true});
+}
 
 Test(chaos, pagerank) {
-    endure(&(struct workload){"pagerank", write_edge, 100000, true, true, {"8"}});
+    check_under_faults(&(struct workload){"pagerank", write_edge, 100000, true, true, {"8"}});
 }
 
 Test(chaos, kmeans) {
-    endure(&(struct workload){"kmeans", write_point, 100000, false, true, {"5", "30"}});
+    check_under_faults(&(struct workload){"kmeans", write_point, 100000, false, true, {"5", "30"}});
 }
 
 Test(chaos, logreg) {
-    endure(&(struct workload){"logreg", write_point, 100000, false, true, {"30"}});
+    check_under_faults(&(struct workload){"logreg", write_point, 100000, false, true, {"30"}});
 }

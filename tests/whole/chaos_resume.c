@@ -1,6 +1,6 @@
 /* Whole jobs are killed at random moments, several times in a row, and resumed on other clusters.
- * The last run must give a calm run's output, bit for bit. LIBRDD_TEST_CHAOS_RUNS sets the number
- * of such series, and LIBRDD_TEST_SEED the first seed. */
+ * The last run must give the output of a run without faults, bit for bit. LIBRDD_TEST_CHAOS_RUNS
+ * sets the number of such series, and LIBRDD_TEST_SEED the first seed. */
 #include "runtime/base/clock.h"
 #include "runtime/base/random.h"
 #include "support/job.h"
@@ -44,7 +44,7 @@ static struct job *kill_and_rerun(const char *const *arguments, uint64_t *chance
     }
 }
 
-static void endure(const char *const *arguments) {
+static void check_under_kills(const char *const *arguments) {
     uint64_t start_time = clock_now();
     const char *expected = outcome_of(JOB_RUN(.program = "resume", .arguments = arguments));
     uint64_t calm_time = clock_now() - start_time;
@@ -64,9 +64,13 @@ static void endure(const char *const *arguments) {
 }
 
 Test(chaos, a_killed_loop_with_an_action_in_each_round) {
-    endure(LIST("loop", "12", "60000", "reversed"));
+    check_under_kills(LIST("loop", "12", "60000", "reversed"));
 }
-Test(chaos, a_killed_loop_with_one_action) { endure(LIST("loop", "12", "60000", "lazy")); }
-Test(chaos, a_killed_loop_with_checkpoints) { endure(LIST("loop", "12", "40000", "checkpointed")); }
-Test(chaos, a_killed_save) { endure(LIST("stage", "40", "60000", "save")); }
-Test(chaos, a_killed_sort) { endure(LIST("stage", "40", "60000", "sort")); }
+Test(chaos, a_killed_loop_with_one_action) {
+    check_under_kills(LIST("loop", "12", "60000", "lazy"));
+}
+Test(chaos, a_killed_loop_with_checkpoints) {
+    check_under_kills(LIST("loop", "12", "40000", "checkpointed"));
+}
+Test(chaos, a_killed_save) { check_under_kills(LIST("stage", "40", "60000", "save")); }
+Test(chaos, a_killed_sort) { check_under_kills(LIST("stage", "40", "60000", "sort")); }

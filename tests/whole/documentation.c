@@ -42,7 +42,7 @@ static void add_fragment(struct fragments *page, const char *path, size_t number
     }
 }
 
-/* Returns the compiler's complaints. */
+/* Returns the compiler's diagnostics. */
 static const char *compile(const char *code) {
     struct job *compiler =
         JOB_START(.program = "mpicc",
@@ -67,7 +67,7 @@ static const char *compile_fragments(struct fragments *page) {
 static const char *compile_page(const char *path) {
     static const char given[] = "<!-- given:";
     struct fragments page = {0};
-    const char *complaints = "";
+    const char *diagnostics = "";
     size_t number = 1;
     for (const char *line = test_read(path); *line; line = next_line(line), number++) {
         if (starts_with(line, given)) {
@@ -81,13 +81,13 @@ static const char *compile_page(const char *path) {
         cr_assert(end, "%s:%zu: the block has no end", path, number);
         const char *code = test_format("%.*s", (int)(end + 1 - start), start);
         if (strstr(code, "int main("))
-            complaints =
-                test_format("%s%s", complaints,
+            diagnostics =
+                test_format("%s%s", diagnostics,
                             compile(test_format("#line %zu \"%s\"\n%s", number + 1, path, code)));
         else
             add_fragment(&page, path, number + 1, code);
     }
-    return test_format("%s%s", complaints, compile_fragments(&page));
+    return test_format("%s%s", diagnostics, compile_fragments(&page));
 }
 
 Test(documentation, code_in_the_manual_compiles) {
@@ -95,8 +95,8 @@ Test(documentation, code_in_the_manual_compiles) {
                               test_list(source_path("docs/*.md")));
     cr_assert_str_not_empty(pages);
     for (char *path; (path = strsep(&pages, "\n")) && *path;) {
-        const char *complaints = compile_page(path);
-        cr_expect(complaints[0] == 0, "%s", complaints);
+        const char *diagnostics = compile_page(path);
+        cr_expect(diagnostics[0] == 0, "%s", diagnostics);
     }
 }
 
@@ -106,7 +106,7 @@ Test(documentation, a_mistake_is_reported_at_its_line) {
                               "static int three(void) {\n    return 3;\n}\n"
                               "rdd *kept = rdd_cache(lines);\n```\n"
                               "```c\nrdd_take(kept, three());\nrdd_kount(kept);\n```\n");
-    const char *complaints = compile_page(page);
-    assert_contains(complaints, "page.md:10:");
-    cr_assert_eq(count_occurrences(complaints, "error:"), 1, "%s", complaints);
+    const char *diagnostics = compile_page(page);
+    assert_contains(diagnostics, "page.md:10:");
+    cr_assert_eq(count_occurrences(diagnostics, "error:"), 1, "%s", diagnostics);
 }

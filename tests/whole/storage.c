@@ -23,7 +23,8 @@ Test(storage, serialized_text_and_integers_take_under_half_the_memory) {
 }
 
 TestOnBothTransports(storage, eviction_follows_the_trace_from_spark) {
-    LEVELS(.arguments = LIST("trace"), .mode = mode, .executors = 1, .settings = LIST(ROOM_22M));
+    LEVELS(.arguments = LIST("eviction_order"), .mode = mode, .executors = 1,
+           .settings = LIST(ROOM_22M));
 }
 
 static const char *measuring(void) { return jobs_are_sanitized() ? "do not measure" : "measure"; }
@@ -40,7 +41,7 @@ TestOnBothTransports(storage, data_ten_times_the_budget_stays_within_it) {
 }
 
 Test(storage, working_memory_costs_a_scan_only_some_of_its_cache) {
-    LEVELS(.arguments = LIST("squeeze"), .executors = 1, .settings = LIST(ROOM_22M));
+    LEVELS(.arguments = LIST("operator_evicts_cache"), .executors = 1, .settings = LIST(ROOM_22M));
 }
 
 Test(storage, rdds_that_evict_each_other_keep_their_records) {
@@ -150,8 +151,8 @@ Test(storage, a_replica_passes_over_full_peers) {
 }
 
 Test(storage, a_full_executor_sends_every_copy_to_peers_with_room) {
-    struct job *job =
-        FAULTS(.arguments = LIST("full_at_home_too"), .executors = 4, .settings = LIST(ROOM_8M));
+    struct job *job = FAULTS(.arguments = LIST("full_computing_executor"), .executors = 4,
+                             .settings = LIST(ROOM_8M));
     cr_assert_str_empty(job_errors(job));
 }
 
