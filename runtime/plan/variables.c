@@ -161,6 +161,13 @@ static void add_variable(struct variables *variables, uintptr_t base, struct sym
                (struct variable){address, symbol.size, name, symbol.owner == OWNER_PROGRAM});
 }
 
+/* Variables are compared in words from their start, so a gap is cut where its first word begins. */
+static void add_gap(struct variables *variables, uintptr_t base, uint64_t start, uint64_t end) {
+    uint64_t aligned = MIN(round_up(start, 8), end);
+    add_variable(variables, base, (struct symbol){.offset = start, .size = aligned - start});
+    add_variable(variables, base, (struct symbol){.offset = aligned, .size = end - aligned});
+}
+
 /* Adds each symbol of the section, and each gap between them. */
 static void add_section(struct variables *variables, uintptr_t base, const struct module_file *file,
                         const Elf64_Shdr *section) {
@@ -168,11 +175,11 @@ static void add_section(struct variables *variables, uintptr_t base, const struc
     uint64_t end = at + section->sh_size;
     array_each (symbol, &file->symbols) {
         if (symbol->offset < at || symbol->offset + symbol->size > end) continue;
-        add_variable(variables, base, (struct symbol){.offset = at, .size = symbol->offset - at});
+        add_gap(variables, base, at, symbol->offset);
         add_variable(variables, base, *symbol);
         at = symbol->offset + symbol->size;
     }
-    add_variable(variables, base, (struct symbol){.offset = at, .size = end - at});
+    add_gap(variables, base, at, end);
 }
 
 static void add_module(struct variables *variables, uintptr_t base, struct module_file *file,
