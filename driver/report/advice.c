@@ -41,7 +41,7 @@ static double passes(const struct logged_rdd *rdd, uint64_t partitions) {
 }
 
 static bool is_table_scan(const struct logged_rdd *rdd) {
-    return strcmp(rdd->label, "scan") == 0 && rdd->name[0];
+    return strcmp(rdd->label, "scan") == 0 && rdd->name[0] && !rdd->cache;
 }
 
 static bool is_worth_saving(const struct adviser *adviser, double seconds) {

@@ -76,6 +76,23 @@ Test(report, says_what_piles_up_in_a_loop_and_what_keeps_it) {
                  "Release:");
 }
 
+static const char *summary_of_queries(const char *first) {
+    const char *script = test_format(
+        "CREATE TEMPORARY VIEW t USING csv OPTIONS (path 'rows.csv'); %s;"
+        "SELECT sum(a) FROM t; SELECT max(b) FROM t; SELECT min(b) FROM t; SELECT avg(a) FROM t",
+        first);
+    return summary_of(JOB_RUN(.program = "rdd", .arguments = LIST("sql", "-e", script)));
+}
+
+Test(report, following_the_advice_to_cache_a_table_ends_its_scans) {
+    FILE *rows = fopen(test_path("rows.csv"), "w");
+    fputs("a,b\n", rows);
+    for (int i = 0; i < 2000000; i++) fputs("12.5,7\n", rows);
+    fclose(rows);
+    assert_contains(summary_of_queries("SHOW TABLES"), "rows.csv was read from its files 4 times");
+    assert_lacks(summary_of_queries("CACHE TABLE t"), "Cache:");
+}
+
 Test(report, says_why_a_stage_is_one_task) {
     const char *summary = summary_of(JOB_RUN(.program = "report", .arguments = LIST("coalesced"),
                                              .settings = LIST("RDD_NAME=Nightly merge")));

@@ -377,6 +377,7 @@ rdd *file_table_scan(struct file_table *table, const uint32_t *columns, uint32_t
 
     pthread_mutex_lock(&table->lock);
     struct file_source source = table->snapshot.source;
+    source.label = "scan"; /* with the name, this lets the report match a table's scans */
     source.list = (struct file_list){0};
     source.plan.table = buffer_bytes(&encoded);
     source.schema = (struct schema){types, MAX(column_count, 1)};
@@ -393,5 +394,5 @@ rdd *file_table_scan(struct file_table *table, const uint32_t *columns, uint32_t
     file_list_fini(&source.list);
     buffer_fini(&encoded);
     arena_fini(&arena);
-    return made;
+    return rdd_set_name(made, file_table_name(table));
 }
