@@ -10,7 +10,9 @@ function(rdd_layer name)
     INTERPROCEDURAL_OPTIMIZATION OFF
     ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/layers)
   target_compile_options(rdd_${name} PRIVATE -fno-semantic-interposition
-    -fno-lto # librdd.a hides names by editing machine code (Libraries.cmake) -fno-common
+    -fno-lto # librdd.a hides names by editing machine code (Libraries.cmake)
+    # HideVariables.cmake cannot move the common symbols that older compilers make by default.
+    $<$<VERSION_LESS:$<C_COMPILER_VERSION>,11>:-fno-common>
     -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=) # assertions name files from the top of the tree
   target_compile_definitions(rdd_${name} PRIVATE RDD__LIBRARY)
   target_link_libraries(rdd_${name} PUBLIC ${LAYER_USES})

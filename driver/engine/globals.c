@@ -10,6 +10,8 @@
 #include "runtime/base/page_watch.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* Below this size, comparing a region is quicker than asking the kernel. */
 #define LEAST_WATCHED_REGION (128 * KIB)
@@ -28,6 +30,8 @@ struct chunk {
     char *address;
     uint32_t size;
     uint32_t changed;     /* the version of its latest value; 0 if it is as at rdd_start */
+    bool may_be_mutex;    /* it is a whole variable of that size */
+    bool is_mutex;        /* a capture has found it locked */
     char *original;       /* as at rdd_start; NULL if that was all zeros */
     struct value *latest; /* NULL if it never changed */
 };
@@ -79,7 +83,8 @@ static void add_variable(struct globals *globals, const struct variable *variabl
     for (size_t at = 0; at < variable->size; at += GLOBALS_CHUNK_BYTES)
         array_push(&globals->chunks,
                    (struct chunk){.address = variable->address + at,
-                                  .size = (uint32_t)MIN(variable->size - at, GLOBALS_CHUNK_BYTES)});
+                                  .size = (uint32_t)MIN(variable->size - at, GLOBALS_CHUNK_BYTES),
+                                  .may_be_mutex = variable->size == sizeof(pthread_mutex_t)});
     uintptr_t start = (uintptr_t)variable->address;
     if (!globals->regions.count ||
         start - array_last(&globals->regions).range.end >= GLOBALS_CHUNK_BYTES)
@@ -190,12 +195,30 @@ static void prune(struct globals *globals) {
 
 /* ---- Capturing ---- */
 
+/* A mutex that arrived locked would stay so for ever, since its owner is a thread of the driver. So
+ * only its kind travels. It is known by its size and by all of glibc's fields together, one of
+ * which must be the id of a thread of this process. */
+static void unlock_if_mutex(struct chunk *chunk, char *bytes) {
+    pthread_mutex_t mutex;
+    memcpy(&mutex, bytes, sizeof mutex);
+    const struct __pthread_mutex_s *state = &mutex.__data;
+    chunk->is_mutex |= (state->__lock == 1 || state->__lock == 2) && state->__nusers > 0 &&
+                       state->__owner > 0 && !state->__list.__prev && !state->__list.__next &&
+                       syscall(SYS_tgkill, getpid(), state->__owner, 0) == 0;
+    if (!chunk->is_mutex) return;
+    int kind = state->__kind;
+    memset(&mutex, 0, sizeof mutex);
+    mutex.__data.__kind = kind;
+    memcpy(bytes, &mutex, sizeof mutex);
+}
+
 /* A change goes into the version after the current one, which the capture then makes current. */
 static void compare_chunk(struct globals *globals, struct chunk *chunk) {
     uint32_t version = globals->version + 1;
     if (chunk->changed == version) return;
     char now[GLOBALS_CHUNK_BYTES];
     copy_unchecked(now, chunk->address, chunk->size);
+    if (chunk->may_be_mutex) unlock_if_mutex(chunk, now);
     if (memcmp(now, chunk->latest ? chunk->latest->bytes : original_bytes(chunk), chunk->size) == 0)
         return;
     struct value *value = xmalloc(sizeof *value + chunk->size);

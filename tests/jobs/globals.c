@@ -257,10 +257,30 @@ static void threads(rdd_context *context, char **arguments) {
     pthread_join(other, NULL);
 }
 
+static pthread_mutex_t offset_lock = PTHREAD_MUTEX_INITIALIZER;
+static int32_t like_a_mutex[sizeof(pthread_mutex_t) / sizeof(int32_t)];
+
+RDD_MAP(shift_under_lock, (i64, i), (i64)) {
+    pthread_mutex_lock(&offset_lock);
+    int64_t shifted = i + offset + like_a_mutex[0];
+    pthread_mutex_unlock(&offset_lock);
+    rdd_emit(shifted);
+}
+
+/* Any thread of the driver may hold a lock just as an action begins. */
+static void held_mutex(rdd_context *context, char **arguments) {
+    (void)arguments;
+    like_a_mutex[0] = like_a_mutex[3] = 1;
+    like_a_mutex[2] = INT32_MAX; /* which no thread has as its id */
+    pthread_mutex_lock(&offset_lock);
+    CHECK_EQUAL(sum(rdd_map(numbers(context), shift_under_lock)), RANGE_SUM + RECORDS * 8);
+    pthread_mutex_unlock(&offset_lock);
+}
+
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(values_arrive), SCENARIO(large_table),
                         SCENARIO(own_variables), SCENARIO(table_built_on_first_use),
                         SCENARIO(written_by_functions), SCENARIO(stray_pointers),
                         SCENARIO(function_on_the_heap), SCENARIO(loop_recovers), SCENARIO(pins_end),
-                        SCENARIO(mixed_partitions), SCENARIO(threads));
+                        SCENARIO(mixed_partitions), SCENARIO(threads), SCENARIO(held_mutex));
 }

@@ -71,6 +71,8 @@ Test(globals, a_partition_that_cannot_be_repeated_names_the_variable) {
 
 Test(globals, concurrent_actions_each_see_their_own_values) { JOB_RUN(SCENARIO("threads")); }
 
+Test(globals, a_mutex_that_the_driver_holds_arrives_unlocked) { JOB_RUN(SCENARIO("held_mutex")); }
+
 /* ---- Other ways to build ---- */
 
 static void build(const char *command) {
@@ -91,6 +93,14 @@ Test(globals, a_stripped_program_without_pie_on_the_shared_library) {
     assert_contains(
         job_output(JOB_RUN(.program = "./built", .arguments = LIST("stray_pointers", ""))),
         "(a build that is not stripped names it) holds a pointer");
+}
+
+Test(globals, link_time_optimisation_on_the_static_library) {
+    build("libraries=$(pkg-config --static --libs \"${LIBRARY_PATH%%:*}\"/../rdd.pc)\n"
+          "cc -O1 -flto -I\"$TESTS\" \"$TESTS\"/jobs/globals.c -l:librdd.a -Wl,--as-needed "
+          "$libraries -o built");
+    JOB_RUN(.program = "./built", .arguments = LIST("values_arrive", "3"));
+    JOB_RUN(.program = "./built", .arguments = LIST("table_built_on_first_use"));
 }
 
 Test(globals, cxx_with_functions_in_a_library_of_its_own) {
