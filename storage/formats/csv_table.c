@@ -10,7 +10,7 @@ static const struct text_settings *settings_of(const struct file_scan *scan) {
 
 /* The value of a column in the reader's row. If its text is not of the column's type, the value is
  * NULL, the result is false, and the reader's problem says so. */
-static inline bool field_value(const struct file_scan *scan, struct csv_reader *reader,
+ALWAYS_INLINE bool field_value(const struct file_scan *scan, struct csv_reader *reader,
                                uint32_t column, rdd_value *value) {
     uint32_t index = text_columns(settings_of(scan))[column].field;
     const struct csv_field *field = &reader->fields[index];

@@ -137,7 +137,9 @@ static bool add_folder(struct listing *listing, const char *folder, size_t root)
     bool ok = true;
     for (int i = 0; i < count; i++) {
         char *path = xformat("%s/%s", folder, names[i]->d_name);
-        ok = ok && add_path(listing, path, root, true);
+        /* Among many small files, a `stat` for each is a good part of the cost. */
+        bool is_file = names[i]->d_type == DT_REG && !is_hidden_name(names[i]->d_name);
+        ok = ok && (is_file ? pin_file(listing, path, root) : add_path(listing, path, root, true));
         free(path);
         free(names[i]);
     }

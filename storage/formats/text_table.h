@@ -57,6 +57,7 @@ static inline bool text_parse(const struct file_scan *scan, uint32_t column, rdd
         return parse_in_notation(text, type, notation, &settings->patterns, value);
     return type == RDD_BIGINT   ? rdd_parse_i64(text, &value->bigint)
            : type == RDD_DOUBLE ? rdd_parse_f64(text, &value->real)
+           : type == RDD_DATE   ? parse_date(text, &value->date)
                                 : parse_value(text, type, value);
 }
 void text_describe_misfit(const struct file_scan *scan, uint32_t column, rdd_bytes text,
