@@ -51,7 +51,7 @@ static int64_t print_as_csv(const struct shell *shell, rdd_table *table, const c
          count += rows->count)
         print_csv(stdout, table->relation, rows, count == 0);
     rdd_iterator_free(iterator);
-    rdd_release(source);
+    handle_release(source);
     if ((*problem = rdd_error(shell->context))) return -1;
     if (!count) print_csv(stdout, table->relation, NULL, true);
     return count;

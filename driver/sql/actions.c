@@ -21,7 +21,7 @@ int64_t rdd_table_count(rdd_table *table) {
     if (!is_sound(table)) return -1;
     rdd *rows = lower_for_count(table->catalog, table->relation->plan);
     int64_t count = rdd_count(rows);
-    rdd_release(rows);
+    handle_release(rows);
     return count;
 }
 
@@ -39,7 +39,7 @@ static rdd_batch *first_rows(rdd_table *table, uint64_t limit) {
     if (limit != UINT64_MAX && below->kind == PLAN_SORT) plan = plan_limit(&arena, plan, limit);
     rdd *rows = lower_table(table->catalog, plan);
     rdd_batch *batch = limit == UINT64_MAX ? rdd_collect(rows) : rdd_take(rows, limit);
-    rdd_release(rows);
+    handle_release(rows);
     arena_fini(&arena);
     return batch;
 }

@@ -31,7 +31,7 @@ void cache_add(struct catalog *catalog, struct workspace *workspace, const struc
 }
 
 static void cache_empty(struct catalog *catalog, struct cache *cache) {
-    if (cache->rdd) rdd_release(rdd_unpersist(cache->rdd));
+    if (cache->rdd) handle_release(rdd_unpersist(cache->rdd));
     cache->rdd = NULL;
     statistics_fini(&cache->statistics);
     cache->id = ++catalog->last_cache;
@@ -58,7 +58,7 @@ rdd *cache_rdd(struct catalog *catalog, const struct plan *plan) {
     pthread_mutex_lock(&catalog->lock);
     struct cache *cache = cache_find(catalog, plan);
     struct cache seen = cache ? *cache : (struct cache){0};
-    if (seen.rdd) rdd_retain(seen.rdd);
+    if (seen.rdd) handle_retain(seen.rdd);
     if (cache && !seen.rdd) workspace_retain(seen.workspace);
     pthread_mutex_unlock(&catalog->lock);
     if (!seen.plan || seen.rdd) return seen.rdd;
@@ -68,8 +68,8 @@ rdd *cache_rdd(struct catalog *catalog, const struct plan *plan) {
     cache = cache_find(catalog, plan);
     if (cache && cache->id == seen.id && !made->error) {
         if (!cache->rdd)
-            cache->rdd = rdd_retain(rdd_persist(rdd_set_name(made, cache->name), cache->level));
-        made = release_and_return(made, rdd_retain(cache->rdd));
+            cache->rdd = handle_retain(rdd_persist(rdd_set_name(made, cache->name), cache->level));
+        made = release_and_return(made, handle_retain(cache->rdd));
     }
     pthread_mutex_unlock(&catalog->lock);
     workspace_release(seen.workspace);

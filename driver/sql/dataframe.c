@@ -102,12 +102,12 @@ static const struct relation *rows_relation(struct analysis *analysis, struct sy
     rdd_value *values = xmemdup(given, rows * list.count * sizeof *values);
     uint32_t at = 0;
     syntax_each (column, list) {
-        if (!column->type) complain(text, column->span, "this column needs a type");
+        if (!column->type) report_error(text, column->span, "this column needs a type");
         for (size_t row = 0; row < rows && !error_is_set(text->error); row++) {
             rdd_value *value = &values[row * list.count + at];
             if (!conform(value, column->type))
-                complain(text, column->span, "the %s in row %zu does not suit this %s column",
-                         rdd_sql_type_name(value->type), row, rdd_sql_type_name(column->type));
+                report_error(text, column->span, "the %s in row %zu does not suit this %s column",
+                             rdd_sql_type_name(value->type), row, rdd_sql_type_name(column->type));
         }
         columns[at++] = (rdd_table_column){column->name, column->type};
     }
@@ -148,24 +148,25 @@ static rdd_sql_type widened_type(const rdd_type *type) {
     return type->kind == RDD_KIND_F32 || type->kind == RDD_KIND_F64 ? RDD_DOUBLE : RDD_BIGINT;
 }
 
-static void release_rdd(void *source) { rdd_release(source); }
+static void release_rdd(void *source) { handle_release(source); }
 
 /* Integers named as a DATE, a TIMESTAMP or a DECIMAL mean what rdd_table_to_rdd would by them. */
 static const struct relation *with_stored_types(struct analysis *analysis,
                                                 const struct relation *relation,
                                                 const rdd_type *stored, struct syntax_list names) {
     if (!relation || names.count != relation->plan->column_count) return relation;
-    struct term *terms = relation_terms(analysis->text.arena, relation, 0), *term = terms;
+    struct named_expression *outputs = relation_outputs(analysis->text.arena, relation, 0),
+                            *output = outputs;
     syntax_each (name, names) {
         bool is_integer = !stored++->sql_type &&
-                          (term->value->type == RDD_BIGINT || is_decimal(term->value->type));
+                          (output->value->type == RDD_BIGINT || is_decimal(output->value->type));
         expression value =
-            is_integer ? expression_from_stored(analysis->text.arena, term->value, name->type)
+            is_integer ? expression_from_stored(analysis->text.arena, output->value, name->type)
                        : NULL;
-        if (value) term->value = value;
-        term++;
+        if (value) output->value = value;
+        output++;
     }
-    return relation_project(analysis, relation->plan, terms, names.count);
+    return relation_project(analysis, relation->plan, outputs, names.count);
 }
 
 static const struct relation *rdd_relation(struct analysis *analysis, rdd *source,
@@ -181,7 +182,7 @@ static const struct relation *rdd_relation(struct analysis *analysis, rdd *sourc
                           "and bytes first",
                           type_name(&source->schema.types[i]).text);
     }
-    workspace_own(analysis->workspace, release_rdd, rdd_retain(source));
+    workspace_own(analysis->workspace, release_rdd, handle_retain(source));
     struct plan sketch = {PLAN_RDD, XXH3_128bits(&source->id, sizeof source->id), columns,
                           source->schema.count, .rdd = source};
     const struct relation *relation =
@@ -241,17 +242,17 @@ rdd_table *rdd_table_with_column(rdd_table *table, const char *name, const char 
                : NULL;
     if (!value) return finish(&call, NULL);
 
-    struct term *terms = relation_terms(analysis->text.arena, input, 1);
-    struct term added = {value,
-                         name ? arena_format(analysis->text.arena, "%s", name)
-                              : syntax_title(analysis->text.arena, syntax),
-                         NULL};
+    struct named_expression *outputs = relation_outputs(analysis->text.arena, input, 1);
+    struct named_expression added = {value,
+                                     name ? arena_format(analysis->text.arena, "%s", name)
+                                          : syntax_title(analysis->text.arena, syntax),
+                                     NULL};
     uint32_t count = input->plan->column_count;
     bool replaces = false;
     for (uint32_t i = 0; i < count; i++)
-        if (same_name(terms[i].name, added.name)) terms[i] = added, replaces = true;
-    terms[count] = added;
-    return finish(&call, relation_project(analysis, input->plan, terms, count + !replaces));
+        if (same_name(outputs[i].name, added.name)) outputs[i] = added, replaces = true;
+    outputs[count] = added;
+    return finish(&call, relation_project(analysis, input->plan, outputs, count + !replaces));
 }
 
 /* The two texts are parsed as one, so that an error can point into either. */
@@ -292,7 +293,7 @@ rdd_table *rdd_table_join(rdd_table *left, rdd_table *right, const char *on, rdd
     if ((unsigned)type < COUNT_OF(kinds))
         join.join = kinds[type];
     else
-        complain(&call.analysis.text, (struct span){0}, "there is no join type %d", (int)type);
+        report_error(&call.analysis.text, (struct span){0}, "there is no join type %d", (int)type);
     if (on && parse(&call, on, FRAGMENT_ITEMS, &join.shared) && !lists_names(join.shared))
         join.on = parse_expression(&call, on);
     return finish_join(&call, &join, first, second);
@@ -373,7 +374,7 @@ bool rdd_table_create_view(rdd_table *table, rdd_session *session, const char *n
     const struct relation *relation = use(&call, table);
     const struct syntax *path = parse_expression(&call, name);
     if (path && path->kind != SYNTAX_NAME)
-        complain(&call.analysis.text, path->span, "this is not a name; put it between ` and `");
+        report_error(&call.analysis.text, path->span, "this is not a name; put it between ` and `");
     pthread_mutex_lock(&session->catalog->lock);
     bool made =
         path && !error_is_set(&call.error) && view_create(&call.analysis, path, relation, false);

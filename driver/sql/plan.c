@@ -103,26 +103,26 @@ bool plan_is_one_row(const struct plan *plan) {
     return plan->kind == PLAN_RANGE && memcmp(&plan->range, &one_row, sizeof one_row) == 0;
 }
 
-struct term plan_term(struct arena *arena, const struct plan *plan, uint32_t column) {
-    return (struct term){expression_column(arena, column, plan->columns[column].type),
-                         plan->columns[column].name, NULL};
+struct named_expression plan_output(struct arena *arena, const struct plan *plan, uint32_t column) {
+    return (struct named_expression){expression_column(arena, column, plan->columns[column].type),
+                                     plan->columns[column].name, NULL};
 }
 
 const struct plan *plan_project(struct arena *arena, const struct plan *input,
-                                const struct term *terms, uint32_t count) {
+                                const struct named_expression *outputs, uint32_t count) {
     rdd_table_column *columns = ARENA_ARRAY(arena, rdd_table_column, count);
-    expression *outputs = ARENA_ARRAY(arena, expression, count);
+    expression *values = ARENA_ARRAY(arena, expression, count);
     bool unchanged = count == input->column_count;
     digest contents = {0};
     for (uint32_t i = 0; i < count; i++) {
-        outputs[i] = terms[i].value;
-        columns[i] = (rdd_table_column){terms[i].name, outputs[i]->type};
-        contents = DIGEST_WITH(contents, outputs[i]->digest);
-        unchanged &= outputs[i]->kind == EXPRESSION_COLUMN && outputs[i]->first_column == i;
+        values[i] = outputs[i].value;
+        columns[i] = (rdd_table_column){outputs[i].name, values[i]->type};
+        contents = DIGEST_WITH(contents, values[i]->digest);
+        unchanged &= values[i]->kind == EXPRESSION_COLUMN && values[i]->first_column == i;
     }
     if (!unchanged)
-        return plan_new(arena, (struct plan){PLAN_PROJECT, contents, columns, count, input,
-                                             .outputs = outputs});
+        return plan_new(
+            arena, (struct plan){PLAN_PROJECT, contents, columns, count, input, .outputs = values});
     struct plan *renamed = memcpy(arena_new(arena, sizeof *input), input, sizeof *input);
     renamed->columns = columns;
     return renamed;

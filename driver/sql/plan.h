@@ -64,7 +64,7 @@ struct plan {
 };
 
 /* An expression with the name of its column. */
-struct term {
+struct named_expression {
     expression value;
     const char *name;
     const char *qualifier; /* NULL, or the view or alias that it came from */
@@ -82,9 +82,9 @@ const struct plan *plan_range(struct arena *arena, struct range range);
 /* The input of a SELECT without FROM. */
 const struct plan *plan_one_row(struct arena *arena);
 bool plan_is_one_row(const struct plan *plan);
-/* Copies the terms. A projection that changes only names adds no step, and keeps the digest. */
+/* Copies the outputs. A projection that changes only names adds no step, and keeps the digest. */
 const struct plan *plan_project(struct arena *arena, const struct plan *input,
-                                const struct term *terms, uint32_t count);
+                                const struct named_expression *outputs, uint32_t count);
 const struct plan *plan_filter(struct arena *arena, const struct plan *input, expression condition);
 /* The keys come first among the totals. */
 const struct plan *plan_aggregate(struct arena *arena, const struct plan *input,
@@ -98,8 +98,8 @@ const struct plan *plan_sort(struct arena *arena, const struct plan *input,
                              const struct sort_key *keys, uint32_t count);
 const struct plan *plan_limit(struct arena *arena, const struct plan *input, uint64_t limit);
 
-/* A term that passes on one of the plan's columns unchanged. */
-struct term plan_term(struct arena *arena, const struct plan *plan, uint32_t column);
+/* An output that passes on one of the plan's columns unchanged. */
+struct named_expression plan_output(struct arena *arena, const struct plan *plan, uint32_t column);
 /* Calls `visit` for `plan`, its inputs and its subqueries, until it returns true, and returns that.
  */
 bool plan_any(const struct plan *plan, bool (*visit)(const struct plan *, void *), void *state);

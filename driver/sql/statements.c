@@ -158,14 +158,14 @@ static bool level_in(const struct sql_text *text, struct syntax_list options, rd
     *level = RDD_MEMORY_AND_DISK;
     syntax_each (option, options) {
         if (!same_name(option->name, "storageLevel"))
-            complain(text, option->span,
-                     "the option %.100s is not supported; there is only storageLevel",
-                     option->name);
+            report_error(text, option->span,
+                         "the option %.100s is not supported; there is only storageLevel",
+                         option->name);
         else if (!rdd_parse_level(option->value.string.data, level))
-            complain(text, option->span,
-                     "there is no storage level '%.100s'; use one such as MEMORY_ONLY, "
-                     "MEMORY_AND_DISK_SER_2, DISK_ONLY or OFF_HEAP",
-                     option->value.string.data);
+            report_error(text, option->span,
+                         "there is no storage level '%.100s'; use one such as MEMORY_ONLY, "
+                         "MEMORY_AND_DISK_SER_2, DISK_ONLY or OFF_HEAP",
+                         option->value.string.data);
     }
     return !error_is_set(text->error);
 }
@@ -179,7 +179,7 @@ static bool fill_cache(struct catalog *catalog, const struct plan *plan, struct 
         counts, (struct job_request){"cache table", .partition_count = counts->partitions},
         &ignored, error);
     builder_fini(&ignored);
-    rdd_release(counts);
+    handle_release(counts);
     return filled;
 }
 
@@ -281,7 +281,7 @@ rdd_table *rdd_sql(rdd_session *session, const char *statement) {
 static bool compute_all(rdd_table *table) {
     rdd *rows = rdd_table_to_rdd(table);
     bool computed = rdd_count(rows) >= 0;
-    rdd_release(rows);
+    handle_release(rows);
     return computed;
 }
 

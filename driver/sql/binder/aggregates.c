@@ -27,7 +27,7 @@ expression total_column_for(const struct scope *scope, struct wanted_total wante
 
 /* The columns that the totals read: the keys, then each different argument. */
 struct total_inputs {
-    struct term *terms;
+    struct named_expression *outputs;
     bool *distinct;
     uint32_t key_count, count;
 };
@@ -36,18 +36,18 @@ struct total_inputs {
  */
 static const struct plan *distinct_branch(struct arena *arena, const struct total_inputs *inputs,
                                           const struct plan *input, uint32_t column) {
-    struct term *terms = ARENA_ARRAY(arena, struct term, inputs->count);
-    memcpy(terms, inputs->terms, inputs->key_count * sizeof *terms);
-    terms[inputs->key_count] = inputs->terms[column];
+    struct named_expression *outputs = ARENA_ARRAY(arena, struct named_expression, inputs->count);
+    memcpy(outputs, inputs->outputs, inputs->key_count * sizeof *outputs);
+    outputs[inputs->key_count] = inputs->outputs[column];
     const struct plan *pairs =
-        plan_distinct(arena, plan_project(arena, input, terms, inputs->key_count + 1));
+        plan_distinct(arena, plan_project(arena, input, outputs, inputs->key_count + 1));
     for (uint32_t i = 0; i < inputs->count; i++) {
-        terms[i] = inputs->terms[i];
-        terms[i].value = i < inputs->key_count || i == column
-                             ? plan_term(arena, pairs, MIN(i, inputs->key_count)).value
-                             : expression_null(arena, terms[i].value->type);
+        outputs[i] = inputs->outputs[i];
+        outputs[i].value = i < inputs->key_count || i == column
+                               ? plan_output(arena, pairs, MIN(i, inputs->key_count)).value
+                               : expression_null(arena, outputs[i].value->type);
     }
-    return plan_project(arena, pairs, terms, inputs->count);
+    return plan_project(arena, pairs, outputs, inputs->count);
 }
 
 /* The rows that the totals read. Each DISTINCT argument gets rows of its own, one for each of its
@@ -56,11 +56,11 @@ static const struct plan *distinct_branch(struct arena *arena, const struct tota
  */
 static const struct plan *inputs_plan(struct arena *arena, const struct total_inputs *inputs,
                                       const struct plan *input) {
-    struct term *plain = ARENA_ARRAY(arena, struct term, inputs->count);
+    struct named_expression *plain = ARENA_ARRAY(arena, struct named_expression, inputs->count);
     const struct plan *all = NULL;
     bool any_plain = false;
     for (uint32_t i = 0; i < inputs->count; i++) {
-        plain[i] = inputs->terms[i];
+        plain[i] = inputs->outputs[i];
         any_plain |= i >= inputs->key_count && !inputs->distinct[i];
         if (!inputs->distinct[i]) continue;
         plain[i].value = expression_null(arena, plain[i].value->type);
@@ -77,14 +77,14 @@ static const struct plan *inputs_plan(struct arena *arena, const struct total_in
 const struct plan *aggregation_plan(struct arena *arena, const struct aggregation *aggregation,
                                     const struct plan *input) {
     uint32_t keys = aggregation->key_count, count = keys + (uint32_t)aggregation->totals.count;
-    struct total_inputs inputs = {ARENA_ARRAY(arena, struct term, count),
+    struct total_inputs inputs = {ARENA_ARRAY(arena, struct named_expression, count),
                                   ARENA_ARRAY(arena, bool, count), keys, keys};
     struct total *totals = ARENA_ARRAY(arena, struct total, count + 1);
     expression *key_values = ARENA_ARRAY(arena, expression, keys);
     bool any_distinct = false;
     array_each (wanted, &aggregation->totals) any_distinct |= wanted->distinct;
     for (uint32_t i = 0; i < keys; i++) {
-        inputs.terms[i] = aggregation->keys[i];
+        inputs.outputs[i] = aggregation->keys[i];
         key_values[i] = aggregation->keys[i].value;
         totals[i] = (struct total){TOTAL_KEY, i};
     }
@@ -97,10 +97,10 @@ const struct plan *aggregation_plan(struct arena *arena, const struct aggregatio
         uint32_t column = wanted.argument ? keys : EVERY_ROW;
         while (column < inputs.count &&
                (inputs.distinct[column] != wanted.distinct ||
-                !expression_equal(inputs.terms[column].value, wanted.argument)))
+                !expression_equal(inputs.outputs[column].value, wanted.argument)))
             column++;
         if (column == inputs.count) {
-            inputs.terms[column] = (struct term){wanted.argument, wanted.name, NULL};
+            inputs.outputs[column] = (struct named_expression){wanted.argument, wanted.name, NULL};
             inputs.distinct[inputs.count++] = wanted.distinct;
         }
         totals[i] = (struct total){wanted.kind, column};

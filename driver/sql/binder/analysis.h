@@ -69,9 +69,10 @@ bool analysis_enter(struct analysis *analysis, struct span span);
 const struct relation *relation_new(struct analysis *analysis, const struct plan *plan,
                                     const struct field *fields);
 const struct relation *relation_project(struct analysis *analysis, const struct plan *input,
-                                        const struct term *terms, uint32_t count);
-/* Each column as it is, with room for `spare` more terms. */
-struct term *relation_terms(struct arena *arena, const struct relation *relation, uint32_t spare);
+                                        const struct named_expression *outputs, uint32_t count);
+/* Each column as it is, with room for `spare` more outputs. */
+struct named_expression *relation_outputs(struct arena *arena, const struct relation *relation,
+                                          uint32_t spare);
 /* KEY_DESCENDING and KEY_NULLS_LAST, for the flags of a sort key's syntax. */
 uint8_t sort_flags(unsigned syntax_flags);
 const struct relation *analyse_query(struct analysis *analysis, const struct query *query);
@@ -103,10 +104,10 @@ const struct relation *analyse_set(struct analysis *analysis, const struct from 
 /* What the names in an expression may mean. */
 struct scope {
     struct analysis *analysis;
-    const struct relation *input;    /* NULL if there are no columns */
-    struct aggregation *aggregation; /* NULL where aggregates are not allowed */
-    const char *clause;              /* for the message that says so */
-    const struct term *aliases;      /* the select list */
+    const struct relation *input;           /* NULL if there are no columns */
+    struct aggregation *aggregation;        /* NULL where aggregates are not allowed */
+    const char *clause;                     /* for the message that says so */
+    const struct named_expression *aliases; /* the select list */
     uint32_t alias_count;
     enum { COLUMNS_FIRST, GROUP_KEYS_FIRST, ALIASES_FIRST } priority;
     const struct syntax_list *windows; /* of the WINDOW clause; NULL where OVER is not allowed */
@@ -189,7 +190,7 @@ struct wanted_total {
  * `input_count` + i. */
 struct aggregation {
     uint32_t input_count;
-    const struct term *keys;
+    const struct named_expression *keys;
     uint32_t key_count;
     ARRAY(struct wanted_total) totals;
     ARRAY(struct grouping) groupings;

@@ -184,7 +184,7 @@ bool compute_constant(struct analysis *analysis, expression value, struct span s
     struct error error;
     if (expression_evaluate(analysis->text.arena, value, MAX_SQL_BYTES, result, &error))
         return true;
-    complain(&analysis->text, span, "%s", error.message);
+    report_error(&analysis->text, span, "%s", error.message);
     return false;
 }
 
@@ -194,7 +194,7 @@ bool bind_integer(struct analysis *analysis, const struct syntax *syntax, const 
     rdd_value value;
     if (!bound || !compute_constant(analysis, bound, syntax->span, &value)) return false;
     if (value.type == RDD_VOID)
-        complain(&analysis->text, syntax->span, "%s cannot take NULL", clause);
+        report_error(&analysis->text, syntax->span, "%s cannot take NULL", clause);
     *integer = value.bigint;
     return value.type != RDD_VOID;
 }

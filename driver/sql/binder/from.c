@@ -10,19 +10,20 @@ const struct relation *relation_renamed(struct analysis *analysis, const struct 
     if (columns.count && columns.count != count)
         return refuse(text, columns.first->span, "this lists %u columns, and the table has %u",
                       columns.count, count);
-    struct term *terms = relation_terms(text->arena, relation, 0), *term = terms;
+    struct named_expression *outputs = relation_outputs(text->arena, relation, 0),
+                            *output = outputs;
     syntax_each (column, columns) {
-        rdd_sql_type type = term->value->type;
-        term->name = column->name;
-        term->value = expression_named(text->arena, term->value, column->name);
+        rdd_sql_type type = output->value->type;
+        output->name = column->name;
+        output->value = expression_named(text->arena, output->value, column->name);
         if (column->type &&
-            !(term->value = expression_cast(text->arena, term->value, column->type, false)))
+            !(output->value = expression_cast(text->arena, output->value, column->type, false)))
             return refuse(text, column->span, "this column is a %s, which cannot be cast to %s",
                           rdd_sql_type_name(type), rdd_sql_type_name(column->type));
-        term++;
+        output++;
     }
-    for (uint32_t i = 0; i < count; i++) terms[i].qualifier = qualifier;
-    return relation_project(analysis, relation->plan, terms, count);
+    for (uint32_t i = 0; i < count; i++) outputs[i].qualifier = qualifier;
+    return relation_project(analysis, relation->plan, outputs, count);
 }
 
 /* Binds every value, and widens each column's type to hold them. */
@@ -38,9 +39,9 @@ static bool bind_rows(struct analysis *analysis, struct syntax_list rows, rdd_ta
             bool mixes_text =
                 before && value->type && (before == RDD_STRING) != (value->type == RDD_STRING);
             if (mixes_text || !widen_type(&column++->type, value->type)) {
-                complain(&analysis->text, cell->span,
-                         "this is a %s, and the column holds %s values; cast it",
-                         rdd_sql_type_name(value->type), rdd_sql_type_name(before));
+                report_error(&analysis->text, cell->span,
+                             "this is a %s, and the column holds %s values; cast it",
+                             rdd_sql_type_name(value->type), rdd_sql_type_name(before));
                 return false;
             }
         }

@@ -194,9 +194,10 @@ expression refuse_arguments(struct analysis *analysis, const struct syntax *call
         same_name(call->name, "-") &&
         (arguments[0]->type == RDD_TIMESTAMP || arguments[1]->type == RDD_TIMESTAMP) &&
         arguments[1]->type != RDD_BIGINT;
-    complain(&analysis->text, call->span, "%s does not take %s); %s", call->name, types.data,
-             subtracts_times ? "timestampdiff(SECOND, earlier, later) gives the time between them"
-                             : "check the arguments, or CAST them");
+    report_error(&analysis->text, call->span, "%s does not take %s); %s", call->name, types.data,
+                 subtracts_times
+                     ? "timestampdiff(SECOND, earlier, later) gives the time between them"
+                     : "check the arguments, or CAST them");
     buffer_fini(&types);
     return NULL;
 }

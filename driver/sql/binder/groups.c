@@ -11,8 +11,8 @@ enum { MAX_GROUPING_SETS = 4096, MAX_SET_KEYS = 63 };
 static bool refuse_window(const struct select *select, expression value, struct span span,
                           const char *clause) {
     if (!value || !has_window(value)) return false;
-    complain(&select->analysis->text, span,
-             "a window function cannot be used in %s; compute it in a subquery", clause);
+    report_error(&select->analysis->text, span,
+                 "a window function cannot be used in %s; compute it in a subquery", clause);
     return true;
 }
 
@@ -26,7 +26,8 @@ static size_t key_index(const struct select *select, expression value) {
 }
 
 /* Sets the key's bit in `set`. */
-static bool add_key(struct select *select, struct term key, struct span span, uint64_t *set) {
+static bool add_key(struct select *select, struct named_expression key, struct span span,
+                    uint64_t *set) {
     const struct sql_text *text = &select->analysis->text;
     if (!key.value || refuse_window(select, key.value, span, "GROUP BY")) return false;
     if (key.value->end_column > FIRST_GROUPING)
@@ -100,9 +101,9 @@ static bool bind_item(struct select *select, const struct syntax *item) {
 /* GROUP BY ALL takes each item of the select list that has no aggregate. */
 static bool bind_all_keys(struct select *select) {
     for (uint32_t i = 0; i < select->visible; i++) {
-        struct term term = select->terms.items[i];
-        if (term.value->end_column <= FIRST_GROUPING &&
-            !add_key(select, term, select->spans.items[i], &(uint64_t){0}))
+        struct named_expression output = select->outputs.items[i];
+        if (output.value->end_column <= FIRST_GROUPING &&
+            !add_key(select, output, select->spans.items[i], &(uint64_t){0}))
             return false;
     }
     return true;
@@ -205,17 +206,17 @@ static const struct plan *expand_sets(struct select *select, const struct plan *
     if (!sets) return NULL;
     const struct plan *pairs =
         plan_join(arena, JOIN_INNER, plan, sets, expression_constant(arena, rdd_bool(true)));
-    struct term *keys = ARENA_ARRAY(arena, struct term, sets->column_count);
+    struct named_expression *keys = ARENA_ARRAY(arena, struct named_expression, sets->column_count);
     for (uint32_t i = 0, written = (uint32_t)select->keys.count; i < sets->column_count; i++) {
-        keys[i] = plan_term(arena, pairs, plan->column_count + i);
+        keys[i] = plan_output(arena, pairs, plan->column_count + i);
         if (i >= written) {
-            struct term result = {
+            struct named_expression result = {
                 expression_column(arena, FIRST_GROUPING + i - written, RDD_BIGINT), keys[i].name,
                 NULL};
             array_push(&select->keys, result);
             continue;
         }
-        struct term key = select->keys.items[i];
+        struct named_expression key = select->keys.items[i];
         keys[i].name = key.name;
         keys[i].value = key.value->type == RDD_VOID ? key.value
                                                     : CALL(arena, "if", keys[i].value, key.value,
@@ -249,8 +250,8 @@ const struct plan *apply_groups(struct select *select, const struct plan *plan) 
         if (refuse_window(select, total->argument, select->query->span, "an aggregate"))
             return NULL;
     if (select->sets.count && !(plan = expand_sets(select, plan, &actual))) return NULL;
-    for (size_t i = 0; i < select->terms.count; i++)
-        if (!regroup_in_place(select, &select->terms.items[i].value, select->spans.items[i]))
+    for (size_t i = 0; i < select->outputs.count; i++)
+        if (!regroup_in_place(select, &select->outputs.items[i].value, select->spans.items[i]))
             return NULL;
     if (select->having && !regroup_in_place(select, &select->having, select->query->having->span))
         return NULL;

@@ -89,7 +89,7 @@ static const struct relation *join_using(const struct joining *joining, const sh
     enum join_kind kind = joining->syntax->join;
     const struct plan *plan = joined(joining, shared_are_equal(arena, shared));
     size_t room = joining->pairs.plan->column_count + shared->count;
-    struct term *terms = ARENA_ARRAY(arena, struct term, room);
+    struct named_expression *outputs = ARENA_ARRAY(arena, struct named_expression, room);
     struct field *fields = ARENA_ARRAY(arena, struct field, room);
     bool *is_shared = ARENA_ARRAY(arena, bool, room), from_left = !join_keeps_unmatched_right(kind);
     uint32_t count = 0;
@@ -100,16 +100,16 @@ static const struct relation *join_using(const struct joining *joining, const sh
         if (!from_left) fields[count].qualifier = NULL;
         if (kind == JOIN_FULL && unify(arena, both, 2))
             both[1] = CALL(arena, "coalesce", both[0], both[1]);
-        terms[count] = (struct term){both[!from_left], fields[count].name, NULL};
+        outputs[count] = (struct named_expression){both[!from_left], fields[count].name, NULL};
         count++;
     }
     for (uint32_t i = 0; i < plan->column_count; i++) {
         if (is_shared[i] && from_left && i < joining->left->plan->column_count) continue;
-        terms[count] = plan_term(arena, plan, i);
+        outputs[count] = plan_output(arena, plan, i);
         fields[count] = joining->pairs.fields[i];
         fields[count++].hidden |= is_shared[i];
     }
-    return relation_new(joining->analysis, plan_project(arena, plan, terms, count), fields);
+    return relation_new(joining->analysis, plan_project(arena, plan, outputs, count), fields);
 }
 
 const struct relation *analyse_join(struct analysis *analysis, const struct from *join,

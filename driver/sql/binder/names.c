@@ -16,7 +16,7 @@ static expression find_column(const struct scope *scope, const struct syntax *na
         if (!field_matches(&input->fields[i], name)) continue;
         *ambiguous |= found != NULL;
         struct arena *arena = scope->analysis->text.arena;
-        found = expression_named(arena, plan_term(arena, input->plan, i).value, name->name);
+        found = expression_named(arena, plan_output(arena, input->plan, i).value, name->name);
     }
     return found;
 }
@@ -52,9 +52,9 @@ static expression refuse_name(const struct scope *scope, const struct syntax *na
                       full ? "..." : field->name);
         if (full) break;
     }
-    complain(&scope->analysis->text, name->span, "there is no column %.100s%s%.100s%s",
-             name->qualifier ? name->qualifier : "", name->qualifier ? "." : "", name->name,
-             known.data);
+    report_error(&scope->analysis->text, name->span, "there is no column %.100s%s%.100s%s",
+                 name->qualifier ? name->qualifier : "", name->qualifier ? "." : "", name->name,
+                 known.data);
     buffer_fini(&known);
     return NULL;
 }

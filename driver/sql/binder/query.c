@@ -38,50 +38,53 @@ const struct relation *relation_new(struct analysis *analysis, const struct plan
 }
 
 const struct relation *relation_project(struct analysis *analysis, const struct plan *input,
-                                        const struct term *terms, uint32_t count) {
+                                        const struct named_expression *outputs, uint32_t count) {
     struct field *fields = ARENA_ARRAY(analysis->text.arena, struct field, count);
     for (uint32_t i = 0; i < count; i++)
-        fields[i] = (struct field){terms[i].name, terms[i].qualifier, false};
-    return relation_new(analysis, plan_project(analysis->text.arena, input, terms, count), fields);
+        fields[i] = (struct field){outputs[i].name, outputs[i].qualifier, false};
+    return relation_new(analysis, plan_project(analysis->text.arena, input, outputs, count),
+                        fields);
 }
 
-static struct term field_term(struct arena *arena, const struct relation *relation,
-                              uint32_t column) {
+static struct named_expression field_output(struct arena *arena, const struct relation *relation,
+                                            uint32_t column) {
     const struct field *field = &relation->fields[column];
-    return (struct term){plan_term(arena, relation->plan, column).value, field->name,
-                         field->qualifier};
+    return (struct named_expression){plan_output(arena, relation->plan, column).value, field->name,
+                                     field->qualifier};
 }
 
-struct term *relation_terms(struct arena *arena, const struct relation *relation, uint32_t spare) {
-    struct term *terms = ARENA_ARRAY(arena, struct term, relation->plan->column_count + spare);
+struct named_expression *relation_outputs(struct arena *arena, const struct relation *relation,
+                                          uint32_t spare) {
+    struct named_expression *outputs =
+        ARENA_ARRAY(arena, struct named_expression, relation->plan->column_count + spare);
     for (uint32_t i = 0; i < relation->plan->column_count; i++)
-        terms[i] = field_term(arena, relation, i);
-    return terms;
+        outputs[i] = field_output(arena, relation, i);
+    return outputs;
 }
 
-static void add_term(struct select *select, struct term term, struct span span) {
-    array_push(&select->terms, term);
+static void add_output(struct select *select, struct named_expression output, struct span span) {
+    array_push(&select->outputs, output);
     array_push(&select->spans, span);
 }
 
 struct scope scope_of(struct select *select, const char *clause) {
     return (struct scope){select->analysis, select->input,          &select->aggregation,
-                          clause,           select->terms.items,    select->visible,
+                          clause,           select->outputs.items,  select->visible,
                           COLUMNS_FIRST,    &select->query->windows};
 }
 
 static bool expand_star(struct select *select, const struct syntax *star) {
     const struct sql_text *text = &select->analysis->text;
-    size_t before = select->terms.count;
+    size_t before = select->outputs.count;
     for (uint32_t i = 0; i < select->input->plan->column_count; i++) {
         const struct field *field = &select->input->fields[i];
         if (star->qualifier ? field->qualifier && same_name(field->qualifier, star->qualifier)
                             : !field->hidden)
-            add_term(select, field_term(text->arena, select->input, i), star->span);
+            add_output(select, field_output(text->arena, select->input, i), star->span);
     }
-    if (select->terms.count > before) return true;
-    complain(text, star->span, "%s names no table in FROM",
-             star->qualifier ? star->qualifier : "*");
+    if (select->outputs.count > before) return true;
+    report_error(text, star->span, "%s names no table in FROM",
+                 star->qualifier ? star->qualifier : "*");
     return false;
 }
 
@@ -89,40 +92,41 @@ static bool bind_items(struct select *select) {
     const struct sql_text *text = &select->analysis->text;
     if (!select->query->items.count) expand_star(select, &(struct syntax){0});
     syntax_each (item, select->query->items) {
-        if (select->terms.count > MAX_COLUMNS) break; /* relation_new refuses it */
+        if (select->outputs.count > MAX_COLUMNS) break; /* relation_new refuses it */
         if (item->kind == SYNTAX_STAR) {
             if (!expand_star(select, item)) return false;
             continue;
         }
         /* An item may use the aliases before it. */
-        select->visible = (uint32_t)select->terms.count;
+        select->visible = (uint32_t)select->outputs.count;
         struct scope scope = scope_of(select, "a select list");
         expression value = bind_expression(&scope, item);
         if (!value) return false;
-        struct term term = {value, item->alias ? item->alias : syntax_title(text->arena, item),
-                            NULL};
+        struct named_expression output = {
+            value, item->alias ? item->alias : syntax_title(text->arena, item), NULL};
         if (item->kind == SYNTAX_NAME && !item->alias && value->kind == EXPRESSION_COLUMN &&
             value->first_column < FIRST_GROUPING)
-            term.qualifier = select->input->fields[value->first_column].qualifier;
-        add_term(select, term, item->span);
+            output.qualifier = select->input->fields[value->first_column].qualifier;
+        add_output(select, output, item->span);
     }
-    select->visible = (uint32_t)select->terms.count;
+    select->visible = (uint32_t)select->outputs.count;
     return true;
 }
 
-struct term bind_key(const struct select *select, const struct scope *scope,
-                     const struct syntax *key) {
+struct named_expression bind_key(const struct select *select, const struct scope *scope,
+                                 const struct syntax *key) {
     expression value = bind_expression(scope, key);
     bool negative = key->kind == SYNTAX_OPERATOR && same_name(key->name, "negative");
     if (!value || (negative ? key->children.first : key)->kind != SYNTAX_NUMBER ||
         value->type != RDD_BIGINT)
-        return (struct term){value, syntax_title(scope->analysis->text.arena, key), NULL};
+        return (struct named_expression){value, syntax_title(scope->analysis->text.arena, key),
+                                         NULL};
     int64_t place = value->value.bigint;
-    if (place >= 1 && place <= select->visible) return select->terms.items[place - 1];
-    complain(&scope->analysis->text, key->span,
-             "%s %lld is outside the select list, which has places 1 to %u", scope->clause,
-             (long long)place, select->visible);
-    return (struct term){0};
+    if (place >= 1 && place <= select->visible) return select->outputs.items[place - 1];
+    report_error(&scope->analysis->text, key->span,
+                 "%s %lld is outside the select list, which has places 1 to %u", scope->clause,
+                 (long long)place, select->visible);
+    return (struct named_expression){0};
 }
 
 uint8_t sort_flags(unsigned syntax_flags) {
@@ -132,16 +136,17 @@ uint8_t sort_flags(unsigned syntax_flags) {
     return (uint8_t)((descending ? KEY_DESCENDING : 0) | (nulls_last ? KEY_NULLS_LAST : 0));
 }
 
-static bool add_sort_key(struct select *select, struct term term, const struct syntax *key) {
-    if (!term.value) return false;
+static bool add_sort_key(struct select *select, struct named_expression output,
+                         const struct syntax *key) {
+    if (!output.value) return false;
     if (select->sort_keys.count == MAX_KEY_COLUMNS)
         return refuse(&select->analysis->text, key->span, "ORDER BY takes at most %d keys",
                       MAX_KEY_COLUMNS);
     uint32_t column = 0;
-    while (column < select->terms.count &&
-           !expression_equal(select->terms.items[column].value, term.value))
+    while (column < select->outputs.count &&
+           !expression_equal(select->outputs.items[column].value, output.value))
         column++;
-    if (column == select->terms.count) add_term(select, term, key->span);
+    if (column == select->outputs.count) add_output(select, output, key->span);
     array_push(&select->sort_keys, (struct sort_key){column, sort_flags(key->flags)});
     return true;
 }
@@ -152,25 +157,25 @@ static bool bind_order(struct select *select) {
         scope.priority = ALIASES_FIRST;
         bool is_all = key->flags & SYNTAX_ALL;
         for (uint32_t i = 0; i < (is_all ? select->visible : 1); i++)
-            if (!add_sort_key(select,
-                              is_all ? select->terms.items[i] : bind_key(select, &scope, key), key))
+            if (!add_sort_key(
+                    select, is_all ? select->outputs.items[i] : bind_key(select, &scope, key), key))
                 return false;
     }
     return true;
 }
 
-/* Afterwards the terms are over the distinct rows, from which any sort key must be computable. */
+/* Afterwards the outputs are over the distinct rows, from which any sort key must be computable. */
 static const struct plan *apply_distinct(struct select *select, const struct plan *plan) {
     const struct sql_text *text = &select->analysis->text;
-    struct term *terms = select->terms.items;
-    struct aggregation listed = {UINT32_MAX, terms, .key_count = select->visible};
-    plan = plan_distinct(text->arena, plan_project(text->arena, plan, terms, select->visible));
-    for (uint32_t i = select->visible, stray; i < select->terms.count; i++)
-        if (!(terms[i].value = regroup(text->arena, &listed, terms[i].value, &stray)))
+    struct named_expression *outputs = select->outputs.items;
+    struct aggregation listed = {UINT32_MAX, outputs, .key_count = select->visible};
+    plan = plan_distinct(text->arena, plan_project(text->arena, plan, outputs, select->visible));
+    for (uint32_t i = select->visible, stray; i < select->outputs.count; i++)
+        if (!(outputs[i].value = regroup(text->arena, &listed, outputs[i].value, &stray)))
             return refuse(text, select->spans.items[i],
                           "with DISTINCT, ORDER BY can use only the select list");
     for (uint32_t i = 0; i < select->visible; i++)
-        terms[i].value = plan_term(text->arena, plan, i).value;
+        outputs[i].value = plan_output(text->arena, plan, i).value;
     return relation_new(select->analysis, plan, NULL) ? plan : NULL;
 }
 
@@ -203,12 +208,13 @@ static const struct plan *apply_limit(struct select *select, const struct relati
         select->query->limit ? plan_limit(arena, rows->plan, offset + limit) : rows->plan;
     if (!offset) return plan;
     uint32_t count = plan->column_count;
-    struct term *terms = relation_terms(arena, rows, 1);
-    terms[count] = (struct term){expression_row_number(arena, NULL, 0), "row_number", NULL};
-    plan = plan_project(arena, plan, terms, count + 1);
-    expression after = CALL(arena, ">", plan_term(arena, plan, count).value,
+    struct named_expression *outputs = relation_outputs(arena, rows, 1);
+    outputs[count] =
+        (struct named_expression){expression_row_number(arena, NULL, 0), "row_number", NULL};
+    plan = plan_project(arena, plan, outputs, count + 1);
+    expression after = CALL(arena, ">", plan_output(arena, plan, count).value,
                             expression_constant(arena, rdd_bigint((int64_t)offset)));
-    return plan_project(arena, plan_filter(arena, plan, after), terms, count);
+    return plan_project(arena, plan_filter(arena, plan, after), outputs, count);
 }
 
 static const struct relation *build(struct select *select) {
@@ -220,16 +226,17 @@ static const struct relation *build(struct select *select) {
     if (plan && query->distinct) plan = apply_distinct(select, plan);
     if (!plan) return NULL;
 
-    struct term *terms = select->terms.items;
-    plan = plan_project(arena, plan, terms, (uint32_t)select->terms.count);
+    struct named_expression *outputs = select->outputs.items;
+    plan = plan_project(arena, plan, outputs, (uint32_t)select->outputs.count);
     if (query->order_by.count) {
         size_t size = select->sort_keys.count * sizeof(struct sort_key);
         plan = plan_sort(arena, plan, memcpy(arena_new(arena, size), select->sort_keys.items, size),
                          (uint32_t)select->sort_keys.count);
     }
-    for (uint32_t i = 0; i < select->visible; i++) terms[i].value = plan_term(arena, plan, i).value;
+    for (uint32_t i = 0; i < select->visible; i++)
+        outputs[i].value = plan_output(arena, plan, i).value;
     const struct relation *result =
-        relation_project(select->analysis, plan, terms, select->visible);
+        relation_project(select->analysis, plan, outputs, select->visible);
     if (!result || (!query->limit && !query->offset)) return result;
     return relation_new(select->analysis, apply_limit(select, result), result->fields);
 }
@@ -244,7 +251,7 @@ const struct relation *analyse_select(struct analysis *analysis, const struct qu
     array_fini(&select.keys);
     array_fini(&select.sets);
     array_fini(&select.sort_keys);
-    array_fini(&select.terms);
+    array_fini(&select.outputs);
     array_fini(&select.spans);
     return result;
 }
@@ -276,7 +283,8 @@ const struct relation *analyse_query(struct analysis *analysis, const struct que
     const struct relation *result = NULL;
     if (!analysis_enter(analysis, query->span)) return NULL;
     if (query->with.count > MAX_PLAN_SIZE)
-        complain(&analysis->text, query->span, "WITH may define at most %d names", MAX_PLAN_SIZE);
+        report_error(&analysis->text, query->span, "WITH may define at most %d names",
+                     MAX_PLAN_SIZE);
     else if (define_common_tables(analysis, query->with))
         result = analyse_select(analysis, query, analyse_from(analysis, query->from));
     analysis->depth--;

@@ -16,11 +16,12 @@ struct select {
     const struct query *query;
     const struct relation *input;
     struct aggregation aggregation;
-    ARRAY(struct term) keys;
-    grouping_sets sets;       /* none without ROLLUP, CUBE or GROUPING SETS */
-    ARRAY(struct term) terms; /* the select list, then the sort keys that are not in it */
-    ARRAY(struct span) spans; /* of each term */
-    uint32_t visible;         /* how many terms are in the select list */
+    ARRAY(struct named_expression) keys;
+    grouping_sets sets; /* none without ROLLUP, CUBE or GROUPING SETS */
+    ARRAY(struct named_expression)
+    outputs;                  /* the select list, then the sort keys that are not in it */
+    ARRAY(struct span) spans; /* of each output */
+    uint32_t visible;         /* how many outputs are in the select list */
     expression having;
     ARRAY(struct sort_key) sort_keys;
 };
@@ -30,14 +31,14 @@ struct select {
 struct scope scope_of(struct select *select, const char *clause);
 /* A key of GROUP BY or ORDER BY, where a whole number is a place in the select list. It has no
  * value after an error. */
-struct term bind_key(const struct select *select, const struct scope *scope,
-                     const struct syntax *key);
+struct named_expression bind_key(const struct select *select, const struct scope *scope,
+                                 const struct syntax *key);
 
 /* ---- groups.c ---- */
 
 /* Binds GROUP BY and HAVING, after the select list. */
 bool bind_groups(struct select *select);
-/* Groups and filters `plan`, if the query does, and makes the terms read the result. */
+/* Groups and filters `plan`, if the query does, and makes the outputs read the result. */
 const struct plan *apply_groups(struct select *select, const struct plan *plan);
 
 #endif

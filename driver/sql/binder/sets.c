@@ -8,31 +8,32 @@ static bool align(struct analysis *analysis, struct span span, const struct rela
     if (sides[1]->plan->column_count != count)
         return refuse(text, span, "the first query here has %u columns, and the second has %u",
                       count, sides[1]->plan->column_count);
-    struct term *terms[] = {relation_terms(text->arena, sides[0], 0),
-                            relation_terms(text->arena, sides[1], 0)};
+    struct named_expression *outputs[] = {relation_outputs(text->arena, sides[0], 0),
+                                          relation_outputs(text->arena, sides[1], 0)};
     for (uint32_t i = 0; i < count; i++) {
-        expression pair[] = {terms[0][i].value, terms[1][i].value};
+        expression pair[] = {outputs[0][i].value, outputs[1][i].value};
         if (!unify(text->arena, pair, 2))
             return refuse(text, span,
                           "column %u is a %s in the first query and a %s in the second; cast one",
-                          i + 1, rdd_sql_type_name(terms[0][i].value->type),
-                          rdd_sql_type_name(terms[1][i].value->type));
-        terms[0][i].value = pair[0];
-        terms[1][i].value = pair[1];
+                          i + 1, rdd_sql_type_name(outputs[0][i].value->type),
+                          rdd_sql_type_name(outputs[1][i].value->type));
+        outputs[0][i].value = pair[0];
+        outputs[1][i].value = pair[1];
     }
     for (int i = 0; i < 2; i++)
-        sides[i] = relation_project(analysis, sides[i]->plan, terms[i], count);
+        sides[i] = relation_project(analysis, sides[i]->plan, outputs[i], count);
     return sides[0] && sides[1];
 }
 
 /* Adds each row's number among the rows that equal it, so that no two are equal any more. */
 static const struct plan *numbered(struct arena *arena, const struct relation *relation) {
     uint32_t count = relation->plan->column_count;
-    struct term *terms = relation_terms(arena, relation, 1);
+    struct named_expression *outputs = relation_outputs(arena, relation, 1);
     expression *keys = ARENA_ARRAY(arena, expression, count);
-    for (uint32_t i = 0; i < count; i++) keys[i] = terms[i].value;
-    terms[count] = (struct term){expression_row_number(arena, keys, count), "row_number", NULL};
-    return plan_project(arena, relation->plan, terms, count + 1);
+    for (uint32_t i = 0; i < count; i++) keys[i] = outputs[i].value;
+    outputs[count] =
+        (struct named_expression){expression_row_number(arena, keys, count), "row_number", NULL};
+    return plan_project(arena, relation->plan, outputs, count + 1);
 }
 
 static const struct plan *matched(struct arena *arena, const struct plan *left,
@@ -60,6 +61,7 @@ const struct relation *analyse_set(struct analysis *analysis, const struct from 
         plan = matched(arena, numbered(arena, sides[0]), numbered(arena, sides[1]), kind);
     else
         plan = matched(arena, sides[0]->plan, sides[1]->plan, kind);
-    plan = plan_project(arena, plan, relation_terms(arena, sides[0], 0), left->plan->column_count);
+    plan =
+        plan_project(arena, plan, relation_outputs(arena, sides[0], 0), left->plan->column_count);
     return relation_new(analysis, set->all ? plan : plan_distinct(arena, plan), sides[0]->fields);
 }

@@ -73,7 +73,8 @@ static expression bind_in(const struct scope *scope, const struct syntax *syntax
     expression *possible = ARENA_ARRAY(arena, expression, values.count), parameter = NULL;
     uint32_t at = 0;
     syntax_each (each, values) {
-        expression value = bind_expression(scope, each), column = plan_term(arena, plan, at).value;
+        expression value = bind_expression(scope, each),
+                   column = plan_output(arena, plan, at).value;
         if (!value) return NULL;
         parameter = parameter_for(arena, correlation, value);
         if (!(equal[at] = CALL(arena, "=", parameter, column)))
@@ -87,11 +88,11 @@ static expression bind_in(const struct scope *scope, const struct syntax *syntax
     const struct plan *matching =
         plan_filter(arena, plan, expression_chain(arena, "and", equal, at));
     if (at == 1) {
-        struct term is_null = {CALL(arena, "isnull", plan_term(arena, plan, 0).value), "is_null",
-                               NULL};
+        struct named_expression is_null = {CALL(arena, "isnull", plan_output(arena, plan, 0).value),
+                                           "is_null", NULL};
         plan = plan_distinct(arena, plan_project(arena, plan, &is_null, 1));
         possible[0] =
-            CALL(arena, "or", plan_term(arena, plan, 0).value, CALL(arena, "isnull", parameter));
+            CALL(arena, "or", plan_output(arena, plan, 0).value, CALL(arena, "isnull", parameter));
     }
     const struct plan *doubtful =
         plan_filter(arena, plan, expression_chain(arena, "and", possible, at));

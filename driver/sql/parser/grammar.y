@@ -12,11 +12,11 @@
 #define SPAN(first, last) span_over((first).span, (last).span)
 #define STATEMENT(...) (parser->statement = PARSED(statement, __VA_ARGS__))
 }
-%syntax_error { parser_stuck(parser); }
+%syntax_error { parser_syntax_error(parser); }
 %stack_overflow { parser_too_deep(parser); }
 
 /* These are names wherever they cannot be keywords. A word that may follow an alias is not among
- * them, or it would be taken for the alias. FOREIGN is any such word of SQL that we lack. */
+ * them, or it would be taken for the alias. FOREIGN is any such word that is not supported. */
 %fallback WORD ASC BY CACHE CLEAR CREATE CURRENT DESC DESCRIBE DIRECTORY DIV DROP END ESCAPE EXISTS EXPLAIN
     FIRST FOLLOWING FOR GLOBAL GROUPING IF IGNORE ILIKE INSERT
     LAST LAZY NULLS OPTIONS OUTER OVERWRITE PARTITION PARTITIONED PRECEDING RANGE

@@ -110,9 +110,9 @@ struct syntax *syntax_interval(struct parser *parser, struct token token) {
     interval.invalid |= read_interval(parser->text->text, keyword, &interval) == keyword.span.end;
     int64_t months = (int64_t)interval.months, micros = (int64_t)interval.micros;
     if (interval.invalid || months != interval.months || micros != interval.micros)
-        complain(parser->text, token.span,
-                 "this is not a valid INTERVAL; write one as INTERVAL 3 DAYS, "
-                 "INTERVAL 1 HOUR 30 MINUTES or INTERVAL '1-6' YEAR TO MONTH");
+        report_error(parser->text, token.span,
+                     "this is not a valid INTERVAL; write one as INTERVAL 3 DAYS, "
+                     "INTERVAL 1 HOUR 30 MINUTES or INTERVAL '1-6' YEAR TO MONTH");
     struct syntax_list parts = list_of(syntax_literal(parser, rdd_bigint(months), token.span),
                                        syntax_literal(parser, rdd_bigint(micros), token.span));
     struct syntax *made = syntax_parent(

@@ -89,8 +89,8 @@ static struct from *from_query(struct parser *parser, const struct query *query)
     return PARSED(from, FROM_QUERY, query->span, .query = query);
 }
 
-/* SELECT * FROM (query), which has room for clauses that `query` has already. */
-static struct query *wrapped(struct parser *parser, const struct query *query) {
+/* Makes SELECT * FROM (query), to which a clause can be added although `query` already has one. */
+static struct query *as_subquery(struct parser *parser, const struct query *query) {
     return PARSED(query, query->span, .from = from_query(parser, query));
 }
 
@@ -99,7 +99,7 @@ static bool has_ending(const struct query *query) {
 }
 
 struct query *query_ending(struct parser *parser, struct query *query, const struct query *ending) {
-    if (has_ending(query)) query = wrapped(parser, query);
+    if (has_ending(query)) query = as_subquery(parser, query);
     query->order_by = ending->order_by;
     query->limit = ending->limit;
     query->offset = ending->offset;
@@ -107,13 +107,14 @@ struct query *query_ending(struct parser *parser, struct query *query, const str
 }
 
 struct query *query_with(struct parser *parser, struct syntax_list with, struct query *query) {
-    if (query->with.count) query = wrapped(parser, query);
+    if (query->with.count) query = as_subquery(parser, query);
     query->with = with;
     return query;
 }
 
-/* The set operation that is all there is to the query, or NULL. */
-static const struct from *bare_set(const struct query *query) {
+/* If the query is a UNION, INTERSECT or EXCEPT with no other clause, returns that; otherwise NULL.
+ */
+static const struct from *sole_set_operation(const struct query *query) {
     bool is_bare =
         query->from && query->from->kind == FROM_SET && !has_ending(query) && !query->with.count;
     return is_bare ? query->from : NULL;
@@ -124,8 +125,8 @@ struct query *query_set(struct parser *parser, struct token operation, bool all,
     enum set_operator kind = operation.kind == TOKEN_UNION    ? SET_UNION
                              : operation.kind == TOKEN_EXCEPT ? SET_EXCEPT
                                                               : SET_INTERSECT;
-    struct from *first =
-        bare_set(left) ? parser_copy(parser, left->from, sizeof *first) : from_query(parser, left);
+    struct from *first = sole_set_operation(left) ? parser_copy(parser, left->from, sizeof *first)
+                                                  : from_query(parser, left);
     /* In a chain of UNIONs, only the last needs to remove duplicates. */
     if (first->kind == FROM_SET && first->set_operator == SET_UNION && !all) first->all = true;
     return PARSED(query, left->span,
@@ -145,12 +146,12 @@ struct syntax *syntax_like(struct parser *parser, struct token like, bool negate
     bool all = same_name(word, "all");
     if (!all && !same_name(word, "any") && !same_name(word, "some"))
         return syntax_test(parser, test, negated, subject, list_of(pattern, NULL), pattern->span);
-    /* To be unlike all of them is not to be like any. */
+    /* NOT LIKE ALL (...) is the negation of LIKE ANY (...), and NOT LIKE ANY that of LIKE ALL. */
     test = arena_format(parser->text->arena, "%s %s", test, all != negated ? "all" : "any");
     return syntax_test(parser, test, negated, subject, pattern->children, pattern->span);
 }
 
-/* The place of BOTH, LEADING or TRAILING among those words, or -1. */
+/* Returns 0 for BOTH, 1 for LEADING, 2 for TRAILING, and -1 for any other word. */
 static int trimmed_side(const char *word) {
     static const char *const sides[] = {"both", "leading", "trailing"};
     int side = COUNT_OF(sides) - 1;
@@ -200,7 +201,7 @@ rdd_sql_type syntax_type(struct parser *parser, struct token name, const struct 
     rdd_bytes word = spelling(parser, name.span);
     rdd_sql_type type = type_named(word);
     if (!type)
-        complain(
+        report_error(
             parser->text, name.span,
             "the type %.*s is not supported; use BOOLEAN, BIGINT, DOUBLE, DECIMAL, STRING, DATE "
             "or TIMESTAMP",
@@ -211,9 +212,10 @@ rdd_sql_type syntax_type(struct parser *parser, struct token name, const struct 
         (!scale || rdd_parse_i64(spelling(parser, scale->span), &after_point)) && digits >= 1 &&
         digits <= MAX_PRECISION && after_point <= digits)
         return RDD_DECIMAL_OF(digits, after_point);
-    complain(parser->text, name.span,
-             "a DECIMAL has a precision of 1 to %d digits, and a scale of at most its precision",
-             MAX_PRECISION);
+    report_error(
+        parser->text, name.span,
+        "a DECIMAL has a precision of 1 to %d digits, and a scale of at most its precision",
+        MAX_PRECISION);
     return RDD_STRING;
 }
 
@@ -227,38 +229,43 @@ struct syntax *syntax_typed_literal(struct parser *parser, struct token type, st
     bool starts_trim = trimmed_side(literal->name) >= 0 &&
                        next_token(parser->text->text, span.end).kind == TOKEN_FROM;
     if (!starts_trim && literal->type != RDD_DATE && literal->type != RDD_TIMESTAMP)
-        complain(parser->text, span,
-                 "%.60s '...' is not supported; only DATE and TIMESTAMP may come before a string",
-                 literal->name);
+        report_error(
+            parser->text, span,
+            "%.60s '...' is not supported; only DATE and TIMESTAMP may come before a string",
+            literal->name);
     return literal;
 }
 
 void parser_unsupported(struct parser *parser, struct span span, const char *what) {
-    complain(parser->text, span, "%s is not supported", what);
+    report_error(parser->text, span, "%s is not supported", what);
 }
 
 void parser_too_deep(struct parser *parser) {
-    complain(parser->text, parser->token.span, "this is nested too deeply; the limit is %d levels",
-             MAX_NESTING);
+    report_error(parser->text, parser->token.span,
+                 "this is nested too deeply; the limit is %d levels", MAX_NESTING);
 }
 
-void parser_stuck(struct parser *parser) {
+void parser_syntax_error(struct parser *parser) {
     struct token token = parser->token;
     rdd_bytes word = spelling(parser, token.span);
     int size = (int)word.size;
     if (token.kind == TOKEN_NONE_LEFT)
-        complain(parser->text, token.span, "syntax error: the text ends too soon");
+        report_error(parser->text, token.span, "syntax error: the text ends too soon");
     else if (token.kind == TOKEN_UNCLOSED)
-        complain(parser->text, token.span, "syntax error: this quote or comment is never closed");
+        report_error(parser->text, token.span,
+                     "syntax error: this quote or comment is never closed");
     else if (token.kind == TOKEN_UNKNOWN && word.data[0] == '[')
         parser_unsupported(parser, token.span, "a nested type, such as an array or a map,");
     else if (token.kind == TOKEN_FOREIGN)
-        complain(parser->text, token.span, "%.*s is not supported; if it is a name, write `%.*s`",
-                 size, word.data, size, word.data);
+        report_error(parser->text, token.span,
+                     "%.*s is not supported; if it is a name, write `%.*s`", size, word.data, size,
+                     word.data);
     else if (token.kind == TOKEN_WORD && parser->token_count == 1)
-        complain(parser->text, token.span, "%.*s statements are not supported", size, word.data);
+        report_error(parser->text, token.span, "%.*s statements are not supported", size,
+                     word.data);
     else
-        complain(parser->text, token.span, "syntax error: %.*s cannot come here", size, word.data);
+        report_error(parser->text, token.span, "syntax error: %.*s cannot come here", size,
+                     word.data);
 }
 
 static bool parse(struct parser *parser, int start) {
@@ -274,7 +281,7 @@ static bool parse(struct parser *parser, int start) {
         if (token->kind == TOKEN_INTERVAL) *token = interval_token(text->text, *token);
         parser->token_count++;
         if (token->kind < 0)
-            parser_stuck(parser);
+            parser_syntax_error(parser);
         else
             Grammar(grammar, token->kind, *token);
     } while (parser->token.kind != TOKEN_NONE_LEFT && !error_is_set(text->error));

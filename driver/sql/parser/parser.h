@@ -14,7 +14,7 @@ struct token {
 
 /* The first token at or after `at`, past space and comments. */
 struct token next_token(rdd_bytes text, uint32_t at);
-/* A name or string without its quotes and escapes. It has a terminator. */
+/* A name or string without its quotes and escapes. It ends with a NUL. */
 rdd_bytes token_text(const struct sql_text *text, struct token token);
 
 struct parser {
@@ -71,8 +71,9 @@ struct query *query_with(struct parser *parser, struct syntax_list with, struct 
 struct query *query_set(struct parser *parser, struct token operation, bool all, struct query *left,
                         struct query *right);
 
+/* Each of these reports an error, after which the parser stops. */
 void parser_unsupported(struct parser *parser, struct span span, const char *what);
-void parser_stuck(struct parser *parser);
+void parser_syntax_error(struct parser *parser);
 void parser_too_deep(struct parser *parser);
 
 /* The parser that Lemon generates from grammar.y. */

@@ -1,7 +1,8 @@
 /* Turns syntax back into text: the place of an error, and the names of computed columns. */
 #include "driver/sql/parser/syntax.h"
 
-/* Control bytes become spaces, so the marks line up and a terminal obeys none of them. */
+/* Replaces control bytes with spaces, so that the marks under an error's line are aligned with it,
+ * and so that the text cannot control the terminal. */
 static void append_plain(struct buffer *to, const char *text, size_t size) {
     for (size_t i = 0; i < size; i++)
         buffer_append(to, (uint8_t)text[i] < ' ' || text[i] == 0x7f ? " " : text + i, 1);
@@ -28,7 +29,7 @@ static void append_place(struct buffer *to, rdd_bytes text, struct span span) {
     for (size_t i = 1; i < marks; i++) buffer_printf(to, "^");
 }
 
-void complain(const struct sql_text *text, struct span span, const char *format, ...) {
+void report_error(const struct sql_text *text, struct span span, const char *format, ...) {
     if (error_is_set(text->error)) return;
     va_list arguments;
     va_start(arguments, format);

@@ -27,10 +27,10 @@ struct sql_text {
 };
 
 /* Records the first error, followed by the line that holds `span` with that part marked. */
-void complain(const struct sql_text *text, struct span span, const char *format, ...)
+void report_error(const struct sql_text *text, struct span span, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* For `return refuse(text, span, "...")`, in a function that returns a pointer. */
-#define refuse(...) (complain(__VA_ARGS__), NULL)
+#define refuse(...) (report_error(__VA_ARGS__), NULL)
 
 struct syntax_list {
     struct syntax *first, *last;

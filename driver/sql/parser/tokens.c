@@ -37,7 +37,7 @@ static const struct {
     FOREIGN(SORT), FOREIGN(TABLESAMPLE), FOREIGN(UNPIVOT),
 };
 
-/* Longer ones first. */
+/* The first match is taken, so each symbol comes before those that are a prefix of it. */
 static const struct {
     const char *text;
     int kind;
@@ -52,7 +52,7 @@ static const struct {
 };
 /* clang-format on */
 
-/* A zero past the end. */
+/* Returns 0 if `at` is past the end. */
 static char byte_at(rdd_bytes text, uint32_t at) { return at < text.size ? text.data[at] : 0; }
 
 static bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
@@ -118,7 +118,8 @@ static struct token word_token(rdd_bytes text, uint32_t start) {
     return token;
 }
 
-/* Letters that follow belong to it, so that "1x" is a bad number and no 1 named x. */
+/* Letters that follow the digits are part of the token, so that "1x" is an invalid number rather
+ * than the number 1 with the alias x. */
 static struct token number_token(rdd_bytes text, uint32_t start) {
     uint32_t at = start;
     while (is_digit(byte_at(text, at)) || byte_at(text, at) == '.') at++;

@@ -153,7 +153,7 @@ static bool measure(rdd *rows, uint64_t *bytes, struct error *error) {
     for (uint32_t row = 0; row < batch->count; row++)
         *bytes += (uint64_t)RDD_AT(batch, i64, 0, row);
     builder_fini(&results);
-    rdd_release(sizes);
+    handle_release(sizes);
     return measured;
 }
 
@@ -191,7 +191,7 @@ static void collect_if_small(struct join_plan *plan, struct side *side, double o
     }
     side->rdd =
         succeeded ? rows : release_and_return(rows, handle_error(context, "%s", error.message));
-    if (!succeeded && !lowering->failed) lowering->failed = rdd_retain(side->rdd);
+    if (!succeeded && !lowering->failed) lowering->failed = handle_retain(side->rdd);
 }
 
 /* ---- Filtering the other side by its keys ---- */
@@ -290,8 +290,8 @@ static struct lowered joined(struct join_plan *plan, int held, bool is_broadcast
     result.rdd = is_broadcast ? make_broadcast_join(streamed, table, parameters, condition)
                               : make_join(streamed, table, "join", parameters, condition, 0);
     buffer_fini(&program);
-    rdd_release(streamed);
-    rdd_release(table);
+    handle_release(streamed);
+    handle_release(table);
     return result;
 }
 

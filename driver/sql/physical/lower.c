@@ -148,7 +148,7 @@ static struct lowered lower_union(struct lowering *lowering, const struct logica
     rdd_list branches = {0};
     lower_branches(lowering, step, step->defined, &branches);
     rdd *all = rdd_union_all(lowering->context, branches.items, (uint32_t)branches.count);
-    array_each (branch, &branches) rdd_release(*branch);
+    array_each (branch, &branches) handle_release(*branch);
     array_fini(&branches);
     return holding(lowering, all, step->defined);
 }
@@ -231,10 +231,10 @@ static struct lowered lower_step(struct lowering *lowering, const struct logical
 
 struct lowered lower(struct lowering *lowering, const struct logical *step) {
     if (lowering->failed)
-        return holding(lowering, rdd_retain(lowering->failed),
+        return holding(lowering, handle_retain(lowering->failed),
                        column_references(&lowering->planner, step->outputs));
     struct lowered result = lower_step(lowering, step);
-    if (result.rdd->error && !lowering->failed) lowering->failed = rdd_retain(result.rdd);
+    if (result.rdd->error && !lowering->failed) lowering->failed = handle_retain(result.rdd);
     return result;
 }
 
@@ -269,7 +269,7 @@ static rdd *lower_plan(struct planner planner, const struct plan *plan, bool wit
     struct lowering lowering = {planner, .context = planner.catalog->context,
                                 .now = current_timestamp()};
     rdd *made = plan_and_lower(&lowering, plan, with_columns);
-    rdd_release(lowering.failed);
+    handle_release(lowering.failed);
     array_fini(&lowering.slots);
     planner_fini(&lowering.planner);
     return made;

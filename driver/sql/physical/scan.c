@@ -109,7 +109,7 @@ static rdd *scan_cache(struct lowering *lowering, const struct logical *scan,
     if (count && !rows->error && catalog->optimizes && scan->rows > ZONE_ROWS &&
         !plan_any(plan, is_users_rdd, NULL))
         plan_skipping(lowering, plan, rows, bounds.items, count, &zones);
-    if (lowering->failed) rows = release_and_return(rows, rdd_retain(lowering->failed));
+    if (lowering->failed) rows = release_and_return(rows, handle_retain(lowering->failed));
     rows = select_slots(rows, selection.positions, selection.schema.count);
     if (zones.size)
         rows = release_and_return(rows, make_map(rows, "skip zones",
@@ -131,7 +131,7 @@ struct lowered lower_scan(struct lowering *lowering, const struct logical *scan,
     else if (plan->kind == PLAN_ROWS)
         made = scan_rows(lowering, plan->rows, selection);
     else if (plan->kind == PLAN_RDD)
-        made = scan_rdd(lowering, rdd_retain(plan->rdd), selection);
+        made = scan_rdd(lowering, handle_retain(plan->rdd), selection);
     else if (plan->kind == PLAN_RANGE)
         made = scan_rdd(lowering,
                         rdd_range(lowering->context, range->start, range->end, range->step,

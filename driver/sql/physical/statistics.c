@@ -111,7 +111,7 @@ static void measure(struct lowering *lowering, const struct plan *plan, rdd *row
         else
             lowering->failed = handle_error(lowering->context, "%s", error.message);
         builder_fini(&reports);
-        rdd_release(release_and_return(columns, measuring));
+        handle_release(release_and_return(columns, measuring));
     }
     array_fini(&wanted->positions);
     array_fini(&wanted->types);
@@ -124,7 +124,7 @@ static bool measure_scan(struct lowering *lowering, const struct logical *scan,
     struct catalog *catalog = lowering->planner.catalog;
     const struct plan *plan = scan->scan.plan;
     rdd *rows = lowering->failed ? NULL : cache_rdd(catalog, plan);
-    if (rows && rows->error) lowering->failed = rdd_retain(rows);
+    if (rows && rows->error) lowering->failed = handle_retain(rows);
     struct wanted_columns wanted = {0};
     pthread_mutex_lock(&catalog->lock);
     const struct table_statistics *known = rows ? statistics_of(catalog, plan, rows) : NULL;
@@ -137,7 +137,7 @@ static bool measure_scan(struct lowering *lowering, const struct logical *scan,
     pthread_mutex_unlock(&catalog->lock);
     bool learns = wanted.positions.count;
     measure(lowering, plan, rows, &wanted);
-    rdd_release(rows);
+    handle_release(rows);
     return learns;
 }
 

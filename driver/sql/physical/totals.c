@@ -77,7 +77,7 @@ static rdd *combined(struct arena *arena, rdd *rows, const struct layout *layout
 
 static rdd *finished(struct arena *arena, rdd *running, const struct layout *layout,
                      uint32_t count) {
-    if (running->error || !layout->totals.count) return rdd_retain(running);
+    if (running->error || !layout->totals.count) return handle_retain(running);
     rdd_type *types = ARENA_ARRAY(arena, rdd_type, count);
     memcpy(types, running->schema.types, layout->key_count * sizeof *types);
     for (uint32_t i = layout->key_count; i < count; i++) {
@@ -89,13 +89,13 @@ static rdd *finished(struct arena *arena, rdd *running, const struct layout *lay
 }
 
 rdd *make_totals(rdd *input, const struct total *totals, uint32_t count) {
-    if (input->error) return rdd_retain(input);
+    if (input->error) return handle_retain(input);
     struct arena arena = {0};
     struct layout layout = {0};
     lay_out(&layout, input->schema, totals, count);
     rdd *rows = layout.columns.count
                     ? make_select(input, layout.columns.items, (uint32_t)layout.columns.count)
-                    : rdd_retain(input);
+                    : handle_retain(input);
     rows = release_and_return(rows, combined(&arena, rows, &layout));
     rows = release_and_return(rows, finished(&arena, rows, &layout, count));
     array_fini(&layout.columns);

@@ -221,14 +221,14 @@ static bool take_declared(const struct sql_text *text, struct syntax_list declar
     syntax_each (column, declared) {
         size_t key = column_index(keys, column->name);
         if (!column->type)
-            complain(text, column->span, "the column %.100s needs a type", column->name);
+            report_error(text, column->span, "the column %.100s needs a type", column->name);
         else if (key < keys->count)
             keys->items[key].type = column->type;
         else
             array_push(stored, (rdd_table_column){column->name, column->type});
     }
     if (declared.count > MAX_COLUMNS)
-        complain(text, (struct span){0}, "a table may have at most %d columns", MAX_COLUMNS);
+        report_error(text, (struct span){0}, "a table may have at most %d columns", MAX_COLUMNS);
     return !error_is_set(text->error);
 }
 

@@ -202,9 +202,9 @@ static void refuse_option(const struct sql_text *text, const struct syntax *opti
         if (applies(each, format, direction))
             known =
                 arena_format(text->arena, "%s%s %s", known, *known ? "," : "", OPTIONS[each].name);
-    complain(text, option->span, "the option %.100s is not supported for %s %s; there are%s",
-             option->name, direction == READING ? "reading" : "writing",
-             file_format_of(format)->name, known);
+    report_error(text, option->span, "the option %.100s is not supported for %s %s; there are%s",
+                 option->name, direction == READING ? "reading" : "writing",
+                 file_format_of(format)->name, known);
 }
 
 bool table_options_parse(const struct sql_text *text, const struct file_clause *clause,
@@ -213,9 +213,9 @@ bool table_options_parse(const struct sql_text *text, const struct file_clause *
         .text = {.infers = direction == READING, .csv = {.separator = ',', .quote = '"'}}};
     struct csv_dialect *csv = &options->text.csv;
     if (!table_format_named(clause->format, &options->format))
-        complain(text, clause->span,
-                 "the format %.100s is not supported; there are csv, json and parquet",
-                 clause->format);
+        report_error(text, clause->span,
+                     "the format %.100s is not supported; there are csv, json and parquet",
+                     clause->format);
     syntax_each (item, clause->options) {
         if (error_is_set(text->error)) break;
         enum option option = option_named(item->name);
@@ -223,15 +223,15 @@ bool table_options_parse(const struct sql_text *text, const struct file_clause *
         if (!applies(option, options->format, direction))
             refuse_option(text, item, options->format, direction);
         else if ((wanted = take_value(text, option, item->value.string, direction, options)))
-            complain(text, item->span, "the option %s must be %s", item->name, wanted);
+            report_error(text, item->span, "the option %s must be %s", item->name, wanted);
         options->given |= 1U << option;
     }
     if (csv->escape == csv->quote) csv->escape = 0;
     if (csv->separator == csv->quote || csv->separator == csv->escape)
-        complain(text, clause->span, "sep must differ from quote and escape");
+        report_error(text, clause->span, "sep must differ from quote and escape");
     if (clause->path) options->path = clause->path;
     if (clause->columns.count) options->columns = clause->columns;
     if (!is_given(options, OPTION_MODE)) options->overwrites = clause->overwrites;
-    if (!options->path) complain(text, clause->span, "this needs OPTIONS (path '...')");
+    if (!options->path) report_error(text, clause->span, "this needs OPTIONS (path '...')");
     return !error_is_set(text->error);
 }

@@ -29,12 +29,12 @@ static bool order_columns(const struct sql_text *text, const struct relation *re
         uint32_t column = 0;
         while (column < count && !same_name(relation->fields[column].name, key->name)) column++;
         if (column == count)
-            complain(text, key->span, "there is no column %.100s to partition by", key->name);
+            report_error(text, key->span, "there is no column %.100s to partition by", key->name);
         else if (key->type || is_among(table->order, placed, column))
-            complain(text, key->span, "name each column to partition by once, with no type");
+            report_error(text, key->span, "name each column to partition by once, with no type");
         else if (placed + 1 == count || placed == MAX_KEY_COLUMNS)
-            complain(text, key->span,
-                     "some columns must be left for the files; partition by fewer");
+            report_error(text, key->span,
+                         "some columns must be left for the files; partition by fewer");
         else
             table->order[placed++] = column;
     }
