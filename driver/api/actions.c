@@ -28,7 +28,7 @@ static rdd_batch *take_as(rdd *source, const char *action, size_t count) {
         struct job_request request = {action, .first_partition = done, .partition_count = round};
         rdd *limited = make_limit(source, count - rows.out.count);
         done = action_run(limited, request, &rows, &error) ? done + round : source->partitions;
-        rdd_release(limited);
+        handle_release(limited);
     }
     rdd_batch taken = *builder_batch(&rows);
     taken.count = (uint32_t)MIN(taken.count, count);

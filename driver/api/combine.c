@@ -31,7 +31,7 @@ rdd *combine_locally(rdd *source, const char *label, const struct combiner *comb
 
 rdd *make_combined(rdd *source, const char *label, const struct combiner *combiner,
                    uint32_t partitions) {
-    if (source->error) return rdd_retain(source);
+    if (source->error) return handle_retain(source);
     uint32_t keys = combiner->key_columns;
     if (keys && is_keyed(source, keys, partitions))
         return combine_locally(source, label, combiner, false);

@@ -88,7 +88,7 @@ bool function_fits(rdd_fn fn, const struct signature *signature, struct error *e
 
 rdd *refuse_function(rdd *source, rdd_fn fn, const struct signature *signature) {
     struct error error;
-    if (source->error) return rdd_retain(source);
+    if (source->error) return handle_retain(source);
     return function_fits(fn, signature, &error)
                ? NULL
                : handle_error(source->context, "%s", error.message);
@@ -124,14 +124,14 @@ rdd *refuse_fold(rdd *source, const char *call, rdd_fn fn, struct schema totals,
 }
 
 rdd *refuse_unless_pairs(rdd *source, const char *call) {
-    if (source->error) return rdd_retain(source);
+    if (source->error) return handle_retain(source);
     if (source->schema.count >= 2) return NULL;
     return handle_error(source->context, "%s needs keys with values, but the records are %s", call,
                         schema_name(source->schema).text);
 }
 
 rdd *refuse_unlike(rdd *left, rdd *right, const char *call, uint32_t count) {
-    if (left->error || right->error) return rdd_retain(left->error ? left : right);
+    if (left->error || right->error) return handle_retain(left->error ? left : right);
     bool alike = count <= MIN(left->schema.count, right->schema.count);
     for (uint32_t i = 0; alike && i < count; i++) {
         rdd_type type = left->schema.types[i];

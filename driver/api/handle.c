@@ -98,13 +98,13 @@ static struct function function_of(const rdd_fn *fn) {
 static rdd *refuse_spec(rdd_context *context, const struct rdd_spec *spec) {
     const char *label = spec->node.label;
     for (uint32_t i = 0; i < spec->parent_count; i++)
-        if (spec->parents[i]->error) return rdd_retain(spec->parents[i]);
+        if (spec->parents[i]->error) return handle_retain(spec->parents[i]);
     for (const rdd_fn *fn = spec->functions; fn < spec->functions + NODE_FUNCTIONS; fn++) {
         if (fn->broadcast_count > RDD_MAX_BROADCASTS)
             return handle_error(context, "%s: a function takes at most %d broadcasts", label,
                                 RDD_MAX_BROADCASTS);
         for (uint32_t i = 0; i < fn->broadcast_count; i++)
-            if (fn->broadcasts[i]->handle->error) return rdd_retain(fn->broadcasts[i]->handle);
+            if (fn->broadcasts[i]->handle->error) return handle_retain(fn->broadcasts[i]->handle);
         if (fn->env_size > MAX_RECORD_BYTES)
             return handle_error(context, "%s: an environment may be at most 1 GiB", label);
     }

@@ -86,8 +86,6 @@ rdd *handle_error(rdd_context *context, const char *format, ...)
 /* The library's own references. rdd_retain and rdd_release are for the program's; see scope.h. */
 rdd *handle_retain(rdd *source);
 void handle_release(rdd *source);
-#define rdd_retain handle_retain
-#define rdd_release handle_release
 /* Gives `made` its source line, and the same line to the intermediate RDDs of the same call. */
 void handle_set_site(rdd *made, const char *file, int line);
 /* The current version of its node, retained. */
@@ -109,7 +107,7 @@ bool context_sync(rdd_context *context, struct error *error);
 
 /* Releases `intermediate` and returns `result`, which was made from it and so retains it. */
 static inline rdd *release_and_return(rdd *intermediate, rdd *result) {
-    rdd_release(intermediate);
+    handle_release(intermediate);
     return result;
 }
 

@@ -12,7 +12,7 @@ static rdd *with_keys_like(rdd *side, const rdd *other, const char *label, uint3
     for (uint32_t i = 0; i < key_columns; i++)
         out.list.items[i].optional |= other->schema.types[i].optional;
     bool same = schema_equal(side->schema, columns_schema(&out));
-    return columns_fini_and_return(&out, same ? rdd_retain(side)
+    return columns_fini_and_return(&out, same ? handle_retain(side)
                                               : make_slice(side, label, 0, columns_schema(&out)));
 }
 
@@ -83,7 +83,7 @@ rdd *make_join(rdd *left, rdd *right, const char *label, struct join_parameters 
 
 rdd *make_broadcast_join(rdd *left, rdd *right, struct join_parameters parameters,
                          rdd_fn condition) {
-    rdd *sides[] = {rdd_retain(left), rdd_retain(right)};
+    rdd *sides[] = {handle_retain(left), handle_retain(right)};
     return join_sides(sides, "broadcast_join", parameters, condition, DEPENDS_CARTESIAN, true);
 }
 

@@ -63,7 +63,7 @@ static bool narrow_to_partition(rdd *pairs, const rdd_batch *key, struct job_req
         if (RDD_AT(builder_batch(&counts), i64, 0, i))
             *request = (struct job_request){"lookup", .first_partition = i, .partition_count = 1};
     builder_fini(&counts);
-    rdd_release(counter);
+    handle_release(counter);
     return found || context_fail(pairs->context, "%s", error.message);
 }
 
@@ -83,7 +83,7 @@ rdd_batch *rdd_lookup(rdd *pairs, rdd_ref key) {
     bool placed = narrow_to_partition(pairs, builder_batch(&record), &request);
     rdd *values = values_of_key(pairs, builder_batch(&record));
     rdd_batch *rows = placed ? action_collect_range(values, request) : NULL;
-    rdd_release(values);
+    handle_release(values);
     builder_fini(&record);
     return rows;
 }

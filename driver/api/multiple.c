@@ -53,7 +53,7 @@ rdd *rdd_cartesian(rdd *left, rdd *right) {
 }
 
 static rdd *refuse_unzippable(rdd *left, rdd *right, const char *call) {
-    if (left->error || right->error) return rdd_retain(left->error ? left : right);
+    if (left->error || right->error) return handle_retain(left->error ? left : right);
     if (left->partitions == right->partitions) return NULL;
     return handle_error(left->context, "%s needs equal numbers of partitions, not %u and %u", call,
                         left->partitions, right->partitions);

@@ -146,7 +146,7 @@ rdd *rdd_select(rdd *source, const uint32_t *columns, uint32_t count) {
 }
 
 rdd *make_select(rdd *source, const uint32_t *columns, uint32_t count) {
-    if (source->error) return rdd_retain(source);
+    if (source->error) return handle_retain(source);
     for (uint32_t i = 0; i < count; i++)
         if (columns[i] >= source->schema.count)
             return handle_error(source->context, "select: records of %s have no column %u",
@@ -169,7 +169,7 @@ rdd *rdd_values(rdd *pairs) {
 
 rdd *rdd_coalesce(rdd *source, uint32_t partitions) {
     partitions = partitions_or_default(source->context, partitions);
-    if (partitions >= source->partitions) return rdd_retain(source);
+    if (partitions >= source->partitions) return handle_retain(source);
     return handle_new_child(source, (struct rdd_spec){.node = {.op = OP_CONCAT,
                                                                .dependency = DEPENDS_CONCAT,
                                                                .label = "coalesce",
@@ -196,7 +196,7 @@ static bool find_first_indexes(rdd *source, int64_t *firsts, struct error *error
     for (uint32_t i = 0; counted && i < counts.out.count; i++)
         firsts[i + 1] = firsts[i] + RDD_AT(builder_batch(&counts), i64, 0, i);
     builder_fini(&counts);
-    rdd_release(counter);
+    handle_release(counter);
     return counted;
 }
 

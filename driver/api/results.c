@@ -112,7 +112,7 @@ rdd_batch *action_collect(rdd *source, const char *action) {
 
 rdd_batch *collect_and_release(rdd *made, const char *action) {
     rdd_batch *rows = action_collect(made, action);
-    rdd_release(made);
+    handle_release(made);
     return rows;
 }
 
@@ -126,7 +126,7 @@ struct rdd_iterator {
 
 rdd_iterator *rdd_iterator_new(rdd *source) {
     rdd_iterator *iterator = xmalloc(sizeof *iterator);
-    *iterator = (rdd_iterator){.source = rdd_retain(source)};
+    *iterator = (rdd_iterator){.source = handle_retain(source)};
     return iterator;
 }
 
@@ -148,6 +148,6 @@ const rdd_batch *rdd_iterator_next(rdd_iterator *iterator) {
 void rdd_iterator_free(rdd_iterator *iterator) {
     if (!iterator) return;
     rdd_batch_free(iterator->current);
-    rdd_release(iterator->source);
+    handle_release(iterator->source);
     free(iterator);
 }

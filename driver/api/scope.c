@@ -2,9 +2,6 @@
 
 #include "runtime/base/map.h"
 
-#undef rdd_retain
-#undef rdd_release
-
 /* One reference that a scope will release. */
 struct scoped_reference {
     rdd *handle;    /* NULL once the program has released it */

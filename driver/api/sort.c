@@ -37,7 +37,7 @@ static bool collect_internally(rdd *made, const char *label, struct builder *row
     struct job_request request = {label, .partition_count = made->partitions, .internal = true};
     builder_clear(rows);
     bool collected = action_run(made, request, rows, error);
-    rdd_release(made);
+    handle_release(made);
     return collected;
 }
 
@@ -102,10 +102,10 @@ static rdd *shuffle_by_range(rdd *source, const char *label, const struct orderi
 
 rdd *make_sorted(rdd *source, const char *label, const struct ordering *ordering,
                  uint32_t partitions) {
-    if (source->error) return rdd_retain(source);
+    if (source->error) return handle_retain(source);
     uint32_t reducers = sort_reducers_for(source, partitions);
     rdd *moved = reducers == 1 && source->partitions == 1
-                     ? rdd_retain(source)
+                     ? handle_retain(source)
                      : shuffle_by_range(source, label, ordering, reducers);
     return release_and_return(moved, make_locally_sorted(moved, label, ordering, UINT64_MAX));
 }
@@ -123,7 +123,7 @@ static struct ordering ordering_of(uint32_t key_columns, rdd_order order, uint8_
 }
 
 static rdd *refuse_order(rdd *source, const char *call, rdd_order order) {
-    if (source->error) return rdd_retain(source);
+    if (source->error) return handle_retain(source);
     if (order == RDD_ASCENDING || order == RDD_DESCENDING) return NULL;
     return handle_error(source->context, "%s: the order must be RDD_ASCENDING or RDD_DESCENDING",
                         call);

@@ -93,7 +93,7 @@ static rdd *make_outcomes(rdd *source, rdd_fn fn, uint64_t time_limit) {
 /* The results or the failures, which are `count` columns of the outcomes from `first` on. */
 static rdd *outcomes_in_order(rdd *outcomes, bool failures, uint32_t first, uint32_t count) {
     static const rdd_code KEEP = {"keep", RDD_ROLE_FILTER, .run = (void (*)(void))keep_outcomes};
-    if (outcomes->error) return rdd_retain(outcomes);
+    if (outcomes->error) return handle_retain(outcomes);
     uint32_t *columns = xcalloc(count + 1, sizeof *columns);
     for (uint32_t i = 0; i < count; i++) columns[i + 1] = first + i;
     rdd *kept = rdd_filter(outcomes, RDD_WITH((rdd_fn){.code = &KEEP}, failures));

@@ -21,7 +21,7 @@ struct combine {
     struct builder output;
 };
 
-/* One pass over the input or, above level 0, over totals that were spilled. */
+/* One pass over the input, or over totals that have been spilled `level` times. */
 struct pass {
     struct sink sink;
     struct combine *combine;
@@ -30,7 +30,8 @@ struct pass {
     struct totals totals;
     struct spill *spill;
     uint64_t records;    /* since the table was last emptied */
-    int64_t until_trial; /* records; above 0 after a trial that failed */
+    int64_t until_trial; /* records before a large table is tried again; if above 0, keys seldom
+                            repeat */
 };
 
 /* Initialises `made` with a total for each of the values. */
@@ -55,7 +56,8 @@ static bool create_totals(struct pass *pass, const rdd_batch *values, const uint
     return step_finish(pass->combine->step, &made, created);
 }
 
-/* Starts the totals of new keys, and marks the records that this has used up. */
+/* Starts the totals of new keys, whose first records are the rows in `fresh`. A record that becomes
+ * a total gets the id RDD__SKIP, so that it is not folded in as well. */
 static bool start_totals(struct pass *pass, const rdd_batch *values, const uint32_t *fresh,
                          uint32_t count, uint32_t *ids) {
     static const uint32_t FIRST_ROW[BATCH_ROWS];

@@ -168,7 +168,8 @@ static void settle_loss(struct core *core, size_t index, const struct died *died
      * this count, which a stage full of culprits would otherwise run up on every executor. */
     if (!explained && !has_sole_suspect)
         count_executor_failures(core, membership_executor(core, loss.peer.executor), 1, reason);
-    /* The task that has now been found out explains the earlier deaths too. */
+    /* A task has just proved to be the cause by losing too many executors. It probably caused the
+     * earlier deaths too, so they no longer count against the executors. */
     if (explained && !crashed)
         array_each (record, &core->failures->records) record->failures = 0;
 }

@@ -15,7 +15,8 @@
 
 /* How long a cancelled attempt may keep other work waiting before its executor is restarted. */
 #define CANCEL_GRACE (3 * SECOND)
-/* The same for the loser of two attempts, which also gets some multiples of the task's time. */
+/* The same for an attempt that another attempt at its task has beaten. A multiple of the task's
+ * running time is added to this. */
 #define SUPERSEDED_GRACE (30 * SECOND)
 
 /* An executor starts its attempts in the order in which they were sent. So the first few in this

@@ -71,7 +71,7 @@ static void set_idle(struct core *core, struct executor_queue *queue, bool idle)
 }
 
 /* An executor takes no other task while it runs an isolated one, or while one at the front of its
- * queue waits for it to fall vacant. */
+ * queue waits for its other tasks to end. */
 static bool is_reserved(const struct core *core, const struct executor_queue *queue) {
     const struct task_state *next = TAILQ_FIRST(&queue->own.tasks);
     return (next && next->isolated) || attempts_runs_isolated(core, queue->executor);
@@ -124,7 +124,8 @@ static void dequeue(struct core *core, struct task_state *task) {
     task->queue->count--;
     if (task->queue != &core->queues->common) {
         core->queues->assigned--;
-        /* It may have been reserved for this task, or now be for the next. */
+        /* The executor may have been reserved for this task, or may now be reserved for the next.
+         */
         mark_changed(core, CONTAINER_OF(task->queue, struct executor_queue, own));
     }
     task->queue = NULL;
@@ -173,8 +174,8 @@ static struct executor_queue *least_busy_holder(const struct core *core, const s
     return best;
 }
 
-/* The first executor from that place in the ring on that may run the task. The one that the task
- * should avoid is the last resort. */
+/* Searches the ring, starting at that place, for an executor that may run the task. One that the
+ * task should avoid is chosen only if there is no other. */
 static struct executor_queue *from_ring(const struct core *core, const struct task_state *task,
                                         size_t turn) {
     struct executor_queue *fallback = NULL;
