@@ -70,12 +70,15 @@ static bool drain(const struct contact *contact, const char *host, struct error 
     int socket = dial_as_client(contact, error);
     if (socket < 0) return false;
     struct message answer;
-    bool answered =
-        socket_send_message(socket,
-                            &(struct message){.kind = MSG_DRAIN, .payload = rdd_text(host)}) &&
-        socket_receive_message(socket, &answer, &(struct error){0}) && answer.kind == MSG_DRAINED;
+    struct error refusal;
+    bool answered = socket_send_message(
+                        socket, &(struct message){.kind = MSG_DRAIN, .payload = rdd_text(host)}) &&
+                    socket_receive_message(socket, &answer, &refusal);
     close(socket);
-    if (!answered) return fail(error, "the job ended before %s was drained", host);
+    if (answered && answer.kind == MSG_RETIRE)
+        return fail(error, "%s was not drained: %s", host, refusal.message);
+    if (!answered || answer.kind != MSG_DRAINED)
+        return fail(error, "the job ended before %s was drained", host);
     uint32_t count = answer.drained.executors;
     if (!count) return fail(error, "the job has no executor on a host named %s", host);
     printf("Drained %u executor%s on %s.\n", count, count > 1 ? "s" : "", host);

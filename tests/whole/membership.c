@@ -128,6 +128,15 @@ Test(membership, refuses_a_caller_without_the_secret) {
     finish(job);
 }
 
+Test(membership, refuses_to_drain_the_last_host) {
+    char host[256] = "";
+    cr_assert(gethostname(host, sizeof host - 1) == 0);
+    struct job *job = start("launch", JOB_LOCAL);
+    job_fails(RDD(.arguments = LIST("drain", "job.join", host)), "has the job's last executors");
+    pass(job);
+    finish(job);
+}
+
 Test(membership, names_what_is_wrong_with_the_file_or_the_host) {
     job_fails(RDD(JOIN), "cannot read job.join");
     test_write("job.join", "precious\n");

@@ -42,6 +42,17 @@ static void begin_drain(struct core *core, struct executor_state *executor) {
     array_push(&core->draining->drains, drain);
 }
 
+/* True if the host has executors, and no other host has one that is staying. */
+static bool is_last_host(const struct core *core, const char *host) {
+    bool found = false;
+    executors_each (executor, core) {
+        if (executor->status == EXECUTOR_GONE || executor->draining) continue;
+        if (strcmp(executor->hello.host, host) != 0) return false;
+        found = true;
+    }
+    return found;
+}
+
 void draining_receive_request(struct core *core, struct peer from, const struct message *message) {
     if (core->stopping) return;
     if (message->payload.size == 0) {
@@ -50,6 +61,12 @@ void draining_receive_request(struct core *core, struct peer from, const struct 
         return;
     }
     const char *host = outbox_payload_text(core, message->payload);
+    if (is_last_host(core, host)) {
+        /* Every later action would fail. The command is turned away as an unfit joiner is. */
+        const char *reason = "it has the job's last executors; add a host with `rdd join` first";
+        outbox_send(core, from, (struct message){.kind = MSG_RETIRE, .payload = rdd_text(reason)});
+        return;
+    }
     struct host_request request = {.from = from};
     executors_each (executor, core) {
         if (executor->status == EXECUTOR_GONE || strcmp(executor->hello.host, host) != 0) continue;
