@@ -1,6 +1,7 @@
 /* What an RDD says of itself: its size, its name and its lineage. */
 #include "driver/api/handle.h"
 #include "runtime/base/map.h"
+#include "runtime/text/plural.h"
 
 /* Deeper branches line up with this one, so that a long lineage prints in linear space. */
 enum { MAX_INDENT = 32 };
@@ -39,7 +40,7 @@ static void describe_branch(struct branch branch, bool seen, struct buffer *text
         return;
     }
     buffer_printf(text, " %s, %u partition%s", schema_name(node->schema).text, node->partitions,
-                  node->partitions == 1 ? "" : "s");
+                  plural(node->partitions));
     if (node->level != RDD_NONE) buffer_printf(text, ", %s", rdd_level_name(node->level));
     buffer_printf(text, node->op == OP_SHUFFLE_READ ? ", shuffled from\n" : "\n");
 }

@@ -4,6 +4,7 @@
 #include "driver/command/command.h"
 #include "driver/sql/box.h"
 #include "runtime/base/clock.h"
+#include "runtime/text/plural.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -59,7 +60,7 @@ static int64_t print_as_csv(const struct shell *shell, rdd_table *table, const c
 
 static void print_timing(uint64_t start, int64_t rows, bool has_rows) {
     fprintf(stderr, "Time taken: %.4f seconds", (double)(clock_now() - start) / SECOND);
-    if (has_rows) fprintf(stderr, ", %lld row%s", (long long)rows, rows == 1 ? "" : "s");
+    if (has_rows) fprintf(stderr, ", %lld row%s", (long long)rows, plural((uint64_t)rows));
     fputc('\n', stderr);
 }
 

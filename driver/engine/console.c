@@ -3,6 +3,7 @@
 #include "runtime/base/alloc.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/map.h"
+#include "runtime/text/plural.h"
 #include "runtime/text/utf8.h"
 
 #include <errno.h>
@@ -85,8 +86,6 @@ void console_print(struct console *console, uint32_t stream, rdd_bytes lines) {
 }
 
 /* ---- Sentences ---- */
-
-static const char *plural(uint32_t count) { return count == 1 ? "" : "s"; }
 
 static void describe_loss(struct buffer *line, const struct log_event *event) {
     buffer_printf(line, "executor %u was lost: %s.", event->peer.executor, event->text);

@@ -1,5 +1,7 @@
 #include "driver/report/wording.h"
 
+#include "runtime/text/plural.h"
+
 #include <inttypes.h>
 
 enum { LONGEST_NAME = 60, FARTHEST_ANCESTOR = 16 };
@@ -24,7 +26,7 @@ const char *wording_seconds(struct arena *arena, double seconds) {
 }
 
 const char *wording_count(struct arena *arena, uint64_t count, const char *noun) {
-    const char *rest = noun ? arena_format(arena, " %s%s", noun, count == 1 ? "" : "s") : "";
+    const char *rest = noun ? arena_format(arena, " %s%s", noun, plural(count)) : "";
     for (; count >= 1000; count /= 1000)
         rest = arena_format(arena, ",%03" PRIu64 "%s", count % 1000, rest);
     return arena_format(arena, "%" PRIu64 "%s", count, rest);

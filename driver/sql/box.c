@@ -1,5 +1,6 @@
 #include "driver/sql/box.h"
 
+#include "runtime/text/plural.h"
 #include "runtime/text/utf8.h"
 #include "storage/formats/csv.h"
 
@@ -92,8 +93,7 @@ void print_box(FILE *stream, const struct relation *relation, const rdd_batch *r
     print_rule(stream, &box);
     for (size_t line = 1; line <= count; line++) print_line(stream, &box, line);
     print_rule(stream, &box);
-    if (count < rows->count)
-        fprintf(stream, "only showing top %zu row%s\n", count, count == 1 ? "" : "s");
+    if (count < rows->count) fprintf(stream, "only showing top %zu row%s\n", count, plural(count));
     funlockfile(stream);
     buffer_fini(&box.cell);
     free(box.widths);

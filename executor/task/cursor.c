@@ -46,9 +46,9 @@ static bool start(struct cursor *cursor) {
 }
 
 const rdd_batch *cursor_next(struct cursor *cursor) {
-    uint32_t running = crash_note.node;
+    uint32_t running = crash_context.node;
     bool more = (cursor->fiber || start(cursor)) && fiber_resume(cursor->fiber);
-    crash_note.node = running;
+    crash_context.node = running;
     return more ? cursor->batch : NULL;
 }
 

@@ -60,10 +60,10 @@ void task_run(struct task *task) {
     struct result result = {.sink = {.push = result_push}, .task = task};
     struct step root = {.task = task, .updates = &updates, .globals = task->head.globals};
     task_globals_begin(task);
-    crash_note.task = task->head.id;
+    crash_context.task = task->head.id;
     if (task_stopped(task) || !step_produce(&root, task->head.block, &result.sink))
         task_fail(task, TASK_FAILED, "the task stopped before its end");
-    crash_note.task = 0;
+    crash_context.task = 0;
     task_globals_end(task);
     task->end.nanoseconds = clock_now() - start;
     task->end.processor_time = clock_thread_time() - processor_time;

@@ -111,9 +111,9 @@ static bool meter_push(struct sink *sink, const rdd_batch *batch) {
         meter->metrics.bytes += full_size(meter, batch);
         meter->metrics.nanoseconds += clock_now() - meter->resumed;
     }
-    crash_note.node = meter->consumer_node;
+    crash_context.node = meter->consumer_node;
     bool wanted = push_with_globals(meter, batch);
-    crash_note.node = meter->metrics.block.node;
+    crash_context.node = meter->metrics.block.node;
     if (meter->measuring) meter->resumed = clock_now();
     return wanted;
 }
@@ -145,11 +145,11 @@ bool step_produce(const struct step *consumer, struct block_id block, struct sin
     if (meter.measuring && node->op == OP_FILTER && node->level == RDD_NONE)
         meter.sink.wanted = NULL;
     if (meter.measuring) meter.resumed = clock_now();
-    crash_note.node = node->id;
+    crash_context.node = node->id;
     /* Reading a block may wait for the task that computes it, which may need another version. */
     bool complete = node->level != RDD_NONE ? run_holding(0, persisted_read, &step, &meter.sink)
                                             : step_compute(&step, &meter.sink);
-    crash_note.node = meter.consumer_node;
+    crash_context.node = meter.consumer_node;
     if (meter.measuring) {
         meter.metrics.nanoseconds += clock_now() - meter.resumed;
         meter.metrics.complete = complete;

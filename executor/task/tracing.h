@@ -2,7 +2,7 @@
  *
  * The compiler is free to reorder a function's loop, so the row it is at cannot be read after a
  * crash. Instead, on the last attempt that a crashing task gets, a per-record function is called on
- * one record at a time, and each is first written to the crash note as text. That is slower, but
+ * one record at a time, and each is first written to the crash context as text. That is slower, but
  * gives the same output. Used on the task's thread:
  *
  *   for (struct calls_on calls = calls_on(invocation, batch); next_call(&calls);)

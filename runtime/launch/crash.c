@@ -11,7 +11,7 @@
 /* A process that has crashed may hold any lock, so `on_crash` gets only this many seconds. */
 enum { ON_CRASH_SECONDS = 2 };
 
-_Thread_local volatile struct crash_note crash_note;
+_Thread_local volatile struct crash_context crash_context;
 
 static _Thread_local stack_t own_stack, former_stack;
 
@@ -41,7 +41,7 @@ static void record(int cause, int exit_status, bool own_fault, const void *addre
     if (!atomic_compare_exchange_strong(&watch.report->signal, &none, cause))
         for (;;) pause();
     watch.report->exit_status = exit_status;
-    if (own_fault) watch.report->note = crash_note;
+    if (own_fault) watch.report->context = crash_context;
     watch.report->address = (uintptr_t)address;
     watch.on_crash();
 }

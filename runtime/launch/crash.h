@@ -1,19 +1,19 @@
-/* Attributing a crash to a task. Each task thread keeps a note of what it runs. If the thread takes
- * a fatal signal or calls exit, that note reaches the driver in MSG_DIED. */
+/* Attributing a crash to a task. Each task thread records what it runs in its crash context. If the
+ * thread takes a fatal signal or calls exit, that context reaches the driver in MSG_DIED. */
 #ifndef RUNTIME_LAUNCH_CRASH_H
 #define RUNTIME_LAUNCH_CRASH_H
 
 #include <stdatomic.h>
 #include <stdint.h>
 
-struct crash_note {
+struct crash_context {
     uint64_t task; /* 0 between tasks */
     uint32_t node;
     uint32_t record_node; /* whose function was given `record`, or 0 */
     char record[248];     /* as text */
 };
 
-extern _Thread_local volatile struct crash_note crash_note;
+extern _Thread_local volatile struct crash_context crash_context;
 
 /* Gives the calling thread an alternate signal stack, so that a stack overflow is caught too. */
 void crash_thread_init(void);
@@ -24,7 +24,7 @@ struct crash_report {
     atomic_int signal; /* the fatal one, or CRASH_BY_EXIT */
     int exit_status;
     uintptr_t address; /* that a bad memory access touched, or 0 */
-    struct crash_note note;
+    struct crash_context context;
 };
 
 enum { CRASH_BY_EXIT = -1 };

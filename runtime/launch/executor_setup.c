@@ -53,10 +53,10 @@ void exit_record_describe(const struct exit_record *record, int wait_status,
         error_set(description, "lost its link to the driver");
     else
         describe_end(cause ? W_EXITCODE(0, cause) : wait_status, description);
-    const struct crash_note *note = &record->crash.note;
-    if (note->task && note->record_node && note->record_node == note->node)
+    const struct crash_context *context = &record->crash.context;
+    if (context->task && context->record_node && context->record_node == context->node)
         error_set(description, "%s on the record (%.*s)", description->message,
-                  (int)sizeof note->record, note->record);
+                  (int)sizeof context->record, context->record);
 }
 
 char *setup_folder(const struct executor_setup *setup, uint32_t incarnation) {

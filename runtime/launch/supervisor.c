@@ -126,19 +126,19 @@ static void send_to_driver(const void *destination, const struct message *messag
 }
 
 static void report_death(struct supervisor *supervisor, int status) {
-    struct crash_note note = supervisor->record->crash.note;
+    struct crash_context context = supervisor->record->crash.context;
     struct error reason;
     exit_record_describe(supervisor->record, status, &reason);
     send_to_driver(supervisor,
                    &(struct message){.kind = MSG_DIED,
                                      .died = {.incarnation = supervisor->incarnation,
                                               .restarting = !supervisor->leaving,
-                                              .task = note.task,
-                                              .node = note.node,
+                                              .task = context.task,
+                                              .node = context.node,
                                               .address = supervisor->record->crash.address},
                                      .payload = {reason.message, strlen(reason.message)}});
     uint64_t now = clock_now();
-    if (note.task || now - supervisor->started > SHORT_LIFE) supervisor->restart_delay = 0;
+    if (context.task || now - supervisor->started > SHORT_LIFE) supervisor->restart_delay = 0;
     supervisor->deadline = now + supervisor->restart_delay;
     supervisor->restart_delay = MIN(2 * supervisor->restart_delay + 2 * MILLISECOND, SHORT_LIFE);
 }

@@ -35,8 +35,8 @@ static void report_own_crash(void) {
     /* The driver may know whose pointer that was. It needs a moment, before the launcher ends it.
      */
     const struct crash_report *crash = &executor.record->crash;
-    if (!crash->address || !crash->note.node) return;
-    struct died died = {.node = crash->note.node, .address = crash->address};
+    if (!crash->address || !crash->context.node) return;
+    struct died died = {.node = crash->context.node, .address = crash->address};
     transport_send(executor.transport, DRIVER, &(struct message){.kind = MSG_DIED, .died = died});
     nanosleep(&(struct timespec){.tv_nsec = 250 * MILLISECOND}, NULL);
 }

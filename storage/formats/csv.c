@@ -1,6 +1,7 @@
 #include "storage/formats/csv.h"
 
 #include "runtime/data/schema.h"
+#include "runtime/text/plural.h"
 
 #include <rdd/text.h>
 #include <xxhash.h>
@@ -223,8 +224,7 @@ static enum csv_result check_field_count(struct csv_reader *reader) {
         reader->field_count = wanted;
     if (reader->field_count == wanted || !wanted) return CSV_ROW;
     error_set(&reader->problem, "this row has %zu field%s, and the table has %zu column%s; %s",
-              reader->field_count, reader->field_count == 1 ? "" : "s", wanted,
-              wanted == 1 ? "" : "s",
+              reader->field_count, plural(reader->field_count), wanted, plural(wanted),
               starts_with(reader->row, "#")
                   ? "if it is a comment, set the option comment '#'"
                   : "check its quotes, or set the option sep, skipRows or mode");

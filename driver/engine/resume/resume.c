@@ -5,6 +5,7 @@
 #include "driver/engine/resume/outputs.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/random.h"
+#include "runtime/text/plural.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -56,8 +57,6 @@ __attribute__((format(printf, 2, 3))) static void say(const struct resume *resum
         fputs(text, stderr);
     free(text);
 }
-
-static const char *plural(size_t count) { return count == 1 ? "" : "s"; }
 
 /* Comes at the first job that needs work, since by then the program has passed all that it had
  * finished. */

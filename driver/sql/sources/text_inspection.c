@@ -1,6 +1,7 @@
 /* Inspects CSV and JSON files: surveys their rows, reports the bad ones, and settles each column's
  * type and notation from the evidence. */
 #include "driver/sql/sources/inspection.h"
+#include "runtime/text/plural.h"
 
 #include <inttypes.h>
 #include <rdd/text.h>
@@ -208,7 +209,7 @@ static void warn_of_bad_rows(struct attempt *attempt) {
     buffer_printf(&attempt->warnings,
                   "%s %" PRIu64 " bad row%s%s. The first is %s:%" PRIu64 ": %.*s\n",
                   attempt->settings.mode == DROP_BAD_ROWS ? "dropped" : "kept", attempt->bad_rows,
-                  attempt->bad_rows == 1 ? "" : "s",
+                  plural(attempt->bad_rows),
                   attempt->settings.mode == DROP_BAD_ROWS ? "" : ", with NULL for what is bad",
                   path_of(attempt, range), range->first_line + range->report.first_bad_line + 1,
                   (int)strcspn(range->problem, ";"), range->problem);
