@@ -217,6 +217,11 @@ static void cache_statements(rdd_context *started, RDD__UNUSED char **arguments)
     CHECK_ROWS(SQL("SELECT * FROM total"), "10;");
     CHECK_EQUAL(level_of("SELECT * FROM total"), RDD_MEMORY_AND_DISK);
 
+    RUN("CACHE TABLE chosen OPTIONS ('storageLevel' 'AUTO') AS SELECT * FROM range(0, 100, 1, 4)");
+    CHECK_EQUAL(level_of("SELECT * FROM chosen"), RDD_AUTO);
+    CHECK_EQUAL(storage_of(SQL("SELECT * FROM chosen")).cached_partitions, 4);
+    CHECK_ROWS(SQL("SELECT sum(id) FROM chosen"), "4950;");
+
     rdd *kept = rdd_cache(rdd_range(context, 0, 9, 1, 2));
     CHECK_EQUAL(rdd_table_count(rdd_table_cache(rdd_table_from_rdd(session, kept, "n"))), 9);
     RUN("CLEAR CACHE");
