@@ -18,10 +18,9 @@ static const char *sample(const char *name) {
 
 Test(parquet, reads_every_encoding_codec_and_page_version) {
     const char *expected =
-        rows_of(
-            "SELECT id, " UNLESS_NULL("(id * id - 9000) * 1000000000000") ", " UNLESS_NULL(
-                "id / 4") ", " UNLESS_NULL("id % 3 = 0") ", " UNLESS_NULL("concat('word', id div "
-                                                                          "5)") " FROM range(300)");
+        rows_of("SELECT id, " UNLESS_NULL("(id * id - 9000) * 1000000000000") ", " UNLESS_NULL(
+            "id / 4") ", " UNLESS_NULL("id % 3 = 0") ", " UNLESS_NULL("concat('word', id div "
+                                                                      "5)") " FROM range(300)");
     for (const char *const *name =
              LIST("dictionary-snappy", "plain-gzip", "delta-v2", "split-zstd-v2", "overflow-lz4");
          *name; name++)
@@ -102,6 +101,14 @@ Test(parquet, finds_columns_by_name_in_each_file) {
                   "INSERT OVERWRITE DIRECTORY 'd' USING parquet SELECT 'x' AS id"));
     cr_assert_str_eq(rows_of("SELECT * FROM parquet.`c,b,a` ORDER BY id"), "1,2.5\n2,7.0\n3,\n");
     job_fails(start_sql("SELECT * FROM parquet.`a,d`"), "STRING");
+}
+
+Test(parquet, finds_a_column_that_only_the_last_of_many_files_has) {
+    job_succeeds(
+        start_sql("INSERT OVERWRITE DIRECTORY 'a' USING parquet SELECT id FROM range(0, 40, 1, 40);"
+                  "INSERT OVERWRITE DIRECTORY 'b' USING parquet SELECT 40 AS id, 'x' AS added"));
+    cr_assert_str_eq(rows_of("SELECT * FROM parquet.`a,b` WHERE id > 38 ORDER BY id"),
+                     "39,\n40,x\n");
 }
 
 Test(parquet, names_a_file_that_is_not_whole) {

@@ -243,6 +243,21 @@ static enum header_sign header_sign(const struct head_reader *head, const struct
     return sign;
 }
 
+/* Whether a row is text and years alone, as in `country,2023,2024`, with each year next to the one
+ * before it. */
+static bool names_years(const struct head_reader *head, const struct sampled_row *row) {
+    size_t years = 0;
+    int64_t year, previous = 0;
+    for (size_t i = 0; i < MIN(row->count, MAX_COLUMNS); i++) {
+        rdd_bytes text = rdd_trim(row->fields[i].text);
+        if (!has_type(text, &head->settings->patterns)) continue;
+        if (text.size != 4 || !rdd_parse_i64(text, &year)) return false;
+        if (years++ && year != previous + 1 && year != previous - 1) return false;
+        previous = year;
+    }
+    return years > 1 && years < row->count;
+}
+
 /* A spreadsheet pads a title with separators. */
 static bool may_be_title(const struct sample *sample, const struct sampled_row *row) {
     if (row->count != sample->width) return row->count < sample->width || starts_with_hash(row);
@@ -279,6 +294,11 @@ static void decide_header(struct head_reader *head, struct sample *sample) {
             buffer_printf(&inspection->warnings,
                           "%s: the first row may be a header, but every column is text, so "
                           "it was read as data; set the option header to 'true' or 'false'\n",
+                          head->file->path);
+        if (sign == IS_DATA && names_years(head, first))
+            buffer_printf(&inspection->warnings,
+                          "%s: the first row may be a header of years, but it was read as data; "
+                          "set the option header to 'true' or 'false'\n",
                           head->file->path);
     } else if (sample->dialect.header && first->count - first->filled > MAX(first->count / 2, 1)) {
         buffer_printf(&inspection->warnings,

@@ -167,7 +167,8 @@ static void merge_columns(column_list *columns, const struct file_description *f
     }
 }
 
-/* Takes the columns and the size from a few files that are evenly spread. */
+/* Takes the columns and the size from a few files that are evenly spread. The last is among them,
+ * since a column that was added lately is only in the newest files. */
 static bool inspect_descriptions(struct inspection *inspection) {
     enum { MOST_DESCRIBED = 16 };
     const struct file_list *list = &inspection->source->list;
@@ -177,7 +178,7 @@ static bool inspect_descriptions(struct inspection *inspection) {
     bool ok = true;
     for (uint32_t i = 0; ok && i < described; i++) {
         const struct pinned_file *file =
-            &list->files.items[share_boundary(list->files.count, i, described)];
+            &list->files.items[share_boundary(list->files.count - 1, i, MAX(described - 1, 1))];
         struct file_reader reader;
         struct file_description description = {0};
         struct arena scratch = {0};
