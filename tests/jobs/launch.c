@@ -1,6 +1,7 @@
 /* Scenarios for how jobs start, print, crash and end. */
 #include "support/check.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -118,6 +119,15 @@ static uint32_t count_spread(rdd_context *context, const rdd_storage *status) {
     return spread;
 }
 
+/* Under TSan, a signal handler interrupts the read. */
+static bool read_line(char *line, int size) {
+    while (!fgets(line, size, stdin)) {
+        if (feof(stdin) || errno != EINTR) return false;
+        clearerr(stdin);
+    }
+    return true;
+}
+
 /* Reads commands from standard input, a line each, so that a test can cause faults between them:
  * "pass" sums a persisted RDD, "shuffle" does so through a shuffle, and the rest go to sh. */
 static void follow_input(rdd_context *context, char **arguments) {
@@ -125,7 +135,7 @@ static void follow_input(rdd_context *context, char **arguments) {
     CHECK(!arguments[0] || rdd_parse_level(arguments[0], &level));
     rdd *numbers = rdd_range(context, 0, RECORDS, 1, PARTITIONS);
     rdd *pairs = rdd_persist(rdd_map(numbers, with_key), level);
-    for (char line[1024]; fgets(line, sizeof line, stdin);) {
+    for (char line[1024]; read_line(line, sizeof line);) {
         bool shuffle = strcmp(line, "shuffle\n") == 0;
         if (!shuffle && strcmp(line, "pass\n") != 0) {
             CHECK_THAT(system(line) == 0, "this failed: %s", line);

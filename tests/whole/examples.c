@@ -109,7 +109,7 @@ Test(examples, a_bad_command_says_what_to_change) {
     job_fails(EXAMPLE("sort", "in"), "usage: sort IN OUT");
     job_fails(EXAMPLE("sort", "in", "out", "--partitions"), "needs a value");
     job_fails(EXAMPLE("kmeans", "in", "1", "1", "--level", "MEMORY"),
-              "use one of NONE MEMORY_ONLY");
+              "use one of AUTO AUTO_2 NONE MEMORY_ONLY");
     job_fails(EXAMPLE("kmeans", "in", "2", "1"), "K is 2");
     job_fails(EXAMPLE("logreg", "in", "many"), "ITERATIONS must be a whole number");
     job_fails(JOB_START(.program = "failover", .executors = 1), "mpirun");
