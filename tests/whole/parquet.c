@@ -111,6 +111,17 @@ Test(parquet, finds_a_column_that_only_the_last_of_many_files_has) {
                      "39,\n40,x\n");
 }
 
+Test(parquet, gives_a_column_a_type_that_holds_each_files_values) {
+    job_succeeds(start_sql("INSERT OVERWRITE DIRECTORY 'a' USING parquet SELECT 1.5 AS price, "
+                           "7 AS n, 0.5 AS x, DATE '2024-01-01' AS at;"
+                           "INSERT OVERWRITE DIRECTORY 'b' USING parquet SELECT 1234.25 AS price, "
+                           "0.5 AS n, 2D AS x, TIMESTAMP '2024-01-01 05:00:00' AS at"));
+    for (const char *const *path = LIST("a,b", "b,a"); *path; path++)
+        cr_assert_str_eq(
+            rows_of(test_format("SELECT * FROM parquet.`%s` WHERE price > 1 ORDER BY at", *path)),
+            "1.50,7.0,0.5,2024-01-01 00:00:00\n1234.25,0.5,2.0,2024-01-01 05:00:00\n");
+}
+
 Test(parquet, names_a_file_that_is_not_whole) {
     test_write("text.parquet", "id,name\n1,one\n2,two\n");
     test_write("cut.parquet", "PAR1 and then the start of a page");

@@ -1,5 +1,6 @@
 #include "driver/sql/sources/file_table.h"
 
+#include "driver/sql/expression.h"
 #include "driver/sql/sources/inspection.h"
 #include "driver/sql/sources/stored_schema.h"
 #include "storage/formats/folder_keys.h"
@@ -150,8 +151,8 @@ static bool check_keys(const struct file_table *table, const struct file_list *l
 
 /* ---- Opening and refreshing ---- */
 
-/* Adds a file's columns to the table's. A writer may give a column of only NULLs no type, and whole
- * numbers another type than the same column has in other files. */
+/* Adds a file's columns to the table's. A writer such as pandas takes each file's types from its
+ * values: a column of only NULLs has none, and a decimal has just the digits that it needs. */
 static void merge_columns(column_list *columns, const struct file_description *file,
                           struct arena *arena) {
     bool is_first = columns->count == 0;
@@ -162,8 +163,9 @@ static void merge_columns(column_list *columns, const struct file_description *f
             array_push(columns,
                        (rdd_table_column){arena_format(arena, "%s", own->name), own->type});
         rdd_sql_type *type = &columns->items[index].type;
-        if (*type == RDD_VOID || (*type == RDD_BIGINT && own->type == RDD_DOUBLE))
-            *type = own->type;
+        /* Readers do not parse text, so a STRING beside another type stays an error. */
+        if (*type == RDD_VOID || (*type != RDD_STRING && own->type != RDD_STRING))
+            widen_type(type, own->type);
     }
 }
 

@@ -318,6 +318,13 @@ static bool choose_reading(struct attempt *attempt, const struct found_column *c
                 ? "may have its day or its month first; set the option dateFormat, as to 'd/M/yyyy'"
                 : "may have its day or its month first; set the option timestampFormat, as to "
                   "'d/M/yyyy H:mm'");
+    if (!numbers && attempt->settings.csv.separator == ';' && rule->type == RDD_DOUBLE &&
+        readings & 1U << READ_COMMA_BIGINT) {
+        buffer_printf(&attempt->warnings, "%s: the points in the column ", column->path);
+        quote_value(&attempt->warnings, rdd_string(column->name));
+        buffer_printf(&attempt->warnings, " were read as decimal points, but may separate "
+                                          "thousands; set the option decimal to '.' or ','\n");
+    }
     const char *advice =
         evidence->strays && !evidence->typed
             ? advice_for_lookalike((rdd_bytes){evidence->example, evidence->example_size})
