@@ -125,9 +125,10 @@ bool totals_fold(struct totals *totals, struct invocation *function, const uint3
     function->batch = values;
     function->handle.record = UINT32_MAX;
     for (struct calls_on calls = calls_on(function, values);
-         code && code->run && next_call(&calls);)
-        CODE_OF(function, rdd_fold_code)
-        (totals->states, ids ? ids + calls.first_row : NULL, calls.batch, &function->handle);
+         code && code->run && next_call(&calls);) {
+        const uint32_t *call_ids = ids ? ids + calls.first_row : NULL;
+        CODE_OF(function, rdd_fold_code)(totals->states, call_ids, calls.batch, &function->handle);
+    }
     for (uint32_t i = 0; code && !code->run && i < totals->schema.count; i++) {
         rdd_batch column = batch_columns(values, i, 1);
         fold_builtin(function, &totals->schema.types[i], totals->states[i], ids, &column);

@@ -14,13 +14,14 @@ static const char *sample(const char *name) {
     return test_format("parquet.`%s/%s.parquet`", source_path("tests/data/parquet"), name);
 }
 
-#define UNLESS_NULL(value) "CASE WHEN id % 7 <> 3 THEN " value " END"
-
 Test(parquet, reads_every_encoding_codec_and_page_version) {
     const char *expected =
-        rows_of("SELECT id, " UNLESS_NULL("(id * id - 9000) * 1000000000000") ", " UNLESS_NULL(
-            "id / 4") ", " UNLESS_NULL("id % 3 = 0") ", " UNLESS_NULL("concat('word', id div "
-                                                                      "5)") " FROM range(300)");
+        rows_of("SELECT id, "
+                "CASE WHEN id % 7 <> 3 THEN (id * id - 9000) * 1000000000000 END, "
+                "CASE WHEN id % 7 <> 3 THEN id / 4 END, "
+                "CASE WHEN id % 7 <> 3 THEN id % 3 = 0 END, "
+                "CASE WHEN id % 7 <> 3 THEN concat('word', id div 5) END "
+                "FROM range(300)");
     for (const char *const *name =
              LIST("dictionary-snappy", "plain-gzip", "delta-v2", "split-zstd-v2", "overflow-lz4");
          *name; name++)
@@ -103,11 +104,12 @@ Test(parquet, finds_columns_by_name_in_each_file) {
     job_fails(start_sql("SELECT * FROM parquet.`a,d`"), "STRING");
 }
 
-Test(parquet, finds_a_column_that_only_the_last_of_many_files_has) {
-    job_succeeds(
-        start_sql("INSERT OVERWRITE DIRECTORY 'a' USING parquet SELECT id FROM range(0, 40, 1, 40);"
-                  "INSERT OVERWRITE DIRECTORY 'b' USING parquet SELECT 40 AS id, 'x' AS added"));
-    cr_assert_str_eq(rows_of("SELECT * FROM parquet.`a,b` WHERE id > 38 ORDER BY id"),
+Test(parquet, finds_a_column_that_only_one_of_many_files_has) {
+    job_succeeds(start_sql(
+        "INSERT OVERWRITE DIRECTORY 'a' USING parquet SELECT id FROM range(0, 40, 1, 40);"
+        "INSERT OVERWRITE DIRECTORY 'c' USING parquet SELECT id FROM range(-41, 0, 1, 41);"
+        "INSERT OVERWRITE DIRECTORY 'b' USING parquet SELECT 40 AS id, 'x' AS added"));
+    cr_assert_str_eq(rows_of("SELECT * FROM parquet.`a,b,c` WHERE id > 38 ORDER BY id"),
                      "39,\n40,x\n");
 }
 

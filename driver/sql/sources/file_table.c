@@ -169,18 +169,19 @@ static void merge_columns(column_list *columns, const struct file_description *f
     }
 }
 
-/* Takes the columns and the size from a few files that are evenly spread. The last is among them,
- * since a column that was added lately is only in the newest files. */
+/* Any one file may have a column of its own, so inferring the columns takes every file. If they are
+ * known, a few files that are evenly spread give the size. */
 static bool inspect_descriptions(struct inspection *inspection) {
-    enum { MOST_DESCRIBED = 16 };
+    enum { SAMPLED_FILES = 16 };
     const struct file_list *list = &inspection->source->list;
-    uint32_t described = (uint32_t)MIN(list->files.count, MOST_DESCRIBED);
+    uint32_t described = (uint32_t)list->files.count;
+    if (inspection->column_count) described = MIN(described, SAMPLED_FILES);
     column_list columns = {0};
     double rows = 0, bytes = 0, sampled = 0, total = 0;
     bool ok = true;
     for (uint32_t i = 0; ok && i < described; i++) {
         const struct pinned_file *file =
-            &list->files.items[share_boundary(list->files.count - 1, i, MAX(described - 1, 1))];
+            &list->files.items[share_boundary(list->files.count, i, described)];
         struct file_reader reader;
         struct file_description description = {0};
         struct arena scratch = {0};
