@@ -37,6 +37,12 @@ int rdd_stop(rdd_context *context) {
     engine_free(context->engine);
     bool failed = context_print_unhandled(context);
     context_free_handles(context);
+    /* What the program printed must be on its way before the means to print it again are removed.
+     */
+    if (context->resume) {
+        fflush(stdout);
+        launch_watch(context->launch);
+    }
     launch_finish(context->launch);
     resume_close(context->resume, !failed);
     free(context);
