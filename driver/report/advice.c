@@ -80,7 +80,20 @@ static void find_recomputed(struct adviser *adviser) {
     }
 }
 
-/* Each query scans a table's files through an RDD of its own, which is named for the table. */
+/* For each RDD, whether its records go into a cache with no shuffle on the way. */
+static const bool *find_cache_inputs(const struct adviser *adviser) {
+    size_t count = adviser->history->rdds.all.count;
+    bool *is_input = arena_zeroed(adviser->arena, count * sizeof *is_input);
+    for (size_t i = count; i-- > 0;) {
+        const struct logged_rdd *rdd = adviser->history->rdds.all.items[i];
+        if (rdd->shuffle || !(rdd->cache || is_input[i])) continue;
+        array_each (parent, &rdd->parents) is_input[(*parent)->index] = true;
+    }
+    return is_input;
+}
+
+/* Each query scans a table's files through an RDD of its own, which is named for the table. A scan
+ * that fills a cache is one that caching could not have saved. */
 static void find_rescanned_tables(struct adviser *adviser) {
     struct scans {
         const struct logged_rdd *first;
@@ -89,9 +102,10 @@ static void find_rescanned_tables(struct adviser *adviser) {
     };
     struct arena *arena = adviser->arena;
     struct map by_name = {0};
+    const bool *fills_cache = find_cache_inputs(adviser);
     array_each (entry, &adviser->history->rdds.all) {
         const struct logged_rdd *rdd = *entry;
-        if (!is_table_scan(rdd) || !rdd->computed.count) continue;
+        if (!is_table_scan(rdd) || !rdd->computed.count || fills_cache[rdd->index]) continue;
         uint64_t key = XXH3_64bits(rdd->name, strlen(rdd->name));
         struct scans *scans = map_get(&by_name, key);
         if (!scans) map_put(&by_name, key, scans = ARENA_ARRAY(arena, struct scans, 1));

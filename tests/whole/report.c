@@ -91,6 +91,7 @@ Test(report, following_the_advice_to_cache_a_table_ends_its_scans) {
     fclose(rows);
     assert_contains(summary_of_queries("SHOW TABLES"), "rows.csv was read from its files 4 times");
     assert_lacks(summary_of_queries("CACHE TABLE t"), "Cache:");
+    assert_lacks(summary_of_queries("SELECT sum(b) FROM t; CACHE TABLE t"), "Cache:");
 }
 
 Test(report, says_why_a_stage_is_one_task) {
