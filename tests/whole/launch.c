@@ -109,7 +109,10 @@ TestInEveryMode(launch, passes_on_the_exit_status) {
 }
 
 TestInEveryMode(launch, cleans_up_after_exit_without_rdd_stop) {
-    cr_assert_eq(job_wait(START(.arguments = LIST("leave", "7"), .mode = mode)), 7);
+    int status = job_wait(START(.arguments = LIST("leave", "7"), .mode = mode));
+    /* MPICH's launcher kills the ranks that are still in MPI, and may report one of those. */
+    bool reported_a_kill = mode == JOB_MPIRUN_MPI && job_mpirun_is_mpich() && status == SIGKILL;
+    cr_assert(status == 7 || reported_a_kill, "the status is %d", status);
 }
 
 TestInEveryMode(launch, a_killed_driver_ends_the_job) {
