@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 project(rdd VERSION 0.1.0 LANGUAGES C
   DESCRIPTION "Resilient distributed datasets for C, on one machine or an MPI cluster")
 

@@ -2,6 +2,7 @@
 #include "driver/api/sources.h"
 
 #include "driver/api/functions.h"
+#include "runtime/base/assert.h"
 #include "runtime/plan/parameters.h"
 
 /* What a generator's partition is guessed to hold, for choosing the number of reducers. */
@@ -68,8 +69,10 @@ rdd *rdd_parallelize_batch(rdd_context *context, const rdd_batch *rows, uint32_t
 static bool add_from_refs(struct builder *to, const void *records, size_t first, uint32_t count) {
     const rdd_ref *refs = records;
     rdd_column columns[2];
+    uint32_t column_count = to->schema.count;
+    ASSERT(column_count <= COUNT_OF(columns));
     bool fixed = true;
-    for (uint32_t i = 0; i < to->schema.count; i++) {
+    for (uint32_t i = 0; i < column_count; i++) {
         columns[i] =
             (rdd_column){.data = ref_value(refs[i], first).data, .width = refs[i].type->size};
         fixed &= type_is_fixed(refs[i].type);
@@ -77,7 +80,7 @@ static bool add_from_refs(struct builder *to, const void *records, size_t first,
     if (fixed) return builder_add_range(to, columns, 0, count);
     for (size_t index = first; index < first + count; index++) {
         rdd_bytes cells[2];
-        for (uint32_t i = 0; i < to->schema.count; i++) cells[i] = ref_value(refs[i], index);
+        for (uint32_t i = 0; i < column_count; i++) cells[i] = ref_value(refs[i], index);
         if (!builder_add_cells(to, cells)) return false;
     }
     return true;

@@ -12,9 +12,7 @@ struct accumulators {
     struct map totals; /* by accumulator id */
 };
 
-struct accumulators *accumulators_new(void) {
-    return xcalloc(1, sizeof(struct accumulators));
-}
+struct accumulators *accumulators_new(void) { return xcalloc(1, sizeof(struct accumulators)); }
 
 void accumulators_free(struct accumulators *accumulators) {
     map_each (entry, &accumulators->totals) free(entry->value);

@@ -6,9 +6,7 @@ struct outbox {
     struct arena arena;
 };
 
-struct outbox *outbox_new(void) {
-    return xcalloc(1, sizeof(struct outbox));
-}
+struct outbox *outbox_new(void) { return xcalloc(1, sizeof(struct outbox)); }
 
 void outbox_reset(struct outbox *outbox) {
     outbox->commands.count = 0;
@@ -55,9 +53,7 @@ void outbox_warn(struct core *core, uint32_t executor, const char *text) {
                          .kind = LOG_USER_WARNING, .peer.executor = executor, .text = text});
 }
 
-struct arena *outbox_arena(struct core *core) {
-    return &core->outbox->arena;
-}
+struct arena *outbox_arena(struct core *core) { return &core->outbox->arena; }
 
 const char *outbox_payload_text(struct core *core, rdd_bytes payload) {
     return payload.size ? arena_copy(outbox_arena(core), payload.data, payload.size) : "";

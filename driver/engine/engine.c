@@ -292,9 +292,7 @@ void engine_free(struct engine *engine) {
 
 /* ---- The API's calls ---- */
 
-struct globals *engine_globals(struct engine *engine) {
-    return engine->globals;
-}
+struct globals *engine_globals(struct engine *engine) { return engine->globals; }
 
 struct capacity engine_capacity(struct engine *engine) {
     return core_capacity(engine->core); /* fixed since the start, so it needs no lock */

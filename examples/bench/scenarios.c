@@ -100,8 +100,7 @@ static void never_read_again(struct run *run) {
     }
 }
 
-#define SCENARIO(function) \
-    { #function, function }
+#define SCENARIO(function) {#function, function}
 
 static const struct {
     const char *name;

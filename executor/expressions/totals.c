@@ -9,10 +9,10 @@ rdd_sql_type total_type(enum total_kind kind, rdd_sql_type argument) {
 }
 
 const char *total_name(enum total_kind kind) {
-    static const char *const names[] = {
-        [TOTAL_KEY] = "key",   [TOTAL_COUNT] = "count",    [TOTAL_SUM] = "sum",
-        [TOTAL_MIN] = "min",   [TOTAL_MAX] = "max",        [TOTAL_FIRST] = "first",
-        [TOTAL_LAST] = "last", [TOTAL_MOMENTS] = "moments"};
+    static const char *const names[] = {[TOTAL_KEY] = "key",   [TOTAL_COUNT] = "count",
+                                        [TOTAL_SUM] = "sum",   [TOTAL_MIN] = "min",
+                                        [TOTAL_MAX] = "max",   [TOTAL_FIRST] = "first",
+                                        [TOTAL_LAST] = "last", [TOTAL_MOMENTS] = "moments"};
     return names[kind];
 }
 

@@ -131,7 +131,7 @@ static void shrink_idle(size_t keep) {
         size_t size = MIN(run->size, round_up(pool.idle_bytes - keep, HUGE_PAGE));
         munmap(take_from_run(run, size), size);
     }
-    for (unsigned class = CLASSES; pool.idle_bytes > keep && class -- > 0;)
+    for (unsigned class = CLASSES; pool.idle_bytes > keep && class-- > 0;)
         for (struct idle *pages; pool.idle_bytes > keep && (pages = pop_idle(class));)
             munmap(pages, pages->size);
 }

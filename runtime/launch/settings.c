@@ -17,9 +17,9 @@ struct unit {
 
 static const struct unit no_units[] = {{"", 1}, {0}};
 static const struct unit size_units[] = {
-    {"", 1},      {"b", 1},        {"k", KIB},       {"kb", KIB},       {"kib", KIB},
-    {"m", MIB},   {"mb", MIB},     {"mib", MIB},     {"g", GIB},        {"gb", GIB},
-    {"gib", GIB}, {"t", GIB *KIB}, {"tb", GIB *KIB}, {"tib", GIB *KIB}, {0}};
+    {"", 1},      {"b", 1},         {"k", KIB},        {"kb", KIB},        {"kib", KIB},
+    {"m", MIB},   {"mb", MIB},      {"mib", MIB},      {"g", GIB},         {"gb", GIB},
+    {"gib", GIB}, {"t", GIB * KIB}, {"tb", GIB * KIB}, {"tib", GIB * KIB}, {0}};
 static const struct unit time_units[] = {{"ms", MILLISECOND},  {"s", SECOND},
                                          {"m", 60 * SECOND},   {"min", 60 * SECOND},
                                          {"h", 3600 * SECOND}, {0}};
@@ -99,9 +99,9 @@ static const struct setting table[] = {
     {"RDD_THREADS", FIELD(threads), parse_quantity, "a whole number from 1 to 1024", no_units, 1,
      1024},
     {"RDD_MEMORY", FIELD(memory), parse_quantity, "a size such as 512M or 4g", size_units, 1,
-     GIB *MIB},
+     GIB * MIB},
     {"RDD_OFF_HEAP_MEMORY", FIELD(off_heap_memory), parse_quantity,
-     "a size of 1M or more, such as 512M or 4g", size_units, MIB, GIB *MIB},
+     "a size of 1M or more, such as 512M or 4g", size_units, MIB, GIB * MIB},
     {"RDD_MAX_RESULT_SIZE", FIELD(max_result_size), parse_quantity,
      "a size above 0 and below 4g, such as 512M", size_units, 1, 4 * GIB - 1},
     {"RDD_HEARTBEAT_TIMEOUT", FIELD(heartbeat_timeout), parse_quantity,

@@ -37,9 +37,7 @@ void transport_free(struct transport *transport) {
     transport->operations->free(transport);
 }
 
-struct address transport_address(struct transport *transport) {
-    return transport->address;
-}
+struct address transport_address(struct transport *transport) { return transport->address; }
 
 void transport_add_peer(struct transport *transport, struct peer peer,
                         const struct address *address) {

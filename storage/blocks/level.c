@@ -2,8 +2,7 @@
 
 #include "runtime/base/alloc.h"
 
-#define NAMED(name) \
-    { RDD_##name, #name }
+#define NAMED(name) {RDD_##name, #name}
 
 static const struct {
     rdd_level level;

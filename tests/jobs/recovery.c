@@ -193,7 +193,7 @@ RDD_PARTITION(misbehave, (i64), (i64)) {
     char mark[32];
     snprintf(mark, sizeof mark, "attempt-%u", rdd_attempt(task));
     close(open(mark, O_CREAT | O_CLOEXEC, 0600));
-    if (strcmp(how, "segfault") == 0) *(volatile char *)(uintptr_t) "read-only" = 0;
+    if (strcmp(how, "segfault") == 0) *(volatile char *)(uintptr_t)"read-only" = 0;
     if (strcmp(how, "overflow") == 0) rdd_emit(descend(how, UINT64_MAX));
     if (strcmp(how, "exit") == 0) exit(3);
     if (strcmp(how, "kill") == 0) raise(SIGKILL);

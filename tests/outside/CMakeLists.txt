@@ -1,5 +1,5 @@
 # A stranger's project, built by .ci/check-install.
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 4.4)
 project(squares C)
 
 if(RDD_URL)

@@ -64,8 +64,7 @@ struct scenario {
     void (*run)(rdd_context *context, char **arguments);
 };
 
-#define SCENARIO(function) \
-    { #function, function }
+#define SCENARIO(function) {#function, function}
 
 /* A whole `main`: starts the job, runs the scenario that argv[1] names with the arguments after
  * it, and stops. For `return RUN_SCENARIO(argc, argv, SCENARIO(first), SCENARIO(second))`. */

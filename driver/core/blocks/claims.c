@@ -33,9 +33,7 @@ struct claims {
     waiter_list woken;    /* for claims_advance */
 };
 
-struct claims *claims_new(void) {
-    return xcalloc(1, sizeof(struct claims));
-}
+struct claims *claims_new(void) { return xcalloc(1, sizeof(struct claims)); }
 
 void claims_free(struct claims *claims) {
     /* No job is running, so every attempt has been dropped. */

@@ -23,9 +23,7 @@ struct directory {
     uint64_t disk_failures;
 };
 
-struct directory *directory_new(void) {
-    return xcalloc(1, sizeof(struct directory));
-}
+struct directory *directory_new(void) { return xcalloc(1, sizeof(struct directory)); }
 
 void directory_free(struct directory *directory) {
     array_fini(&directory->pending);

@@ -11,9 +11,7 @@ struct lineage {
     ARRAY(struct block_id) block_walk; /* the stack of lineage_cached_input */
 };
 
-struct lineage *lineage_new(void) {
-    return xcalloc(1, sizeof(struct lineage));
-}
+struct lineage *lineage_new(void) { return xcalloc(1, sizeof(struct lineage)); }
 
 static void state_free(struct rdd_state *state) {
     directory_close(state);

@@ -10,9 +10,7 @@ struct moves {
     sequence_number last_map_move;
 };
 
-struct moves *moves_new(void) {
-    return xcalloc(1, sizeof(struct moves));
-}
+struct moves *moves_new(void) { return xcalloc(1, sizeof(struct moves)); }
 
 void moves_free(struct moves *moves) {
     array_fini(&moves->newcomers);

@@ -6,9 +6,7 @@ struct placement {
     ARRAY(uint32_t) cursors; /* by executor_index: where the search for its next replica begins */
 };
 
-struct placement *placement_new(void) {
-    return xcalloc(1, sizeof(struct placement));
-}
+struct placement *placement_new(void) { return xcalloc(1, sizeof(struct placement)); }
 
 void placement_free(struct placement *placement) {
     array_fini(&placement->cursors);

@@ -11,9 +11,7 @@ struct purge {
     uint64_t barrier;      /* that follows the drops, or 0 if they are yet to be sent */
 };
 
-struct purge *purge_new(void) {
-    return xcalloc(1, sizeof(struct purge));
-}
+struct purge *purge_new(void) { return xcalloc(1, sizeof(struct purge)); }
 
 void purge_free(struct purge *purge) {
     array_fini(&purge->nodes);

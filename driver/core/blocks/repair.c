@@ -42,9 +42,7 @@ struct repairs {
     uint32_t restored;     /* copies, since the user was last told */
 };
 
-struct repairs *repairs_new(void) {
-    return xcalloc(1, sizeof(struct repairs));
-}
+struct repairs *repairs_new(void) { return xcalloc(1, sizeof(struct repairs)); }
 
 void repairs_free(struct repairs *repairs) {
     array_fini(&repairs->queued);

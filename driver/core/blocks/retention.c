@@ -23,9 +23,7 @@ struct retention {
     uint64_t growth;         /* since they were last looked at */
 };
 
-struct retention *retention_new(void) {
-    return xcalloc(1, sizeof(struct retention));
-}
+struct retention *retention_new(void) { return xcalloc(1, sizeof(struct retention)); }
 
 void retention_free(struct retention *retention) {
     array_fini(&retention->tracked);

@@ -13,9 +13,7 @@ struct announcements {
     ARRAY(uint64_t) answered; /* by executor_index: the latest barrier that it has answered */
 };
 
-struct announcements *announcements_new(void) {
-    return xcalloc(1, sizeof(struct announcements));
-}
+struct announcements *announcements_new(void) { return xcalloc(1, sizeof(struct announcements)); }
 
 void announcements_free(struct announcements *announcements) {
     array_each (announcement, &announcements->unsent) buffer_fini(&announcement->payload);

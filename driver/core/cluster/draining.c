@@ -24,9 +24,7 @@ struct draining {
     ARRAY(struct host_request) requests;
 };
 
-struct draining *draining_new(void) {
-    return xcalloc(1, sizeof(struct draining));
-}
+struct draining *draining_new(void) { return xcalloc(1, sizeof(struct draining)); }
 
 void draining_free(struct draining *draining) {
     array_fini(&draining->drains);

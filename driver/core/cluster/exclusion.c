@@ -28,9 +28,7 @@ struct exclusion {
     uint64_t last_failure;              /* in awake time, or 0 if there has been none */
 };
 
-struct exclusion *exclusion_new(void) {
-    return xcalloc(1, sizeof(struct exclusion));
-}
+struct exclusion *exclusion_new(void) { return xcalloc(1, sizeof(struct exclusion)); }
 
 void exclusion_free(struct exclusion *exclusion) {
     array_fini(&exclusion->pending);

@@ -28,9 +28,7 @@ struct failures {
     ARRAY(struct executor_record) records; /* by executor_index */
 };
 
-struct failures *failures_new(void) {
-    return xcalloc(1, sizeof(struct failures));
-}
+struct failures *failures_new(void) { return xcalloc(1, sizeof(struct failures)); }
 
 void failures_free(struct failures *failures) {
     array_each (loss, &failures->pending) array_fini(&loss->tasks);

@@ -34,9 +34,7 @@ struct membership {
     uint64_t least_working_memory; /* that an executor must be able to give */
 };
 
-struct membership *membership_new(void) {
-    return xcalloc(1, sizeof(struct membership));
-}
+struct membership *membership_new(void) { return xcalloc(1, sizeof(struct membership)); }
 
 void membership_free(struct membership *membership) {
     array_each (executor, &membership->all) {
@@ -495,9 +493,7 @@ bool core_has_stopped(const struct core *core) {
     return true;
 }
 
-struct capacity core_capacity(const struct core *core) {
-    return core->membership->capacity;
-}
+struct capacity core_capacity(const struct core *core) { return core->membership->capacity; }
 
 rdd_executor core_executor(const struct core *core, uint32_t id) {
     const struct executor_state *executor = membership_executor(core, id);

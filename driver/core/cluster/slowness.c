@@ -36,9 +36,7 @@ struct slowness {
     bool any_is_slow;
 };
 
-struct slowness *slowness_new(void) {
-    return xcalloc(1, sizeof(struct slowness));
-}
+struct slowness *slowness_new(void) { return xcalloc(1, sizeof(struct slowness)); }
 
 void slowness_free(struct slowness *slowness) {
     array_fini(&slowness->paces);

@@ -38,9 +38,7 @@ struct attempts {
     uint64_t long_tasks_logged_at;
 };
 
-struct attempts *attempts_new(void) {
-    return xcalloc(1, sizeof(struct attempts));
-}
+struct attempts *attempts_new(void) { return xcalloc(1, sizeof(struct attempts)); }
 
 void attempts_free(struct attempts *attempts) {
     map_each (entry, &attempts->by_id) free(entry->value);

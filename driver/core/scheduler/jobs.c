@@ -12,9 +12,7 @@ struct jobs {
     uint64_t last_id;
 };
 
-struct jobs *jobs_new(void) {
-    return xcalloc(1, sizeof(struct jobs));
-}
+struct jobs *jobs_new(void) { return xcalloc(1, sizeof(struct jobs)); }
 
 void jobs_free(struct jobs *jobs) {
     ASSERT(jobs->running.count == 0);

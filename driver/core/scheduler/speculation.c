@@ -19,9 +19,7 @@ struct speculation {
     uint64_t wasted_time; /* each duplicate's limit counts until it wins */
 };
 
-struct speculation *speculation_new(void) {
-    return xcalloc(1, sizeof(struct speculation));
-}
+struct speculation *speculation_new(void) { return xcalloc(1, sizeof(struct speculation)); }
 
 void speculation_free(struct speculation *speculation) {
     array_fini(&speculation->stragglers);

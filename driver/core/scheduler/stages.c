@@ -27,9 +27,7 @@ void stages_free(struct stages *stages) {
     free(stages);
 }
 
-struct stage *stages_first(const struct core *core) {
-    return TAILQ_FIRST(&core->stages->all);
-}
+struct stage *stages_first(const struct core *core) { return TAILQ_FIRST(&core->stages->all); }
 
 bool stages_have_changes(const struct core *core) { return core->stages->changed.count > 0; }
 

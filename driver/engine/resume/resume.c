@@ -125,9 +125,7 @@ bool resume_open(const struct settings *settings, struct resume **opened, struct
     return true;
 }
 
-struct capacity resume_capacity(const struct resume *resume) {
-    return resume->earlier->capacity;
-}
+struct capacity resume_capacity(const struct resume *resume) { return resume->earlier->capacity; }
 
 void resume_begin(struct resume *resume, struct resume_links links) {
     struct capacity capacity = core_capacity(links.core);

@@ -3,10 +3,8 @@
 #include "generated/grammar.h"
 #include "runtime/text/utf8.h"
 
-#define WORD(name) \
-    { #name, TOKEN_##name, NULL }
-#define FOREIGN(name) \
-    { #name, TOKEN_FOREIGN, NULL }
+#define WORD(name) {#name, TOKEN_##name, NULL}
+#define FOREIGN(name) {#name, TOKEN_FOREIGN, NULL}
 
 /* clang-format off */
 static const struct {

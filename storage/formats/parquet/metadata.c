@@ -4,12 +4,11 @@
 #define OPTIONAL THRIFT_OPTIONAL
 #define LIST THRIFT_LIST
 #define SCALAR(id, flags, kind, tag, name) \
-    { id, THRIFT_##kind, flags, offsetof(struct tag, name), NULL }
+    {id, THRIFT_##kind, flags, offsetof(struct tag, name), NULL}
 #define NESTED(id, flags, type, tag, name) \
-    { id, THRIFT_STRUCT, flags, offsetof(struct tag, name), &type }
+    {id, THRIFT_STRUCT, flags, offsetof(struct tag, name), &type}
 /* A field of which only the presence matters. */
-#define MARKER(id) \
-    { id, THRIFT_STRUCT, OPTIONAL, 0, NULL }
+#define MARKER(id) {id, THRIFT_STRUCT, OPTIONAL, 0, NULL}
 #define DESCRIBE(name, tag, ...)                           \
     const struct thrift_struct name = {sizeof(struct tag), \
                                        (const struct thrift_field[]){__VA_ARGS__, {0}}}

@@ -4,9 +4,9 @@
 
 enum { JULIAN_DAY_OF_1970 = 2440588, MAX_INT32_PRECISION = 9, UINT64_DIGITS = 20 };
 
-static const uint32_t WIDTHS[] = {
-    [PHYSICAL_BOOLEAN] = 1, [PHYSICAL_INT32] = 4, [PHYSICAL_INT64] = 8,
-    [PHYSICAL_INT96] = 12,  [PHYSICAL_FLOAT] = 4, [PHYSICAL_DOUBLE] = 8};
+static const uint32_t WIDTHS[] = {[PHYSICAL_BOOLEAN] = 1, [PHYSICAL_INT32] = 4,
+                                  [PHYSICAL_INT64] = 8,   [PHYSICAL_INT96] = 12,
+                                  [PHYSICAL_FLOAT] = 4,   [PHYSICAL_DOUBLE] = 8};
 
 /* ---- Schemas ---- */
 
