@@ -5,7 +5,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(realpath -m "${BUILD:-$root/build}")
 
-# Each entry is a Debian package, and the command or pkg-config module that shows it is present.
+# Each entry is a Debian package, and the command, path or pkg-config module that shows it is present.
 library_needs=(build-essential:cc cmake:cmake ninja-build:ninja pkg-config:pkg-config lemon:lemon
     openmpi-bin:mpirun libopenmpi-dev:mpi.h liblz4-dev:liblz4.pc libxxhash-dev:libxxhash.pc
     libuv1-dev:libuv.pc libsodium-dev:libsodium.pc libutf8proc-dev:libutf8proc.pc
@@ -16,6 +16,7 @@ library_needs=(build-essential:cc cmake:cmake ninja-build:ninja pkg-config:pkg-c
 is_present() {
     case $1 in
     *.pc) pkg-config --exists "${1%.pc}" 2>/dev/null ;;
+    /*) [ -e "$1" ] ;;
     mpi.h) mpicc -E -include mpi.h -x c /dev/null >/dev/null 2>&1 ;;
     *) PATH=$PATH:/usr/sbin:/sbin command -v "$1" >/dev/null ;;
     esac

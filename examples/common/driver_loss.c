@@ -68,6 +68,7 @@ static struct run run_job(const struct options *options, const char *folder, int
     if (job < 0) quit(options, 1, "cannot start the job");
     close(ends[1]);
     FILE *lines = fdopen(ends[0], "r");
+    if (!lines) quit(options, 1, "cannot read the job's output");
     for (int round = 1; fgets(run.last_line, sizeof run.last_line, lines); round++) {
         if (round >= first_shown) printf("  %s", run.last_line);
         if (round == last_round) printf("Sending SIGKILL to the driver (pid %d).\n", job);

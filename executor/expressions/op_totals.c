@@ -4,9 +4,11 @@
 #include "executor/expressions/totals.h"
 #include "executor/shuffle/keys.h"
 
+#include <math.h>
+
 KERNEL(moments_of_pair, RDD_STRING, RDD_DOUBLE, RDD_DOUBLE) {
     /* A value that is not finite has no finite deviation, even from itself. */
-    double x = in[0].real - in[0].real, y = in[1].real - in[1].real;
+    double x = isfinite(in[0].real) ? 0 : NAN, y = isfinite(in[1].real) ? 0 : NAN;
     moments pair = {1, in[0].real, in[1].real, x, y, x + y};
     return put_text(call, (rdd_bytes){(const char *)&pair, sizeof pair});
 }

@@ -34,7 +34,7 @@ static void reach(const char *what, int64_t number) {
     if (is_held_at(what, number)) hold();
 }
 
-static int64_t number_from(const char *text) { return strtoll(text, NULL, 10); }
+static int64_t number_from(const char *text) { return text ? strtoll(text, NULL, 10) : 0; }
 
 /* ---- A loop ---- */
 
@@ -145,7 +145,7 @@ RDD_MAP(measure, (bytes, line), (i64)) {
     rdd_emit((int64_t)line.size + bias + *(const int64_t *)rdd_env(task) + shared);
 }
 
-static int64_t setting(const char *name) { return getenv(name) ? number_from(getenv(name)) : 0; }
+static int64_t setting(const char *name) { return number_from(getenv(name)); }
 
 /* Its result depends on a file, and on environment variables that reach it in four ways. */
 static void inputs(rdd_context *context, char **arguments) {

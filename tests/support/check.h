@@ -37,7 +37,7 @@ static inline void check_near(double got, double wanted, const char *text, const
 }
 
 static inline void check_contains(const char *got, const char *part, const char *file, int line) {
-    check_that(got && strstr(got, part), file, line, "\"%s\" is not in \"%s\"", part,
+    check_that(got && part && strstr(got, part), file, line, "\"%s\" is not in \"%s\"", part,
                got ? got : "(null)");
 }
 
