@@ -1,5 +1,6 @@
 # Compiler and linker flags for everything this project builds.
 set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED OFF) # a cluster's GCC 8 builds the library as C17
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

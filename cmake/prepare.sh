@@ -6,7 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(realpath -m "${BUILD:-$root/build}")
 
 # Each entry is a Debian package, and the command, path or pkg-config module that shows it is present.
-library_needs=(build-essential:cc cmake:cmake ninja-build:ninja pkg-config:pkg-config lemon:lemon
+library_needs=(build-essential:cc ninja-build:ninja pkg-config:pkg-config lemon:lemon
     openmpi-bin:mpirun libopenmpi-dev:mpi.h liblz4-dev:liblz4.pc libxxhash-dev:libxxhash.pc
     libuv1-dev:libuv.pc libsodium-dev:libsodium.pc libutf8proc-dev:libutf8proc.pc
     libpcre2-dev:libpcre2-8.pc libisal-dev:libisal.pc libzstd-dev:libzstd.pc

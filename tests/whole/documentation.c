@@ -47,7 +47,7 @@ static const char *compile(const char *code) {
     struct job *compiler =
         JOB_START(.program = "mpicc",
                   .arguments =
-                      LIST("-std=gnu11", "-fsyntax-only", "-Wall", "-Wno-unused", "-Werror", "-I",
+                      LIST("-std=gnu23", "-fsyntax-only", "-Wall", "-Wno-unused", "-Werror", "-I",
                            source_path("runtime/include"), test_write("page.c", code)));
     return job_wait(compiler) == 0 ? "" : test_format("%s\n", job_errors(compiler));
 }
