@@ -34,6 +34,7 @@ struct engine {
     struct event_log *log; /* NULL if there is none */
     struct resume *resume; /* NULL if there is none, and until the executors have arrived */
     struct inputs inputs;
+    struct link_compression compression;
     ARRAY(struct outgoing) outgoing; /* by executor */
     ARRAY(uint32_t) unsent;          /* the executors with messages there */
 };
@@ -193,10 +194,10 @@ static void on_message(struct receiver *receiver, struct peer from, struct messa
     struct error reason;
     if (message->kind == MSG_DIED) explain_crash(engine, message, &reason);
     if (message->kind == MSG_EXPLAIN_CRASH) explain_worker_crash(engine, from, message);
-    if (message->kind == MSG_READ_INPUT || message->kind == MSG_LOCATE_BROADCAST) {
-        struct message reply = message->kind == MSG_READ_INPUT
-                                   ? inputs_read(&engine->inputs, message)
-                                   : inputs_locate(&engine->inputs, from, message);
+    if (message->kind == MSG_READ_INPUT)
+        inputs_serve(&engine->inputs, &engine->compression, from, message);
+    if (message->kind == MSG_LOCATE_BROADCAST) {
+        struct message reply = inputs_locate(&engine->inputs, from, message);
         transport_send(engine->launch->transport, from, &reply);
     }
     if (engine->resume && !resume_receive(engine->resume, from, message))
@@ -250,6 +251,7 @@ struct engine *engine_new(struct launch *launch, struct resume *resume, struct e
                               .core = core_for(launch, resume)};
     condition_init(&engine->changed);
     pthread_mutex_init(&engine->lock, NULL);
+    link_compression_init(&engine->compression, launch->transport);
 
     /* The executors are awaited even if the log cannot be written, so that they stop cleanly. */
     struct error failure = {0};
@@ -282,6 +284,7 @@ void engine_free(struct engine *engine) {
     console_free(engine->console);
     if (engine->globals) globals_free(engine->globals);
     inputs_fini(&engine->inputs);
+    link_compression_fini(&engine->compression);
     array_each (outgoing, &engine->outgoing) array_fini(&outgoing->messages);
     array_fini(&engine->outgoing);
     array_fini(&engine->unsent);

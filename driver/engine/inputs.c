@@ -15,6 +15,7 @@ struct recipient {
 struct input {
     struct buffer *partitions;
     uint32_t count;
+    bool is_broadcast;
     ARRAY(rdd_bytes) batches; /* of all partitions */
     size_t *first_batch;      /* per partition, and one past the last */
     ARRAY(struct recipient) recipients;
@@ -44,6 +45,7 @@ void inputs_hold(struct inputs *inputs, const struct node *node, struct buffer *
     struct input *input = xmalloc(sizeof *input);
     *input = (struct input){.partitions = partitions,
                             .count = count,
+                            .is_broadcast = node->op == OP_BROADCAST,
                             .first_batch = xcalloc((size_t)count + 1, sizeof(size_t))};
     for (uint32_t i = 0; i < count; i++) {
         for (size_t at = 0; at < partitions[i].size; at += array_last(&input->batches).size)
@@ -57,19 +59,22 @@ void inputs_release(struct inputs *inputs, uint32_t node) {
     input_free(map_remove(&inputs->by_node, node));
 }
 
-struct message inputs_read(const struct inputs *inputs, const struct message *call) {
+void inputs_serve(const struct inputs *inputs, struct link_compression *links, struct peer caller,
+                  const struct message *call) {
     const struct read_input *request = &call->read_input;
-    struct message reply = {.kind = MSG_REPLY, .call = call->call};
+    struct message reply = {.kind = MSG_REPLY, .call = call->call, .status = REPLY_MISSING};
     const struct input *input = map_get(&inputs->by_node, request->block.node);
-    if (!input || request->block.partition >= input->count) {
-        reply.status = REPLY_MISSING;
-        return reply;
+    if (input && request->block.partition < input->count) {
+        size_t index = input->first_batch[request->block.partition] + request->batch;
+        size_t end = input->first_batch[request->block.partition + 1];
+        reply.status = REPLY_OK;
+        if (index < end) reply.payload = input->batches.items[index];
+        reply.input_batch.is_last = index + 1 >= end;
     }
-    size_t index = input->first_batch[request->block.partition] + request->batch;
-    size_t end = input->first_batch[request->block.partition + 1];
-    if (index < end) reply.payload = input->batches.items[index];
-    reply.input_batch.is_last = index + 1 >= end;
-    return reply;
+    if (input && input->is_broadcast)
+        link_send_piece(links, caller, request->block.node, reply);
+    else
+        transport_send(links->transport, caller, &reply);
 }
 
 /* Returns the executor's index among the recipients. One that asks again keeps its place. */

@@ -13,7 +13,7 @@
 
 #include "runtime/base/array.h"
 #include "runtime/base/map.h"
-#include "runtime/net/message.h"
+#include "storage/codec/link_compression.h"
 
 struct inputs {
     struct map by_node;
@@ -24,8 +24,9 @@ struct inputs {
  * or a broadcast's value. */
 void inputs_hold(struct inputs *inputs, const struct node *node, struct buffer *partitions);
 void inputs_release(struct inputs *inputs, uint32_t node);
-/* The reply to MSG_READ_INPUT. Its payload is borrowed. */
-struct message inputs_read(const struct inputs *inputs, const struct message *call);
+/* Answers MSG_READ_INPUT. */
+void inputs_serve(const struct inputs *inputs, struct link_compression *links, struct peer caller,
+                  const struct message *call);
 /* The reply to MSG_LOCATE_BROADCAST. Its payload lasts until the next call. */
 struct message inputs_locate(struct inputs *inputs, struct peer caller, const struct message *call);
 /* The value of an OP_BROADCAST node, borrowed. */

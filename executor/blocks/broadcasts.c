@@ -81,19 +81,19 @@ void broadcasts_forget(struct broadcasts *broadcasts, uint32_t id) {
 /* ---- Serving peers ---- */
 
 /* `broadcast` is NULL if the piece cannot be given. */
-static void answer(const struct block_service *service, const struct broadcast *broadcast,
+static void answer(struct block_service *service, const struct broadcast *broadcast,
                    struct piece_request request) {
     struct message reply = {.kind = MSG_REPLY, .call = request.call, .status = REPLY_MISSING};
     if (broadcast) {
         reply.status = REPLY_OK;
         reply.payload = broadcast_piece(broadcast_value(broadcast), request.piece);
     }
-    transport_send(service->executor->transport, request.from, &reply);
+    link_send_piece(&service->compression, request.from, broadcast ? broadcast->node->id : 0,
+                    reply);
 }
 
 /* Answers the requests that need not wait any longer, and unlocks. */
-static void answer_waiting_and_unlock(const struct block_service *service,
-                                      struct broadcast *broadcast) {
+static void answer_waiting_and_unlock(struct block_service *service, struct broadcast *broadcast) {
     ARRAY(struct piece_request) ready = {0};
     uint32_t received = broadcast->pieces_received;
     size_t kept = 0;
@@ -128,12 +128,12 @@ void serve_broadcast_piece(struct server *server, struct peer from, const struct
 
 /* ---- Fetching. Only the fetching task changes pieces_received, so it reads it unlocked ---- */
 
-static bool store_piece(const struct block_service *service, struct broadcast *broadcast,
+static bool store_piece(struct block_service *service, struct broadcast *broadcast,
                         const struct message *reply) {
     uint32_t piece = broadcast->pieces_received;
     size_t size = broadcast_piece(broadcast_value(broadcast), piece).size;
-    if (!reply || reply->status != REPLY_OK || reply->payload.size != size) return false;
-    memcpy(broadcast->mapping + piece * BROADCAST_PIECE_BYTES, reply->payload.data, size);
+    char *to = broadcast->mapping + piece * BROADCAST_PIECE_BYTES;
+    if (!reply || reply->status != REPLY_OK || !link_receive_piece(reply, to, size)) return false;
     pthread_mutex_lock(&service->broadcasts->lock);
     broadcast->pieces_received++;
     answer_waiting_and_unlock(service, broadcast);
@@ -184,7 +184,7 @@ static bool fetch_value(struct task *task, struct broadcast *broadcast) {
 
 /* Called with the lock held, which it releases. */
 static bool fetch_and_unlock(struct task *task, struct broadcast *broadcast) {
-    const struct block_service *service = task->executor->blocks;
+    struct block_service *service = task->executor->blocks;
     struct broadcasts *broadcasts = service->broadcasts;
     broadcast->mapping = pages_map(mapping_size(broadcast));
     broadcast->references++;

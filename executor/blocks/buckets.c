@@ -21,8 +21,10 @@ static bool store_chunk(struct buckets *buckets, bool last) {
     rdd_bytes chunk = chunker_take(&buckets->chunker, last);
     if (chunk.size == 0) return true;
     struct error error = {0};
-    return block_append(buckets->block, chunk, &error) ||
-           task_fail(buckets->task, TASK_NO_STORAGE, "%s", error.message);
+    if (!block_append(buckets->block, chunk, &error))
+        return task_fail(buckets->task, TASK_NO_STORAGE, "%s", error.message);
+    chunker_follow_disk(&buckets->chunker, buckets->block);
+    return true;
 }
 
 static bool buckets_add(struct buckets *buckets, uint32_t bucket, const rdd_batch *batch) {

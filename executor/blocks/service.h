@@ -4,8 +4,8 @@
 
 #include "executor/blocks/blocks.h"
 #include "executor/blocks/calls.h"
-#include "executor/blocks/link_compression.h"
 #include "storage/blocks/store.h"
+#include "storage/codec/link_compression.h"
 #include "storage/shuffle/segment.h"
 
 enum { MAX_SERVERS = 8 };

@@ -51,14 +51,14 @@ void serve_read_shuffle(struct server *server, struct peer from, const struct me
                                   .reducer = request->reducer,
                                   .maps = (const void *)message->payload.data,
                                   .map_words = message->payload.size / sizeof(uint64_t),
-                                  .from = {request->from_map, request->from_offset},
+                                  .from = {request->from_map, request->from_frame},
                                   .byte_limit = request->byte_limit,
                                   .at_least_one = request->at_least_one};
     uint64_t *set = request->maps_are_listed ? set_listed_maps(&query, message->payload) : NULL;
     struct shuffle_answer answer = {0};
     struct buffer frames = {0}, compressed = {0};
     bool held = store_query_shuffle(server->service->store, &query, &answer);
-    struct message reply = {.shuffle_frames = {.next_offset = answer.next.offset,
+    struct message reply = {.shuffle_frames = {.next_frame = answer.next.frame,
                                                .next_map = answer.next.map,
                                                .frame_count = (uint32_t)answer.pieces.count,
                                                .missing_map = answer.next.map}};
@@ -130,7 +130,7 @@ static void ask(struct shuffle_reader *reader, struct holder *holder, bool at_le
                                                .at_least_one = at_least_one,
                                                .maps_are_listed = list.size < set.size,
                                                .from_map = holder->next.map,
-                                               .from_offset = holder->next.offset},
+                                               .from_frame = holder->next.frame},
                               .payload = list.size < set.size ? list : set};
     call_start(&reader->service->calls, &holder->call, holder->peer, request);
 }
@@ -161,7 +161,7 @@ static bool refill_remote(struct shuffle_reader *reader, struct holder *holder) 
                             "arrived damaged");
     holder->frame_maps = (const void *)(payload.data + holder->frames.size);
     holder->frame_count = reply->frame_count;
-    holder->next = (struct shuffle_position){reply->next_map, reply->next_offset};
+    holder->next = (struct shuffle_position){reply->next_map, reply->next_frame};
     if (reply->frame_count && holder->next.map != SHUFFLE_END) ask(reader, holder, false);
     return true;
 }

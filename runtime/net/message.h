@@ -269,6 +269,7 @@ struct read_input {
 
 struct input_batch {
     uint32_t is_last;
+    uint32_t codec; /* of a piece of a broadcast; 0 if it is as the program gave it */
 };
 
 /* The arguments and the result of globals_patches. */
@@ -330,15 +331,15 @@ struct read_shuffle {
     uint32_t reducer;
     uint32_t byte_limit;
     uint32_t at_least_one;
-    uint64_t from_offset;
     uint32_t from_map;
+    uint32_t from_frame;
     uint32_t maps_are_listed;
 };
 
 /* The payload has the frames, then the number of each frame's map. */
 struct shuffle_frames {
-    uint64_t next_offset;
     uint32_t next_map;
+    uint32_t next_frame;
     uint32_t frame_count;
     uint32_t missing_map; /* with REPLY_MISSING; may be ALL_PARTITIONS */
     uint32_t unused;

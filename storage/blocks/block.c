@@ -1,4 +1,5 @@
 #include "runtime/base/assert.h"
+#include "runtime/base/clock.h"
 #include "storage/blocks/auto.h"
 #include "storage/blocks/eviction.h"
 #include "storage/blocks/level.h"
@@ -37,6 +38,13 @@ bool block_append(struct block *block, rdd_bytes chunk, struct error *error) {
             store_report_disk_failure(block->store, block->spec.id.node, error);
     }
     return kept;
+}
+
+double block_disk_speed(const struct block *block) {
+    struct store *store = block->store;
+    if (!block->spillable.on_disk && pool_room(&store->heap) > store->settings.memory / 4) return 0;
+    struct disk_estimate disk = disk_estimate(&store->disk);
+    return SECOND / (disk.write_cost + disk.read_cost);
 }
 
 bool block_seal(struct block *block) {

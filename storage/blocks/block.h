@@ -68,6 +68,9 @@ void block_release(struct block *block);
  * the block can only be released. `error` is set only if the disk failed, in which case the store
  * has already reported it for a cached block. */
 bool block_append(struct block *block, rdd_bytes chunk, struct error *error);
+/* The bytes a second at which the disk would take the block and give it back, or 0 if memory is so
+ * plentiful that the block will probably stay there. */
+double block_disk_speed(const struct block *block);
 /* Ends writing. Returns false if the block's bytes were given up. */
 bool block_seal(struct block *block);
 /* Whether the block is on disk only because of `must_stay_readable`. */

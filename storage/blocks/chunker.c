@@ -1,11 +1,25 @@
 #include "storage/blocks/chunker.h"
 
+#include "runtime/base/clock.h"
+
 uint64_t chunker_add(struct chunker *chunker, const rdd_batch *batch) {
     size_t before = chunker->chunk.size;
+    bool timed = chunker->follows_disk && chunker->encoder.compress;
+    uint64_t start = timed ? clock_thread_time() : 0;
     uint64_t content = frame_encode(&chunker->encoder, batch, &chunker->chunk);
+    if (timed)
+        payoff_record(&chunker->payoff, start,
+                      sizeof(struct frame_head) + chunker->encoder.packed.size,
+                      chunker->chunk.size - before);
     chunker->size += chunker->chunk.size - before;
     chunker->digest = digest_add(chunker->digest, content);
     return content;
+}
+
+void chunker_follow_disk(struct chunker *chunker, const struct block *block) {
+    chunker->follows_disk = true;
+    chunker->encoder.compress =
+        payoff_favours_compressing(&chunker->payoff, block_disk_speed(block));
 }
 
 rdd_bytes chunker_take(struct chunker *chunker, bool last) {

@@ -214,10 +214,9 @@ static void collect(struct search *search, const struct index_part *part,
                     const struct segments *reducer) {
     const struct shuffle_query *query = search->query;
     struct shuffle_position from = query->from;
-    size_t at =
-        array_partition_point(segment, &reducer->list,
-                              segment->bucket < from.map ||
-                                  (segment->bucket == from.map && segment->offset < from.offset));
+    size_t first = array_partition_point(segment, &reducer->list, segment->bucket < from.map);
+    size_t end = array_partition_point(segment, &reducer->list, segment->bucket <= from.map);
+    size_t at = MIN(first + from.frame, end);
     for (size_t taken = 0, total = 0;
          at < reducer->list.count && (taken < 2 || total <= query->byte_limit); at++) {
         const struct segment *segment = &reducer->list.items[at];
@@ -279,11 +278,13 @@ static int compare_pieces(const void *left, const void *right) {
 
 static void cut_to_limit(const struct shuffle_query *query, struct shuffle_answer *answer) {
     size_t total = 0;
-    for (size_t i = 0; i < answer->pieces.count; i++) {
+    struct shuffle_position at = query->from;
+    for (size_t i = 0; i < answer->pieces.count; i++, at.frame++) {
         const struct shuffle_piece *piece = &answer->pieces.items[i];
+        if (piece_map(piece) != at.map) at = (struct shuffle_position){piece_map(piece), 0};
         total += piece->size;
         if (total <= query->byte_limit || (i == 0 && query->at_least_one)) continue;
-        answer->next = (struct shuffle_position){piece_map(piece), piece->offset};
+        answer->next = at;
         release_pieces(answer, i);
     }
 }

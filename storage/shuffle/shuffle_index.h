@@ -12,10 +12,11 @@
 bool shuffle_publish(struct block *output, const struct publication *publication,
                      const struct segments *segments);
 
-/* A place in a reduce partition, whose frames are ordered by map, then by offset. */
+/* A place in a reduce partition, whose frames are ordered by map, then by offset. It counts frames
+ * and not bytes, since a map output that is computed again may be compressed differently. */
 struct shuffle_position {
     uint32_t map;
-    uint64_t offset;
+    uint32_t frame; /* among that map's frames for this reducer */
 };
 
 /* The `map` of the position after the last frame. */

@@ -1,7 +1,7 @@
 /* Compressing frames for a slow link. */
-#include "executor/blocks/link_compression.h"
 #include "runtime/base/wire.h"
 #include "runtime/net/backend.h"
+#include "storage/codec/link_compression.h"
 
 #include <criterion/criterion.h>
 

@@ -1,24 +1,17 @@
-#include "executor/blocks/link_compression.h"
+#include "storage/codec/link_compression.h"
 
 #include "runtime/base/clock.h"
 #include "runtime/base/wire.h"
+#include "storage/codec/codec.h"
+#include "storage/codec/payoff.h"
 
-/* In bytes a second. No codec keeps up with a faster link, so none is tried. */
-#define FAST_LINK 1e9
-/* Decoding costs the receiver about half of what encoding costs the sender. */
-#define COST_FACTOR 1.5
-/* How much of a running average remains after each measurement. */
-#define DECAY 0.9
-
-/* Data that did not pay is tried again after this many messages, since it may have changed. */
-enum { MESSAGES_PER_TRIAL = 64, MOST_IDLE = 4 };
+enum { MOST_IDLE = 4 };
 
 /* An encoder learns the codecs that suit an RDD's columns, so each is kept for one RDD. */
 struct compressor {
     uint32_t node;
     struct frame_encoder encoder;
-    double seconds, saved_bytes; /* decaying sums */
-    uint32_t messages_skipped;
+    struct payoff payoff;
 };
 
 void link_compression_init(struct link_compression *compression, struct transport *transport) {
@@ -60,23 +53,45 @@ static void return_compressor(struct link_compression *compression, struct compr
     compressor_free(oldest);
 }
 
+/* Returns NULL if `size` bytes should go to the peer as they are. */
+static struct compressor *compressor_for(struct link_compression *compression, struct peer to,
+                                         uint32_t node, size_t size) {
+    double speed = size < 4 * KIB ? 0 : transport_speed(compression->transport, to);
+    if (!medium_is_slow(speed)) return NULL;
+    struct compressor *compressor = take_compressor(compression, node);
+    if (payoff_favours_compressing(&compressor->payoff, speed)) return compressor;
+    return_compressor(compression, compressor);
+    return NULL;
+}
+
 rdd_bytes link_compress(struct link_compression *compression, struct peer to, uint32_t node,
                         rdd_bytes frames, struct buffer *spare) {
-    if (frames.size < 4 * KIB) return frames;
-    double speed = transport_speed(compression->transport, to);
-    if (speed == 0 || speed > FAST_LINK) return frames;
-    struct compressor *compressor = take_compressor(compression, node);
-    bool pays = compressor->saved_bytes / speed >= COST_FACTOR * compressor->seconds;
-    if (pays || ++compressor->messages_skipped % MESSAGES_PER_TRIAL == 0) {
-        uint64_t start = clock_thread_time();
-        spare->size = 0;
-        frames_compress_for_transit(&compressor->encoder, frames, spare);
-        compressor->seconds =
-            DECAY * compressor->seconds + (double)(clock_thread_time() - start) / SECOND;
-        compressor->saved_bytes =
-            DECAY * compressor->saved_bytes + (double)(frames.size - spare->size);
-        frames = buffer_bytes(spare);
-    }
+    struct compressor *compressor = compressor_for(compression, to, node, frames.size);
+    if (!compressor) return frames;
+    uint64_t start = clock_thread_time();
+    spare->size = 0;
+    frames_compress_for_transit(&compressor->encoder, frames, spare);
+    payoff_record(&compressor->payoff, start, frames.size, spare->size);
     return_compressor(compression, compressor);
-    return frames;
+    return buffer_bytes(spare);
+}
+
+void link_send_piece(struct link_compression *compression, struct peer to, uint32_t node,
+                     struct message reply) {
+    rdd_bytes plain = reply.payload;
+    struct buffer coded = {0};
+    struct compressor *compressor = compressor_for(compression, to, node, plain.size);
+    if (compressor) {
+        uint64_t start = clock_thread_time();
+        reply.input_batch.codec = codec_encode(codec_choose(plain, 0), plain, 0, &coded);
+        reply.payload = buffer_bytes(&coded);
+        payoff_record(&compressor->payoff, start, plain.size, coded.size);
+        return_compressor(compression, compressor);
+    }
+    transport_send(compression->transport, to, &reply);
+    buffer_fini(&coded);
+}
+
+bool link_receive_piece(const struct message *reply, char *to, size_t size) {
+    return codec_decode(reply->input_batch.codec, reply->payload, 0, to, size);
 }
