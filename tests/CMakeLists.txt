@@ -32,6 +32,7 @@ foreach(suite unit sim whole)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${suite}/*.c)
   add_executable(${suite} ${sources})
   target_link_libraries(${suite} PRIVATE test_support)
+  target_compile_options(${suite} PRIVATE -O1) # their own code takes longer to optimise than to run
   add_test(NAME ${suite} COMMAND ${suite})
   foreach(source ${sources})
     get_filename_component(name ${source} NAME_WE)

@@ -160,9 +160,12 @@ static uint64_t address_space_left(void) {
     return limit > used ? limit - used : 1;
 }
 
-/* glibc would reserve 64 MiB of addresses for each thread's arena. */
+/* glibc would reserve 64 MiB of addresses for each thread's arena. Threads that share one wait for
+ * each other, so arenas get what host_share leaves over. */
 void host_limit_malloc_arenas(void) {
-    if (address_space_limit() != RLIM_INFINITY) mallopt(M_ARENA_MAX, 2);
+    uint64_t arenas = address_space_left() / 16 / (64 * MIB);
+    if (address_space_limit() != RLIM_INFINITY)
+        mallopt(M_ARENA_MAX, (int)MIN(MAX(arenas, 2), 1024));
 }
 
 struct allowance host_allowance(const struct host *host) {
