@@ -1,5 +1,6 @@
 /* Comparisons, three-valued logic, and choosing between values. These rely on the rule that
  * a NULL holds zeros, so a NULL boolean reads as false. */
+#include "executor/expressions/bitmap.h"
 #include "executor/expressions/rowwise.h"
 #include "runtime/base/wire.h"
 
@@ -10,6 +11,18 @@
 #define PLAIN_EQUAL(a, b) ((a) == (b))
 #define REAL_EQUAL(a, b) (((a) == (b)) | (isunordered(a, a) & isunordered(b, b)))
 #define TEXT_LESS(a, b) (compare_text(a, b) < 0)
+
+/* The sizes and the first eight bytes decide most pairs, with no call and no branch to mispredict.
+ * It reads into the padding after a column. */
+ALWAYS_INLINE bool text_equal(rdd_bytes a, rdd_bytes b) {
+    uint64_t first, second;
+    memcpy(&first, a.data, sizeof first);
+    memcpy(&second, b.data, sizeof second);
+    uint64_t used = b.size < 8 ? ((uint64_t)1 << 8 * b.size) - 1 : UINT64_MAX;
+    bool alike = (((first ^ second) & used) | (a.size ^ b.size)) == 0;
+    if (b.size <= 8) return alike;
+    return alike && memcmp(a.data + 8, b.data + 8, b.size - 8) == 0;
+}
 
 /* clang-format off */
 #define COMPARISONS(DEFINE, m, T, LESS, EQUAL) \
@@ -24,7 +37,7 @@ COMPARISONS(VECTOR_FORMULA, bigint, RDD_BIGINT, PLAIN_LESS, PLAIN_EQUAL)
 COMPARISONS(VECTOR_FORMULA, real, RDD_DOUBLE, real_less, REAL_EQUAL)
 COMPARISONS(VECTOR_FORMULA, date, RDD_DATE, PLAIN_LESS, PLAIN_EQUAL)
 COMPARISONS(FORMULA, boolean, RDD_BOOLEAN, PLAIN_LESS, PLAIN_EQUAL)
-COMPARISONS(FORMULA, string, RDD_STRING, TEXT_LESS, rdd_equal)
+COMPARISONS(FORMULA, string, RDD_STRING, TEXT_LESS, text_equal)
 
 /* Both decimals have one type, so their unscaled values are compared. */
 #define DECIMAL_COMPARISON(name, test) \
@@ -196,6 +209,9 @@ const struct operation logic_operations[] = {
     FOR_TYPE(boolean, RDD_BOOLEAN),
     FOR_TYPE(bigint, RDD_TIMESTAMP),
     FOR_TYPE(decimal, RDD_DECIMAL),
+    OPERATION("in bitmap", in_bitmap, 0, RDD_BOOLEAN, RDD_BIGINT, RDD_STRING),
+    OPERATION("in bitmap", in_bitmap, 0, RDD_BOOLEAN, RDD_DATE, RDD_STRING),
+    OPERATION("in bitmap", in_bitmap, 0, RDD_BOOLEAN, RDD_TIMESTAMP, RDD_STRING),
     OPERATION("not", logical_not, 0, RDD_BOOLEAN, RDD_BOOLEAN),
     OPERATION("and", logical_and, SEES_NULLS, RDD_BOOLEAN, RDD_BOOLEAN, RDD_BOOLEAN),
     OPERATION("or", logical_or, SEES_NULLS, RDD_BOOLEAN, RDD_BOOLEAN, RDD_BOOLEAN),

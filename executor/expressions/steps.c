@@ -65,24 +65,29 @@ static bool emit_all(struct evaluation *evaluation, uint32_t count, struct build
     return emit_batch(out, &batch);
 }
 
-/* Lists the rows whose flag is set, and returns how many. It passes over eight rows at a time where
- * none is, for which `flags` must have PADDING after it. */
-static uint32_t true_rows(const uint8_t *flags, uint32_t count, uint32_t *kept) {
-    uint32_t found = 0;
-    for (uint32_t from = 0; from < count; from += 8) {
-        uint64_t eight;
-        memcpy(&eight, flags + from, sizeof eight);
-        for (uint32_t row = from, end = eight ? MIN(from + 8, count) : 0; row < end; row++) {
-            kept[found] = row;
-            found += flags[row];
+/* It packs 64 flags into a word, and takes the set bits from that. So it mispredicts one branch for
+ * each word at most, and costs little where few flags are set. */
+uint32_t true_rows(const uint8_t *flags, uint32_t count, uint32_t *kept) {
+    /* Multiplying by this brings the lowest bit of each byte to the top byte. */
+    const uint64_t packer = 0x0102040810204080, lowest_bits = 0x0101010101010101;
+    uint32_t *next = kept;
+    for (uint32_t from = 0; from < count; from += 64) {
+        uint64_t bits = 0;
+        for (size_t at = 0; at < 64; at += 8) {
+            uint64_t eight;
+            memcpy(&eight, flags + from + at, sizeof eight);
+            bits |= (eight & lowest_bits) * packer >> 56 << at;
         }
+        if (count - from < 64) bits &= ((uint64_t)1 << (count - from)) - 1;
+        for (; bits; bits &= bits - 1) *next++ = from + (uint32_t)__builtin_ctzll(bits);
     }
-    return found;
+    return (uint32_t)(next - kept);
 }
 
 static bool emit_kept(struct evaluation *evaluation, uint32_t count, struct builder *out) {
     const rdd_column *condition = evaluation->evaluator.outputs;
-    uint32_t kept = true_rows((const uint8_t *)condition->data, count, evaluation->kept);
+    const uint8_t *flags = (const uint8_t *)condition->data;
+    uint32_t kept = memchr(flags, 0, count) ? true_rows(flags, count, evaluation->kept) : count;
     for (uint32_t i = 0; i < out->schema.count; i++)
         if (!out->schema.types[i].optional) evaluation->evaluator.outputs[i + 1].nulls = NULL;
     rdd_batch all = {count, out->schema.count, .columns = condition + 1};
@@ -112,8 +117,9 @@ static uint32_t run_test(const rdd_batch *batch, uint32_t *kept, rdd_task *task)
 }
 
 static void run_measure(const rdd_batch *batch, rdd_out *out, RDD__UNUSED rdd_task *task) {
-    int64_t bytes = (int64_t)batch_packed_size(batch);
-    builder_add_cells(builder_of(out), &(rdd_bytes){(const char *)&bytes, sizeof bytes});
+    int64_t rows = batch->count, bytes = (int64_t)batch_packed_size(batch);
+    rdd_bytes cells[] = {{(const char *)&rows, sizeof rows}, {(const char *)&bytes, sizeof bytes}};
+    builder_add_cells(builder_of(out), cells);
 }
 
 static const rdd_code test_code = {"condition", RDD_ROLE_FILTER, .run = (void (*)(void))run_test};

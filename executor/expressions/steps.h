@@ -16,13 +16,16 @@ extern const rdd_fn project_step;
 extern const rdd_fn filter_step;
 /* An RDD_ROLE_FILTER that keeps the rows in which a program's one output is true. */
 extern const rdd_fn condition_test;
-/* Emits the size in bytes of each batch, as an i64. */
+/* Emits the number of rows and the size in bytes of each batch, as two i64. */
 extern const rdd_fn measure_step;
 /* Widens an RDD's numbers to BIGINT and DOUBLE. The environment is each column's rdd_kind. */
 extern const rdd_fn widen_step;
 
 /* Fails the task for something in its rows, which no retry would change. */
 void refuse_data(rdd_task *task, const char *message);
+
+/* Lists the rows whose flag is set, and returns how many. `flags` must have PADDING after it. */
+uint32_t true_rows(const uint8_t *flags, uint32_t count, uint32_t *kept);
 
 /* Sends a batch on without copying it into the builder. False if no more are wanted. */
 bool emit_batch(struct builder *out, const rdd_batch *batch);

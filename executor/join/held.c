@@ -44,9 +44,21 @@ void held_add(struct held *held, const rdd_batch *batch, bool one_for_each_key) 
     builder_add_picks(&held->values, &values, 1, count);
 }
 
+static size_t widest_value(const rdd_column *column, uint32_t count) {
+    uint32_t widest = column->width;
+    for (uint32_t row = 0; column->starts && row < count; row++)
+        widest = MAX(widest, column->ends[row] - column->starts[row]);
+    return widest;
+}
+
 /* A counting sort. */
 void held_group(struct held *held) {
-    if (held->is_borrowed || !held_keys_repeat(held)) return;
+    if (held->is_borrowed) return;
+    const rdd_batch *values = builder_batch(&held->values);
+    held->widest = 0;
+    for (uint32_t i = 0; i < values->column_count; i++)
+        held->widest += widest_value(&values->columns[i], values->count);
+    if (!held_keys_repeat(held)) return;
     size_t keys = key_table_count(&held->table);
     uint32_t count = held->values.out.count;
     const uint32_t *ids = (const void *)held->ids.data;
@@ -124,7 +136,6 @@ void shared_table_offer(struct shared_table *shared, struct held *held, bool is_
     if (is_whole) {
         held_group(held);
         /* An empty builder allocates when it is first looked at, which a reader must not do. */
-        builder_batch(&held->values);
         key_table_keys(&held->table);
         shared->held = *held;
         borrow(held, &shared->held);

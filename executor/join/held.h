@@ -13,6 +13,7 @@ struct held {
     struct buffer ids;    /* of each record's key */
     struct buffer starts; /* of each key's records in `by_key`; unused if no key repeats */
     struct buffer by_key; /* the records, grouped */
+    size_t widest;        /* no record's values have more bytes */
     bool is_borrowed;     /* from a shared table, so it may only be read */
 };
 
@@ -22,7 +23,7 @@ void held_init(struct held *held, struct schema record, uint32_t key_columns,
 void held_fini(struct held *held);
 /* With `one_for_each_key`, it keeps only a record that brings a new key. */
 void held_add(struct held *held, const rdd_batch *batch, bool one_for_each_key);
-/* Fills `starts` and `by_key`, once all the records are there. */
+/* Fills `starts`, `by_key` and `widest`, once all the records are there. */
 void held_group(struct held *held);
 size_t held_bytes(const struct held *held);
 

@@ -15,6 +15,8 @@
 
 /* A left batch with fewer rows is copied instead of forwarded, so that small batches merge. */
 enum { MIN_FORWARDED_ROWS = 256 };
+/* Nor is it forwarded if its right values may be larger than this, so that they are cut up. */
+#define MAX_FORWARDED_BYTES (2 * BATCH_BYTES)
 
 struct join {
     const struct step *step;
@@ -42,8 +44,10 @@ struct pass {
     struct held held;
     struct buffer right_matched; /* a byte per key or, with a condition, per record */
 
-    /* For forward_left_batch: the right values that it gathers, and the batch that it makes. */
-    struct subset gathered;
+    /* For forward_left_batch: the rows that it gathers of each side, the flags of absent right
+     * values, and the batch that it makes. */
+    struct subset kept, gathered;
+    struct buffer absent;
     struct batch_view joined;
 
     /* For a right bucket that is loaded one piece at a time. Any other is its own last piece. */
@@ -194,32 +198,62 @@ static bool match_with_condition(struct pass *pass, struct matches *matches, con
     return wanted;
 }
 
-/* Whether each left record of the batch has exactly one match, whose values are cheap to gather. */
-static bool each_matches_once(const struct pass *pass, const rdd_batch *batch,
-                              const uint32_t *ids) {
-    const struct join *join = pass->join;
-    if (!join->pairs || join->has_condition || join->keeps_unmatched_right || pass->in_pieces ||
-        held_keys_repeat(&pass->held) || batch->count < MIN_FORWARDED_ROWS)
-        return false;
-    struct schema values = pass->held.values.schema;
-    size_t width = 0;
-    for (uint32_t i = 0; i < values.count; i++)
-        width += type_is_fixed(&values.types[i]) ? values.types[i].size : BATCH_BYTES;
-    uint32_t unmatched = 0;
-    for (uint32_t row = 0; row < batch->count; row++) unmatched |= ids[row] == RDD__SKIP;
-    return !unmatched && width * batch->count <= BATCH_BYTES;
+/* Whether a left record gives one result at most, which only its key's id decides. */
+static bool matches_at_most_once(const struct pass *pass) {
+    return !pass->in_pieces && pass->join->kind != JOIN_MARK && !held_keys_repeat(&pass->held);
 }
 
-/* Passes the left batch on as it is, with the right values beside it. Iterative jobs and joins on a
- * foreign key mostly come here, and so never copy their large side. */
-static bool forward_left_batch(struct pass *pass, const rdd_batch *batch, const uint32_t *ids) {
+/* Fills empty `matches` for such a join, with no branch to mispredict. */
+static void match_all_at_once(struct pass *pass, struct matches *matches, const uint32_t *ids,
+                              uint32_t count) {
+    const struct join *join = pass->join;
+    uint32_t if_found = join->kind != JOIN_ANTI, if_missing = join->keeps_unmatched_left, kept = 0;
+    for (uint32_t row = 0; row < count; row++) {
+        matches->left[kept] = row;
+        matches->right[kept] = ids[row];
+        kept += ids[row] == RDD__SKIP ? if_missing : if_found;
+    }
+    matches->count = kept;
+    for (uint32_t i = 0; join->keeps_unmatched_right && i < kept; i++)
+        if (matches->right[i] != RDD__SKIP) pass->right_matched.data[matches->right[i]] = 1;
+}
+
+static bool is_worth_forwarding(const struct pass *pass, uint32_t count) {
+    return count >= MIN_FORWARDED_ROWS && pass->held.widest * count <= MAX_FORWARDED_BYTES;
+}
+
+/* Marks the right values of the left records that have no match. */
+static void mark_absent(struct pass *pass, rdd_column *values, const struct matches *matches) {
+    struct schema types = schema_from(pass->join->output.schema, pass->join->left.count);
+    uint32_t count = matches->count;
+    uint8_t *restrict flags = buffer_reset(&pass->absent, (size_t)types.count * count);
+    for (uint32_t i = 0; i < types.count; i++, flags += count) {
+        if (!types.types[i].optional) continue;
+        const uint8_t *own = values[i].nulls;
+        for (uint32_t row = 0; row < count; row++)
+            flags[row] = (matches->right[row] == RDD__SKIP) | (own ? own[row] : 0);
+        values[i].nulls = flags;
+    }
+}
+
+/* Passes the matched left records on, with the right values beside them. It copies no string, and
+ * nothing of a left batch that is kept whole. Iterative jobs and joins on a foreign key mostly come
+ * here. */
+static bool forward_left_batch(struct pass *pass, const rdd_batch *batch,
+                               const struct matches *matches) {
     struct builder *output = &pass->join->output;
-    const rdd_batch *values =
-        subset_of(&pass->gathered, builder_batch(&pass->held.values), ids, batch->count, NULL);
-    rdd_batch left = *batch;
+    const bool *wanted = output->sink->wanted;
+    rdd_batch left = matches->count == batch->count
+                         ? *batch
+                         : *subset_of(&pass->kept, batch, matches->left, matches->count, wanted);
     left.origin = NULL;
-    return builder_flush(output) &&
-           output->sink->push(output->sink, batch_view_join(&pass->joined, &left, values));
+    const rdd_batch *values =
+        subset_of(&pass->gathered, builder_batch(&pass->held.values), matches->right,
+                  matches->count, wanted ? wanted + batch->column_count : NULL);
+    const rdd_batch *joined = batch_view_join(&pass->joined, &left, values);
+    if (pass->join->keeps_unmatched_left)
+        mark_absent(pass, pass->joined.columns.items + batch->column_count, matches);
+    return builder_flush(output) && output->sink->push(output->sink, joined);
 }
 
 static bool probe_push(struct sink *sink, const rdd_batch *batch) {
@@ -229,7 +263,6 @@ static bool probe_push(struct sink *sink, const rdd_batch *batch) {
     const struct join *join = pass->join;
     uint32_t ids[BATCH_ROWS];
     key_table_find(&pass->held.table, batch, ids);
-    if (each_matches_once(pass, batch, ids)) return forward_left_batch(pass, batch, ids);
     const rdd_batch *values = builder_batch(&pass->held.values);
     struct matches matches;
     matches.output = &pass->join->output;
@@ -238,9 +271,16 @@ static bool probe_push(struct sink *sink, const rdd_batch *batch) {
     matches.picks[1] =
         (struct pick){join->kind == JOIN_MARK ? &marks : values->columns,
                       matches.output->schema.count - batch->column_count, matches.right, 0};
-    if (join->has_condition && !match_with_condition(pass, &matches, batch, ids)) return false;
-    for (uint32_t row = 0, count = join->has_condition ? 0 : batch->count; row < count; row++)
-        if (!match_record(pass, &matches, row, ids[row])) return false;
+    if (join->has_condition) {
+        if (!match_with_condition(pass, &matches, batch, ids)) return false;
+    } else if (matches_at_most_once(pass)) {
+        match_all_at_once(pass, &matches, ids, batch->count);
+        if (is_worth_forwarding(pass, matches.count))
+            return forward_left_batch(pass, batch, &matches);
+    } else {
+        for (uint32_t row = 0; row < batch->count; row++)
+            if (!match_record(pass, &matches, row, ids[row])) return false;
+    }
     /* Left records that each matched once are copied as whole columns. */
     bool is_whole_batch = matches.count == batch->count;
     for (uint32_t i = 0; i < matches.count; i++) is_whole_batch &= matches.left[i] == i;
@@ -341,7 +381,9 @@ static bool join_buckets(struct join *join, struct bucket left, struct bucket ri
     if (shared) shared_table_release(shared, join->step->task->executor->working_memory);
     buffer_fini(&pass.right_matched);
     buffer_fini(&pass.left_matched);
+    subset_fini(&pass.kept);
     subset_fini(&pass.gathered);
+    buffer_fini(&pass.absent);
     batch_view_fini(&pass.joined);
     if (complete && pass.spill) {
         struct spill *left_spill = spill_new(join->step, join->left, join->key_columns, level);

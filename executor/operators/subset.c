@@ -1,5 +1,7 @@
 #include "executor/operators/subset.h"
 
+#include <rdd/functions.h>
+
 static size_t values_size(const rdd_column *column, size_t count) {
     return round_up(count * (column->starts ? 2 * sizeof(uint32_t) : column->width), 16);
 }
@@ -10,10 +12,12 @@ static rdd_column gather_column(const rdd_column *column, const uint32_t *rows, 
     if (column->starts) {
         uint32_t *bounds = (uint32_t *)(void *)memory;
         for (uint32_t i = 0; i < count; i++) {
-            bounds[i] = column->starts[rows[i]];
-            bounds[count + i] = column->ends[rows[i]];
+            bounds[i] = rows[i] == RDD__SKIP ? 0 : column->starts[rows[i]];
+            bounds[count + i] = rows[i] == RDD__SKIP ? 0 : column->ends[rows[i]];
         }
-        picked = (rdd_column){.data = column->data, .starts = bounds, .ends = bounds + count};
+        picked.data = column->data;
+        picked.starts = bounds;
+        picked.ends = bounds + count;
     } else {
         gather_fixed(memory, column->data, rows, count, column->width);
     }

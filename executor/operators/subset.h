@@ -11,7 +11,8 @@ struct subset {
     struct buffer memory;
 };
 
-/* The result is valid until `batch` goes or the next call. `wanted` is as in struct sink. */
+/* The result is valid until `batch` goes or the next call. `wanted` is as in struct sink. A row
+ * of RDD__SKIP gives zeros or an empty value, which is not marked as absent. */
 const rdd_batch *subset_of(struct subset *subset, const rdd_batch *batch, const uint32_t *rows,
                            uint32_t count, const bool *wanted);
 void subset_fini(struct subset *subset);

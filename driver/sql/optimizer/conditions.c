@@ -56,16 +56,17 @@ static struct expressions shared_parts(struct planner *planner, expression value
         struct expressions second = shared_parts(planner, value->arguments[1]);
         array_each (part, &first)
             if (expressions_contain(second, *part)) expressions_add(planner, &shared, *part);
-    } else if (!value->fallible) {
-        expressions_add(planner, &shared, value);
     }
+    /* An OR of tests, such as a short IN list, is also a part in itself. */
+    if (!shared.count && !value->fallible && !is_call_of(value, "and"))
+        expressions_add(planner, &shared, value);
     return shared;
 }
 
 static expression assuming(struct planner *planner, expression value, struct expressions known) {
     bool is_and = is_call_of(value, "and");
-    if (!is_and && !is_call_of(value, "or"))
-        return expressions_contain(known, value) ? constant(planner, true) : value;
+    if (expressions_contain(known, value)) return constant(planner, true);
+    if (!is_and && !is_call_of(value, "or")) return value;
     return connected(planner, is_and, assuming(planner, value->arguments[0], known),
                      assuming(planner, value->arguments[1], known));
 }

@@ -3,6 +3,7 @@
 #include "driver/api/handle.h"
 #include "driver/sql/optimizer/conditions.h"
 #include "driver/sql/sources/file_table.h"
+#include "executor/expressions/bitmap.h"
 #include "executor/expressions/statistics.h"
 
 #include <math.h>
@@ -67,6 +68,13 @@ static double share_kept(const struct planner *planner, expression condition) {
         double a = share_kept(planner, parts[0]), b = share_kept(planner, parts[1]);
         return is_call_of(condition, "and") ? a * b : a + b - a * b;
     }
+    if (is_call_of(condition, "in bitmap")) {
+        struct bitmap_head head;
+        memcpy(&head, parts[1]->value.string.data, sizeof head);
+        return head.share;
+    }
+    /* Decorrelation leaves `x = x`, which drops only NULLs. */
+    if (is_call_of(condition, "=") && expression_equal(parts[0], parts[1])) return 1;
     bool picks_few = is_call_of(condition, "=") || is_call_of(condition, "like") ||
                      is_call_of(condition, "isnull") || is_call_of(condition, "in set");
     return picks_few ? EQUAL_SHARE : OTHER_SHARE;

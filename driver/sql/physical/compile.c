@@ -142,6 +142,9 @@ void compile_program(const expression *outputs, uint32_t count, const uint32_t *
                   compiler.instructions.count * sizeof(struct instruction));
     buffer_append(to, results, count * sizeof *results);
     buffer_append(to, compiler.constants.data, compiler.constants.size);
+    /* A constant may be read in place, and another program may follow. */
+    size_t padding = round_up(to->size, sizeof(uint64_t)) - to->size + PADDING;
+    memset(buffer_extend(to, padding), 0, padding);
     free(results);
     array_fini(&compiler.instructions);
     array_fini(&compiler.identities);

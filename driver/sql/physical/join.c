@@ -5,7 +5,8 @@
  * shuffled, as a hash join needs anyway, and a job measures it. If it is small indeed, a second job
  * brings it to the driver. Then its keys become a filter, which the optimizer pushes down the other
  * side; and where the kind of join allows, it is broadcast, so that the other side is not shuffled.
- * Both use the one copy at the driver, so they agree even if the side is not deterministic. */
+ * Both use the one copy at the driver, so they agree even if the side is not deterministic. Of a
+ * side that is too large for that, the second job may still bring just the keys. */
 #include "driver/api/results.h"
 #include "driver/sql/optimizer/conditions.h"
 #include "driver/sql/optimizer/estimates.h"
@@ -14,17 +15,20 @@
 #define LARGEST_BROADCAST (16 * MIB)
 /* Below this, shuffling the larger side costs less than the jobs that measure the smaller. */
 #define LEAST_WORTH_MEASURING (32 * KIB)
-enum {
-    BROADCAST_ADVANTAGE = 4, /* how many times larger than a broadcast the other side must be */
-    MOST_FILTER_KEYS = 200000
-};
+/* One task in each executor builds a broadcast table while the others wait. Past this size, that
+ * pays only if the other side is still much the larger once it has been filtered. */
+#define QUICK_BROADCAST MIB
+/* How many times the bytes of a broadcast the other side must have, and how many times the rows of
+ * a side whose keys alone are collected. */
+enum { BROADCAST_ADVANTAGE = 4, FILTER_ADVANTAGE = 2 };
 
 struct side {
     const struct logical *step;
     struct expressions keys;
     struct expressions values; /* its columns that are needed, and that no key holds */
     bool keeps_unmatched;
-    rdd *rdd; /* the keys, then the values */
+    double bytes; /* an estimate, until it is measured */
+    rdd *rdd;     /* the keys, then the values */
 };
 
 struct join_plan {
@@ -33,8 +37,8 @@ struct join_plan {
     struct side sides[2];
     uint32_t strict_keys;        /* the leading keys, in which NULL matches nothing */
     struct expressions residual; /* the other conditions */
-    struct builder collected;    /* the smaller side, if `is_collected` */
-    bool is_collected;
+    enum { COLLECTED_NOTHING, COLLECTED_KEYS, COLLECTED_ROWS } has;
+    struct builder collected; /* from the smaller side */
 };
 
 static expression any_is_null(struct planner *planner, struct expressions values, uint32_t count) {
@@ -137,24 +141,41 @@ static uint64_t broadcast_limit(const rdd_context *context) {
                context->launch->settings.max_result_size / 2);
 }
 
-static bool run_for_planner(rdd *source, struct builder *rows, struct error *error) {
+struct size {
+    double rows, bytes;
+};
+
+/* Releases `source`. Without `internal`, the rows count as having reached the program, so the query
+ * fails if they are computed again and differ. A failure becomes the lowering's. */
+static bool run_for_planner(struct lowering *lowering, rdd *source, bool internal,
+                            struct builder *rows) {
     struct job_request request = {"measure join", .partition_count = source->partitions,
-                                  .internal = true};
-    return action_run(source, request, rows, error);
+                                  .internal = internal, .skips_accumulators = true};
+    /* The builder borrows its schema, which must outlast the RDD. */
+    rdd_type *types = ARENA_ARRAY(&lowering->planner.arena, rdd_type, source->schema.count);
+    for (uint32_t i = 0; i < source->schema.count; i++) types[i] = source->schema.types[i];
+    builder_init(rows, (struct schema){types, source->schema.count}, NULL);
+    struct error error;
+    if (!lowering->failed && !action_run(source, request, rows, &error))
+        lowering->failed = handle_error(lowering->context, "%s", error.message);
+    handle_release(source);
+    return !lowering->failed;
 }
 
-static bool measure(rdd *rows, uint64_t *bytes, struct error *error) {
-    struct schema one_number = {RDD_TYPE(i64), 1};
-    rdd *sizes = make_map(rows, "measure", measure_step, one_number, (struct map_parameters){0});
+static struct size measure(struct lowering *lowering, rdd *rows) {
+    rdd_type numbers[] = {*RDD_TYPE(i64), *RDD_TYPE(i64)};
+    rdd *sizes = make_map(rows, "measure", measure_step, (struct schema){numbers, 2},
+                          (struct map_parameters){0});
     struct builder results;
-    builder_init(&results, one_number, NULL);
-    bool measured = run_for_planner(sizes, &results, error);
+    run_for_planner(lowering, sizes, true, &results);
     const rdd_batch *batch = builder_batch(&results);
-    for (uint32_t row = 0; row < batch->count; row++)
-        *bytes += (uint64_t)RDD_AT(batch, i64, 0, row);
+    struct size size = {0};
+    for (uint32_t row = 0; row < batch->count; row++) {
+        size.rows += (double)RDD_AT(batch, i64, 0, row);
+        size.bytes += (double)RDD_AT(batch, i64, 1, row);
+    }
     builder_fini(&results);
-    handle_release(sizes);
-    return measured;
+    return size;
 }
 
 /* How many times too large the estimate of a step's size may be. Of a whole table, only the width
@@ -164,34 +185,64 @@ static double estimate_slack(const struct logical *step) {
     return step->kind == LOGICAL_SCAN && step->scan.plan->kind != PLAN_RDD ? 2 : 16;
 }
 
-static void collect_if_small(struct join_plan *plan, struct side *side, double other_bytes) {
+/* The most rows for which it pays to collect just the keys; 0 if they would make no bitmap. */
+static double most_key_rows(const struct join_plan *plan, const struct side *other) {
+    if (other->keeps_unmatched || !plan->strict_keys) return 0;
+    for (uint32_t i = 0; i < plan->strict_keys; i++)
+        if (!takes_bitmap(other->keys.items[i])) return 0;
+    uint64_t fitting =
+        broadcast_limit(plan->lowering->context) / (plan->strict_keys * (sizeof(int64_t) + 1));
+    return MIN((double)fitting, other->step->rows / FILTER_ADVANTAGE);
+}
+
+/* The share of the other side that this many keys are estimated to pass. */
+static double share_passed(const struct join_plan *plan, const struct side *other, double keys) {
+    if (!most_key_rows(plan, other)) return 1;
+    return MIN(keys / estimate_distinct(&plan->lowering->planner, other->keys.items[0]), 1);
+}
+
+static double most_broadcast_bytes(const struct join_plan *plan, const struct side *other) {
+    return MIN((double)broadcast_limit(plan->lowering->context),
+               other->bytes / BROADCAST_ADVANTAGE);
+}
+
+/* The side to lower and measure first. That is the one with fewer bytes, unless it seems too large
+ * to broadcast, and the other has fewer keys to filter it by. */
+static int first_side(const struct join_plan *plan) {
+    int smaller = plan->sides[1].bytes <= plan->sides[0].bytes;
+    const struct side *side = &plan->sides[smaller], *other = &plan->sides[!smaller];
+    bool is_filtered = side->bytes > most_broadcast_bytes(plan, other) &&
+                       other->step->rows < FILTER_ADVANTAGE * most_key_rows(plan, side);
+    return is_filtered ? !smaller : smaller;
+}
+
+static void collect_if_small(struct join_plan *plan, int index, bool may_broadcast) {
     struct lowering *lowering = plan->lowering;
     rdd_context *context = lowering->context;
-    double limit = MIN((double)broadcast_limit(context), other_bytes / BROADCAST_ADVANTAGE);
-    if (side->rdd->error || other_bytes < LEAST_WORTH_MEASURING ||
-        estimate_bytes(&lowering->planner, side->step) > limit * estimate_slack(side->step))
+    struct side *side = &plan->sides[index], *other = &plan->sides[!index];
+    double most_bytes = most_broadcast_bytes(plan, other);
+    double most_rows = most_key_rows(plan, other), slack = estimate_slack(side->step);
+    if (side->rdd->error || other->bytes < LEAST_WORTH_MEASURING ||
+        (side->bytes > most_bytes * slack && side->step->rows > most_rows * slack))
         return;
-    uint32_t reducers = reducers_for(context, 0, (uint64_t)MIN(2 * other_bytes, 0x1p60));
+    uint32_t reducers = reducers_for(context, 0, (uint64_t)MIN(2 * other->bytes, 0x1p60));
     rdd *rows =
         release_and_return(side->rdd, make_keyed(side->rdd, "join", side->keys.count, reducers));
-    struct error error;
-    uint64_t bytes = 0;
-    bool succeeded = measure(rows, &bytes, &error);
-    if (succeeded && (double)bytes <= limit) {
-        /* The builder borrows its schema, which must outlast these RDDs. */
-        struct schema schema = {
-            memcpy(ARENA_ARRAY(&lowering->planner.arena, rdd_type, rows->schema.count),
-                   rows->schema.types, rows->schema.count * sizeof(rdd_type)),
-            rows->schema.count};
-        builder_init(&plan->collected, schema, NULL);
-        plan->is_collected = true;
-        succeeded = run_for_planner(rows, &plan->collected, &error);
-        rows = release_and_return(
-            rows, make_parallel(context, builder_batch(&plan->collected), schema, 1));
+    struct size size = measure(lowering, rows);
+    side->bytes = size.bytes;
+    double passed = may_broadcast * other->bytes * share_passed(plan, other, size.rows);
+    if (size.rows <= most_rows)
+        most_bytes = MIN(most_bytes, MAX(passed / BROADCAST_ADVANTAGE, QUICK_BROADCAST));
+    if (size.bytes <= most_bytes) {
+        plan->has = COLLECTED_ROWS;
+        run_for_planner(lowering, rows, true, &plan->collected);
+        rows = make_parallel(context, builder_batch(&plan->collected), plan->collected.schema, 1);
+    } else if (size.rows <= most_rows) {
+        plan->has = COLLECTED_KEYS;
+        rdd *keys = make_slice(rows, "keys", 0, schema_slice(rows->schema, 0, plan->strict_keys));
+        run_for_planner(lowering, keys, false, &plan->collected);
     }
-    side->rdd =
-        succeeded ? rows : release_and_return(rows, handle_error(context, "%s", error.message));
-    if (!succeeded && !lowering->failed) lowering->failed = handle_retain(side->rdd);
+    side->rdd = lowering->failed ? release_and_return(rows, handle_retain(lowering->failed)) : rows;
 }
 
 /* ---- Filtering the other side by its keys ---- */
@@ -202,50 +253,19 @@ static bool is_plain_scan(const struct logical *step) {
     return step->kind == LOGICAL_SCAN;
 }
 
-static void add_key_range(struct planner *planner, expression key, const rdd_column *column,
-                          uint32_t count, struct expressions *conditions) {
-    struct arena *arena = &planner->arena;
-    if (key->type != RDD_BIGINT && key->type != RDD_DATE) return;
-    int64_t low = INT64_MAX, high = INT64_MIN;
-    rdd_value ends[2] = {{0}};
-    for (uint32_t row = 0; row < count; row++) {
-        rdd_value value = value_at(column, row, key->type);
-        int64_t number = value.type == RDD_DATE ? value.date : value.bigint;
-        if (value.type && number <= low) low = number, ends[0] = value;
-        if (value.type && number >= high) high = number, ends[1] = value;
-    }
-    add_condition(planner, conditions, CALL(arena, ">=", key, expression_constant(arena, ends[0])));
-    add_condition(planner, conditions, CALL(arena, "<=", key, expression_constant(arena, ends[1])));
-}
-
-static void add_key_set(struct planner *planner, expression key, const rdd_column *column,
-                        uint32_t count, struct expressions *conditions) {
-    rdd_bytes *cells = xcalloc(count + 1, sizeof *cells);
-    uint32_t present = 0;
-    for (uint32_t row = 0; row < count; row++)
-        if (!column_is_null(column, row)) cells[present++] = rdd_cell(column, row);
-    expression test = expression_in_set(&planner->arena, key, cells, present);
-    if (test) add_condition(planner, conditions, test);
-    free(cells);
-}
-
-/* A range is cheap to test, and lets a source skip whole parts. A set costs about as much as the
- * join's own probe, so it is used only where it spares a shuffle or other work many rows. */
 static void filter_by_keys(struct join_plan *plan, struct side *other, bool is_broadcast) {
     struct planner *planner = &plan->lowering->planner;
     const rdd_batch *rows = builder_batch(&plan->collected);
-    bool spares_work = !is_broadcast || !is_plain_scan(other->step);
     struct expressions conditions = {0};
     for (uint32_t i = 0; i < plan->strict_keys; i++) {
-        expression key = other->keys.items[i];
-        if (!is_column(key) || key->type == RDD_DOUBLE) continue;
-        add_key_range(planner, key, &rows->columns[i], rows->count, &conditions);
-        if (spares_work && rows->count <= MOST_FILTER_KEYS &&
-            rows->count < estimate_distinct(planner, key) / 2)
-            add_key_set(planner, key, &rows->columns[i], rows->count, &conditions);
+        struct key_values values = {other->keys.items[i], &rows->columns[i], rows->count,
+                                    .spares_work = !is_broadcast || !is_plain_scan(other->step),
+                                    .most_bytes = broadcast_limit(plan->lowering->context) / 2};
+        add_key_filters(planner, &values, &conditions);
     }
-    if (conditions.count)
-        other->step = optimize(planner, other->step, conditions, other->step->outputs);
+    if (!conditions.count) return;
+    other->step = optimize(planner, other->step, conditions, other->step->outputs);
+    other->bytes = estimate_bytes(planner, other->step);
 }
 
 /* ---- The join ---- */
@@ -285,7 +305,7 @@ static struct lowered joined(struct join_plan *plan, int held, bool is_broadcast
         condition = rdd_with(condition_test, program.data, program.size);
     }
     rdd *streamed = plan->sides[!held].rdd, *table = plan->sides[held].rdd;
-    if (is_broadcast && !plan->is_collected)
+    if (is_broadcast && plan->has != COLLECTED_ROWS)
         table = release_and_return(table, rdd_repartition(table, 1));
     result.rdd = is_broadcast ? make_broadcast_join(streamed, table, parameters, condition)
                               : make_join(streamed, table, "join", parameters, condition, 0);
@@ -307,9 +327,7 @@ static struct lowered tested_afterwards(const struct join_plan *plan, struct low
         pairs.rdd = release_and_return(pairs.rdd, refusal);
         return pairs;
     }
-    struct expressions columns = column_references(&lowering->planner, plan->join->outputs);
-    struct row_filter filter = {.condition = all_of(&lowering->planner, plan->residual)};
-    return holding(lowering, evaluated(lowering, pairs, filter, columns), columns);
+    return filtered(lowering, pairs, plan->residual, plan->join->outputs);
 }
 
 struct lowered lower_join(struct lowering *lowering, const struct logical *join) {
@@ -326,23 +344,23 @@ struct lowered lower_join(struct lowering *lowering, const struct logical *join)
             expressions_add(planner, &plan.sides[i].keys,
                             expression_constant(&planner->arena, rdd_bool(true)));
         find_values(&plan, i);
+        plan.sides[i].bytes = estimate_bytes(planner, plan.sides[i].step);
     }
 
-    double bytes[] = {estimate_bytes(planner, join->input), estimate_bytes(planner, join->right)};
-    int smaller = bytes[1] <= bytes[0];
     /* Without keys, only a broadcast spreads the work. That needs a held side that keeps no row. */
     bool may_swap = join->join == JOIN_INNER || join->join == JOIN_FULL ||
                     (join->join == JOIN_LEFT && has_keys);
-    int held = may_swap ? smaller : 1;
-    lower_side(&plan, smaller);
+    int first = first_side(&plan), held = may_swap ? first : 1;
+    lower_side(&plan, first);
+    bool may_broadcast = !plan.sides[held].keeps_unmatched && (!has_keys || held == first);
     if (has_keys && join->join != JOIN_FULL && planner->catalog->optimizes)
-        collect_if_small(&plan, &plan.sides[smaller], bytes[!smaller]);
-    bool is_broadcast =
-        !plan.sides[held].keeps_unmatched && (!has_keys || (plan.is_collected && held == smaller));
-    if (plan.is_collected && !plan.sides[!smaller].keeps_unmatched)
-        filter_by_keys(&plan, &plan.sides[!smaller], is_broadcast);
-    lower_side(&plan, !smaller);
+        collect_if_small(&plan, first, may_broadcast);
+    bool is_broadcast = may_broadcast && (!has_keys || plan.has == COLLECTED_ROWS);
+    if (plan.has && !plan.sides[!first].keeps_unmatched)
+        filter_by_keys(&plan, &plan.sides[!first], is_broadcast);
+    lower_side(&plan, !first);
+    if (may_swap && !is_broadcast) held = plan.sides[1].bytes <= plan.sides[0].bytes;
     struct lowered result = joined(&plan, held, is_broadcast);
-    if (plan.is_collected) builder_fini(&plan.collected);
+    if (plan.has) builder_fini(&plan.collected);
     return first_user_function(plan.residual) ? tested_afterwards(&plan, result) : result;
 }

@@ -1,6 +1,5 @@
 #include "driver/sql/physical/lower.h"
 
-#include "driver/sql/optimizer/conditions.h"
 #include "driver/sql/physical/lowering.h"
 #include "driver/sql/physical/totals.h"
 
@@ -23,6 +22,14 @@ static const uint32_t *slots_by_id(struct lowering *lowering, struct lowered inp
     array_reserve(&lowering->slots, lowering->planner.columns.count);
     array_each (column, &input) lowering->slots.items[column->id] = column->slot;
     return lowering->slots.items;
+}
+
+const uint32_t *slots_of(struct lowering *lowering, struct lowered input,
+                         struct expressions columns) {
+    const uint32_t *by_id = slots_by_id(lowering, input);
+    uint32_t *slots = ARENA_ARRAY(&lowering->planner.arena, uint32_t, columns.count);
+    for (uint32_t i = 0; i < columns.count; i++) slots[i] = by_id[columns.items[i]->first_column];
+    return slots;
 }
 
 void compile_over(struct lowering *lowering, struct lowered input, struct expressions values,
@@ -63,10 +70,7 @@ static rdd *lower_exactly(struct lowering *lowering, const struct logical *step,
                           struct expressions columns) {
     struct lowered input = lower(lowering, step);
     if (!columns.count) return evaluated(lowering, input, (struct row_filter){0}, columns);
-    const uint32_t *by_id = slots_by_id(lowering, input);
-    uint32_t *slots = ARENA_ARRAY(&lowering->planner.arena, uint32_t, columns.count);
-    for (uint32_t i = 0; i < columns.count; i++) slots[i] = by_id[columns.items[i]->first_column];
-    return select_slots(input.rdd, slots, columns.count);
+    return select_slots(input.rdd, slots_of(lowering, input, columns), columns.count);
 }
 
 /* ---- Steps ---- */
@@ -91,13 +95,10 @@ static struct lowered lower_compute(struct lowering *lowering, const struct logi
 }
 
 static struct lowered lower_filter(struct lowering *lowering, const struct logical *step) {
-    struct planner *planner = &lowering->planner;
     struct lowered input = step->input->kind == LOGICAL_SCAN
                                ? lower_scan(lowering, step->input, step->operands)
                                : lower(lowering, step->input);
-    struct expressions columns = column_references(planner, step->outputs);
-    struct row_filter filter = {.condition = all_of(planner, step->operands)};
-    return holding(lowering, evaluated(lowering, input, filter, columns), columns);
+    return filtered(lowering, input, step->operands, step->outputs);
 }
 
 static struct lowered lower_aggregate(struct lowering *lowering, const struct logical *step) {

@@ -39,6 +39,10 @@ rdd_type *types_of(struct lowering *lowering, struct expressions values);
 void compile_over(struct lowering *lowering, struct lowered input, struct expressions values,
                   struct buffer *program);
 
+/* Where `input`, which it only borrows, holds each of `columns`. */
+const uint32_t *slots_of(struct lowering *lowering, struct lowered input,
+                         struct expressions columns);
+
 /* The rows in which `condition` is true, or all if there is none. */
 struct row_filter {
     expression condition;
@@ -49,6 +53,12 @@ rdd *evaluated(struct lowering *lowering, struct lowered input, struct row_filte
                struct expressions outputs);
 /* Just these columns of `source`, in this order. */
 rdd *select_slots(rdd *source, const uint32_t *slots, uint32_t count);
+
+/* ---- filter.c ---- */
+
+/* The rows in which all the conditions are true, with at least the columns `outputs`. */
+struct lowered filtered(struct lowering *lowering, struct lowered input,
+                        struct expressions conditions, struct column_set outputs);
 
 /* ---- user_calls.c ---- */
 
@@ -73,6 +83,22 @@ bool measure_for_joins(struct lowering *lowering, const struct logical *step);
  * borrowed, lie outside the bounds. There is at least one bound. */
 void plan_skipping(struct lowering *lowering, const struct plan *plan, rdd *rows,
                    const struct column_bounds *bounds, uint32_t count, struct buffer *env);
+
+/* ---- key_filters.c ---- */
+
+/* The values that one side of a join has for a key. */
+struct key_values {
+    expression key; /* of the other side */
+    const rdd_column *column;
+    uint32_t count;
+    bool spares_work;  /* a row of the other side costs more than the join's probe for it */
+    size_t most_bytes; /* of a bitmap */
+};
+
+bool takes_bitmap(expression key);
+/* Adds conditions that pass every row whose key has one of the values, and perhaps others. */
+void add_key_filters(struct planner *planner, const struct key_values *keys,
+                     struct expressions *conditions);
 
 /* ---- join.c ---- */
 

@@ -1,0 +1,69 @@
+/* The ways in which a join of large tables runs. Each must give the rows of the plain shuffled
+ * join, which is what runs without the optimizer. */
+#include "runtime/base/alloc.h"
+#include "runtime/base/buffer.h"
+#include "support/job.h"
+
+#define SHELL(script) \
+    .program = "rdd", .arguments = LIST("sql", "-q", "--format", "csv", "-e", (script))
+
+static struct job *run_both_ways(const char *script, const char *memory) {
+    struct job *plain = JOB_RUN(SHELL(script), .settings = LIST("RDD_SQL_OPTIMIZE=0"));
+    struct job *job = JOB_RUN(SHELL(script), .settings = LIST(memory));
+    cr_assert_str_eq(job_output(job), job_output(plain));
+    return job;
+}
+
+static size_t count_labelled(struct job *job, const char *label) {
+    json_t *made = job_events(job, "rdd");
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(made); i++)
+        count += !strcmp(event_text(json_array_get(made, i), "label"), label);
+    return count;
+}
+
+/* The keys are close together, far apart, at the ends of their range, dates, and all NULL. */
+Test(joins, a_filter_by_the_keys_of_one_side_drops_no_match) {
+    static const char *const keys[] = {
+        "nullif(id - 9000, 21)", "id * 1000003 * 1000003 - 77",
+        "if(id % 2 = 0, 9223372036854775807 - id, -9223372036854775807 + id - 2)",
+        "date_add(DATE '1960-01-01', id)", "if(id < 0, id, NULL)"};
+    struct buffer script = {0};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        buffer_printf(
+            &script,
+            "CACHE TABLE a AS SELECT id, %s AS k, string(id %% 50) AS s FROM range(0, 30000, 1, 3);"
+            "CACHE TABLE b AS SELECT k, nullif(s, '7') AS t FROM a WHERE id %% 97 < 14;"
+            "SELECT count(*), sum(id), count(t), max(t) FROM a JOIN b USING (k) WHERE s <> '3';"
+            "SELECT count(*), sum(id), count(t), min(t) FROM a LEFT JOIN b USING (k);"
+            "SELECT count(*), max(t) FROM b ANTI JOIN a ON a.k = b.k AND id %% 3 = 0;"
+            "SELECT sum(n) FROM (SELECT k, count(*) AS n FROM a GROUP BY k) SEMI JOIN b USING (k);"
+            "DROP VIEW b; DROP VIEW a;",
+            keys[i]);
+    run_both_ways(script.data, "RDD_MEMORY=256m");
+    buffer_fini(&script);
+}
+
+Test(joins, a_side_too_large_to_broadcast_still_filters_the_other) {
+    struct job *job = run_both_ways(
+        "SELECT count(*), sum(a.id), max(s) FROM range(0, 90000, 1, 3) a JOIN"
+        " (SELECT id * 7 AS id, repeat(string(id), 40) AS s FROM range(9000)) USING (id)",
+        "RDD_MEMORY=256m");
+    cr_assert_eq(count_labelled(job, "keys"), 1);
+    cr_assert_eq(count_labelled(job, "broadcast_join"), 0);
+}
+
+/* There are more conditions than a conjunction has tests, and the last one could fail. */
+Test(joins, the_conditions_of_a_filter_may_be_tested_in_any_order) {
+    int64_t sum = 0;
+    for (int64_t id = 0; id < 100000; id++)
+        if (id % 10 && id % 7 < 6 && id % 11 != 3 && id % 13 > 1 && id % 17 && id % 19 && id % 23 &&
+            id % 1000 < 150 && id > 5000 && 100 / (id % 10) > 11)
+            sum += id;
+    struct job *job = JOB_RUN(SHELL(
+        "CACHE TABLE t AS SELECT id, id % 10 AS a, id % 7 AS b, string(id % 11) AS c, id % 13 AS d,"
+        " nullif(id % 17, 0) AS e, id % 19 AS f, id % 23 AS g, id % 1000 AS h FROM range(100000);"
+        "SELECT sum(id) FROM t WHERE a <> 0 AND b < 6 AND c <> '3' AND d > 1 AND e < 99 AND f > 0"
+        " AND g > 0 AND h < 150 AND id > 5000 AND 100 div a > 11"));
+    assert_contains(job_output(job), test_format("\n%lld\n", (long long)sum));
+}
