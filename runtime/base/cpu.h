@@ -9,14 +9,16 @@
 enum cpu_level { CPU_BASELINE, CPU_AVX2, CPU_AVX512 };
 
 #ifdef __x86_64__
-#define FOR_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define FOR_AVX2 __attribute__((target("avx2,fma,bmi,bmi2,popcnt")))
 #define FOR_AVX512 \
-    __attribute__((target("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi")))
+    __attribute__((target("avx2,fma,bmi,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl")))
 
 static inline enum cpu_level cpu_level(void) {
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return CPU_BASELINE;
-    /* Every processor with VBMI has the other sets that FOR_AVX512 names. */
-    return __builtin_cpu_supports("avx512vbmi") ? CPU_AVX512 : CPU_AVX2;
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2") ||
+        !__builtin_cpu_supports("fma"))
+        return CPU_BASELINE;
+    /* Every processor with BW has the other sets that FOR_AVX512 names. */
+    return __builtin_cpu_supports("avx512bw") ? CPU_AVX512 : CPU_AVX2;
 }
 #else
 #define FOR_AVX2

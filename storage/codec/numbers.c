@@ -8,6 +8,7 @@
 #include "storage/codec/numbers.h"
 
 #include "runtime/base/alloc.h"
+#include "runtime/base/lanes.h"
 #include "runtime/base/wire.h"
 #include "storage/codec/bits.h"
 
@@ -153,41 +154,45 @@ SPECIALISED bool unpack_decimal_field(enum cpu_level level, struct reader *from,
     field.previous = 0;
     if (!unpack_field(level, from, field, values)) return false;
     if (places >= NOT_DECIMAL) return true;
-    double scale = powers_of_ten[places];
+    /* A division is slow, so a processor that fuses multiplications uses the reciprocal, in two
+     * parts. That is within 2^-50 of a step of the quotient, which over a scale of up to 10^15 is
+     * at least 2^-36 of a step from any tie. So both round to the same double. */
+    double scale = powers_of_ten[places], high = 1 / scale;
+    double low = level == CPU_BASELINE ? 0 : __builtin_fma(-high, scale, 1) * high;
     for (size_t i = 0; i < field.rows; i++) {
         double value;
         memcpy(&value, &values[i], 8);
-        value = (value - ROUNDER) / scale;
+        value -= ROUNDER;
+        value = level == CPU_BASELINE ? value / scale : __builtin_fma(value, high, value * low);
         memcpy(&values[i], &value, 8);
     }
     return true;
 }
 
-/* The fields of one group, each unpacked side by side. They stay in the first-level cache. */
+/* The fields of one group, each unpacked side by side. They stay in the first-level cache, and a
+ * line's gap after each spreads them over its sets. */
 struct group {
-    _Alignas(64) uint64_t fields[MAX_FIELDS][GROUP_ROWS];
+    _Alignas(64) uint64_t fields[MAX_FIELDS][GROUP_ROWS + 8];
 };
 
 SPECIALISED void store_rows(const struct group *group, size_t rows, size_t row, size_t word,
                             char *to) {
-    typedef uint64_t pair __attribute__((vector_size(16)));
     if (row == word) {
         for (size_t i = 0; i < rows; i++) memcpy(to + i * word, &group->fields[0][i], word);
         return;
     }
-    /* Two fields of two rows move at a time, which halves the loads and stores. */
-    size_t field = 0;
-    for (; word == 8 && rows % 2 == 0 && field + 2 <= row / word; field += 2) {
-        for (size_t i = 0; i < rows; i += 2) {
-            pair a, b;
-            memcpy(&a, &group->fields[field][i], sizeof a);
-            memcpy(&b, &group->fields[field + 1][i], sizeof b);
-            memcpy(to + i * row + field * word, &(pair){a[0], b[0]}, sizeof a);
-            memcpy(to + (i + 1) * row + field * word, &(pair){a[1], b[1]}, sizeof a);
+    size_t fields = row / word, done = word == 8 && fields >= 4 ? rows - rows % 4 : 0;
+    for (size_t i = 0; i < done; i += 4) {
+        for (size_t field = 0; field < fields; field += 4) {
+            size_t first = MIN(field, fields - 4); /* the last four may overlap those before */
+            const char *from = (const char *)&group->fields[first][i];
+            const size_t step = sizeof *group->fields;
+            transpose4((const char *[]){from, from + step, from + 2 * step, from + 3 * step},
+                       to + i * row + first * word, row);
         }
     }
-    for (; field < row / word; field++)
-        for (size_t i = 0; i < rows; i++)
+    for (size_t field = 0; field < fields; field++)
+        for (size_t i = done; i < rows; i++)
             memcpy(to + i * row + field * word, &group->fields[field][i], word);
 }
 

@@ -8,14 +8,16 @@
 
 enum { MOST_BYTES = 300 * 17 * 8 };
 
-/* Words of `bits` random bits, or running sums of such, or those over 1,000 as doubles. */
+/* Words of `bits` random bits, or running sums of such, or those over a power of ten as doubles. */
 static void fill(char *raw, size_t size, enum codec codec, unsigned bits, uint64_t *state) {
     size_t word = codec == CODEC_INT16 ? 2 : codec == CODEC_INT32 ? 4 : 8;
     bool rising = random_below(state, 2);
     uint64_t value = 0;
+    double scale = 1;
+    for (uint64_t places = random_below(state, 16); places > 0; places--) scale *= 10;
     for (size_t at = 0; at < size; at += word) {
         value = (rising ? value : 0) + (bits ? random_next(state) >> (64 - bits) : 0);
-        double real = (double)(int64_t)value / 1000;
+        double real = (double)(int64_t)value / scale;
         memcpy(raw + at, codec == CODEC_DECIMAL ? (void *)&real : (void *)&value, word);
     }
 }
