@@ -6,16 +6,16 @@ static const char usage[] =
     "kmeans IN K ITERATIONS\n"
     "Prints K cluster centres for the points of IN, starting from its first K.";
 
-/* The environment is the centres. Each has a total: the sum of its points, then their number. */
+/* The environment is the centres. The totals are the sum of each one's points, and after all those,
+ * how many points each has. */
 RDD_AGGREGATE_BATCH(add_to_nearest, (f64_array, totals), (f64_array)) {
-    size_t columns = RDD_AT(batch, f64_array, 0, 0).count, k = totals->count / (columns + 1);
-    for (uint32_t row = 0; row < batch->count; row++) {
-        const double *point = RDD_AT(batch, f64_array, 0, row).items;
-        double *total =
-            totals->items + rdd_vector_nearest(point, rdd_env(task), k, columns) * (columns + 1);
-        rdd_vector_add(total, 1, point, columns);
-        total[columns]++;
-    }
+    rdd_matrix points = rdd_matrix_of(task, batch, 0, 0);
+    size_t k = totals->count / (points.columns + 1);
+    uint32_t *nearest = rdd_scratch(task, points.rows * sizeof *nearest);
+    rdd_matrix_nearest(points, rdd_env(task), k, nearest);
+    rdd_matrix_add_by(totals->items, nearest, points);
+    double *members = totals->items + k * points.columns;
+    for (size_t row = 0; row < points.rows; row++) members[nearest[row]]++;
 }
 
 static double *first_centres(const struct options *options, struct points points, size_t k) {
@@ -36,11 +36,9 @@ static bool move_centres(struct points points, double *centres, size_t k) {
     double *totals = calloc(size, sizeof *totals);
     rdd_fn add = rdd_with(add_to_nearest, centres, k * columns * sizeof *centres);
     bool ok = rdd_aggregate(points.rows, RDD_MANY(f64, totals, size), add, RDD_SUM);
-    for (size_t i = 0; i < k; i++) {
-        const double *total = totals + i * (columns + 1);
-        for (size_t j = 0; total[columns] > 0 && j < columns; j++)
-            centres[i * columns + j] = total[j] / total[columns];
-    }
+    const double *members = totals + k * columns;
+    for (size_t i = 0; i < k * columns; i++)
+        if (members[i / columns] > 0) centres[i] = totals[i] / members[i / columns];
     free(totals);
     return ok;
 }

@@ -1,27 +1,26 @@
 #include "common/points.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 static const char usage[] =
     "logreg IN ITERATIONS\n"
     "Prints logistic regression weights. Each line of IN is a label, 1 or -1, then features.";
 
-/* The environment is the weights. The total is the points' gradient, then their number. A loop for
- * each step lets the processor work on several points at once. */
+static double label_of(const rdd_batch *points, size_t row) {
+    return RDD_AT(points, f64_array, 0, row).items[0];
+}
+
+/* The environment is the weights. The total is the points' gradient, then their number. */
 RDD_AGGREGATE_BATCH(add_gradients, (f64_array, total), (f64_array)) {
-    size_t features = total->count - 1;
-    double *scales = rdd_scratch(task, batch->count * sizeof *scales);
-    for (uint32_t row = 0; row < batch->count; row++) {
-        const double *point = RDD_AT(batch, f64_array, 0, row).items;
-        scales[row] = point[0] * rdd_vector_dot(rdd_env(task), point + 1, features);
-    }
-    for (uint32_t row = 0; row < batch->count; row++) scales[row] = -1 / (1 + exp(scales[row]));
-    for (uint32_t row = 0; row < batch->count; row++) {
-        const double *point = RDD_AT(batch, f64_array, 0, row).items;
-        rdd_vector_add(total->items, point[0] * scales[row], point + 1, features);
-    }
-    total->items[features] += batch->count;
+    rdd_matrix features = rdd_matrix_of(task, batch, 0, 1);
+    double *scales = rdd_scratch(task, features.rows * sizeof *scales);
+    rdd_matrix_dot(features, rdd_env(task), scales);
+    for (size_t row = 0; row < features.rows; row++) scales[row] *= label_of(batch, row);
+    rdd_vector_exp(scales, features.rows);
+    for (size_t row = 0; row < features.rows; row++)
+        scales[row] = -label_of(batch, row) / (1 + scales[row]);
+    rdd_matrix_add(total->items, scales, features);
+    total->items[features.columns] += batch->count;
 }
 
 static bool descend(struct points points, double *weights, size_t features) {

@@ -1,5 +1,7 @@
 /* Each kernel is written once, on four lanes, and compiled twice on x86-64. The lanes fix the order
  * of additions, and the build forbids fusing them with multiplications. */
+#include "runtime/base/lanes.h"
+
 #include <rdd/vector.h>
 
 #define INFINITE_BITS 0x7ff0000000000000U
@@ -8,9 +10,8 @@ enum { LANES = 4 };
 /* The arrays of later records follow in memory, and a loop of short calls keeps too few loads in
  * flight to hide the wait for them. */
 enum { AHEAD = 256, PER_CACHE_LINE = 8 };
-typedef double lanes __attribute__((vector_size(LANES * sizeof(double)), aligned(8), may_alias));
 
-#define LOAD(at) (*(const lanes *)(at))
+#define LOAD(at) (*(const lanes4 *)(at))
 #define TOTAL(sums) (((sums)[0] + (sums)[2]) + ((sums)[1] + (sums)[3]))
 
 #ifdef __x86_64__
@@ -22,7 +23,7 @@ typedef double lanes __attribute__((vector_size(LANES * sizeof(double)), aligned
 #endif
 
 RDD__INLINE double sum(const double *values, size_t count) {
-    lanes a = {0}, b = {0}, c = {0}, d = {0};
+    lanes4 a = {0}, b = {0}, c = {0}, d = {0};
     for (; count >= 16; values += 16, count -= 16) {
         __builtin_prefetch(values + AHEAD);
         __builtin_prefetch(values + AHEAD + PER_CACHE_LINE);
@@ -39,7 +40,7 @@ RDD__INLINE double sum(const double *values, size_t count) {
 }
 
 RDD__INLINE double dot(const double *a, const double *b, size_t count) {
-    lanes sums = {0};
+    lanes4 sums = {0};
     size_t i = 0;
     for (; i + LANES <= count; i += LANES) sums += LOAD(a + i) * LOAD(b + i);
     double total = TOTAL(sums);
@@ -49,19 +50,19 @@ RDD__INLINE double dot(const double *a, const double *b, size_t count) {
 
 RDD__INLINE void add(double *to, double scale, const double *from, size_t count) {
     size_t i = 0;
-    for (; i + LANES <= count; i += LANES) *(lanes *)(to + i) += scale * LOAD(from + i);
+    for (; i + LANES <= count; i += LANES) *(lanes4 *)(to + i) += scale * LOAD(from + i);
     for (; i < count; i++) to[i] += scale * from[i];
 }
 
 /* From `point` to each of `group` centres, a constant up to 4, which share the point's loads. */
 RDD__INLINE void distances(const double *point, const double *centres, size_t group, size_t count,
                            double *totals) {
-    lanes sums[4] = {{0}};
+    lanes4 sums[4] = {{0}};
     size_t i = 0;
     for (; i + LANES <= count; i += LANES) {
 #pragma GCC unroll 4
         for (size_t k = 0; k < group; k++) {
-            lanes gap = LOAD(point + i) - LOAD(centres + k * count + i);
+            lanes4 gap = LOAD(point + i) - LOAD(centres + k * count + i);
             sums[k] += gap * gap;
         }
     }

@@ -112,7 +112,34 @@ static void sort_cache_save(rdd_context *context, char **arguments) {
     CHECK_OK(context, rdd_count(rdd_text_file(context, "text", 0)) == 2890);
 }
 
+RDD_MAP(repeated, (i64, n), (f64_array)) {
+    double values[] = {(double)n, 1, 1};
+    rdd_emit((rdd_f64_array){values, n < 100 ? 3 : 2});
+}
+
+RDD_AGGREGATE_BATCH(count_cells, (i64, total), (f64_array)) {
+    rdd_matrix matrix = rdd_matrix_of(task, batch, 0, *(const size_t *)rdd_env(task));
+    *total += (int64_t)(matrix.rows * matrix.columns);
+}
+
+/* -1 if it fails. */
+static int64_t cells_of(rdd_context *context, int64_t rows, size_t first) {
+    int64_t total = 0;
+    rdd *arrays = rdd_map(rdd_range(context, 0, rows, 1, 1), repeated);
+    bool ok = rdd_aggregate(arrays, RDD_ONE(i64, &total), RDD_WITH(count_cells, first), RDD_SUM);
+    return ok ? total : -1;
+}
+
+static void matrices(rdd_context *context, char **arguments) {
+    (void)arguments;
+    CHECK_EQUAL(cells_of(context, 100, 1), 200);
+    CHECK_EQUAL(cells_of(context, 101, 1), -1);
+    CHECK_ERROR(context, "arrays of one length");
+    CHECK_EQUAL(cells_of(context, 100, 4), -1);
+    CHECK_ERROR(context, "at least 4 numbers");
+}
+
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(helpers), SCENARIO(other_threads), SCENARIO(draws),
-                        SCENARIO(sort_cache_save));
+                        SCENARIO(matrices), SCENARIO(sort_cache_save));
 }

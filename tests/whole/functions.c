@@ -14,6 +14,10 @@ Test(functions, helpers_and_callbacks_emit_through_an_output) {
     JOB_RUN(.program = "functions", .arguments = LIST("helpers"), .executors = 1);
 }
 
+Test(functions, a_matrix_of_uneven_or_short_arrays_fails_the_task) {
+    JOB_RUN(.program = "functions", .arguments = LIST("matrices"), .executors = 1);
+}
+
 Test(functions, an_output_of_other_columns_does_not_compile) {
     const char *source = test_write("job.c", "#include <rdd.h>\nRDD_OUTPUT(reals, (f64));\n"
                                              "RDD_GENERATE(make, (i64)) { rdd_output(reals); }\n");
