@@ -53,6 +53,67 @@ Test(joins, a_side_too_large_to_broadcast_still_filters_the_other) {
     cr_assert_eq(count_labelled(job, "broadcast_join"), 0);
 }
 
+/* The most rows that any one task read from a join's shuffle. */
+static int64_t largest_join_input(struct job *job) {
+    json_t *made = job_events(job, "rdd"), *tasks = job_events(job, "task_end");
+    int64_t most = 0;
+    for (size_t i = 0; i < json_array_size(made); i++) {
+        json_t *node = json_array_get(made, i);
+        if (strcmp(event_text(node, "label"), "join") != 0 ||
+            strcmp(event_text(node, "operator"), "shuffle read") != 0)
+            continue;
+        for (size_t j = 0; j < json_array_size(tasks); j++) {
+            json_t *metrics = json_object_get(json_array_get(tasks, j), "metrics");
+            for (size_t k = 0; k < json_array_size(metrics); k++) {
+                json_t *each = json_array_get(metrics, k);
+                if (event_integer(each, "rdd") == event_integer(node, "rdd"))
+                    most = MAX(most, event_integer(each, "records"));
+            }
+        }
+    }
+    return most;
+}
+
+/* Nine in ten of the 80,000 rows of `big` have one key. `other` is too large to broadcast, and has
+ * keys 7 and NULL twice each. It lacks 8. */
+static void check_hot_key(const char *key, const char *const *joins) {
+    struct buffer script = {0};
+    buffer_printf(
+        &script,
+        "CREATE TEMP VIEW big AS SELECT id AS b, if(id %% 10 = 0, id, %s) AS k"
+        " FROM range(0, 80000, 1, 4);"
+        "CREATE TEMP VIEW other AS SELECT id AS o, if(id < 2, 7, if(id < 4, NULL, id * 3))"
+        " AS k FROM range(0, 50000, 1, 4);",
+        key);
+    for (; *joins; joins++) buffer_printf(&script, "SELECT count(*), %s;", *joins);
+    struct job *job = run_both_ways(script.data, "RDD_MEMORY=20m");
+    buffer_fini(&script);
+    cr_assert_eq(count_labelled(job, "broadcast_join"), 0);
+    int64_t most = largest_join_input(job);
+    cr_assert(most > 0 && most < 40000, "one task read %lld rows", (long long)most);
+}
+
+Test(joins, a_hot_key_is_spread_over_the_tasks) {
+    check_hot_key("7", LIST("sum(b), sum(o) FROM big JOIN other USING (k)",
+                            "sum(b), sum(o) FROM big LEFT JOIN other ON big.k = other.k AND o < b",
+                            "sum(b), sum(o) FROM other LEFT JOIN big USING (k)",
+                            "sum(b), sum(o), sum(k) FROM big FULL JOIN other USING (k)",
+                            "sum(b) FROM big SEMI JOIN other USING (k)",
+                            "sum(o) FROM other ANTI JOIN big ON big.k + 0 = other.k"));
+}
+
+Test(joins, a_hot_key_that_matches_nothing_is_spread_too) {
+    check_hot_key("8", LIST("sum(b), sum(o) FROM big FULL JOIN other USING (k)",
+                            "sum(b) FROM big ANTI JOIN other USING (k)"));
+}
+
+Test(joins, null_keys_are_spread_over_the_tasks) {
+    check_hot_key("NULL",
+                  LIST("sum(b), sum(o) FROM big LEFT JOIN other USING (k)",
+                       "sum(b), sum(o) FROM other FULL JOIN big ON big.k = other.k AND o < b",
+                       "sum(b), sum(o) FROM big JOIN other ON big.k <=> other.k"));
+}
+
 /* There are more conditions than a conjunction has tests, and the last one could fail. */
 Test(joins, the_conditions_of_a_filter_may_be_tested_in_any_order) {
     int64_t sum = 0;

@@ -10,7 +10,7 @@
 #include "driver/api/results.h"
 #include "driver/sql/optimizer/conditions.h"
 #include "driver/sql/optimizer/estimates.h"
-#include "driver/sql/physical/lowering.h"
+#include "driver/sql/physical/join_plan.h"
 
 #define LARGEST_BROADCAST (16 * MIB)
 /* Below this, shuffling the larger side costs less than the jobs that measure the smaller. */
@@ -21,25 +21,6 @@
 /* How many times the bytes of a broadcast the other side must have, and how many times the rows of
  * a side whose keys alone are collected. */
 enum { BROADCAST_ADVANTAGE = 4, FILTER_ADVANTAGE = 2 };
-
-struct side {
-    const struct logical *step;
-    struct expressions keys;
-    struct expressions values; /* its columns that are needed, and that no key holds */
-    bool keeps_unmatched;
-    double bytes; /* an estimate, until it is measured */
-    rdd *rdd;     /* the keys, then the values */
-};
-
-struct join_plan {
-    struct lowering *lowering;
-    const struct logical *join;
-    struct side sides[2];
-    uint32_t strict_keys;        /* the leading keys, in which NULL matches nothing */
-    struct expressions residual; /* the other conditions */
-    enum { COLLECTED_NOTHING, COLLECTED_KEYS, COLLECTED_ROWS } has;
-    struct builder collected; /* from the smaller side */
-};
 
 static expression any_is_null(struct planner *planner, struct expressions values, uint32_t count) {
     struct expressions tests = {0};
@@ -145,10 +126,7 @@ struct size {
     double rows, bytes;
 };
 
-/* Releases `source`. Without `internal`, the rows count as having reached the program, so the query
- * fails if they are computed again and differ. A failure becomes the lowering's. */
-static bool run_for_planner(struct lowering *lowering, rdd *source, bool internal,
-                            struct builder *rows) {
+void run_for_planner(struct lowering *lowering, rdd *source, bool internal, struct builder *rows) {
     struct job_request request = {"measure join", .partition_count = source->partitions,
                                   .internal = internal, .skips_accumulators = true};
     /* The builder borrows its schema, which must outlast the RDD. */
@@ -159,7 +137,6 @@ static bool run_for_planner(struct lowering *lowering, rdd *source, bool interna
     if (!lowering->failed && !action_run(source, request, rows, &error))
         lowering->failed = handle_error(lowering->context, "%s", error.message);
     handle_release(source);
-    return !lowering->failed;
 }
 
 static struct size measure(struct lowering *lowering, rdd *rows) {
@@ -360,7 +337,11 @@ struct lowered lower_join(struct lowering *lowering, const struct logical *join)
         filter_by_keys(&plan, &plan.sides[!first], is_broadcast);
     lower_side(&plan, !first);
     if (may_swap && !is_broadcast) held = plan.sides[1].bytes <= plan.sides[0].bytes;
+    bool may_be_skewed = !is_broadcast && planner->catalog->optimizes;
+    expression test = may_be_skewed ? spread_hot_keys(&plan) : NULL;
     struct lowered result = joined(&plan, held, is_broadcast);
     if (plan.has) builder_fini(&plan.collected);
-    return first_user_function(plan.residual) ? tested_afterwards(&plan, result) : result;
+    if (first_user_function(plan.residual)) return tested_afterwards(&plan, result);
+    return test ? filtered(lowering, result, (struct expressions){&test, 1, 0}, join->outputs)
+                : result;
 }
