@@ -52,6 +52,31 @@ Test(pages, freed_huge_pages_are_split_and_joined_for_other_sizes) {
     pages_trim();
 }
 
+Test(pages, small_sizes_are_cut_from_idle_huge_pages_and_join_again) {
+    char *whole = pages_new(2 * MIB);
+    pages_free(whole, 2 * MIB);
+    char *parts[] = {pages_new(64 * KIB), pages_new(MIB)};
+    cr_assert(parts[0] == whole && parts[1] == whole + 64 * KIB);
+    pages_free(parts[0], 64 * KIB);
+    pages_free(parts[1], MIB);
+    cr_assert_eq(pages_new(2 * MIB), whole);
+    pages_free(whole, 2 * MIB);
+    pages_trim();
+}
+
+Test(pages, the_oldest_kept_pages_go_first) {
+    pages_set_budget(8 * MIB, NULL, NULL);
+    void *kept[3];
+    for (size_t name = 0; name < 3; name++) pages_keep(name, kept[name] = pages_new(MIB), MIB);
+    cr_assert_eq(pages_available(), 8 * MIB);
+    cr_assert_null(pages_take_kept(0));
+    cr_assert_eq(pages_take_kept(2), kept[2]);
+    cr_assert_eq(pages_in_use(), MIB);
+    cr_assert_null(pages_take_kept(2));
+    pages_free(kept[2], MIB);
+    pages_trim();
+}
+
 struct packer {
     struct sink sink;
     struct buffer packed;
