@@ -8,6 +8,8 @@
 /* Each block takes about a kilobyte of bookkeeping on its executor, outside the budget. Counting it
  * as this much keeps all of that to a small share of the budget, however tiny the blocks are. */
 #define BLOCK_CHARGE (64 * KIB)
+/* Old rounds are looked for whenever this much has been added. */
+#define ROUND_GROWTH (16 * MIB)
 
 enum {
     RECENT_JOBS = 16,
@@ -143,17 +145,33 @@ static rdd_state_list find_stale(struct core *core) {
     return stale;
 }
 
+/* Whether one of the stale RDDs that are always kept is a newer shuffle, made by the same call in
+ * the program. */
+static bool is_old_round(const rdd_state_list *stale, const struct rdd_state *state) {
+    const struct node *node = state->node;
+    for (size_t i = 0; is_shuffle(state) && node->site[0] && i < ALWAYS_KEPT; i++) {
+        const struct node *kept = stale->items[i]->node;
+        if (is_shuffle(stale->items[i]) && kept->id > node->id && !strcmp(kept->site, node->site))
+            return true;
+    }
+    return false;
+}
+
 /* Looks only after an eighth of the limit has been added, and leaves room for that much. */
 void retention_advance(struct core *core) {
     uint64_t limit = 2 * core_capacity(core).memory * membership_usable(core)->count;
-    if (core->retention->growth <= limit / 8 || !jobs_running(core)->count || purge_is_active(core))
+    bool is_alone = !membership_executor(core, 2);
+    uint64_t interval = is_alone ? MIN(limit / 8, ROUND_GROWTH) : limit / 8;
+    if (core->retention->growth <= interval || !jobs_running(core)->count || purge_is_active(core))
         return;
     core->retention->growth = 0;
     rdd_state_list stale = find_stale(core);
     uint64_t total = 0;
     for (size_t i = 0; i < stale.count; i++) {
         total += charge_of(stale.items[i]);
-        if (i >= ALWAYS_KEPT && total > limit - limit / 8) drop(core, stale.items[i]);
+        if (i < ALWAYS_KEPT) continue;
+        if (total > limit - limit / 8 || (is_alone && is_old_round(&stale, stale.items[i])))
+            drop(core, stale.items[i]);
     }
     array_fini(&stale);
 }

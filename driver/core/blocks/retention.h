@@ -6,6 +6,9 @@
  * ends at an RDD that an action has finished with. Stale RDDs only serve recovery, or a program
  * that comes back to them. The newest are kept, up to twice the executors' memory budgets.
  *
+ * A job's only executor takes every shuffle with it when it dies, so there a loop's old rounds
+ * cannot serve recovery. They are dropped early, and the next rounds reuse their pages.
+ *
  * The input of a loop looks superseded after each round. So an RDD that several jobs have read is
  * not stale until it has gone unread for twice as long as ever before. */
 #ifndef DRIVER_CORE_BLOCKS_RETENTION_H
