@@ -2,7 +2,7 @@
 
 #include "executor/shuffle/keys.h"
 
-enum { INSERTION_LIMIT = 24, MAX_DIGIT_BITS = 12, PREFETCH_DISTANCE = 8 };
+enum { INSERTION_LIMIT = 24, MAX_DIGIT_BITS = 12, PREFETCH_DISTANCE = 8, CACHE_LINE = 64 };
 
 struct __attribute__((packed, aligned(4))) entry {
     uint64_t prefix;
@@ -133,10 +133,16 @@ static void distribute(struct sorter *sorter, struct range range) {
     for (uint32_t i = 0; i < range.count; i++) next[((entries[i].prefix - least) >> shift) + 1]++;
     for (size_t bucket = 1; bucket < buckets; bucket++) next[bucket] += next[bucket - 1];
     struct entry *spare = sorter->spare;
-    for (uint32_t i = 0; i < range.count; i++)
-        spare[next[(entries[i].prefix - least) >> shift]++] = entries[i];
+    for (uint32_t i = 0; i < range.count; i++) {
+        struct entry *to = &spare[next[(entries[i].prefix - least) >> shift]++];
+        /* The processor cannot follow this many streams, so each asks for its own next line. */
+        __builtin_prefetch((char *)to + CACHE_LINE, 1);
+        *to = entries[i];
+    }
     memcpy(entries, spare, range.count * sizeof *entries);
-    finish_buckets(sorter, range, next, buckets);
+    /* With no bits left over, the keys in each bucket are equal unless they go on. */
+    if (shift || sorter->stride != 8 || continues(sorter, 0, range.depth))
+        finish_buckets(sorter, range, next, buckets);
 }
 
 uint32_t *radix_sort(const rdd_column *keys, uint32_t count, struct buffer *memory) {
