@@ -7,7 +7,7 @@
 rdd *combine_locally(rdd *source, const char *label, const struct combiner *combiner,
                      bool partial) {
     struct buffer parameters = {0};
-    struct combine_parameters head = {.key_columns = combiner->key_columns, .partial = partial};
+    struct combine_parameters head = {.key_columns = combiner->key_columns, .partial = partial, .may_recur = combiner->may_recur};
     buffer_append(&parameters, &head, sizeof head);
     if (combiner->zero) batch_pack_onto(combiner->zero, &parameters);
     struct columns out = {0};
@@ -44,7 +44,7 @@ rdd *make_combined(rdd *source, const char *label, const struct combiner *combin
                                .totals = combiner->totals,
                                .zero = keys ? NULL : combiner->zero,
                                .add = combiner->merge,
-                               .merge = combiner->merge};
+                               .merge = combiner->merge, .may_recur = combiner->may_recur};
     return release_and_return(moved, combine_locally(moved, label, &merging, false));
 }
 
@@ -58,7 +58,9 @@ rdd *refuse_combiner(rdd *source, const char *call, const struct combiner *combi
 static rdd *make_checked_combined(rdd *source, const char *call, const struct combiner *combiner,
                                   uint32_t partitions) {
     rdd *refusal = refuse_combiner(source, call, combiner);
-    return refusal ? refusal : make_combined(source, call, combiner, partitions);
+    struct combiner recurring = *combiner;
+    recurring.may_recur = true;
+    return refusal ? refusal : make_combined(source, call, &recurring, partitions);
 }
 
 rdd *rdd_reduce_by_key(rdd *pairs, rdd_fn reducer, uint32_t partitions) {
@@ -89,7 +91,7 @@ rdd *rdd_combine_by_key(rdd *pairs, rdd_fn create, rdd_fn add, rdd_fn merge, uin
     if (refusal) return refusal;
     struct columns totals = {0};
     columns_add_listed(&totals, create.code->out);
-    struct combiner combiner = {1, columns_schema(&totals), NULL, create, add, merge};
+    struct combiner combiner = {1, columns_schema(&totals), .create = create, .add = add, .merge = merge};
     return columns_fini_and_return(&totals,
                                    make_checked_combined(pairs, call, &combiner, partitions));
 }
@@ -103,8 +105,8 @@ rdd *rdd_distinct(rdd *source, uint32_t partitions) {
 static rdd *group_with(rdd *pairs, const char *label, rdd_fn fn, struct schema schema,
                        uint32_t partitions) {
     rdd *keyed = make_keyed(pairs, label, 1, partitions);
-    rdd *sorted = release_and_return(
-        keyed, make_locally_sorted(keyed, label, &(struct ordering){.key_columns = 1}, UINT64_MAX));
+    struct ordering by_key = {.key_columns = 1, .may_recur = true};
+    rdd *sorted = release_and_return(keyed, make_locally_sorted(keyed, label, &by_key, UINT64_MAX));
     struct rdd_spec spec = {.node = {.op = OP_GROUP, .label = label, .schema = schema},
                             .functions = {fn},
                             .keeps_partitioner = !fn.code && partitioned_columns(sorted) == 1};

@@ -21,7 +21,7 @@ rdd *make_locally_sorted(rdd *source, const char *label, const struct ordering *
     if (ordering->key_columns > MAX_KEY_COLUMNS)
         return handle_error(source->context, "%s: a key may have at most %d columns", label,
                             MAX_KEY_COLUMNS);
-    struct sort_parameters parameters = {order_of(ordering), limit};
+    struct sort_parameters parameters = {order_of(ordering), limit, ordering->may_recur};
     return handle_new_child(source,
                             (struct rdd_spec){.node = {.op = OP_SORT,
                                                        .label = label,

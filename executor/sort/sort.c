@@ -10,7 +10,11 @@
 #include "executor/sort/quick.h"
 #include "executor/sort/radix.h"
 #include "executor/task/bucket.h"
+#include "executor/task/memo.h"
 #include "runtime/base/assert.h"
+
+/* An order depends on nothing but the encoded keys. This keeps its memo apart from other kinds. */
+enum { SORT_SEED = 1 };
 
 struct sort {
     struct sink sink;
@@ -19,6 +23,7 @@ struct sort {
     struct order order;
     struct builder held;
     struct buffer memory;
+    struct memo memo; /* of the order of each run */
     struct bucket_sink runs;
     bool has_cutoff; /* the first `limit` held records are in order */
 };
@@ -29,8 +34,14 @@ static const rdd_column *held_keys(struct sort *sort) {
 
 static const uint32_t *sorted_rows(struct sort *sort) {
     uint32_t count = sort->held.out.count;
-    return sort->order.custom ? quick_sort(&sort->order, held_keys(sort), count, &sort->memory)
-                              : radix_sort(held_keys(sort), count, &sort->memory);
+    if (sort->order.custom) return quick_sort(&sort->order, held_keys(sort), count, &sort->memory);
+    if (count < MEMO_LEAST_KEYS) return radix_sort(held_keys(sort), count, &sort->memory);
+    const uint32_t *rows = memo_recall(&sort->memo, held_keys(sort), count);
+    if (rows) return rows;
+    rows = radix_sort(held_keys(sort), count, &sort->memory);
+    uint32_t *copy = memo_add(&sort->memo, count * sizeof *rows);
+    if (copy) memcpy(copy, rows, count * sizeof *rows);
+    return rows;
 }
 
 static bool empty_into(struct sort *sort, struct builder *output) {
@@ -94,6 +105,7 @@ bool run_sort(const struct step *step, struct sink *sink) {
     struct sort sort = {.sink = {.push = sort_push},
                         .step = step,
                         .limit = parameters->limit,
+                        .memo = {parameters->may_recur ? MEMO_UNOPENED : MEMO_OFF, SORT_SEED},
                         .runs = bucket_sink((struct bucket){.step = step})};
     struct builder output;
     builder_init(&output, step->node->schema, sink);
@@ -102,6 +114,7 @@ bool run_sort(const struct step *step, struct sink *sink) {
     complete = complete && step_read(step, 0, &sort.sink) &&
                (sort.runs.bucket.spill_file ? write_run(&sort) : empty_into(&sort, &output));
     complete = step_finish(step, &sort.held, complete);
+    memo_close(&sort.memo, complete);
     buffer_fini(&sort.memory);
     struct bucket runs = sort.runs.bucket;
     if (runs.spill_file && complete)

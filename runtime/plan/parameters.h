@@ -66,7 +66,8 @@ struct sample_parameters {
 struct BEFORE_BATCHES combine_parameters {
     uint32_t key_columns;
     uint32_t partial; /* a shuffle follows, so a key may be emitted more than once */
-    uint64_t unused;
+    uint32_t may_recur; /* a loop may bring the same keys again; see executor/task/memo.h */
+    uint32_t unused;
 };
 
 enum { COMBINE_ADD, COMBINE_MERGE, COMBINE_CREATE };
@@ -84,6 +85,7 @@ struct sort_order {
 struct sort_parameters {
     struct sort_order order;
     uint64_t limit; /* UINT64_MAX for all */
+    uint64_t may_recur; /* as in struct combine_parameters */
 };
 
 /* OP_GROUP has no parameters. Its input has equal keys next to each other. If it has a function, it

@@ -173,6 +173,62 @@ static void reused_input(rdd_context *context, char **arguments) {
     CHECK_EQUAL(newly_computed(), 2);
 }
 
+/* With one executor and memory to spare. Each round shuffles 8 MB. */
+static void old_rounds(rdd_context *context, char **arguments) {
+    (void)arguments;
+    enum { ROUNDS = 12 };
+    struct data data = data_new(context, (struct shape){2, 4 * MIB, 0}, RDD_NONE);
+    rdd *input = rdd_repartition(data.values, 2);
+    rdd *rounds[ROUNDS];
+    for (int i = 0; i < ROUNDS; i++) rounds[i] = rdd_repartition(i ? rounds[i - 1] : input, 2);
+    int64_t count = rdd_count(rounds[ROUNDS - 1]);
+    CHECK_EQUAL(rdd_count(rounds[0]), count);
+    CHECK_EQUAL(newly_computed(), 2);
+}
+
+struct change {
+    int64_t round, record;
+};
+
+enum { LOOP_RECORDS = 60000, LOOP_KEYS = 20011 };
+
+static int64_t key_in_round(struct change change, int64_t number) {
+    return (number * 7919 + (number == change.record)) % LOOP_KEYS;
+}
+RDD_MAP(keyed_in_round, (i64, number), (i64, i64)) {
+    const struct change *change = rdd_env(task);
+    rdd_emit(key_in_round(*change, number), number + change->round);
+}
+RDD_GROUP(sum_group, (i64, key), (i64), (i64, i64)) {
+    int64_t sum = 0;
+    for (int64_t value; rdd_next(&value);) sum += value;
+    rdd_emit(key, sum);
+}
+
+static void check_sums(rdd_context *context, rdd *sums, struct change change) {
+    static int64_t expected[LOOP_KEYS];
+    memset(expected, 0, sizeof expected);
+    for (int64_t i = 0; i < LOOP_RECORDS; i++)
+        expected[key_in_round(change, i)] += i + change.round;
+    rdd_batch *rows = rdd_collect(sums);
+    CHECK_OK(context, rows && rows->count == LOOP_KEYS);
+    for (uint32_t i = 0; i < LOOP_KEYS; i++)
+        CHECK_EQUAL(RDD_AT(rows, i64, 1, i), expected[RDD_AT(rows, i64, 0, i)]);
+    rdd_batch_free(rows);
+}
+
+/* The values differ in every round, and one key does in the fifth. */
+static void recurring_keys(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd *numbers = rdd_range(context, 0, LOOP_RECORDS, 1, 1);
+    for (int64_t round = 0; round < 6; round++) {
+        struct change change = {round, round == 4 ? LOOP_RECORDS / 2 : -1};
+        rdd *pairs = rdd_map(numbers, RDD_WITH(keyed_in_round, change));
+        check_sums(context, rdd_reduce_by_key(pairs, RDD_SUM, 1), change);
+        check_sums(context, rdd_map_groups(pairs, sum_group, 1), change);
+    }
+}
+
 static void local_checkpoint(rdd_context *context, char **arguments) {
     (void)arguments;
     rdd *ancestor = rdd_persist(costly_numbers(context), RDD_DISK_ONLY);
@@ -213,6 +269,6 @@ int main(int argc, char **argv) {
     rdd_set("RDD_SPECULATION", "off");
     return RUN_SCENARIO(argc, argv, SCENARIO(second_time), SCENARIO(accumulators),
                         SCENARIO(changed_file), SCENARIO(not_deterministic),
-                        SCENARIO(shuffled_rounds), SCENARIO(reused_input),
+                        SCENARIO(shuffled_rounds), SCENARIO(reused_input), SCENARIO(old_rounds), SCENARIO(recurring_keys),
                         SCENARIO(local_checkpoint), SCENARIO(forgotten_nodes));
 }
