@@ -7,7 +7,8 @@
 rdd *combine_locally(rdd *source, const char *label, const struct combiner *combiner,
                      bool partial) {
     struct buffer parameters = {0};
-    struct combine_parameters head = {.key_columns = combiner->key_columns, .partial = partial, .may_recur = combiner->may_recur};
+    struct combine_parameters head = {
+        .key_columns = combiner->key_columns, .partial = partial, .may_recur = combiner->may_recur};
     buffer_append(&parameters, &head, sizeof head);
     if (combiner->zero) batch_pack_onto(combiner->zero, &parameters);
     struct columns out = {0};
@@ -44,7 +45,8 @@ rdd *make_combined(rdd *source, const char *label, const struct combiner *combin
                                .totals = combiner->totals,
                                .zero = keys ? NULL : combiner->zero,
                                .add = combiner->merge,
-                               .merge = combiner->merge, .may_recur = combiner->may_recur};
+                               .merge = combiner->merge,
+                               .may_recur = combiner->may_recur};
     return release_and_return(moved, combine_locally(moved, label, &merging, false));
 }
 
@@ -91,7 +93,8 @@ rdd *rdd_combine_by_key(rdd *pairs, rdd_fn create, rdd_fn add, rdd_fn merge, uin
     if (refusal) return refusal;
     struct columns totals = {0};
     columns_add_listed(&totals, create.code->out);
-    struct combiner combiner = {1, columns_schema(&totals), .create = create, .add = add, .merge = merge};
+    struct combiner combiner = {1, columns_schema(&totals), .create = create, .add = add,
+                                .merge = merge};
     return columns_fini_and_return(&totals,
                                    make_checked_combined(pairs, call, &combiner, partitions));
 }

@@ -10,7 +10,7 @@ struct ordering {
     uint32_t key_columns;
     const uint8_t *flags; /* NULL: ascending */
     rdd_fn comparator;    /* replaces the natural order, if it has code */
-    bool may_recur; /* as in struct combine_parameters */
+    bool may_recur;       /* as in struct combine_parameters */
 };
 
 rdd *make_sorted(rdd *source, const char *label, const struct ordering *ordering,

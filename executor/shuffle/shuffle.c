@@ -13,7 +13,7 @@ struct bounds {
     struct builder keys;
     uint32_t count;
     size_t shared;      /* the length of the prefix that all bounds have in common */
-    uint64_t *prefixes; /* of each bound, the eight bytes after that common prefix */
+    uint64_t *prefixes; /* of each bound, the eight bytes after that common prefix; then a 0 */
 };
 
 struct writer {
@@ -43,7 +43,7 @@ static bool bounds_init(struct bounds *bounds, const struct step *step,
     if (bounds->count)
         builder_add_batch(&bounds->keys, key_attach(&bounds->order.encoder, &given.batch));
     batch_view_fini(&given);
-    bounds->prefixes = xcalloc(bounds->count, sizeof *bounds->prefixes);
+    bounds->prefixes = xcalloc(bounds->count + 1, sizeof *bounds->prefixes);
     if (bounds->order.custom || bounds->count == 0) return ready;
     const rdd_column *keys = bound_keys(bounds);
     rdd_bytes first = rdd_cell(keys, 0);
@@ -67,12 +67,16 @@ static void bounds_fini(struct bounds *bounds) {
     order_fini(&bounds->order);
 }
 
-/* How many of the bounds' prefixes are below this one, by a search with no branch to mispredict. */
-static inline uint32_t count_below(const struct bounds *bounds, uint64_t prefix) {
-    uint32_t below = 0;
-    for (uint32_t span = bounds->count; span > 1; span -= span / 2)
-        below += span / 2 & -(uint32_t)(bounds->prefixes[below + span / 2 - 1] < prefix);
-    return below + (bounds->prefixes[below] < prefix);
+/* How many of the bounds' prefixes are below each of these. All the binary searches take each step
+ * together, so that none has a branch to mispredict or waits for its last load. */
+static void count_below(const struct bounds *bounds, const uint64_t *prefixes, size_t count,
+                        uint32_t *restrict below) {
+    memset(below, 0, count * sizeof *below);
+    for (uint32_t span = bounds->count + 1; span > 1; span -= span / 2) {
+        const uint64_t *middle = bounds->prefixes + span / 2 - 1;
+        for (size_t row = 0; row < count; row++)
+            below[row] += span / 2 & -(uint32_t)(middle[below[row]] < prefixes[row]);
+    }
 }
 
 /* Rows of a batch, and the ranges that they may belong to. */
@@ -116,28 +120,41 @@ static void spread_by_comparator(struct bounds *bounds, const rdd_batch *batch, 
                          (struct search){rows, batch->count, 0, bounds->count}, targets);
 }
 
+/* The key's range, which is known to be `low` or a later one. */
+static uint32_t search_from(const struct bounds *bounds, const rdd_column *limits, rdd_bytes key,
+                            uint32_t low) {
+    for (uint32_t high = bounds->count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (key_compare(rdd_cell(limits, middle), key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Prefixes place nearly every key. Whole keys are compared only after a tie, or if the key does not
+ * begin as all the bounds do. */
 static void spread_by_range(struct bounds *bounds, const rdd_batch *batch, uint32_t *targets) {
-    const rdd_column *keys = key_encode(&bounds->order.encoder, batch);
+    const rdd_column keys = *key_encode(&bounds->order.encoder, batch);
+    const uint32_t count = batch->count;
+    const size_t shared = bounds->shared;
+    uint64_t prefixes[BATCH_ROWS];
+    for (uint32_t row = 0; row < count; row++) {
+        rdd_bytes key = rdd_cell(&keys, row);
+        size_t skipped = MIN(shared, key.size);
+        prefixes[row] = load_prefix(key.data + skipped, key.size - skipped);
+    }
+    count_below(bounds, prefixes, count, targets);
     const rdd_column *limits = bound_keys(bounds);
-    size_t shared = bounds->shared;
-    for (uint32_t row = 0; row < batch->count; row++) {
-        uint32_t low = 0;
-        uint32_t high = bounds->count;
-        rdd_bytes key = rdd_cell(keys, row);
-        if (high && (!shared ||
-                     (key.size >= shared && !memcmp(key.data, rdd_cell(limits, 0).data, shared)))) {
-            uint64_t prefix = load_prefix(key.data + shared, key.size - shared);
-            low = count_below(bounds, prefix);
-            if (low < high && bounds->prefixes[low] != prefix) high = low;
-        }
-        while (low < high) {
-            uint32_t middle = low + (high - low) / 2;
-            if (key_compare(rdd_cell(limits, middle), key) < 0)
-                low = middle + 1;
-            else
-                high = middle;
-        }
-        targets[row] = low;
+    for (uint32_t row = 0; row < count; row++) {
+        rdd_bytes key = rdd_cell(&keys, row);
+        uint32_t below = targets[row];
+        if (shared &&
+            (key.size < shared || memcmp(key.data, rdd_cell(limits, 0).data, shared) != 0))
+            targets[row] = search_from(bounds, limits, key, 0);
+        else if (bounds->prefixes[below] == prefixes[row])
+            targets[row] = search_from(bounds, limits, key, below);
     }
 }
 

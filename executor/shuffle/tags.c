@@ -1,5 +1,6 @@
 #include "executor/shuffle/tags.h"
 
+#include "runtime/base/cpu.h"
 #include "runtime/base/random.h"
 
 #define XXH_INLINE_ALL
@@ -40,13 +41,38 @@ void tag_keys(const rdd_column *keys, uint32_t count, struct tag *restrict tags)
             tags[row] = tag_of(column.data + row * column.width, column.width);
 }
 
+static inline uint32_t bucket_of(struct tag tag, uint64_t salt, uint32_t buckets) {
+    uint64_t hash = mix64((tag.low ^ salt) + tag.high * 0x9e3779b97f4a7c15U);
+    return (uint32_t)((hash >> 32) * buckets >> 32);
+}
+
+/* Keys of eight bytes are their own tags, and this loop over them vectorises. */
+static inline __attribute__((always_inline)) void spread_words(const char *keys, size_t count,
+                                                               uint64_t salt, uint32_t buckets,
+                                                               uint32_t *restrict targets) {
+    for (size_t row = 0; row < count; row++) {
+        struct tag tag = {.high = sizeof tag.low << 24};
+        memcpy(&tag.low, keys + row * sizeof tag.low, sizeof tag.low);
+        targets[row] = bucket_of(tag, salt, buckets);
+    }
+}
+
+FOR_AVX512 static void spread_with_avx512(const char *keys, size_t count, uint64_t salt,
+                                          uint32_t buckets, uint32_t *targets) {
+    spread_words(keys, count, salt, buckets, targets);
+}
+
 void spread_keys(const rdd_column *keys, uint32_t count, uint64_t salt, uint32_t buckets,
                  uint32_t *targets) {
-    struct tag tags[BATCH_ROWS];
-    tag_keys(keys, count, tags);
     salt = mix64(salt);
-    for (uint32_t row = 0; row < count; row++) {
-        uint64_t hash = mix64((tags[row].low ^ salt) + tags[row].high * 0x9e3779b97f4a7c15U);
-        targets[row] = (uint32_t)((hash >> 32) * buckets >> 32);
+    if (keys->starts || keys->width != sizeof(uint64_t)) {
+        struct tag tags[BATCH_ROWS];
+        tag_keys(keys, count, tags);
+        for (uint32_t row = 0; row < count; row++)
+            targets[row] = bucket_of(tags[row], salt, buckets);
+    } else if (cpu_level() >= CPU_AVX512) {
+        spread_with_avx512(keys->data, count, salt, buckets, targets);
+    } else {
+        spread_words(keys->data, count, salt, buckets, targets);
     }
 }

@@ -145,12 +145,23 @@ static void distribute(struct sorter *sorter, struct range range) {
         finish_buckets(sorter, range, next, buckets);
 }
 
+static struct sorter sorter_for(const rdd_column *keys) {
+    return (struct sorter){.keys = *keys, .stride = keys->starts ? 7 : 8};
+}
+
+void radix_add_keys(const rdd_column *keys, uint32_t count, struct buffer *memory) {
+    const struct sorter sorter = sorter_for(keys);
+    uint32_t row = (uint32_t)(memory->size / sizeof(struct entry));
+    buffer_reserve(memory, (size_t)count * RADIX_BYTES_PER_KEY);
+    struct entry *entry = buffer_extend(memory, (count - row) * sizeof *entry);
+    for (; row < count; row++) *entry++ = (struct entry){prefix_at(&sorter, row, 0), row};
+}
+
 uint32_t *radix_sort(const rdd_column *keys, uint32_t count, struct buffer *memory) {
-    struct sorter sorter = {.keys = *keys, .stride = keys->starts ? 7 : 8};
-    sorter.entries = buffer_reset(memory, (size_t)count * RADIX_BYTES_PER_KEY);
+    radix_add_keys(keys, count, memory);
+    struct sorter sorter = sorter_for(keys);
+    sorter.entries = (struct entry *)(void *)memory->data;
     sorter.spare = sorter.entries + count;
-    for (uint32_t row = 0; row < count; row++)
-        sorter.entries[row] = (struct entry){prefix_at(&sorter, row, 0), row};
     array_push(&sorter.pending, (struct range){.count = count});
     while (sorter.pending.count) {
         struct range range = array_pop(&sorter.pending);

@@ -6,7 +6,11 @@
 
 #include "runtime/data/batch.h"
 
-/* Returns the rows in key order. They lie in `memory`, which grows to RADIX_BYTES_PER_KEY each. */
+/* Makes entries for those of the keys that have none in `memory` yet. Calling it as keys arrive
+ * saves radix_sort from reading them all again once they have left the processor's cache. */
+void radix_add_keys(const rdd_column *keys, uint32_t count, struct buffer *memory);
+/* Returns the rows in key order. They lie in `memory`, which grows to RADIX_BYTES_PER_KEY each.
+ * Empty it before it is used for other keys. */
 uint32_t *radix_sort(const rdd_column *keys, uint32_t count, struct buffer *memory);
 
 enum { RADIX_BYTES_PER_KEY = 24 };

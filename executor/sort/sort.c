@@ -50,6 +50,7 @@ static bool empty_into(struct sort *sort, struct builder *output) {
     bool wanted = !task_stopped(sort->step->task) &&
                   builder_add_rows(output, builder_batch(&sort->held), rows, count);
     builder_clear(&sort->held);
+    sort->memory.size = 0;
     sort->has_cutoff = false;
     return wanted;
 }
@@ -94,6 +95,8 @@ static bool sort_push(struct sink *sink, const rdd_batch *batch) {
                            : builder_add_batch(&sort->held, batch)))
         return false;
     size_t count = sort->held.out.count;
+    if (!sort->order.custom && !sort->order.encoder.width)
+        radix_add_keys(held_keys(sort), (uint32_t)count, &sort->memory);
     if (count / 2 > sort->limit && !keep_best(sort)) return false;
     size_t bytes = growing_bytes(builder_bytes(&sort->held)) + count * RADIX_BYTES_PER_KEY;
     return bytes <= sort->step->task->executor->working_memory || write_run(sort);

@@ -52,7 +52,8 @@ static struct page_pool {
     pages_reclaimer *reclaim;
     void *owner;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER,
- .kept = TAILQ_HEAD_INITIALIZER(pool.kept), .budget = SIZE_MAX};
+          .kept = TAILQ_HEAD_INITIALIZER(pool.kept),
+          .budget = SIZE_MAX};
 
 static unsigned log2_of(size_t size) { return 63 - (unsigned)__builtin_clzll(size); }
 
@@ -276,8 +277,10 @@ size_t pages_available(void) {
 }
 
 void pages_reset_after_fork(void) {
-    pool = (struct page_pool){
-        .lock = PTHREAD_MUTEX_INITIALIZER, .kept = TAILQ_HEAD_INITIALIZER(pool.kept), .in_use = pages_in_use(), .budget = SIZE_MAX};
+    pool = (struct page_pool){.lock = PTHREAD_MUTEX_INITIALIZER,
+                              .kept = TAILQ_HEAD_INITIALIZER(pool.kept),
+                              .in_use = pages_in_use(),
+                              .budget = SIZE_MAX};
 }
 
 void pages_trim(void) {

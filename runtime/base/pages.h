@@ -1,8 +1,8 @@
 /* Memory for bulk data, counted against the process's one budget. Freed pages are kept for
- * reuse, because faulting in fresh ones costs more than filling them. They are joined with their free
- * neighbours and split again on demand, so what one operator frees serves the next whatever sizes
- * it asks for. Small sizes too are cut from huge pages, which take far fewer faults.
- * Free pages count against the budget too, and are unmapped as it fills. Any thread. */
+ * reuse, because faulting in fresh ones costs more than filling them. They are joined with their
+ * free neighbours and split again on demand, so what one operator frees serves the next whatever
+ * sizes it asks for. Small sizes too are cut from huge pages, which take far fewer faults. Free
+ * pages count against the budget too, and are unmapped as it fills. Any thread. */
 #ifndef RUNTIME_BASE_PAGES_H
 #define RUNTIME_BASE_PAGES_H
 

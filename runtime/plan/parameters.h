@@ -65,7 +65,7 @@ struct sample_parameters {
 /* Functions: add, merge, create. The zero, if any, follows as a packed batch. */
 struct BEFORE_BATCHES combine_parameters {
     uint32_t key_columns;
-    uint32_t partial; /* a shuffle follows, so a key may be emitted more than once */
+    uint32_t partial;   /* a shuffle follows, so a key may be emitted more than once */
     uint32_t may_recur; /* a loop may bring the same keys again; see executor/task/memo.h */
     uint32_t unused;
 };
@@ -84,7 +84,7 @@ struct sort_order {
 
 struct sort_parameters {
     struct sort_order order;
-    uint64_t limit; /* UINT64_MAX for all */
+    uint64_t limit;     /* UINT64_MAX for all */
     uint64_t may_recur; /* as in struct combine_parameters */
 };
 

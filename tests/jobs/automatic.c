@@ -269,6 +269,7 @@ int main(int argc, char **argv) {
     rdd_set("RDD_SPECULATION", "off");
     return RUN_SCENARIO(argc, argv, SCENARIO(second_time), SCENARIO(accumulators),
                         SCENARIO(changed_file), SCENARIO(not_deterministic),
-                        SCENARIO(shuffled_rounds), SCENARIO(reused_input), SCENARIO(old_rounds), SCENARIO(recurring_keys),
-                        SCENARIO(local_checkpoint), SCENARIO(forgotten_nodes));
+                        SCENARIO(shuffled_rounds), SCENARIO(reused_input), SCENARIO(old_rounds),
+                        SCENARIO(recurring_keys), SCENARIO(local_checkpoint),
+                        SCENARIO(forgotten_nodes));
 }

@@ -1,5 +1,6 @@
 /* Key encoding, the radix sort and the key table, each against a plain model. */
 #include "executor/aggregate/table.h"
+#include "executor/shuffle/tags.h"
 #include "executor/sort/radix.h"
 #include "runtime/base/random.h"
 #include "runtime/plan/parameters.h"
@@ -174,4 +175,17 @@ Test(keys, keep_their_ids_as_the_table_moves_between_dense_and_hashed) {
         cr_assert_eq(table.dense.ids != NULL, round < 3);
     }
     key_table_fini(&table);
+}
+
+/* A string goes to the same reducer whether or not its batch has others of its length only. */
+Test(keys, the_loop_for_eight_bytes_spreads_as_the_general_one_does) {
+    enum { COUNT = 1003 };
+    uint64_t words[COUNT + PADDING] = {0};
+    uint32_t offsets[COUNT + 1], fixed[COUNT], varying[COUNT];
+    for (uint32_t i = 0; i <= COUNT; i++) words[i] = mix64(i), offsets[i] = 8 * i;
+    const char *data = (const char *)words;
+    spread_keys(&(rdd_column){.data = data, .width = 8}, COUNT, 3, 1000, fixed);
+    spread_keys(&(rdd_column){.data = data, .starts = offsets, .ends = offsets + 1}, COUNT, 3, 1000,
+                varying);
+    cr_assert_arr_eq(fixed, varying, sizeof fixed);
 }
