@@ -1,7 +1,7 @@
 /* Parses a line of numbers. A bit mask of the separators locates many fields at once, so the
  * processor can overlap the work on several of them. */
+#include "runtime/text/decimals.h"
 #include "runtime/text/digits.h"
-#include "runtime/text/fours.h"
 
 #include <rdd/text.h>
 
@@ -20,7 +20,7 @@ bool rdd_next_token(rdd_bytes *line, const char *separators, rdd_bytes *field) {
     return true;
 }
 
-/* Parses a field into values[index]. The quick_ parsers may read 9 bytes from the field's start. */
+/* Parses a field into values[index]. The quick_ parsers may read 18 bytes from the field's start. */
 typedef bool field_parser(rdd_bytes field, void *values, size_t index);
 
 static bool any_i64(rdd_bytes field, void *values, size_t index) {
@@ -32,32 +32,16 @@ static bool any_f64(rdd_bytes field, void *values, size_t index) {
 }
 
 RDD__INLINE bool quick_i64(rdd_bytes field, void *values, size_t index) {
-    if (field.size > 8) return any_i64(field, values, index);
-    uint64_t digits = load_digits(field.data, field.size);
-    if (non_digits(digits)) return any_i64(field, values, index);
-    ((int64_t *)values)[index] = digits_value(digits);
+    struct short_number number;
+    if (RDD__UNLIKELY(!parse_short_integer(field, &number))) return any_i64(field, values, index);
+    ((int64_t *)values)[index] = short_integer_value(number);
     return true;
 }
 
-/* Parses a plain decimal of up to 8 bytes. Both operands of the division are exact, so it rounds
- * correctly. */
 RDD__INLINE bool quick_f64(rdd_bytes field, void *values, size_t index) {
-    static const double divisors[2][8] = {{1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7},
-                                          {-1e0, -1e1, -1e2, -1e3, -1e4, -1e5, -1e6, -1e7}};
-    bool minus = field.data[0] == '-';
-    size_t size = field.size - minus;
-    if (RDD__UNLIKELY(size - 1 >= 8)) return any_f64(field, values, index);
-    uint64_t digits = load_digits(field.data + minus, size);
-    uint64_t point = non_digits(digits) >> 7;
-    size_t decimals = 0;
-    if (point) {
-        digits ^= point * ('.' ^ '0');
-        if (RDD__UNLIKELY((point & (point - 1)) | (digits & point * 0xff) | (size == 1)))
-            return any_f64(field, values, index);
-        digits += (digits & (point - 1)) * 0xff; /* moves the whole part up, over the point */
-        decimals = 7 - lowest_bit(point) / 8;
-    }
-    ((double *)values)[index] = digits_value(digits) / divisors[minus][decimals];
+    struct short_number number;
+    if (RDD__UNLIKELY(!parse_short_number(field, &number))) return any_f64(field, values, index);
+    ((double *)values)[index] = short_number_value(number);
     return true;
 }
 
@@ -99,6 +83,6 @@ size_t rdd_parse_i64s(rdd_bytes *line, int64_t *values, size_t capacity) {
 }
 
 size_t rdd_parse_f64s(rdd_bytes *line, double *values, size_t capacity) {
-    size_t count = parse_fours(line, values, capacity);
+    size_t count = parse_decimals(cpu_level(), line, values, capacity);
     return count + parse_fields(line, values + count, capacity - count, quick_f64, any_f64);
 }

@@ -1,4 +1,5 @@
 #include "runtime/base/random.h"
+#include "runtime/text/decimals.h"
 #include "runtime/text/records.h"
 
 #include <criterion/criterion.h>
@@ -245,12 +246,13 @@ Test(text, split_keeps_empty_fields) {
 
 /* Short decimals, as most files have them, with a rare malformed one. */
 static void write_short_decimals(char *to) {
-    for (size_t left = below(30); left > 0; left--) {
+    size_t extra = below(3) ? 0 : 6; /* digits, which bring numbers up to the fast paths' limits */
+    for (size_t left = below(extra ? 18 : 30); left > 0; left--) {
         if (below(2)) *to++ = '-';
-        random_text(to, below(40) ? below(3) + 1 : 0, "0123456789");
+        random_text(to, below(40) ? below(3 + extra) + 1 : 0, "0123456789");
         to += strlen(to);
         if (below(4)) *to++ = '.';
-        random_text(to, below(5), below(40) ? "0123456789" : "-./:e\xb0");
+        random_text(to, below(5 + extra), below(40) ? "0123456789" : "-./:e\xb0");
         to += strlen(to);
         *to++ = ' ';
     }
@@ -279,6 +281,27 @@ Test(text, a_line_of_numbers_stops_at_the_first_that_is_bad_or_does_not_fit) {
               "case %d", i);
         HOLDS(!word || line.data == whole.data + (word - text), "case %d", i);
     }
+}
+
+Test(text, every_processor_parses_short_decimals_alike) {
+    char text[400];
+    double values[200], wanted;
+    size_t totals[CPU_AVX512 + 1] = {0};
+    for (int i = 0; i < 10000; i++) {
+        write_short_decimals(text);
+        rdd_bytes whole = before_guard_page(text);
+        for (enum cpu_level level = CPU_AVX2; level <= cpu_level(); level++) {
+            rdd_bytes line = whole, rest = whole, field = {whole.data, 0};
+            size_t count = parse_decimals(level, &line, values, COUNT_OF(values));
+            for (size_t j = 0; j < count; j++)
+                HOLDS(rdd_next_field(&rest, &field) && rdd_parse_f64(field, &wanted) &&
+                          bits_of(wanted) == bits_of(values[j]),
+                      "level %d: %s", level, text);
+            HOLDS(line.data == field.data + field.size, "level %d: %s", level, text);
+            totals[level] += count;
+        }
+    }
+    cr_assert(cpu_level() == CPU_BASELINE || totals[cpu_level()] > 1000);
 }
 
 Test(text, a_return_at_the_end_of_the_window_waits_for_the_next_byte) {
