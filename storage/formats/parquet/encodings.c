@@ -1,5 +1,7 @@
 #include "storage/formats/parquet/encodings.h"
 
+#include "storage/codec/bits.h"
+
 /* Writers use blocks of 128 to 2,048 values. */
 enum { MAX_DELTA_BLOCK = 1 << 20 };
 /* A shorter run of one value is not worth ending a bit-packed run for. */
@@ -39,19 +41,30 @@ static bool start_run(struct rle_decoder *decoder) {
     return !input->failed;
 }
 
+/* Unpacks numbers of up to 32 bits, of which the first starts `position` bits into `packed`. */
+static void unpack_run(const char *packed, uint64_t position, unsigned bits, uint32_t *values,
+                       uint32_t count) {
+    enum { FEWEST_VECTORISED = 32, AT_ONCE = 512 };
+    uint64_t wide[AT_ONCE];
+    size_t done = 0;
+    for (; done < count && (position % 8 || count < FEWEST_VECTORISED); done++, position += bits)
+        values[done] = (uint32_t)unpack(packed, position, bits);
+    for (; done < count; done += AT_ONCE, position += (uint64_t)AT_ONCE * bits) {
+        size_t taken = MIN(count - done, AT_ONCE);
+        bits_unpack(cpu_level(), packed + position / 8, taken, (struct bit_range){0, bits}, wide);
+        for (size_t i = 0; i < taken; i++) values[done + i] = (uint32_t)wide[i];
+    }
+}
+
 bool rle_decode(struct rle_decoder *decoder, uint32_t *values, uint32_t count) {
     while (count) {
         if (!decoder->left && !start_run(decoder)) return false;
         uint32_t taken = (uint32_t)MIN(count, decoder->left), value = decoder->value;
-        const char *packed = decoder->packed;
-        uint64_t position = decoder->position;
-        unsigned bits = MIN(decoder->bits, 32);
-        if (packed)
-            for (uint32_t i = 0; i < taken; i++, position += bits)
-                values[i] = (uint32_t)unpack(packed, position, bits);
+        if (decoder->packed)
+            unpack_run(decoder->packed, decoder->position, MIN(decoder->bits, 32), values, taken);
         else
             for (uint32_t i = 0; i < taken; i++) values[i] = value;
-        decoder->position = position;
+        decoder->position += (uint64_t)taken * decoder->bits;
         decoder->left -= taken;
         values += taken;
         count -= taken;
