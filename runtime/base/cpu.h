@@ -10,8 +10,9 @@ enum cpu_level { CPU_BASELINE, CPU_AVX2, CPU_AVX512 };
 
 #ifdef __x86_64__
 #define FOR_AVX2 __attribute__((target("avx2,fma,bmi,bmi2,popcnt")))
-#define FOR_AVX512 \
-    __attribute__((target("avx2,fma,bmi,bmi2,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl")))
+#define FOR_AVX512                                                                       \
+    __attribute__((target("avx2,fma,bmi,bmi2,popcnt,avx512f,avx512bw,avx512cd,avx512dq," \
+                          "avx512vl")))
 
 static inline enum cpu_level cpu_level(void) {
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2") ||

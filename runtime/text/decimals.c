@@ -95,7 +95,8 @@ FOR_AVX512 static inline unsigned parse_eight(__m512i text, uint64_t gaps, __m51
     __m512i later = _mm512_set1_epi64((int64_t)starts); /* the starts from each lane's own on */
 #pragma GCC unroll 8
     for (unsigned lane = 1; lane < 8; lane++)
-        later = _mm512_mask_set1_epi64(later, (__mmask8)(1U << lane), (int64_t)(starts &= starts - 1));
+        later =
+            _mm512_mask_set1_epi64(later, (__mmask8)(1U << lane), (int64_t)(starts &= starts - 1));
     __mmask8 minus =
         _mm512_test_epi64_mask(later & -later, _mm512_set1_epi64((int64_t)bytes_equal(text, '-')));
     __m512i at = lowest_bits(later);
@@ -127,7 +128,8 @@ FOR_AVX512 static size_t parse_eights(rdd_bytes *line, double *values, size_t ca
         uint64_t gaps =
             bytes_equal(text, ' ') | bytes_equal(text, '\t') | bytes_equal(text, ',') | ~present;
         uint64_t ends = field_ends(gaps);
-        unsigned taken = (unsigned)MIN(MIN(capacity - count, 8), (size_t)__builtin_popcountll(ends));
+        unsigned taken =
+            (unsigned)MIN(MIN(capacity - count, 8), (size_t)__builtin_popcountll(ends));
         unsigned lanes = (1U << taken) - 1;
         __m512d parsed;
         /* With a branch, the next bytes are loaded before these numbers are known to be good. */

@@ -39,13 +39,15 @@ struct short_number {
     uint64_t digits;
 };
 
-/* False unless `text` is a short number with no point. It may read 9 bytes from the text's start. */
+/* False unless `text` is a short number with no point. It may read 9 bytes from the text's start.
+ */
 RDD__INLINE bool parse_short_integer(rdd_bytes text, struct short_number *number) {
     bool minus = text.data[0] == '-';
     size_t size = text.size - minus;
     if (size - 1 >= 8) return false;
     uint64_t digits = load_digits(text.data + minus, size);
-    *number = (struct short_number){minus, size > 1 && text.data[minus] == '0', 0, digits_value(digits)};
+    *number =
+        (struct short_number){minus, size > 1 && text.data[minus] == '0', 0, digits_value(digits)};
     return !non_digits(digits);
 }
 
@@ -55,7 +57,8 @@ static inline int64_t short_integer_value(struct short_number number) {
 
 /* False if `text` is no short number. It may read 18 bytes from the text's start. */
 RDD__INLINE bool parse_short_number(rdd_bytes text, struct short_number *number) {
-    static const uint32_t scales[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    static const uint32_t scales[] = {1,      10,      100,      1000,     10000,
+                                      100000, 1000000, 10000000, 100000000};
     bool minus = text.data[0] == '-';
     const char *at = text.data + minus;
     size_t size = text.size - minus;

@@ -20,7 +20,8 @@ bool rdd_next_token(rdd_bytes *line, const char *separators, rdd_bytes *field) {
     return true;
 }
 
-/* Parses a field into values[index]. The quick_ parsers may read 18 bytes from the field's start. */
+/* Parses a field into values[index]. The quick_ parsers may read 18 bytes from the field's start.
+ */
 typedef bool field_parser(rdd_bytes field, void *values, size_t index);
 
 static bool any_i64(rdd_bytes field, void *values, size_t index) {

@@ -65,6 +65,16 @@ void text_describe_misfit(const struct file_scan *scan, uint32_t column, rdd_byt
 /* Fails a scan with "PATH:LINE: PROBLEM", for a row that has `line` lines before it. */
 bool text_refuse_row(struct file_scan *scan, uint64_t line, const char *problem);
 
+/* Writes a value of `size` bytes, or zeros for NULL, to a cell that has 16 bytes of room. */
+static inline void store_fixed(char *cell, size_t size, const rdd_value *value) {
+    if (value->type == RDD_VOID)
+        memset(cell, 0, sizeof(rdd_i128));
+    else if (is_decimal(value->type))
+        rdd__copy(cell, value_cell(value).data, size);
+    else
+        memcpy(cell, &value->bigint, sizeof value->bigint);
+}
+
 /* Sets one column of the record that `out` is building. False if `out` has stopped. */
 static inline bool put_value(rdd_out *out, uint32_t column, const rdd_type *type,
                              const rdd_value *value) {
@@ -74,13 +84,7 @@ static inline bool put_value(rdd_out *out, uint32_t column, const rdd_type *type
     if (!type_is_fixed(type))
         return rdd__put_cell(out, column, null ? "" : value->string.data,
                              null ? 0 : value->string.size);
-    char *cell = to->data + (size_t)out->count * type->size;
-    if (type->size == sizeof(int64_t) && !is_decimal(value->type))
-        rdd__put_i64(out, column, null ? 0 : value->bigint);
-    else if (null)
-        memset(cell, 0, type->size);
-    else
-        rdd__copy(cell, value_cell(value).data, type->size);
+    store_fixed(to->data + (size_t)out->count * type->size, type->size, value);
     return true;
 }
 

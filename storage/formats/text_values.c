@@ -186,9 +186,8 @@ static uint32_t pattern_readings(rdd_bytes text, const struct time_patterns *pat
 
 /* After a column's first value, the candidates are mostly of one kind, and only that is tried. */
 uint32_t readings_of(rdd_bytes text, uint32_t candidates, const struct time_patterns *patterns) {
-    enum { NUMBERS = (1 << READ_DATE) - (1 << READ_BIGINT) };
     if (!text.size) return 0;
-    uint32_t found = candidates & NUMBERS ? number_readings(text, candidates) : 0;
+    uint32_t found = candidates & NUMBER_READINGS ? number_readings(text, candidates) : 0;
     if (candidates & READING_PAIR(READ_PATTERN_DATE) && patterns)
         found |= pattern_readings(text, patterns);
     if (candidates & 1U << READ_BOOLEAN && (is_word(text, "true") || is_word(text, "false")))

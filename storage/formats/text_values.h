@@ -54,6 +54,9 @@ enum reading {
 
 /* The set of a reading and the one after it, which is the wider type in the same notation. */
 #define READING_PAIR(first) (3U << (first))
+/* Those that suit a number such as 12, and those of them that also suit 1.5. */
+#define NUMBER_READINGS ((1U << READ_DATE) - (1U << READ_BIGINT))
+#define FRACTION_READINGS (1U << READ_DOUBLE | 1U << READ_THOUSANDS_DOUBLE)
 #define EVERY_READING ((1U << READ_STRING) - 1)
 
 struct reading_rule {
