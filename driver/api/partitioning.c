@@ -4,6 +4,9 @@
 #define REDUCER_BYTES (32 * MIB)
 /* A sort reads its records in random order, so it slows past this many, however short they are. */
 enum { SORTED_RECORDS = 256 * 1024 };
+/* A map divides its working memory among the reducers. A sort merges spilled runs cheaply, so it
+ * would rather have those than pieces smaller than this. */
+#define LEAST_SORTED_PIECE (16 * KIB)
 /* The limit of the default count. Past it reducers spill, which costs less than tiny batches. */
 enum { MOST_REDUCERS_PER_THREAD = 256 };
 
@@ -33,9 +36,13 @@ uint32_t sort_reducers_for(const rdd *source, uint32_t requested) {
         const rdd_type *type = &source->schema.types[i];
         share += type_is_fixed(type) ? (uint64_t)type->size * SORTED_RECORDS : REDUCER_BYTES;
     }
-    return requested ? requested
-                     : reducers_of_share(source->context, source->estimated_bytes,
-                                         MIN(share, REDUCER_BYTES));
+    if (requested) return requested;
+    const struct capacity *capacity = &source->context->capacity;
+    uint64_t most = capacity->working_memory / growing_bytes(LEAST_SORTED_PIECE);
+    most = MAX(most - most % capacity->threads, capacity->threads);
+    uint32_t reducers =
+        reducers_of_share(source->context, source->estimated_bytes, MIN(share, REDUCER_BYTES));
+    return (uint32_t)MIN(reducers, most);
 }
 
 struct partitioner hash_partitioner(uint32_t key_columns, uint32_t reducers) {
