@@ -6,6 +6,7 @@ struct bucket_builder {
     struct sink sink;
     struct scatter *scatter;
     uint32_t bucket;
+    size_t bytes;      /* that it holds */
     size_t peak_bytes; /* the most it has held, which is what its buffers have grown to */
     struct builder builder;
 };
@@ -26,6 +27,17 @@ static struct bucket_builder *open_bucket(struct scatter *scatter, uint32_t buck
     return open;
 }
 
+/* Delivers every record, and keeps the buffers, which would otherwise grow again from nothing. */
+static bool empty_buckets(struct scatter *scatter) {
+    array_each (bucket, &scatter->open_buckets) {
+        struct bucket_builder *open = scatter->builders[*bucket];
+        if (!builder_flush(&open->builder)) return false;
+        open->bytes = 0;
+    }
+    scatter->bytes_held = 0;
+    return true;
+}
+
 static bool add_to_bucket(struct scatter *scatter, uint32_t bucket, const rdd_batch *batch,
                           const uint32_t *rows, uint32_t count) {
     struct bucket_builder *open = scatter->builders[bucket];
@@ -36,7 +48,12 @@ static bool add_to_bucket(struct scatter *scatter, uint32_t bucket, const rdd_ba
         scatter->memory_used += growing_bytes(bytes - open->peak_bytes);
         open->peak_bytes = bytes;
     }
-    return scatter->memory_used <= scatter->memory_limit || scatter_flush(scatter);
+    scatter->bytes_held = scatter->bytes_held - open->bytes + bytes;
+    open->bytes = bytes;
+    if (scatter->memory_used > scatter->memory_limit) return scatter_flush(scatter);
+    /* Stopping short of the limit leaves room for buckets that get more records next time. */
+    return growing_bytes(scatter->bytes_held) <= scatter->memory_limit / 4 * 3 ||
+           empty_buckets(scatter);
 }
 
 /* Groups the rows by a counting sort. It visits only the buckets that occur in the batch, since
@@ -81,7 +98,7 @@ static bool close_buckets(struct scatter *scatter, bool delivering) {
         scatter->builders[*bucket] = NULL;
     }
     scatter->open_buckets.count = 0;
-    scatter->memory_used = 0;
+    scatter->memory_used = scatter->bytes_held = 0;
     return delivering;
 }
 

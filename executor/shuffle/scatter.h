@@ -17,7 +17,8 @@ struct scatter {
     struct bucket_builder **builders; /* by bucket; NULL for one that holds nothing */
     ARRAY(uint32_t) open_buckets;     /* those that have a builder */
     uint32_t *counts;                 /* by bucket, for the counting sort; zero between calls */
-    size_t memory_used;
+    size_t memory_used;               /* by the builders, however full they are now */
+    size_t bytes_held;                /* of the records in them */
 };
 
 /* `buckets` has an entry for each record. This and scatter_flush return false if `deliver` did. */
