@@ -118,13 +118,13 @@ static bool pass_as_totals(struct pass *pass, const rdd_batch *keys, const rdd_b
 static bool stay_within_memory(struct pass *pass) {
     struct combine *combine = pass->combine;
     bool partial = combine->parameters->partial;
-    size_t bytes = key_table_bytes(&pass->groups.table) + totals_bytes(&pass->totals);
+    size_t bytes = group_table_bytes(&pass->groups) + totals_bytes(&pass->totals);
     if (bytes <= combine->step->task->executor->working_memory &&
         !(partial && keys_seldom_repeat(pass)))
         return true;
     if (!partial && (pass->totals.count == 1 || pass->level == MAX_SPILL_LEVEL)) return true;
     bool wanted = partial ? empty_into(pass, &combine->output) : empty_into_spill(pass);
-    key_table_clear(&pass->groups.table);
+    group_table_clear(&pass->groups);
     return wanted;
 }
 

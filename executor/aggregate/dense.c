@@ -86,9 +86,11 @@ bool dense_locate(const struct dense_index *index, const rdd_column *keys, uint3
 uint32_t dense_insert(struct dense_index *index, uint32_t count, uint32_t next_id,
                       uint32_t *restrict ids, uint32_t *restrict fresh) {
     uint32_t *known = index->ids;
-    uint32_t positions[BATCH_ROWS];
+    uint32_t positions[BATCH_ROWS], id_bits = 0;
     memcpy(positions, ids, count * sizeof *ids);
-    for (size_t row = 0; row < count; row++) ids[row] = known[positions[row]];
+#pragma GCC unroll 4
+    for (size_t row = 0; row < count; row++) id_bits |= ids[row] = known[positions[row]];
+    if (id_bits != RDD__SKIP) return 0;
     size_t unknown = 0;
     for (size_t row = 0; row < count; row++) {
         fresh[unknown] = (uint32_t)row;

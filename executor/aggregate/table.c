@@ -102,8 +102,12 @@ void key_table_clear(struct key_table *table) {
     resize(table, capacity);
 }
 
-/* The fast path, which has no branch to mispredict: finds every short key that is in its home
- * slot. Lists the other rows in `unsettled`, and returns how many. */
+static inline bool differs(const struct slot *slot, const struct tag *tag) {
+    return ((slot->low ^ tag->low) | (slot->high ^ tag->high)) != 0;
+}
+
+/* The fast path, which has no branch to mispredict: finds every tag that is in its home slot. Lists
+ * the other rows in `unsettled`, and returns how many. */
 static uint32_t try_homes(const struct key_table *table, const struct tag *tags, uint32_t count,
                           uint32_t *restrict ids, uint32_t *restrict unsettled) {
     const struct slot *slots = table->slots;
@@ -114,17 +118,20 @@ static uint32_t try_homes(const struct key_table *table, const struct tag *tags,
         const struct slot *slot = &slots[tags[row].hash >> shift];
         ids[row] = slot->id;
         unsettled[left] = (uint32_t)row;
-        /* Only a long key has the top bit of `high` set. */
-        left += ((slot->low ^ tags[row].low) | (slot->high ^ (tags[row].high & INT32_MAX))) != 0;
+        left += differs(slot, &tags[row]) | (slot->id == RDD__SKIP);
     }
     return (uint32_t)left;
 }
 
-static bool is_same_long_key(const struct probe *probe, uint32_t row, uint32_t id) {
+static inline bool is_same_long_key(const struct probe *probe, uint32_t row, uint32_t id) {
     rdd_bytes known = id < probe->stored_count
                           ? rdd_cell(probe->stored, id)
                           : rdd_cell(probe->keys, probe->fresh[id - probe->stored_count]);
-    return rdd_equal(known, rdd_cell(probe->keys, row));
+    rdd_bytes key = rdd_cell(probe->keys, row);
+    if (key.size > sizeof(struct short_value) || key.size != known.size)
+        return rdd_equal(known, key);
+    struct short_value a = load_short(known), b = load_short(key);
+    return ((a.low ^ b.low) | (a.high ^ b.high)) == 0;
 }
 
 /* The key's slot, or the empty one where it belongs. */
@@ -133,25 +140,56 @@ static inline struct slot *search(const struct key_table *table, const struct pr
     const struct tag *tag = &probe->tags[row];
     struct slot *slot = home_of(table, tag);
     for (; slot->id != RDD__SKIP; slot = after(table, slot))
-        if (slot->low == tag->low && slot->high == tag->high &&
-            (tag->high != LONG_KEY || is_same_long_key(probe, row, slot->id)))
+        if (!differs(slot, tag) && (!table->hashes_collide || tag->high != LONG_KEY ||
+                                    is_same_long_key(probe, row, slot->id)))
             break;
     return slot;
 }
 
-/* A long key will be compared with the one in its home slot, which is two dependent loads away. */
-static inline void prefetch_long_keys(const struct probe *probe, const uint32_t *ids,
-                                      const uint32_t *rows, uint32_t left) {
-    if (left <= PREFETCH_DISTANCE || probe->tags[*rows].high != LONG_KEY) return;
-    uint32_t far = ids[rows[PREFETCH_DISTANCE]];
-    uint32_t near = ids[rows[PREFETCH_DISTANCE / 2]];
-    if (probe->stored->starts && far < probe->stored_count)
-        __builtin_prefetch(&probe->stored->starts[far]);
-    if (near < probe->stored_count) __builtin_prefetch(rdd_cell(probe->stored, near).data);
+/* Finds each key's id. Unknown keys are added if `fresh` is not NULL, and their rows listed there.
+ * Unless hashes have collided, it goes by the tags alone. */
+static uint32_t assign_ids(struct key_table *table, const struct probe *probe, uint32_t count,
+                           uint32_t *ids, uint32_t *fresh) {
+    uint32_t unsettled[BATCH_ROWS];
+    uint32_t left =
+        table->hashes_collide ? count : try_homes(table, probe->tags, count, ids, unsettled);
+    uint32_t added = 0;
+    for (uint32_t i = 0; i < left; i++) {
+        uint32_t row = table->hashes_collide ? i : unsettled[i];
+        struct slot *slot = search(table, probe, row);
+        if (fresh && slot->id == RDD__SKIP) {
+            const struct tag *tag = &probe->tags[row];
+            *slot = (struct slot){tag->low, tag->high, probe->stored_count + added};
+            fresh[added++] = row;
+        }
+        ids[row] = slot->id;
+    }
+    return added;
 }
 
-/* Finds each key's id. Unknown keys are added if `fresh` is not NULL, and their rows listed
- * there. */
+/* Whether each long key is the one whose id it got. Those are two dependent loads away, so a pass
+ * for each load lets many be under way at once. */
+static bool long_keys_match(const struct probe *probe, const uint32_t *ids, uint32_t count) {
+    const rdd_column *stored = probe->stored;
+    if (!probe->keys->starts && probe->keys->width <= LONGEST_SHORT_KEY) return true;
+    uint32_t rows[BATCH_ROWS], known = probe->stored_count;
+    size_t listed = 0;
+    for (uint32_t row = 0; row < count; row++) {
+        rows[listed] = row;
+        listed += (probe->tags[row].high == LONG_KEY) & (ids[row] != RDD__SKIP);
+    }
+    for (size_t i = 0; stored->starts && i < listed; i++)
+        __builtin_prefetch(&stored->starts[MIN(ids[rows[i]], known)]);
+    bool match = true;
+    for (size_t i = 0; i < listed; i++) {
+        uint32_t ahead = ids[rows[MIN(i + PREFETCH_DISTANCE, listed - 1)]];
+        if (known) __builtin_prefetch(rdd_cell(stored, MIN(ahead, known - 1)).data);
+        match &= is_same_long_key(probe, rows[i], ids[rows[i]]);
+    }
+    return match;
+}
+
+/* As assign_ids, but exact. */
 static uint32_t look_up(struct key_table *table, const rdd_column *keys, uint32_t count,
                         uint32_t *ids, uint32_t *fresh) {
     struct probe probe;
@@ -160,21 +198,11 @@ static uint32_t look_up(struct key_table *table, const rdd_column *keys, uint32_
     probe.stored_count = key_table_count(table);
     probe.fresh = fresh;
     tag_ahead(probe.tags, keys, count);
-    uint32_t unsettled[BATCH_ROWS];
-    uint32_t left = try_homes(table, probe.tags, count, ids, unsettled);
-    uint32_t added = 0;
-    for (uint32_t i = 0; i < left; i++) {
-        prefetch_long_keys(&probe, ids, unsettled + i, left - i);
-        uint32_t row = unsettled[i];
-        struct slot *slot = search(table, &probe, row);
-        if (fresh && slot->id == RDD__SKIP) {
-            const struct tag *tag = &probe.tags[row];
-            *slot = (struct slot){tag->low, tag->high, probe.stored_count + added};
-            fresh[added++] = row;
-        }
-        ids[row] = slot->id;
-    }
-    return added;
+    uint32_t added = assign_ids(table, &probe, count, ids, fresh);
+    if (table->hashes_collide || long_keys_match(&probe, ids, count)) return added;
+    table->hashes_collide = true;
+    if (added) resize(table, table->capacity); /* which takes this batch's keys out again */
+    return assign_ids(table, &probe, count, ids, fresh);
 }
 
 static size_t dense_limit(const struct key_table *table, size_t capacity) {

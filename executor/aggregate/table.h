@@ -16,6 +16,7 @@ struct key_table {
     size_t capacity;
     unsigned shift;
     size_t working_memory;
+    bool hashes_collide;      /* two different long keys have had the same hash */
     struct dense_index dense; /* used instead of the slots, if it has ids */
 };
 

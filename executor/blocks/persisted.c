@@ -228,6 +228,13 @@ static void publish(struct recorder *recorder) {
     recorder->block->must_stay_readable = false;
 }
 
+static bool *string_columns_new(struct schema schema) {
+    bool *strings = xcalloc(schema.count, sizeof *strings);
+    for (uint32_t i = 0; i < schema.count; i++)
+        strings[i] = schema.types[i].kind == RDD_KIND_CHAR && schema.types[i].depth == 1;
+    return strings;
+}
+
 /* Computes, stores, replicates and reports the block. Returns the local block, to release, if it
  * can be read back. */
 static struct block *compute(struct delivery *delivery, enum delivery_order order) {
@@ -235,9 +242,10 @@ static struct block *compute(struct delivery *delivery, enum delivery_order orde
     rdd_level level = step->node->level;
     struct block_spec spec = {
         .kind = BLOCK_CACHED, .id = delivery->block, .level = level, .epoch = step->node->epoch};
+    bool *strings = string_columns_new(step->node->schema);
     struct recorder recorder = {.sink.push = record_batch,
                                 .delivery = delivery,
-                                .chunker.encoder.compress = level_is_serialized(level),
+                                .chunker.encoder = {level_is_serialized(level), .strings = strings},
                                 .block = block_new(delivery->service->store, spec),
                                 .order = order};
     /* A task keeps the node it started with, which may have been unpersisted since. */
@@ -266,6 +274,7 @@ static struct block *compute(struct delivery *delivery, enum delivery_order orde
     array_fini(&recorder.updates.list);
     replication_fini(&recorder.replication);
     chunker_fini(&recorder.chunker);
+    free(strings);
     if (recorder.block->spillable.sealed) return recorder.block;
     block_release(recorder.block);
     return NULL;

@@ -1,5 +1,7 @@
 #include "executor/expressions/evaluator.h"
 
+#include "runtime/data/dictionary.h"
+
 #define VECTOR_MEMORY (4 * MIB)
 enum { LEAST_ROWS = 16 };
 
@@ -125,11 +127,68 @@ static void blank_nulls(struct vector *vector, uint32_t count) {
     }
 }
 
+static bool call_kernel(struct call *call) {
+    bool strict = !(call->operation->flags & SEES_NULLS);
+    vector_reset(call->out, call->result, call->count);
+    if (strict) inherit_nulls(call, operation_arity(call->operation));
+    if (!call->operation->kernel(call)) return false;
+    if (!call->out->column.data) call->out->column.data = call->out->values; /* it made no text */
+    if (strict && call->out->column.nulls) blank_nulls(call->out, call->count);
+    call->text_room -= call->out->text.size;
+    return true;
+}
+
+/* Whether the call tests a string against constants, so that equal strings have equal results. A
+ * guard can make a failure matter in one row and not in another. */
+static bool tests_one_string(const struct evaluator *evaluator,
+                             const struct instruction *instruction, const struct call *call) {
+    if (call->result != RDD_BOOLEAN || call->types[0] != RDD_STRING ||
+        call->operation->flags & SEES_NULLS ||
+        (call->guard && operation_can_fail(call->operation, call->lenient)))
+        return false;
+    for (uint32_t i = 1; i < operation_arity(call->operation); i++)
+        if (instructions_of(evaluator->program)[instruction->in[i]].kind != LOAD_CONSTANT)
+            return false;
+    return true;
+}
+
+/* Runs such a test once for each different string. */
+static bool test_distinct_values(const struct call *call, const struct distinct_values *distinct) {
+    enum { MOST = COUNT_OF(distinct->first_rows) + PADDING };
+    const rdd_column *strings = call->in[0];
+    uint32_t starts[MOST], ends[MOST], by_value[MOST], by_row[BATCH_ROWS];
+    uint8_t absent[MOST];
+    for (uint32_t i = 0; i < distinct->count; i++) {
+        rdd_bytes cell = rdd_cell(strings, distinct->first_rows[i]);
+        starts[i] = (uint32_t)(cell.data - strings->data);
+        ends[i] = starts[i] + (uint32_t)cell.size;
+        absent[i] = column_is_null(strings, distinct->first_rows[i]);
+    }
+    rdd_column values = {strings->data, starts, ends, .nulls = strings->nulls ? absent : NULL};
+    struct call narrowed = *call;
+    narrowed.in[0] = &values;
+    narrowed.count = distinct->count;
+    narrowed.guard = NULL;
+    if (!call_kernel(&narrowed)) return false;
+
+    rdd_column *result = &call->out->column;
+    for (uint32_t i = 0; i < distinct->count; i++)
+        by_value[i] = (uint8_t)result->data[i] | (uint32_t)column_is_null(result, i) << 8;
+    distinct_values_spread(distinct, by_value, by_row);
+    uint8_t *restrict truths = call->out->values, *restrict nulls = call->out->nulls;
+    const size_t count = call->count;
+    for (size_t row = 0; row < count; row++) truths[row] = (uint8_t)by_row[row];
+    result->data = call->out->values;
+    if (!result->nulls) return true;
+    for (size_t row = 0; row < count; row++) nulls[row] = (uint8_t)(by_row[row] >> 8);
+    result->nulls = nulls;
+    return true;
+}
+
 static bool run_kernel(const struct evaluator *evaluator, const struct instruction *instruction,
                        struct call *call) {
     const struct operation *operation = operation_of(instruction->operation);
     uint32_t arity = operation_arity(operation);
-    bool strict = !(operation->flags & SEES_NULLS);
     call->operation = operation;
     call->lenient = instruction->lenient;
     call->guard =
@@ -142,14 +201,11 @@ static bool run_kernel(const struct evaluator *evaluator, const struct instructi
         call->in[i] = &evaluator->vectors[instruction->in[i]].column;
         call->types[i] = instructions_of(evaluator->program)[instruction->in[i]].type;
     }
-
-    vector_reset(call->out, call->result, call->count);
-    if (strict) inherit_nulls(call, arity);
-    if (!operation->kernel(call)) return false;
-    if (!call->out->column.data) call->out->column.data = call->out->values; /* it made no text */
-    if (strict && call->out->column.nulls) blank_nulls(call->out, call->count);
-    call->text_room -= call->out->text.size;
-    return true;
+    struct distinct_values distinct;
+    if (tests_one_string(evaluator, instruction, call) &&
+        distinct_values_find(&distinct, call->in[0], call->count))
+        return test_distinct_values(call, &distinct);
+    return call_kernel(call);
 }
 
 bool evaluator_run(struct evaluator *evaluator, const rdd_batch *batch, struct error *error) {

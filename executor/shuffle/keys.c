@@ -6,6 +6,7 @@
  * descending column are inverted. */
 #include "executor/shuffle/keys.h"
 
+#include "runtime/data/dictionary.h"
 #include "runtime/plan/parameters.h"
 
 #include <math.h>
@@ -107,18 +108,41 @@ static bool is_string(const rdd_type *type) {
 }
 
 /* Strings seldom hold a zero byte, and one search of the column is quicker than one of each. */
-static bool has_plain_strings(const rdd_type *type, const rdd_column *column, uint32_t count) {
-    return count && is_string(type) && column_is_dense(column) &&
-           !memchr(rdd_cell(column, 0).data, 0, column_bytes(column, count));
+static bool has_plain_strings(const rdd_column *column, uint32_t count) {
+    if (column_is_dense(column))
+        return !count || !memchr(rdd_cell(column, 0).data, 0, column_bytes(column, count));
+    struct distinct_values distinct;
+    if (!distinct_values_find(&distinct, column, count)) return false;
+    for (uint32_t i = 0; i < distinct.count; i++) {
+        rdd_bytes value = rdd_cell(column, distinct.first_rows[i]);
+        if (memchr(value.data, 0, value.size)) return false;
+    }
+    return true;
 }
 
-static inline char *encode_cell(const rdd_type *type, unsigned flags, bool plain,
+/* For the commonest columns, which need not go through encode_value. */
+enum shortcut { NO_SHORTCUT, PLAIN_STRINGS, INTEGERS };
+
+static enum shortcut shortcut_for(const rdd_type *type, const rdd_column *column, uint32_t count) {
+    if (is_string(type)) return has_plain_strings(column, count) ? PLAIN_STRINGS : NO_SHORTCUT;
+    return type->kind == RDD_KIND_I64 && type->depth == 0 ? INTEGERS : NO_SHORTCUT;
+}
+
+static inline char *encode_cell(const rdd_type *type, unsigned flags, enum shortcut shortcut,
                                 const rdd_column *column, uint32_t row, char *to) {
     bool absent = type->optional && column_is_null(column, row);
     if (type->optional) *to++ = presence_byte(absent, flags);
     if (absent && !type_is_fixed(type)) return to;
     rdd_bytes cell = rdd_cell(column, row);
-    char *end = plain ? encode_plain_string(cell, to) : encode_value(type, type->depth, cell, to);
+    char *end;
+    if (shortcut == INTEGERS) {
+        uint64_t bits = __builtin_bswap64(ordered_bits(RDD_KIND_I64, sizeof bits, cell.data));
+        end = mempcpy(to, &bits, sizeof bits);
+    } else if (shortcut == PLAIN_STRINGS) {
+        end = encode_plain_string(cell, to);
+    } else {
+        end = encode_value(type, type->depth, cell, to);
+    }
     if (absent) memset(to, 0, (size_t)(end - to));
     for (; flags & KEY_DESCENDING && to < end; to++) *to = (char)~*to;
     return end;
@@ -132,12 +156,12 @@ static void encode_rows(struct key_encoder *encoder, const rdd_batch *batch) {
     uint32_t *offsets = buffer_reset(&encoder->offsets, (batch->count + 1) * sizeof *offsets);
     char *to = start;
     offsets[0] = 0;
-    bool plain[MAX_COLUMNS];
+    enum shortcut shortcuts[MAX_COLUMNS];
     for (uint32_t i = 0; i < key.count; i++)
-        plain[i] = has_plain_strings(&key.types[i], &batch->columns[i], batch->count);
+        shortcuts[i] = shortcut_for(&key.types[i], &batch->columns[i], batch->count);
     for (uint32_t row = 0; row < batch->count; row++) {
         for (uint32_t i = 0; i < key.count; i++)
-            to = encode_cell(&key.types[i], encoder->flags ? encoder->flags[i] : 0, plain[i],
+            to = encode_cell(&key.types[i], encoder->flags ? encoder->flags[i] : 0, shortcuts[i],
                              &batch->columns[i], row, to);
         offsets[row + 1] = (uint32_t)(to - start);
     }

@@ -63,6 +63,21 @@ static inline void copy_padded(char *to, const char *from, size_t size) {
         memcpy(to, from, size);
 }
 
+/* A value of up to 16 bytes, followed by zeros. */
+struct short_value {
+    uint64_t low, high;
+};
+
+/* The value needs PADDING after it. */
+static inline struct short_value load_short(rdd_bytes value) {
+    /* Read from an offset that depends on the size, this keeps just the value's bytes. */
+    static const uint64_t WINDOW[4] = {UINT64_MAX, UINT64_MAX};
+    struct short_value bytes, mask;
+    memcpy(&bytes, value.data, sizeof bytes);
+    memcpy(&mask, (const char *)WINDOW + sizeof mask - value.size, sizeof mask);
+    return (struct short_value){bytes.low & mask.low, bytes.high & mask.high};
+}
+
 /* Copies the listed values of `width` bytes side by side. RDD__SKIP gives zeros. */
 void gather_fixed(char *to, const char *from, const uint32_t *rows, uint32_t count, size_t width);
 
@@ -108,7 +123,9 @@ struct packed_batch {
     uint64_t size; /* of the whole */
 };
 
-enum { PACKED_NULLS = 1, PACKED_OFFSETS = 2 };
+/* Only in the cache, a column may have a dictionary (dictionary.h) in place of offsets and values.
+ * Its width is then that of a slot. */
+enum { PACKED_NULLS = 1, PACKED_OFFSETS = 2, PACKED_DICTIONARY = 4 };
 
 struct packed_column {
     uint32_t flags;
@@ -118,13 +135,18 @@ struct packed_column {
 
 /* The packed size, a multiple of 16. */
 size_t batch_packed_size(const rdd_batch *batch);
-/* `to` is 16-aligned and has batch_packed_size bytes. */
-void batch_pack(const rdd_batch *batch, char *to);
 /* Appends the packed form. */
 void batch_pack_onto(const rdd_batch *batch, struct buffer *to);
+/* The same, with a dictionary for each column of `strings` that is much smaller with one. `strings`
+ * has a flag for each column, or is NULL for none. */
+void batch_pack_with_dictionaries(const rdd_batch *batch, const bool *strings, struct buffer *to);
 /* Points `view` into the first packed batch of `bytes`, and moves `bytes` past it. `bytes` is
  * 16-aligned with PADDING after it. False if the sizes do not add up. Offsets are not checked. */
 bool batch_unpack(rdd_bytes *bytes, struct batch_view *view);
+/* The same, for a batch that may have dictionaries, whose starts and ends go in `bounds`. Columns
+ * that `wanted` excludes may be empty; NULL wants all. */
+bool batch_unpack_with_dictionaries(rdd_bytes *bytes, const bool *wanted, struct batch_view *view,
+                                    struct buffer *bounds);
 
 struct schema;
 /* Checks a batch from outside the job, such as a file's: whether it is safe to read as `schema`. */

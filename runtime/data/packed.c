@@ -1,6 +1,6 @@
 /* The packed form of a batch, as batch.h describes it. */
 #include "runtime/base/wire.h"
-#include "runtime/data/batch.h"
+#include "runtime/data/dictionary.h"
 #include "runtime/data/schema.h"
 
 static size_t aligned(size_t size) { return round_up(size, 16); }
@@ -77,38 +77,54 @@ static char *pack_values(const rdd_column *column, uint32_t count, char *to) {
     return pad(to, size);
 }
 
-void batch_pack(const rdd_batch *batch, char *to) {
-    struct packed_batch *head = (struct packed_batch *)(void *)to;
-    struct packed_column *packed = (struct packed_column *)(void *)(head + 1);
-    char *body = to + head_size(batch->column_count);
-    for (uint32_t i = 0; i < batch->column_count; i++) {
-        const rdd_column *column = &batch->columns[i];
-        packed[i] = describe(column, batch->count);
-        if (packed[i].flags & PACKED_NULLS)
-            body = pad(memcpy(body, column->nulls, batch->count), batch->count);
-        if (packed[i].flags & PACKED_OFFSETS) body = pack_offsets(column, batch->count, body);
-        body = pack_values(column, batch->count, body);
+static char *pack_column(const rdd_column *column, uint32_t count, bool is_string,
+                         struct packed_column *packed, char *to) {
+    *packed = describe(column, count);
+    size_t nulls = packed->flags & PACKED_NULLS ? aligned(count) : 0;
+    if (nulls) to = pad(memcpy(to, column->nulls, count), count);
+    size_t room = (packed->size - nulls) / 4 * 3;
+    size_t coded = is_string ? dictionary_pack(column, count, to, room, &packed->width) : 0;
+    if (coded) {
+        packed->flags = (packed->flags & PACKED_NULLS) | PACKED_DICTIONARY;
+        packed->size = nulls + coded;
+        return to + coded;
     }
-    *head = (struct packed_batch){batch->count, batch->column_count, (uint64_t)(body - to)};
+    if (packed->flags & PACKED_OFFSETS) to = pack_offsets(column, count, to);
+    return pack_values(column, count, to);
+}
+
+void batch_pack_with_dictionaries(const rdd_batch *batch, const bool *strings, struct buffer *to) {
+    char *start = buffer_extend(to, batch_packed_size(batch));
+    struct packed_batch *head = (struct packed_batch *)(void *)start;
+    struct packed_column *packed = (struct packed_column *)(void *)(head + 1);
+    char *end = start + head_size(batch->column_count);
+    for (uint32_t i = 0; i < batch->column_count; i++)
+        end = pack_column(&batch->columns[i], batch->count, strings && strings[i], &packed[i], end);
+    *head = (struct packed_batch){batch->count, batch->column_count, (uint64_t)(end - start)};
+    to->size = (size_t)(end - to->data);
 }
 
 void batch_pack_onto(const rdd_batch *batch, struct buffer *to) {
-    batch_pack(batch, buffer_extend(to, batch_packed_size(batch)));
+    batch_pack_with_dictionaries(batch, NULL, to);
 }
 
 static bool unpack_column(const struct packed_column *packed, const char *body, uint32_t count,
-                          rdd_column *column) {
+                          uint32_t *bounds, rdd_column *column) {
     *column = (rdd_column){.width = packed->width};
     size_t at = 0;
     if (packed->flags & PACKED_NULLS) {
         column->nulls = (const uint8_t *)body;
         at += aligned(count);
     }
+    if (packed->flags & PACKED_DICTIONARY)
+        return bounds && at <= packed->size &&
+               dictionary_unpack((rdd_bytes){body + at, packed->size - at}, count, bounds, column);
     size_t values = (size_t)count * packed->width;
     if (packed->flags & PACKED_OFFSETS) {
         if (at + offsets_size(count) > packed->size) return false;
         column->starts = (const uint32_t *)(const void *)(body + at);
         column->ends = column->starts + 1;
+        column->width = 0;
         at += aligned(offsets_size(count));
         values = column->starts[count];
     }
@@ -117,21 +133,41 @@ static bool unpack_column(const struct packed_column *packed, const char *body, 
     return true;
 }
 
-bool batch_unpack(rdd_bytes *bytes, struct batch_view *view) {
+/* Room for the starts and ends of every column with a dictionary; NULL if there can be none. */
+static uint32_t *room_for_bounds(const struct packed_batch *head, struct buffer *bounds) {
+    const struct packed_column *packed = (const struct packed_column *)(const void *)(head + 1);
+    size_t dictionaries = 0;
+    for (uint32_t i = 0; bounds && i < head->column_count; i++)
+        dictionaries += (packed[i].flags & PACKED_DICTIONARY) != 0;
+    if (!dictionaries || dictionaries * head->count > head->size) return NULL;
+    return buffer_reset(bounds, dictionaries * head->count * 2 * sizeof(uint32_t));
+}
+
+bool batch_unpack_with_dictionaries(rdd_bytes *bytes, const bool *wanted, struct batch_view *view,
+                                    struct buffer *bounds) {
     if (bytes->size < sizeof(struct packed_batch)) return false;
     const struct packed_batch *head = (const struct packed_batch *)(const void *)bytes->data;
     const struct packed_column *packed = (const struct packed_column *)(const void *)(head + 1);
     size_t at = head_size(head->column_count);
     if (head->size > bytes->size || at > head->size) return false;
     rdd_column *columns = batch_view_reset(view, head->count, head->column_count);
+    uint32_t *room = room_for_bounds(head, bounds);
     for (uint32_t i = 0; i < head->column_count; i++) {
         if (packed[i].size > head->size - at) return false;
-        if (!unpack_column(&packed[i], bytes->data + at, head->count, &columns[i])) return false;
+        if (packed[i].flags & PACKED_DICTIONARY && wanted && !wanted[i])
+            columns[i] = (rdd_column){.data = bytes->data};
+        else if (!unpack_column(&packed[i], bytes->data + at, head->count, room, &columns[i]))
+            return false;
+        if (column_has_dictionary(&columns[i])) room += 2 * (size_t)head->count;
         at += packed[i].size;
     }
     if (at != head->size) return false;
     *bytes = (rdd_bytes){bytes->data + at, bytes->size - at};
     return true;
+}
+
+bool batch_unpack(rdd_bytes *bytes, struct batch_view *view) {
+    return batch_unpack_with_dictionaries(bytes, NULL, view, NULL);
 }
 
 static int find_bad_boolean(rdd_kind kind, size_t size, size_t offset, size_t count, void *state) {
@@ -161,7 +197,7 @@ static bool value_is_sound(rdd_bytes value, const rdd_type *type, unsigned depth
 }
 
 static bool column_is_sound(const rdd_column *column, uint32_t count, const rdd_type *type) {
-    if (column->nulls && !type->optional) return false;
+    if (column_has_dictionary(column) || (column->nulls && !type->optional)) return false;
     for (uint32_t row = 0; column->nulls && row < count; row++)
         if (column->nulls[row] > 1) return false;
     if (type_is_fixed(type))

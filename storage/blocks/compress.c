@@ -1,12 +1,13 @@
 #include "storage/blocks/compress.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/data/dictionary.h"
 #include "storage/blocks/store_state.h"
 
 struct recoder {
     struct frame_decoder decoder;
     struct frame_encoder encoder;
-    struct buffer output;
+    struct buffer output, strings;
     size_t plain_size; /* of the frames in `output` */
 };
 
@@ -18,6 +19,11 @@ static bool recode(struct recoder *recoder, rdd_bytes frames) {
         const rdd_batch *batch =
             frame_decode(&recoder->decoder, frames_next(&frames), NULL, &error);
         if (!batch) return false;
+        /* The same columns get dictionaries again, so that the block keeps its digest. */
+        bool *strings = buffer_reset(&recoder->strings, batch->column_count);
+        for (uint32_t i = 0; i < batch->column_count; i++)
+            strings[i] = column_has_dictionary(&batch->columns[i]);
+        recoder->encoder.strings = strings;
         frame_encode(&recoder->encoder, batch, &recoder->output);
         recoder->plain_size += sizeof(struct frame_head) + recoder->encoder.packed.size;
     }
@@ -28,6 +34,7 @@ static void recoder_fini(struct recoder *recoder) {
     frame_decoder_fini(&recoder->decoder);
     frame_encoder_fini(&recoder->encoder);
     buffer_fini(&recoder->output);
+    buffer_fini(&recoder->strings);
 }
 
 struct compression compression_of(rdd_bytes chunk) {

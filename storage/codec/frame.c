@@ -1,5 +1,6 @@
 /* A compressed body is the packed batch's own head and column table, then each column's nulls,
- * offsets and values as three parts, any that are empty left out. A part is a 64-bit number (its
+ * offsets and values as three parts, any that are empty left out. With a dictionary, the last two
+ * are its codes and its slots. A part is a 64-bit number (its
  * coded size times 256, plus its codec) and the coded bytes. Zeros pad the body. */
 #include "storage/codec/frame.h"
 
@@ -49,9 +50,10 @@ static bool split_column(const struct packed_column *column, size_t count,
     size_t nulls = column->flags & PACKED_NULLS ? round_up(count, 16) : 0;
     size_t offsets = varies ? round_up((count + 1) * sizeof(uint32_t), 16) : 0;
     parts[0] = (struct part){nulls, 1};
-    parts[1] = (struct part){offsets, sizeof(uint32_t)};
-    parts[2] = (struct part){column->size - nulls - offsets, varies ? 0 : column->width};
-    return nulls + offsets <= column->size;
+    parts[1] = column->flags & PACKED_DICTIONARY ? (struct part){round_up(count, 16), 1}
+                                                 : (struct part){offsets, sizeof(uint32_t)};
+    parts[2] = (struct part){column->size - nulls - parts[1].size, varies ? 0 : column->width};
+    return nulls + parts[1].size <= column->size;
 }
 
 static void encode_part(rdd_bytes raw, uint32_t stride, enum codec codec, struct buffer *to) {
@@ -97,11 +99,11 @@ uint64_t frame_encode(struct frame_encoder *encoder, const rdd_batch *batch, str
     buffer_extend(to, sizeof head);
     if (encoder->compress) {
         encoder->packed.size = 0;
-        batch_pack_onto(batch, &encoder->packed);
+        batch_pack_with_dictionaries(batch, encoder->strings, &encoder->packed);
         head.compressed = compress_body(encoder, (const void *)encoder->packed.data, to);
         if (!head.compressed) buffer_append(to, encoder->packed.data, encoder->packed.size);
     } else {
-        batch_pack_onto(batch, to);
+        batch_pack_with_dictionaries(batch, encoder->strings, to);
     }
     head.size = to->size - start;
     uint64_t body_hash =
@@ -183,7 +185,7 @@ const rdd_batch *frame_decode(struct frame_decoder *decoder, const struct frame_
     rdd_bytes packed = body_of(frame);
     bool valid = !frame->compressed || decompress_body(packed, wanted, &decoder->packed);
     if (frame->compressed) packed = buffer_bytes(&decoder->packed);
-    if (valid && batch_unpack(&packed, &decoder->view) && packed.size == 0)
+    if (valid && batch_unpack_with_dictionaries(&packed, wanted, &decoder->view, &decoder->bounds) && packed.size == 0)
         return &decoder->view.batch;
     error_set(error, "a frame does not hold a batch");
     return NULL;
@@ -241,4 +243,5 @@ bool frames_restore(rdd_bytes *frames, struct buffer *spare) {
 void frame_decoder_fini(struct frame_decoder *decoder) {
     batch_view_fini(&decoder->view);
     buffer_fini(&decoder->packed);
+    buffer_fini(&decoder->bounds);
 }

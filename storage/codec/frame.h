@@ -25,6 +25,7 @@ struct frame_head {
  * batches of one schema. Equal sequences of batches give equal bytes. */
 struct frame_encoder {
     bool compress;
+    const bool *strings; /* for the cache, as in batch_pack_with_dictionaries */
     uint32_t frames;
     ARRAY(uint8_t) codecs;
     struct buffer packed;
@@ -50,7 +51,7 @@ static inline const struct frame_head *frames_next(rdd_bytes *frames) {
 /* A zeroed one is ready. */
 struct frame_decoder {
     struct batch_view view;
-    struct buffer packed;
+    struct buffer packed, bounds;
 };
 
 /* The batch of a verified frame, which has PADDING after it. It borrows from the frame and the

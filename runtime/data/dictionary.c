@@ -1,0 +1,148 @@
+#include "runtime/data/dictionary.h"
+
+#include <xxhash.h>
+
+enum { SMALLEST_SLOT = 16, LARGEST_SLOT = 128, TABLE_BITS = 11 };
+
+/* ---- Packing ---- */
+
+/* The different values so far, in a hash table that is sparse enough to seldom probe twice. */
+struct entries {
+    uint32_t count;
+    uint16_t table[1 << TABLE_BITS]; /* 1 + a code, or 0 */
+    struct entry {
+        uint64_t low, high; /* the value and its size if they fit, and otherwise its hash and size */
+    } by_code[DICTIONARY_CODES];
+    uint32_t first_rows[DICTIONARY_CODES];
+};
+
+static inline struct entry entry_of(rdd_bytes value) {
+    if (value.size >= SMALLEST_SLOT)
+        return (struct entry){XXH3_64bits(value.data, value.size), (uint64_t)value.size << 56};
+    struct short_value bytes = load_short(value);
+    return (struct entry){bytes.low, bytes.high | (uint64_t)value.size << 56};
+}
+
+/* False if the column has more than `most` different values. */
+static bool assign_codes(struct entries *entries, const rdd_column column, uint32_t count,
+                         size_t most, uint8_t *restrict codes) {
+    const uint64_t odd = 0x9e3779b97f4a7c15U;
+    for (uint32_t row = 0; row < count; row++) {
+        rdd_bytes value = rdd_cell(&column, row);
+        struct entry entry = entry_of(value);
+        uint64_t hash = entry.low * odd + entry.high;
+        size_t at = (hash ^ hash >> 32) * odd >> (64 - TABLE_BITS);
+        for (; entries->table[at]; at = (at + 1) % COUNT_OF(entries->table)) {
+            size_t code = entries->table[at] - 1U;
+            if (entries->by_code[code].low == entry.low &&
+                entries->by_code[code].high == entry.high &&
+                (value.size < SMALLEST_SLOT ||
+                 rdd_equal(value, rdd_cell(&column, entries->first_rows[code]))))
+                break;
+        }
+        if (!entries->table[at]) {
+            if (entries->count == most) return false;
+            entries->by_code[entries->count] = entry;
+            entries->first_rows[entries->count] = row;
+            entries->table[at] = (uint16_t)++entries->count;
+        }
+        codes[row] = (uint8_t)(entries->table[at] - 1);
+    }
+    return true;
+}
+
+size_t dictionary_pack(const rdd_column *column, uint32_t count, char *to, size_t room,
+                       uint32_t *slot_size) {
+    uint32_t size_bits = column->starts ? 0 : column->width;
+    for (uint32_t row = 0; column->starts && row < count; row++)
+        size_bits |= column->ends[row] - column->starts[row];
+    size_t slot = SMALLEST_SLOT, codes_size = round_up(count, 16);
+    while (slot <= size_bits) slot *= 2;
+    if (slot > LARGEST_SLOT || codes_size + slot > room) return 0;
+    struct entries entries;
+    entries.count = 0;
+    memset(entries.table, 0, sizeof entries.table);
+    if (!assign_codes(&entries, *column, count, MIN((room - codes_size) / slot, DICTIONARY_CODES),
+                      (uint8_t *)to))
+        return 0;
+    size_t size = codes_size + entries.count * slot;
+    memset(to + count, 0, size - count);
+    for (size_t code = 0; code < entries.count; code++) {
+        rdd_bytes value = rdd_cell(column, entries.first_rows[code]);
+        char *filled = memcpy(to + codes_size + code * slot, value.data, value.size);
+        filled[slot - 1] = (char)value.size;
+    }
+    *slot_size = (uint32_t)slot;
+    return size;
+}
+
+/* ---- Reading ---- */
+
+bool dictionary_unpack(rdd_bytes packed, uint32_t count, uint32_t *bounds, rdd_column *column) {
+    const size_t slot = column->width, codes_size = round_up(count, 16);
+    if (slot < SMALLEST_SLOT || slot > LARGEST_SLOT || packed.size < codes_size + slot ||
+        packed.size > codes_size + DICTIONARY_CODES * slot)
+        return false;
+    const uint8_t *codes = (const uint8_t *)packed.data, *slots = codes + codes_size;
+    uint8_t sizes[DICTIONARY_CODES] = {0}, differences = 0;
+    for (size_t code = 0; code < (packed.size - codes_size) / slot; code++) {
+        sizes[code] = slots[code * slot + slot - 1];
+        differences |= sizes[code] ^ sizes[0];
+    }
+    uint32_t *restrict starts = bounds, *restrict ends = bounds + count;
+    const int shift = __builtin_ctzll(slot);
+    for (size_t row = 0; row < count; row++) starts[row] = (uint32_t)codes[row] << shift;
+    if (differences)
+        for (size_t row = 0; row < count; row++) ends[row] = starts[row] + sizes[codes[row]];
+    else
+        for (size_t row = 0; row < count; row++) ends[row] = starts[row] + sizes[0];
+    column->data = (const char *)slots;
+    column->starts = starts;
+    column->ends = ends;
+    return true;
+}
+
+static void read_codes(const rdd_column column, uint32_t count, uint16_t *restrict codes) {
+    const int shift = __builtin_ctz(column.width);
+    if (column.starts)
+        for (size_t row = 0; row < count; row++)
+            codes[row] = (uint8_t)(column.starts[row] >> shift);
+    else
+        for (size_t row = 0; row < count; row++) codes[row] = (uint8_t)column.data[row];
+    if (column.nulls)
+        for (size_t row = 0; row < count; row++)
+            codes[row] = column.nulls[row] ? NULL_CODE : codes[row];
+}
+
+bool distinct_values_find(struct distinct_values *distinct, const rdd_column *column,
+                          uint32_t count) {
+    if (count < DICTIONARY_CODES || !(column_has_dictionary(column) || column->width == 1))
+        return false;
+    read_codes(*column, count, distinct->codes);
+    /* Going backwards, the last row that is stored for a code is its first. */
+    uint16_t rows_from_one[NULL_CODE + 1] = {0};
+#pragma GCC unroll 4
+    for (size_t row = count; row > 0; row--)
+        rows_from_one[distinct->codes[row - 1]] = (uint16_t)row;
+    uint64_t is_first[BATCH_ROWS / 64] = {0};
+    for (size_t code = 0; code <= NULL_CODE; code++) {
+        size_t row = rows_from_one[code];
+        if (row--) is_first[row / 64] |= (uint64_t)1 << row % 64;
+    }
+    distinct->row_count = count;
+    distinct->count = 0;
+    for (uint32_t word = 0; word < COUNT_OF(is_first); word++)
+        for (uint64_t bits = is_first[word]; bits; bits &= bits - 1)
+            distinct->first_rows[distinct->count++] = 64 * word + (uint32_t)__builtin_ctzll(bits);
+    return true;
+}
+
+void distinct_values_spread(const struct distinct_values *distinct, const uint32_t *by_value,
+                            uint32_t *restrict by_row) {
+    uint32_t by_code[NULL_CODE + 1];
+    for (size_t i = 0; i < distinct->count; i++)
+        by_code[distinct->codes[distinct->first_rows[i]]] = by_value[i];
+#pragma GCC unroll 4
+    for (size_t row = 0; row < distinct->row_count; row++)
+        by_row[row] = by_code[distinct->codes[row]]; /* NOLINT(clang-analyzer-core.*): set above */
+}
