@@ -158,7 +158,8 @@ const struct plan *plan_aggregate(struct arena *arena, const struct plan *input,
 
 const struct plan *plan_distinct(struct arena *arena, const struct plan *input) {
     struct total *keys = ARENA_ARRAY(arena, struct total, input->column_count);
-    for (uint32_t i = 0; i < input->column_count; i++) keys[i] = (struct total){TOTAL_KEY, i};
+    for (uint32_t i = 0; i < input->column_count; i++)
+        keys[i] = (struct total){TOTAL_KEY, .column = i};
     return plan_aggregate(arena, input, keys, input->column_count);
 }
 

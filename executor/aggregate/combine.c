@@ -120,7 +120,7 @@ static bool stay_within_memory(struct pass *pass) {
     bool partial = combine->parameters->partial;
     size_t bytes = group_table_bytes(&pass->groups) + totals_bytes(&pass->totals);
     if (bytes <= combine->step->task->executor->working_memory &&
-        !(partial && keys_seldom_repeat(pass)))
+        !(partial && (keys_seldom_repeat(pass) || totals_have_long_list(&pass->totals))))
         return true;
     if (!partial && (pass->totals.count == 1 || pass->level == MAX_SPILL_LEVEL)) return true;
     bool wanted = partial ? empty_into(pass, &combine->output) : empty_into_spill(pass);
@@ -173,6 +173,10 @@ static bool combine_by_key(struct combine *combine, struct bucket input, unsigne
 static bool keyless_push(struct sink *sink, const rdd_batch *batch) {
     struct pass *pass = (struct pass *)sink;
     struct invocation *add = &pass->combine->functions[COMBINE_ADD];
+    if (totals_have_long_list(&pass->totals)) {
+        if (!totals_emit(&pass->totals, &(rdd_batch){0}, &pass->combine->output)) return false;
+        totals_clear(&pass->totals);
+    }
     if (pass->totals.count) return totals_fold(&pass->totals, add, NULL, batch);
     uint32_t ids[BATCH_ROWS] = {0};
     return start_totals(pass, batch, &(uint32_t){0}, 1, ids) &&

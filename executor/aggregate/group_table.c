@@ -84,8 +84,9 @@ static uint32_t insert_values(struct key_table *table, const rdd_batch *keys, ui
         return key_table_insert(table, keys, ids, fresh);
     struct subset values = {0};
     uint32_t by_value[COUNT_OF(distinct.first_rows)];
-    uint32_t added = key_table_insert(
-        table, subset_of(&values, keys, distinct.first_rows, distinct.count, NULL), by_value, fresh);
+    uint32_t added =
+        key_table_insert(table, subset_of(&values, keys, distinct.first_rows, distinct.count, NULL),
+                         by_value, fresh);
     subset_fini(&values);
     for (uint32_t i = 0; i < added; i++) fresh[i] = distinct.first_rows[fresh[i]];
     distinct_values_spread(&distinct, by_value, ids);

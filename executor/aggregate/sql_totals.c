@@ -2,15 +2,22 @@
  * file adds what SQL needs beyond them: NULLs, sums that cannot overflow, and moments.
  *
  * Adding rows and merging totals are nearly the same work. Either way, a row with no value gets the
- * id RDD__SKIP, and a total whose count is still zero is set from a row before any is compared. */
+ * id RDD__SKIP, and a total whose count is still zero is set from a row before any is compared.
+ * The minimum or maximum of numbers starts at the far end of their range, so that adding rows to it
+ * needs no look at the count. */
 #include "executor/aggregate/sql_totals.h"
 
 #include "executor/aggregate/totals.h"
 #include "executor/expressions/steps.h"
+#include "runtime/base/assert.h"
+
+#include <math.h>
 
 /* With few groups, each addition would wait for the one before it to the same total. So each group
  * gets several partial sums for the length of a batch, which its rows take in turn. */
 enum { FEW_GROUPS = 16, PARTS = 4, FEW_SLOTS = FEW_GROUPS * PARTS };
+/* The totals of this many groups stay in the processor's cache, so they are not prefetched. */
+enum { CACHED_GROUPS = 16384, PREFETCH_DISTANCE = 32 };
 
 /* One batch on its way into the totals. */
 struct folding {
@@ -19,6 +26,8 @@ struct folding {
     const rdd_batch *batch;
     const uint32_t *ids;        /* as for rdd_fold_code */
     bool merging;               /* the batch holds running totals, not arguments */
+    bool few_totals;            /* as in struct fold_input */
+    uint32_t first_count;       /* the index of the first TOTAL_COUNT */
     uint32_t slot_count;        /* 0 unless the batch has few groups; then the next three are set */
     uint32_t slots[BATCH_ROWS]; /* each row's partial sum */
     uint32_t slot_ids[FEW_SLOTS];  /* each partial sum's group */
@@ -29,11 +38,49 @@ struct folding {
 rdd_type running_total_type(const struct running_total *total) {
     if (total->kind == TOTAL_COUNT) return *RDD_TYPE(i64);
     if (total->kind == TOTAL_MOMENTS) return *RDD_TYPE(moments);
+    if (total->kind == TOTAL_VALUES) return *RDD_TYPE(bytes);
     if (total->kind == TOTAL_SUM && total->type != RDD_DOUBLE)
         return is_wide(total->type) ? *RDD_TYPE(sum192) : *RDD_TYPE(sum128);
     rdd_type type = *column_type(total->type);
     type.optional = false;
     return type;
+}
+
+static bool is_extreme_number(const struct running_total *total) {
+    rdd_kind kind = column_type(total->type)->kind;
+    return (total->kind == TOTAL_MIN || total->kind == TOTAL_MAX) &&
+           (kind == RDD_KIND_I64 || kind == RDD_KIND_F64);
+}
+
+rdd_bytes running_total_zero(const struct running_total *total) {
+    static const moments zeros; /* the widest running total */
+    static const int64_t integers[] = {INT64_MAX, INT64_MIN};
+    static const double reals[] = {NAN, -INFINITY};
+    const rdd_type type = running_total_type(total);
+    const char *zero = (const char *)&zeros;
+    if (is_extreme_number(total))
+        zero = total->type == RDD_DOUBLE ? (const char *)&reals[total->kind == TOTAL_MAX]
+                                         : (const char *)&integers[total->kind == TOTAL_MAX];
+    return (rdd_bytes){zero, type_is_fixed(&type) ? type.size : 0};
+}
+
+static uint32_t first_count_of(const struct running_total *totals) {
+    uint32_t index = 0;
+    while (totals[index].kind != TOTAL_COUNT) index++;
+    return index;
+}
+
+/* One TOTAL_COUNT, which is `own` plus `first` unless they are the same. */
+struct counts {
+    const int64_t *own, *first;
+};
+
+static inline int64_t count_at(struct counts counts, uint32_t at) {
+    return counts.own[at] + (counts.own == counts.first ? 0 : counts.first[at]);
+}
+
+static struct counts counts_in(const rdd_column *columns, uint32_t own, uint32_t first) {
+    return (struct counts){(const void *)columns[own].data, (const void *)columns[first].data};
 }
 
 static const rdd_column *input_of(const struct folding *folding, uint32_t index) {
@@ -46,10 +93,15 @@ static uint32_t id_at(const uint32_t *ids, uint32_t row) { return ids ? ids[row]
 
 /* The batch's ids, with RDD__SKIP for the rows that have no value for total number `index`. */
 static const uint32_t *present_ids(struct folding *folding, uint32_t index) {
-    const rdd_column *input = input_of(folding, folding->totals[index].counted_by);
-    if (!folding->merging && !input->nulls) return folding->ids;
+    const uint32_t counted_by = folding->totals[index].counted_by;
+    const uint8_t *nulls = input_of(folding, counted_by)->nulls;
+    struct counts counts = {0};
+    if (folding->merging)
+        counts = counts_in(folding->batch->columns, counted_by, folding->first_count);
+    else if (!nulls)
+        return folding->ids;
     for (uint32_t row = 0; row < folding->batch->count; row++) {
-        bool absent = folding->merging ? rdd__get_i64(input, row) == 0 : input->nulls[row];
+        bool absent = folding->merging ? count_at(counts, row) == 0 : nulls[row];
         folding->present[row] = absent ? RDD__SKIP : id_at(folding->ids, row);
     }
     return folding->present;
@@ -65,7 +117,9 @@ static const uint32_t *present_ids(struct folding *folding, uint32_t index) {
         const rdd_column column = {.data = input.values}; \
         for (uint32_t row = 0; !input.ids && row < input.count; row++) total = add; \
         totals[1] = total; \
-        for (uint32_t row = 0; input.ids && row < input.count; row++) { \
+        for (size_t row = 0; input.ids && row < input.count; row++) { \
+            if (!input.few_totals && row + PREFETCH_DISTANCE < input.count) \
+                __builtin_prefetch(&totals[(uint32_t)(input.ids[row + PREFETCH_DISTANCE] + 1)]); \
             State *held = &totals[(uint32_t)(input.ids[row] + 1)]; \
             total = *held; \
             *held = add; \
@@ -81,7 +135,8 @@ SUM_LOOP(merge_wide, sum192, sum192_add(total, rdd__get_sum192(&column, row)))
 
 static void sum_into(const struct running_total *total, bool merging, struct fold_input input,
                      char *states) {
-    if (total->kind == TOTAL_COUNT)
+    /* A percentile has its bits in one row of its group, and zero in the others. */
+    if (total->kind == TOTAL_COUNT || total->kind == TOTAL_PERCENTILE)
         fold_numbers(RDD_ROLE_SUM, RDD_KIND_I64, input, states);
     else if (total->type == RDD_DOUBLE)
         fold_numbers(RDD_ROLE_SUM, RDD_KIND_F64, input, states);
@@ -91,17 +146,26 @@ static void sum_into(const struct running_total *total, bool merging, struct fol
         (merging ? merge_narrow : add_narrow)(input, states);
 }
 
-static void count_rows(const struct folding *folding, const uint8_t *nulls, int64_t *counts) {
+static void count_nulls(const struct folding *folding, uint32_t index, int64_t each,
+                        int64_t *counts) {
+    const uint8_t *nulls = input_of(folding, index)->nulls;
     const uint32_t count = folding->batch->count, *ids = folding->ids;
-    if (folding->slot_count)
+    if (!nulls || !memchr(nulls, 1, count)) return;
+    for (uint32_t row = 0; row < count; row++) counts[id_at(ids, row)] += each * nulls[row];
+}
+
+static void count_rows(const struct folding *folding, uint32_t index, int64_t *counts) {
+    const uint32_t count = folding->batch->count, *ids = folding->ids;
+    count_nulls(folding, index, -1, counts);
+    if (index != folding->first_count)
+        count_nulls(folding, folding->first_count, 1, counts);
+    else if (folding->slot_count)
         for (uint32_t slot = 0; slot < folding->slot_count; slot++)
             counts[folding->slot_ids[slot]] += folding->slot_sizes[slot];
     else if (ids)
         for (uint32_t row = 0; row < count; row++) counts[ids[row]]++;
     else
         counts[0] += count;
-    if (!nulls || !memchr(nulls, 1, count)) return;
-    for (uint32_t row = 0; row < count; row++) counts[id_at(ids, row)] -= nulls[row];
 }
 
 static void sum_by_parts(const struct folding *folding, const struct running_total *total,
@@ -123,9 +187,10 @@ static void fold_sum(const struct folding *folding, uint32_t index) {
     const struct running_total *total = &folding->totals[index];
     const rdd_column *column = input_of(folding, index);
     char *states = folding->states[index]->data;
-    struct fold_input input = {column->data, folding->ids, folding->batch->count, false};
+    struct fold_input input = {column->data, folding->ids, folding->batch->count,
+                               folding->few_totals};
     if (total->kind == TOTAL_COUNT && !folding->merging) {
-        count_rows(folding, column->nulls, (int64_t *)(void *)states);
+        count_rows(folding, index, (int64_t *)(void *)states);
     } else if (folding->slot_count) {
         sum_by_parts(folding, total, column->data, states);
     } else {
@@ -138,6 +203,7 @@ static void plan_partial_sums(struct folding *folding) {
     if (!ids || count < BATCH_ROWS / 4) return;
     uint32_t id_bits = 0;
     for (uint32_t row = 0; row < count; row++) id_bits |= ids[row];
+    folding->few_totals = id_bits < CACHED_GROUPS;
     if (id_bits >= FEW_GROUPS) return;
     for (uint32_t row = 0; row < count; row++) folding->slots[row] = ids[row] * PARTS + row % PARTS;
     memset(folding->slot_sizes, 0, sizeof folding->slot_sizes);
@@ -154,14 +220,16 @@ static void fold_choice(struct folding *folding, uint32_t index) {
     const struct running_total *total = &folding->totals[index];
     const rdd_type type = running_total_type(total);
     const uint32_t *ids = present_ids(folding, index), count = folding->batch->count;
-    const int64_t *counts = (const void *)folding->states[total->counted_by]->data;
+    const struct counts counts = {(const void *)folding->states[total->counted_by]->data,
+                                  (const void *)folding->states[folding->first_count]->data};
     rdd_states *states = folding->states[index];
     rdd_batch values = {count, 1, .columns = input_of(folding, index)};
     /* The row that is set last stays: the batch's last for TOTAL_LAST, and otherwise its first. */
     const bool last = total->kind == TOTAL_LAST;
-    for (uint32_t at = 0; at < count && (ids || last || !counts[0]); at++) {
+    const bool sets = folding->merging || !is_extreme_number(total);
+    for (uint32_t at = 0; sets && at < count && (ids || last || !count_at(counts, 0)); at++) {
         uint32_t row = last ? at : count - 1 - at, id = id_at(ids, row);
-        if (id != RDD__SKIP && (last || !counts[id]))
+        if (id != RDD__SKIP && (last || !count_at(counts, id)))
             set_total(&type, states, id, rdd_cell(values.columns, row));
     }
     if (total->kind == TOTAL_MIN || total->kind == TOTAL_MAX)
@@ -172,11 +240,17 @@ static void fold_choice(struct folding *folding, uint32_t index) {
 static void fold_moments(struct folding *folding, uint32_t index) {
     const uint32_t *ids = present_ids(folding, index);
     moments *totals = (moments *)(void *)folding->states[index]->data;
-    for (uint32_t row = 0; row < folding->batch->count; row++) {
+    const rdd_column input = *input_of(folding, index);
+    for (uint32_t row = 0, count = folding->batch->count; row < count; row++) {
         uint32_t id = id_at(ids, row);
-        if (id != RDD__SKIP)
-            moments_merge(&totals[id], moments_in(rdd_cell(input_of(folding, index), row)));
+        if (id != RDD__SKIP) moments_merge(&totals[id], moments_in(rdd_cell(&input, row)));
     }
+}
+
+static void fold_values(struct folding *folding, uint32_t index) {
+    ASSERT(!folding->merging); /* select_percentiles takes them first */
+    add_to_lists(folding->states[index], present_ids(folding, index),
+                 &(rdd_batch){folding->batch->count, 1, .columns = input_of(folding, index)});
 }
 
 static void fold_totals(rdd_states *const *states, const uint32_t *ids, const rdd_batch *batch,
@@ -187,16 +261,20 @@ static void fold_totals(rdd_states *const *states, const uint32_t *ids, const rd
     folding.batch = batch;
     folding.ids = ids;
     folding.merging = merging;
+    folding.few_totals = false;
+    folding.first_count = first_count_of(folding.totals);
     folding.slot_count = 0;
     if (!merging) plan_partial_sums(&folding);
     const uint32_t count = (uint32_t)(rdd_env_size(task) / sizeof *folding.totals);
     for (uint32_t i = 0; i < count; i++) {
         enum total_kind kind = folding.totals[i].kind;
-        if (kind == TOTAL_SUM)
+        if (kind == TOTAL_SUM || (kind == TOTAL_PERCENTILE && merging))
             fold_sum(&folding, i);
         else if (kind == TOTAL_MOMENTS)
             fold_moments(&folding, i);
-        else if (kind != TOTAL_COUNT)
+        else if (kind == TOTAL_VALUES)
+            fold_values(&folding, i);
+        else if (kind != TOTAL_COUNT && kind != TOTAL_PERCENTILE)
             fold_choice(&folding, i);
     }
     /* Counts go last, since fold_choice needs them as they were before this batch. */
@@ -216,19 +294,32 @@ static void run_merge(rdd_states *const *states, const uint32_t *ids, const rdd_
 
 /* ---- A total for each row, for keys that seldom repeat ---- */
 
+static rdd_column argument_of(const struct running_total *total, const rdd_batch *batch) {
+    return total->column == EVERY_ROW ? (rdd_column){0} : batch->columns[total->column];
+}
+
 /* `room` has a zeroed total for each row, and a spare one before them. */
-static rdd_column totals_of_rows(const struct running_total *total, const rdd_batch *batch,
-                                 const uint32_t *rows, char *room) {
-    rdd_column input = total->column == EVERY_ROW ? (rdd_column){0} : batch->columns[total->column];
+static rdd_column totals_of_rows(const struct running_total *totals, uint32_t index,
+                                 const rdd_batch *batch, const uint32_t *rows, char *room) {
+    const struct running_total *total = &totals[index], *first = &totals[first_count_of(totals)];
+    rdd_column input = argument_of(total, batch), first_input = argument_of(first, batch);
     if (total->kind == TOTAL_COUNT) {
         for (uint32_t row = 0; row < batch->count; row++)
-            ((int64_t *)(void *)room)[row] = !column_is_null(&input, row);
+            ((int64_t *)(void *)room)[row] =
+                (total == first || column_is_null(&first_input, row)) - column_is_null(&input, row);
+    } else if (total->kind == TOTAL_VALUES) {
+        uint32_t *starts = (uint32_t *)(void *)room, *ends = starts + batch->count;
+        for (uint32_t row = 0; row < batch->count; row++) {
+            starts[row] = row * input.width;
+            ends[row] = starts[row] + (column_is_null(&input, row) ? 0 : input.width);
+        }
+        return (rdd_column){input.data, .starts = starts, .ends = ends};
     } else if (total->kind == TOTAL_MOMENTS) {
         for (uint32_t row = 0; row < batch->count; row++)
             ((moments *)(void *)room)[row] = moments_in(rdd_cell(&input, row));
     } else if (total->kind == TOTAL_SUM) {
         sum_into(total, false, (struct fold_input){input.data, rows, batch->count, true}, room);
-    } else {
+    } else if (total->kind != TOTAL_PERCENTILE) {
         input.nulls = NULL;
         return input;
     }
@@ -244,9 +335,9 @@ static void run_create(const rdd_batch *batch, rdd_out *out, rdd_task *task) {
     char *room = rdd_scratch(task, width * (stride + sizeof(rdd_column)) + PADDING);
     rdd_column *columns = (rdd_column *)(void *)(room + width * stride);
     for (uint32_t i = 0; i < width; i++, room += stride) {
-        size_t size = running_total_type(&totals[i]).size;
+        size_t size = MAX(running_total_type(&totals[i]).size, sizeof(uint64_t));
         memset(room, 0, (batch->count + 1) * size);
-        columns[i] = totals_of_rows(&totals[i], batch, rows, room + size);
+        columns[i] = totals_of_rows(totals, i, batch, rows, room + size);
     }
     builder_add_range(builder_of(out), columns, 0, batch->count);
 }
@@ -268,6 +359,13 @@ static bool finish_sums(rdd_sql_type argument, rdd_column *column, uint32_t coun
     return true;
 }
 
+/* Rewrites the column in `room`, with the zeros that a NULL must have. */
+static void blank_extremes(rdd_column *column, uint32_t count, char *room) {
+    for (uint32_t row = 0; row < count; row++)
+        ((int64_t *)(void *)room)[row] = column->nulls[row] ? 0 : rdd__get_i64(column, row);
+    column->data = room;
+}
+
 static void run_finish(const rdd_batch *batch, rdd_out *out, rdd_task *task) {
     const struct running_total *totals = rdd_env(task);
     const uint32_t keys = batch->column_count - (uint32_t)(rdd_env_size(task) / sizeof *totals);
@@ -279,16 +377,23 @@ static void run_finish(const rdd_batch *batch, rdd_out *out, rdd_task *task) {
     for (uint32_t i = keys; i < width; i++, room += stride) {
         const struct running_total *total = &totals[i - keys];
         struct error error;
-        if (total->kind == TOTAL_COUNT) continue;
+        struct counts counts =
+            counts_in(batch->columns + keys, total->counted_by, first_count_of(totals));
+        if (total->kind == TOTAL_COUNT) {
+            for (uint32_t row = 0; row < count; row++)
+                ((int64_t *)(void *)room)[row] = count_at(counts, row);
+            columns[i].data = room;
+            continue;
+        }
         if (total->kind == TOTAL_SUM && total->type != RDD_DOUBLE &&
             !finish_sums(total->type, &columns[i], count, room, &error)) {
             refuse_data(task, error.message);
             return;
         }
         uint8_t *nulls = (uint8_t *)room + rows * sizeof(int128);
-        for (uint32_t row = 0; row < count; row++)
-            nulls[row] = rdd__get_i64(&batch->columns[keys + total->counted_by], row) == 0;
+        for (uint32_t row = 0; row < count; row++) nulls[row] = count_at(counts, row) == 0;
         columns[i].nulls = nulls;
+        if (is_extreme_number(total)) blank_extremes(&columns[i], count, room);
     }
     emit_batch(builder_of(out), &(rdd_batch){count, width, .columns = columns});
 }

@@ -5,6 +5,7 @@
 
 /* About as many as stay in the processor's cache. */
 enum { CACHED_TOTALS = 4096 };
+#define LONG_LIST_BYTES (256 * KIB)
 
 /* A variable-length total. Users' functions see the same memory as an rdd_bytes. */
 struct held {
@@ -42,6 +43,7 @@ void totals_clear(struct totals *totals) {
             (char *)memset(buffer_reset(&column->values, spare), 0, spare) + spare;
         column->capacities.size = 0;
         column->variable_bytes = 0;
+        column->has_long_list = false;
     }
     totals->count = 0;
 }
@@ -81,6 +83,40 @@ void rdd__set_state(rdd_states *states, uint32_t id, rdd_bytes value) {
     if (value.size && value.data != held->data) memmove(held->data, value.data, value.size);
     held->size = value.size;
     if (held->data != old) pages_free(old, old_capacity);
+}
+
+static void grow_list(struct total_column *column, uint32_t id) {
+    struct held *list = &held_of(column)[id];
+    size_t *capacity = &capacities_of(column)[id];
+    /* Short lists grow faster, since for them an allocation costs more than its memory. */
+    size_t larger = pages_size(*capacity * (*capacity < KIB ? 4 : 2));
+    char *moved = memcpy(pages_new(larger), list->data, list->size);
+    pages_free(list->data, *capacity);
+    list->data = moved;
+    column->variable_bytes += larger - *capacity;
+    column->has_long_list |= larger > LONG_LIST_BYTES;
+    *capacity = larger;
+}
+
+void add_to_lists(rdd_states *states, const uint32_t *ids, const rdd_batch *values) {
+    struct total_column *column = (struct total_column *)states;
+    struct held *lists = held_of(column);
+    const size_t *capacities = capacities_of(column), size = sizeof(uint64_t);
+    const char *from = values->columns->data;
+    for (size_t row = 0, count = values->count; row < count; row++) {
+        uint32_t id = ids ? ids[row] : 0;
+        if (id == RDD__SKIP) continue;
+        if (lists[id].size + size + PADDING > capacities[id]) grow_list(column, id);
+        char *end = lists[id].data + lists[id].size;
+        lists[id].size += size;
+        memcpy(end, from + row * size, size);
+    }
+}
+
+bool totals_have_long_list(const struct totals *totals) {
+    for (uint32_t i = 0; i < totals->schema.count; i++)
+        if (totals->columns[i].has_long_list) return true;
+    return false;
 }
 
 void totals_append(struct totals *totals, const rdd_column *from, const uint32_t *rows,

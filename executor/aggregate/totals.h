@@ -10,6 +10,7 @@ struct total_column {
     struct buffer values; /* the first is a spare, which takes the records with id RDD__SKIP */
     struct buffer capacities;
     size_t variable_bytes;
+    bool has_long_list; /* see add_to_lists */
 };
 
 struct totals {
@@ -30,6 +31,10 @@ void totals_append(struct totals *totals, const rdd_column *from, const uint32_t
 /* As rdd_fold_code, with the user's function or a built-in one. False if the task failed. */
 bool totals_fold(struct totals *totals, struct invocation *function, const uint32_t *ids,
                  const rdd_batch *values);
+/* For totals of bytes: appends each row's eight-byte value to its total, with `ids` as for
+ * rdd_fold_code. A combine before a shuffle emits its totals when such a list grows long. */
+void add_to_lists(rdd_states *states, const uint32_t *ids, const rdd_batch *values);
+bool totals_have_long_list(const struct totals *totals);
 /* Adds each id's key and totals to `output`. */
 bool totals_emit(struct totals *totals, const rdd_batch *keys, struct builder *output);
 

@@ -127,10 +127,10 @@ static void blank_nulls(struct vector *vector, uint32_t count) {
     }
 }
 
-static bool call_kernel(struct call *call) {
+static bool call_kernel(struct call *call, uint32_t arity) {
     bool strict = !(call->operation->flags & SEES_NULLS);
     vector_reset(call->out, call->result, call->count);
-    if (strict) inherit_nulls(call, operation_arity(call->operation));
+    if (strict) inherit_nulls(call, arity);
     if (!call->operation->kernel(call)) return false;
     if (!call->out->column.data) call->out->column.data = call->out->values; /* it made no text */
     if (strict && call->out->column.nulls) blank_nulls(call->out, call->count);
@@ -153,7 +153,8 @@ static bool tests_one_string(const struct evaluator *evaluator,
 }
 
 /* Runs such a test once for each different string. */
-static bool test_distinct_values(const struct call *call, const struct distinct_values *distinct) {
+static bool test_distinct_values(const struct call *call, uint32_t arity,
+                                 const struct distinct_values *distinct) {
     enum { MOST = COUNT_OF(distinct->first_rows) + PADDING };
     const rdd_column *strings = call->in[0];
     uint32_t starts[MOST], ends[MOST], by_value[MOST], by_row[BATCH_ROWS];
@@ -169,7 +170,7 @@ static bool test_distinct_values(const struct call *call, const struct distinct_
     narrowed.in[0] = &values;
     narrowed.count = distinct->count;
     narrowed.guard = NULL;
-    if (!call_kernel(&narrowed)) return false;
+    if (!call_kernel(&narrowed, arity)) return false;
 
     rdd_column *result = &call->out->column;
     for (uint32_t i = 0; i < distinct->count; i++)
@@ -202,10 +203,10 @@ static bool run_kernel(const struct evaluator *evaluator, const struct instructi
         call->types[i] = instructions_of(evaluator->program)[instruction->in[i]].type;
     }
     struct distinct_values distinct;
-    if (tests_one_string(evaluator, instruction, call) &&
+    if (arity && tests_one_string(evaluator, instruction, call) &&
         distinct_values_find(&distinct, call->in[0], call->count))
-        return test_distinct_values(call, &distinct);
-    return call_kernel(call);
+        return test_distinct_values(call, arity, &distinct);
+    return call_kernel(call, arity);
 }
 
 bool evaluator_run(struct evaluator *evaluator, const rdd_batch *batch, struct error *error) {

@@ -6,11 +6,16 @@
 
 #include <math.h>
 
-KERNEL(moments_of_pair, RDD_STRING, RDD_DOUBLE, RDD_DOUBLE) {
-    /* A value that is not finite has no finite deviation, even from itself. */
-    double x = isfinite(in[0].real) ? 0 : NAN, y = isfinite(in[1].real) ? 0 : NAN;
-    moments pair = {1, in[0].real, in[1].real, x, y, x + y};
-    return put_text(call, (rdd_bytes){(const char *)&pair, sizeof pair});
+static bool pair_of(struct call *call) {
+    const size_t count = call->count;
+    struct real_pair *restrict pairs = buffer_reset(&call->out->text, count * sizeof *pairs);
+    uint32_t *restrict starts = call->out->values, *restrict ends = starts + count;
+    const double *x = (const void *)call->in[0]->data, *y = (const void *)call->in[1]->data;
+    for (size_t row = 0; row < count; row++) pairs[row] = (struct real_pair){x[row], y[row]};
+    for (size_t row = 0; row < count; row++) starts[row] = (uint32_t)row * (uint32_t)sizeof *pairs;
+    for (size_t row = 0; row < count; row++) ends[row] = starts[row] + (uint32_t)sizeof *pairs;
+    call->out->column.data = call->out->text.data;
+    return call->out->text.size <= call->text_room || fail(call->error, "%s", TOO_MUCH_TEXT);
 }
 
 /* clang-format off */
@@ -71,7 +76,7 @@ static bool value_of_keyed(struct call *call) {
 }
 
 const struct operation total_operations[] = {
-    ENTRY("moments of", moments_of_pair, 0),
+    {"pair of", pair_of, RDD_STRING, {RDD_DOUBLE, RDD_DOUBLE}, FALLIBLE, NULL},
     ENTRY("pair count", pair_count, 0),
     ENTRY("moment xx", moment_xx, 0),
     ENTRY("moment yy", moment_yy, 0),

@@ -9,10 +9,11 @@ rdd_sql_type total_type(enum total_kind kind, rdd_sql_type argument) {
 }
 
 const char *total_name(enum total_kind kind) {
-    static const char *const names[] = {[TOTAL_KEY] = "key",   [TOTAL_COUNT] = "count",
-                                        [TOTAL_SUM] = "sum",   [TOTAL_MIN] = "min",
-                                        [TOTAL_MAX] = "max",   [TOTAL_FIRST] = "first",
-                                        [TOTAL_LAST] = "last", [TOTAL_MOMENTS] = "moments"};
+    static const char *const names[] = {
+        [TOTAL_KEY] = "key",      [TOTAL_COUNT] = "count",     [TOTAL_SUM] = "sum",
+        [TOTAL_MIN] = "min",      [TOTAL_MAX] = "max",         [TOTAL_FIRST] = "first",
+        [TOTAL_LAST] = "last",    [TOTAL_MOMENTS] = "moments", [TOTAL_PERCENTILE] = "percentile",
+        [TOTAL_VALUES] = "values"};
     return names[kind];
 }
 
@@ -24,22 +25,4 @@ bool sum_store(sum192 sum, rdd_sql_type type, void *values, uint32_t row, struct
                     type == RDD_BIGINT ? "DECIMAL(38, 0) or DOUBLE" : "DOUBLE");
     decimal_store(values, row, is_wide(type), value);
     return true;
-}
-
-/* Works on deviations from the means. Sums of squares would lose every digit of a small variance
- * around a large mean. */
-void moments_merge(moments *total, moments added) {
-    if (total->count == 0) {
-        *total = added;
-    } else if (added.count != 0) {
-        double count = total->count + added.count, share = added.count / count;
-        double dx = added.mean_x - total->mean_x, dy = added.mean_y - total->mean_y;
-        double weight = total->count * share;
-        *total = (moments){count,
-                           total->mean_x + dx * share,
-                           total->mean_y + dy * share,
-                           total->xx + added.xx + dx * dx * weight,
-                           total->yy + added.yy + dy * dy * weight,
-                           total->xy + added.xy + dx * dy * weight};
-    }
 }

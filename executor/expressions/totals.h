@@ -15,14 +15,24 @@ enum total_kind {
     TOTAL_MAX,
     TOTAL_FIRST,
     TOTAL_LAST,
-    TOTAL_MOMENTS /* its argument and its result are each a struct moments, held as a STRING */
+    TOTAL_MOMENTS, /* its argument is a pair, and its result a struct moments; each is a STRING */
+    TOTAL_PERCENTILE, /* of a type of eight bytes, which is DOUBLE if it is continuous */
+    TOTAL_VALUES      /* no query's own, but what its percentiles are selected from */
 };
 
 #define EVERY_ROW UINT32_MAX
 
+/* These two have no padding, since they are hashed and sent as they are. */
+struct percentile {
+    enum { NO_PERCENTILE, PERCENTILE_CONTINUOUS, PERCENTILE_DISCRETE } kind;
+    uint32_t descending; /* 0 or 1 */
+    double fraction;
+};
+
 struct total {
     enum total_kind kind;
     uint32_t column; /* of the argument; EVERY_ROW for count(*) */
+    struct percentile percentile;
 };
 
 rdd_sql_type total_type(enum total_kind kind, rdd_sql_type argument);
@@ -55,13 +65,44 @@ bool sum_store(sum192 sum, rdd_sql_type type, void *values, uint32_t row, struct
 /* For pairs (x, y): their number, their means, and the sums of products of their deviations. */
 RDD_STRUCT(moments, (f64, count), (f64, mean_x), (f64, mean_y), (f64, xx), (f64, yy), (f64, xy));
 
-/* A NULL's empty cell gives the moments of no pairs. */
+struct real_pair {
+    double x, y;
+};
+
+/* A value that is not finite has no finite deviation, even from itself. */
+static inline moments moments_of(struct real_pair pair) {
+    double x = pair.x * 0, y = pair.y * 0;
+    return (moments){1, pair.x, pair.y, x * x, y * y, x * x + y * y};
+}
+
+/* The cell holds moments or one pair. A NULL's empty cell gives the moments of no pairs. */
 static inline moments moments_in(rdd_bytes cell) {
     moments found = {0};
+    struct real_pair pair;
+    if (cell.size == sizeof pair) {
+        memcpy(&pair, cell.data, sizeof pair);
+        return moments_of(pair);
+    }
     if (cell.size == sizeof found) memcpy(&found, cell.data, sizeof found);
     return found;
 }
 
-void moments_merge(moments *total, moments added);
+/* Works on deviations from the means. Sums of squares would lose every digit of a small variance
+ * around a large mean. */
+static inline void moments_merge(moments *total, moments added) {
+    if (total->count == 0) {
+        *total = added;
+    } else if (added.count != 0) {
+        double count = total->count + added.count, share = added.count / count;
+        double dx = added.mean_x - total->mean_x, dy = added.mean_y - total->mean_y;
+        double weight = total->count * share;
+        *total = (moments){count,
+                           total->mean_x + dx * share,
+                           total->mean_y + dy * share,
+                           total->xx + added.xx + dx * dx * weight,
+                           total->yy + added.yy + dy * dy * weight,
+                           total->xy + added.xy + dx * dy * weight};
+    }
+}
 
 #endif

@@ -11,7 +11,8 @@ struct entries {
     uint32_t count;
     uint16_t table[1 << TABLE_BITS]; /* 1 + a code, or 0 */
     struct entry {
-        uint64_t low, high; /* the value and its size if they fit, and otherwise its hash and size */
+        uint64_t low,
+            high; /* the value and its size if they fit, and otherwise its hash and size */
     } by_code[DICTIONARY_CODES];
     uint32_t first_rows[DICTIONARY_CODES];
 };

@@ -73,9 +73,10 @@ Test(dictionary, holds_just_the_columns_that_it_shrinks_and_gives_the_same_recor
     static const struct {
         struct shape shape;
         bool first, last; /* whether each string column gets one */
-    } cases[] = {{{{256, 1, 257}, 15, false}, true, false}, {{{100, 1, 1}, 0, true}, true, false},
-                 {{{9, 1, 200}, 16, true}, true, true},     {{{9, 1, 9}, 1, false}, false, false},
-                 {{{9, 1, 9}, 127, false}, true, true},     {{{9, 1, 9}, 128, false}, false, false}};
+    } cases[] = {
+        {{{256, 1, 257}, 15, false}, true, false}, {{{100, 1, 1}, 0, true}, true, false},
+        {{{9, 1, 200}, 16, true}, true, true},     {{{9, 1, 9}, 1, false}, false, false},
+        {{{9, 1, 9}, 127, false}, true, true},     {{{9, 1, 9}, 128, false}, false, false}};
     struct builder rows;
     struct cached plain = {0}, compressed = {0};
     builder_init(&rows, SCHEMA, NULL);
@@ -128,11 +129,12 @@ static enum key_form check_groups(uint32_t columns, const struct shape *shapes, 
 }
 
 Test(group_table, keeps_its_ids_as_columns_gain_values_and_absent_ones) {
-    static const struct shape growing[] = {{{1, 2, 3}, 1, false},      {{9, 9, 9}, 5, false},
-                                           {{20, 4, 100}, 0, true},    {{200, 500, 200}, 5, false},
-                                           {{200, 500, 200}, 5, true}, {{9000, 9000, 9000}, 5, false},
-                                           {{9000, 9000, 9000}, 20, false}};
-    static const struct shape unique[] = {{{2, 2, 2}, 5, true}, {{9000, 9000, 9000}, 5, false}, {{9, 9, 9}, 5, false}};
+    static const struct shape growing[] = {
+        {{1, 2, 3}, 1, false},          {{9, 9, 9}, 5, false},      {{20, 4, 100}, 0, true},
+        {{200, 500, 200}, 5, false},    {{200, 500, 200}, 5, true}, {{9000, 9000, 9000}, 5, false},
+        {{9000, 9000, 9000}, 20, false}};
+    static const struct shape unique[] = {
+        {{2, 2, 2}, 5, true}, {{9000, 9000, 9000}, 5, false}, {{9, 9, 9}, 5, false}};
     cr_assert_eq(check_groups(1, growing, COUNT_OF(growing)), KEYS_GENERAL);
     cr_assert_eq(check_groups(3, growing, COUNT_OF(growing)), KEYS_NUMBERED);
     cr_assert_eq(check_groups(3, unique, 2), KEYS_GENERAL);

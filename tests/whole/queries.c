@@ -196,3 +196,17 @@ Test(queries, windows_and_joins_with_conditions_spill_and_outlive_a_kill) {
     assert_contains(job_output(job), "\n250004,6,250001\n");
     assert_contains(job_output(job), "\n7,true,7\n249999,false,249999\n250000,false,\n");
 }
+
+Test(queries, percentiles_and_rank_limits_hold_more_than_the_working_memory) {
+    struct job *job = JOB_RUN(
+        SHELL(
+            "CREATE TEMP VIEW t AS SELECT id, id * 7919 % 600000 - 300000 AS v FROM range(600000);"
+            "SELECT median(v), percentile_approx(v, 0.25), count(*) FROM t;"
+            "SELECT median(v * 0.5D) FROM t GROUP BY v >= -299990 ORDER BY 1;"
+            "SELECT count(*), sum(id) FROM (SELECT id, rank() OVER (PARTITION BY id % 3 "
+            "ORDER BY id DESC) AS r FROM t) WHERE r <= 2"),
+        .settings = LIST("RDD_MEMORY=16m", "RDD_THREADS=1"));
+    assert_contains(job_output(job), "\n-0.5,-150001,600000\n");
+    assert_contains(job_output(job), "\n-149997.75\n2.25\n");
+    assert_contains(job_output(job), "\n6,3599979\n");
+}

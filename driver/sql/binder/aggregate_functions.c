@@ -120,7 +120,7 @@ AGGREGATOR(at_end) {
 /* The moments of the first argument and the last. */
 static expression moments_total(const struct aggregate_call *call) {
     return total(call, TOTAL_MOMENTS,
-                 CALL(call->arena, "moments of", as_real(call, call->in[0]),
+                 CALL(call->arena, "pair of", as_real(call, call->in[0]),
                       as_real(call, call->in[call->count - 1])));
 }
 
@@ -186,9 +186,9 @@ AGGREGATOR(approximate_percentile) {
 }
 
 AGGREGATOR(percentile_within) {
-    struct percentile percentile = {variant == PERCENTILE_DISCRETE ? PERCENTILE_DISCRETE
-                                                                   : PERCENTILE_CONTINUOUS,
-                                    .descending = call->syntax->within->flags & SYNTAX_DESCENDING};
+    struct percentile percentile = {
+        variant == PERCENTILE_DISCRETE ? PERCENTILE_DISCRETE : PERCENTILE_CONTINUOUS,
+        .descending = !!(call->syntax->within->flags & SYNTAX_DESCENDING)};
     return percentile_total(call, as_real(call, call->within), call->in[0], percentile);
 }
 

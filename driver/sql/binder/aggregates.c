@@ -86,11 +86,13 @@ const struct plan *aggregation_plan(struct arena *arena, const struct aggregatio
     for (uint32_t i = 0; i < keys; i++) {
         inputs.outputs[i] = aggregation->keys[i];
         key_values[i] = aggregation->keys[i].value;
-        totals[i] = (struct total){TOTAL_KEY, i};
+        totals[i] = (struct total){TOTAL_KEY, .column = i};
     }
     for (uint32_t i = keys; i < count; i++) {
         struct wanted_total wanted = aggregation->totals.items[i - keys];
-        if (wanted.percentile.kind)
+        if (wanted.percentile.kind && column_type(wanted.argument->type)->size == sizeof(uint64_t))
+            wanted.kind = TOTAL_PERCENTILE;
+        else if (wanted.percentile.kind)
             wanted.argument = percentile_in_one_row(arena, &wanted, key_values, keys);
         if (!wanted.argument && any_distinct)
             wanted.argument = expression_constant(arena, rdd_bool(true));
@@ -103,9 +105,9 @@ const struct plan *aggregation_plan(struct arena *arena, const struct aggregatio
             inputs.outputs[column] = (struct named_expression){wanted.argument, wanted.name, NULL};
             inputs.distinct[inputs.count++] = wanted.distinct;
         }
-        totals[i] = (struct total){wanted.kind, column};
+        totals[i] = (struct total){wanted.kind, column, wanted.percentile};
     }
-    if (!count) totals[count++] = (struct total){TOTAL_COUNT, EVERY_ROW};
+    if (!count) totals[count++] = (struct total){TOTAL_COUNT, .column = EVERY_ROW};
     return plan_aggregate(arena, inputs_plan(arena, &inputs, input), totals, count);
 }
 

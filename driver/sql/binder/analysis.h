@@ -172,12 +172,6 @@ expression bind_shift(const struct scope *scope, const struct syntax *syntax);
 
 /* ---- aggregates.c ---- */
 
-struct percentile {
-    enum { NO_PERCENTILE, PERCENTILE_CONTINUOUS, PERCENTILE_DISCRETE } kind;
-    bool descending;
-    double fraction;
-};
-
 struct wanted_total {
     enum total_kind kind;
     expression argument; /* NULL for count(*) */

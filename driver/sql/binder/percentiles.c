@@ -1,4 +1,5 @@
-/* Exact percentiles, by sorting. A window over each group's values numbers them, and the one row at
+/* Exact percentiles by sorting, for a window function and for the types that TOTAL_PERCENTILE does
+ * not take. A window over each group's values numbers them, and the one row at
  * the wanted rank gives the percentile; the others give NULL, and an ordinary total picks it out.
  * So a group of any size spills as a sort does. */
 #include "driver/sql/binder/composite.h"

@@ -1,7 +1,9 @@
 #include "driver/sql/physical/lower.h"
 
+#include "driver/sql/optimizer/conditions.h"
 #include "driver/sql/physical/lowering.h"
 #include "driver/sql/physical/totals.h"
+#include "executor/window/rank_limit.h"
 
 struct lowered holding(struct lowering *lowering, rdd *made, struct expressions columns) {
     struct placed_column *placed =
@@ -94,13 +96,6 @@ static struct lowered lower_compute(struct lowering *lowering, const struct logi
         columns);
 }
 
-static struct lowered lower_filter(struct lowering *lowering, const struct logical *step) {
-    struct lowered input = step->input->kind == LOGICAL_SCAN
-                               ? lower_scan(lowering, step->input, step->operands)
-                               : lower(lowering, step->input);
-    return filtered(lowering, input, step->operands, step->outputs);
-}
-
 static struct lowered lower_aggregate(struct lowering *lowering, const struct logical *step) {
     struct planner *planner = &lowering->planner;
     struct lowered input = lower(lowering, step->input);
@@ -109,9 +104,9 @@ static struct lowered lower_aggregate(struct lowering *lowering, const struct lo
     expressions_add_all(planner, &columns, step->defined);
     /* With no column at all, a count stands in, so that there is still one row. */
     struct total *totals = ARENA_ARRAY(&planner->arena, struct total, columns.count + 1);
-    totals[0] = (struct total){TOTAL_COUNT, EVERY_ROW};
+    totals[0] = (struct total){TOTAL_COUNT, .column = EVERY_ROW};
     for (uint32_t i = 0; i < step->key_count; i++)
-        totals[i] = (struct total){TOTAL_KEY, slots[columns.items[i]->first_column]};
+        totals[i] = (struct total){TOTAL_KEY, .column = slots[columns.items[i]->first_column]};
     for (uint32_t i = 0; i < step->defined.count; i++) {
         struct total total = step->totals[i];
         if (total.column != EVERY_ROW)
@@ -154,18 +149,50 @@ static struct lowered lower_union(struct lowering *lowering, const struct logica
     return holding(lowering, all, step->defined);
 }
 
+/* The last rank that the conditions let through, or 0 if there is none to gain by. Only ranks are
+ * sure to stay the same when later rows are dropped. */
+static struct rank_limit rank_limit_of(const struct logical *step, struct expressions conditions) {
+    const uint32_t keys = step->window.partition_keys;
+    struct rank_limit limit = {0};
+    for (uint32_t i = 0; i < step->defined.count && keys < step->key_count; i++) {
+        enum window_kind kind = step->window.functions[i].kind;
+        if (kind > WINDOW_DENSE_RANK) return (struct rank_limit){0};
+        array_each (condition, &conditions) {
+            struct bounds bounds;
+            if (as_bounds(*condition, &bounds) && bounds.high.type == RDD_BIGINT &&
+                bounds.high.bigint <= MAX_RANK_LIMIT &&
+                expression_equal(bounds.column, step->defined.items[i]))
+                limit = (struct rank_limit){(uint32_t)MAX(bounds.high.bigint, 1),
+                                            kind == WINDOW_DENSE_RANK, keys, step->key_flags[keys]};
+        }
+    }
+    return limit;
+}
+
+static rdd *within_rank_limit(rdd *rows, struct rank_limit limit) {
+    if (!limit.last_rank || rows->error) return rows;
+    rdd_fn step = rdd_with(rank_limit_step, &limit, sizeof limit);
+    return release_and_return(
+        rows, make_stream(rows->context, &rows, 1, "rank limit", step, rows->schema, 0));
+}
+
 /* Brings the rows of each window partition together, and sorts them. */
-static rdd *arranged_for_window(rdd *rows, const struct logical *step) {
+static rdd *arranged_for_window(rdd *rows, const struct logical *step, struct rank_limit limit) {
     if (!step->key_count) return release_and_return(rows, rdd_coalesce(rows, 1));
     uint32_t partition_keys = step->window.partition_keys;
-    if (rows->partitions > 1)
+    if (rows->partitions > 1) {
+        rows = within_rank_limit(rows, limit);
         rows =
             release_and_return(rows, make_keyed(rows, "window", partition_keys, !partition_keys));
+    }
+    rows = within_rank_limit(rows, limit);
     struct ordering ordering = {step->key_count, .flags = step->key_flags};
     return release_and_return(rows, make_locally_sorted(rows, "window", &ordering, UINT64_MAX));
 }
 
-static struct lowered lower_window(struct lowering *lowering, const struct logical *step) {
+/* `conditions` are those of a filter directly above. */
+static struct lowered lower_window(struct lowering *lowering, const struct logical *step,
+                                   struct expressions conditions) {
     struct planner *planner = &lowering->planner;
     struct expressions inputs = step->operands, outputs = logical_keys(step);
     struct expressions passed = passed_columns(planner, step, outputs);
@@ -174,7 +201,8 @@ static struct lowered lower_window(struct lowering *lowering, const struct logic
     if (!inputs.count) expressions_add(planner, &outputs, column_new(planner, NULL, RDD_BOOLEAN));
     expressions_add_all(planner, &outputs, passed);
     expressions_add_all(planner, &outputs, step->defined);
-    rdd *rows = arranged_for_window(lower_exactly(lowering, step->input, inputs), step);
+    rdd *rows = arranged_for_window(lower_exactly(lowering, step->input, inputs), step,
+                                    rank_limit_of(step, conditions));
 
     struct window_parameters head = {step->window.partition_keys, step->key_count,
                                      logical_arguments(step).count, step->defined.count,
@@ -190,6 +218,18 @@ static struct lowered lower_window(struct lowering *lowering, const struct logic
     rows = release_and_return(rows, handle_new_child(rows, (struct rdd_spec){.node = node}));
     buffer_fini(&parameters);
     return holding(lowering, rows, outputs);
+}
+
+/* A scan or a window below the filter may drop some of the rows for it. */
+static struct lowered lower_filter(struct lowering *lowering, const struct logical *step) {
+    struct lowered input;
+    if (step->input->kind == LOGICAL_SCAN)
+        input = lower_scan(lowering, step->input, step->operands);
+    else if (step->input->kind == LOGICAL_WINDOW && lowering->planner.catalog->optimizes)
+        input = lower_window(lowering, step->input, step->operands);
+    else
+        input = lower(lowering, step->input);
+    return filtered(lowering, input, step->operands, step->outputs);
 }
 
 static struct lowered lower_sort(struct lowering *lowering, const struct logical *step,
@@ -224,7 +264,7 @@ static struct lowered lower_step(struct lowering *lowering, const struct logical
     case LOGICAL_JOIN: return lower_join(lowering, step);
     case LOGICAL_AGGREGATE: return lower_aggregate(lowering, step);
     case LOGICAL_UNION: return lower_union(lowering, step);
-    case LOGICAL_WINDOW: return lower_window(lowering, step);
+    case LOGICAL_WINDOW: return lower_window(lowering, step, (struct expressions){0});
     case LOGICAL_SORT: return lower_sort(lowering, step, UINT64_MAX);
     default: return lower_limit(lowering, step);
     }

@@ -77,3 +77,29 @@ SELECT count(*), sum(n), sum(s), max(m), min(f) FROM (SELECT count(*) AS n, sum(
 => 100000,150000,11249924997,149999,0;
 SELECT sum(d), min(t), count(t), sum(v), max(w) FROM (SELECT sum(id * 0.5) AS d, max(string(nullif(id, 99999))) AS t, var_pop(nullif(id, 149999)) AS v, sum(double(id)) AS w FROM range(0, 150000, 1, 1) GROUP BY id % 100000)
 => 5624962500.0,100000,99999,1.249975E14,199998.0;
+
+-- Enough rows for dictionaries, long lists of values, and keys that seldom repeat.
+CREATE TEMP VIEW wide AS SELECT id, id * 7919 % 1009 AS k, id * 104729 % 65521 - 30000 AS v, nullif(id % 7, 3) AS n, concat('name', CAST(nullif(id % 41, 40) AS STRING)) AS s FROM range(0, 200000, 1, 2)
+CACHE TABLE wide
+SELECT count(*), count(s), sum(c), max(s) FROM (SELECT s, n, count(*) AS c FROM wide WHERE s <> 'name7' AND s LIKE '%1%' OR s IS NULL GROUP BY s, n) t
+=> 98,91,68293,name31;
+SELECT count(*), count(s < 'name2'), sum(if(s IN ('name3', 'name33'), id, 0)) FROM wide
+=> 200000,195122,975565854;
+SELECT median(v), percentile_disc(0.9) WITHIN GROUP (ORDER BY -v), median(n), count(n), count(*), min(n) FROM wide
+=> 2761.5,23447.0,2.0,171429,200000,0;
+SELECT sum(m), sum(p), sum(c) FROM (SELECT median(v) AS m, percentile_cont(0.25) WITHIN GROUP (ORDER BY v DESC) AS p, count(n) AS c FROM wide GROUP BY if(id % 2 = 0, 0, k)) t
+=> 2788150.5,1.914877975E7,171429;
+SELECT sum(m), count(m), sum(a), sum(b), sum(lo), sum(hi), count(hi) FROM (SELECT median(n) AS m, count(n) AS a, count(*) AS b, min(n) AS lo, max(n - 9) AS hi FROM wide GROUP BY id) t
+=> 514281.0,171429,171429,200000,514281,-1028580,171429;
+SELECT count(*), sum(v), sum(r) FROM (SELECT v, row_number() OVER (PARTITION BY k ORDER BY v DESC) AS r FROM wide) t WHERE r <= 2
+=> 2018,71002024,3027;
+SELECT count(*), sum(v), sum(r) FROM (SELECT v, rank() OVER (PARTITION BY k, s ORDER BY n NULLS FIRST, v) AS r FROM wide) t WHERE r < 3
+=> 82738,228603677,124107;
+SELECT count(*), sum(v), sum(r) FROM (SELECT v, dense_rank() OVER (PARTITION BY k ORDER BY n DESC NULLS LAST) AS r FROM wide) t WHERE r = 2
+=> 28571,78859139,57142;
+SELECT count(*), sum(v), sum(r) FROM (SELECT v, rank() OVER (ORDER BY s DESC NULLS LAST, k) AS r FROM wide) t WHERE r <= 20
+=> 20,156457,170;
+SELECT count(*), sum(v), sum(r) FROM (SELECT v, row_number() OVER (PARTITION BY id ORDER BY v) AS r FROM wide) t WHERE r = 1
+=> 200000,552167256,200000;
+SELECT sum(v), sum(c) FROM (SELECT v, row_number() OVER w AS r, lead(v, 5) OVER w AS c FROM wide WINDOW w AS (PARTITION BY k ORDER BY v)) t WHERE r = 1
+=> -30097850,-28432530;
