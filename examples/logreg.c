@@ -6,19 +6,18 @@ static const char usage[] =
     "logreg IN ITERATIONS\n"
     "Prints logistic regression weights. Each line of IN is a label, 1 or -1, then features.";
 
-static double label_of(const rdd_batch *points, size_t row) {
-    return RDD_AT(points, f64_array, 0, row).items[0];
-}
-
 /* The environment is the weights. The total is the points' gradient, then their number. */
 RDD_AGGREGATE_BATCH(add_gradients, (f64_array, total), (f64_array)) {
     rdd_matrix features = rdd_matrix_of(task, batch, 0, 1);
-    double *scales = rdd_scratch(task, features.rows * sizeof *scales);
+    size_t rows = features.rows;
+    double *labels = rdd_scratch(task, 2 * rows * sizeof *labels), *scales = labels + rows;
     rdd_matrix_dot(features, rdd_env(task), scales);
-    for (size_t row = 0; row < features.rows; row++) scales[row] *= label_of(batch, row);
-    rdd_vector_exp(scales, features.rows);
-    for (size_t row = 0; row < features.rows; row++)
-        scales[row] = -label_of(batch, row) / (1 + scales[row]);
+    for (size_t row = 0; row < rows; row++) {
+        labels[row] = RDD_AT(batch, f64_array, 0, row).items[0];
+        scales[row] *= labels[row];
+    }
+    rdd_vector_exp(scales, rows);
+    for (size_t row = 0; row < rows; row++) scales[row] = -labels[row] / (1 + scales[row]);
     rdd_matrix_add(total->items, scales, features);
     total->items[features.columns] += batch->count;
 }

@@ -12,21 +12,21 @@ typedef double lanes4 __attribute__((vector_size(4 * sizeof(double)), aligned(8)
 static inline __attribute__((always_inline)) void transpose4(const char *const from[4], char *to,
                                                              size_t stride) {
     typedef lanes4 __attribute__((aligned(1))) row;
-    lanes4 a = *(const row *)from[0], b = *(const row *)from[1];
-    lanes4 c = *(const row *)from[2], d = *(const row *)from[3];
-#ifdef __clang__
-#define SHUFFLE(x, y, ...) __builtin_shufflevector(x, y, __VA_ARGS__)
+    typedef double pair __attribute__((vector_size(2 * sizeof(double)), aligned(1), may_alias));
+    /* Loading halves side by side spares half of the shuffles, which are the scarcer. */
+    for (size_t half = 0; half < 2; half++, to += 2 * stride) {
+        pair a = ((const pair *)from[0])[half], b = ((const pair *)from[1])[half];
+        pair c = ((const pair *)from[2])[half], d = ((const pair *)from[3])[half];
+#if defined(__clang__) || __GNUC__ >= 12
+        lanes4 ac = __builtin_shufflevector(a, c, 0, 1, 2, 3);
+        lanes4 bd = __builtin_shufflevector(b, d, 0, 1, 2, 3);
+        *(row *)to = __builtin_shufflevector(ac, bd, 0, 4, 2, 6);
+        *(row *)(to + stride) = __builtin_shufflevector(ac, bd, 1, 5, 3, 7);
 #else
-    typedef long long indexes __attribute__((vector_size(sizeof(lanes4))));
-#define SHUFFLE(x, y, ...) __builtin_shuffle(x, y, (indexes){__VA_ARGS__})
+        *(row *)to = (lanes4){a[0], b[0], c[0], d[0]};
+        *(row *)(to + stride) = (lanes4){a[1], b[1], c[1], d[1]};
 #endif
-    lanes4 ac_low = SHUFFLE(a, c, 0, 1, 4, 5), ac_high = SHUFFLE(a, c, 2, 3, 6, 7);
-    lanes4 bd_low = SHUFFLE(b, d, 0, 1, 4, 5), bd_high = SHUFFLE(b, d, 2, 3, 6, 7);
-    *(row *)to = SHUFFLE(ac_low, bd_low, 0, 4, 2, 6);
-    *(row *)(to + stride) = SHUFFLE(ac_low, bd_low, 1, 5, 3, 7);
-    *(row *)(to + 2 * stride) = SHUFFLE(ac_high, bd_high, 0, 4, 2, 6);
-    *(row *)(to + 3 * stride) = SHUFFLE(ac_high, bd_high, 1, 5, 3, 7);
-#undef SHUFFLE
+    }
 }
 
 #endif

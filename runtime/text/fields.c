@@ -32,10 +32,12 @@ static bool any_f64(rdd_bytes field, void *values, size_t index) {
     return rdd_parse_f64(field, (double *)values + index);
 }
 
+/* Looking for a sign first would delay the load of the digits. */
 RDD__INLINE bool quick_i64(rdd_bytes field, void *values, size_t index) {
-    struct short_number number;
-    if (RDD__UNLIKELY(!parse_short_integer(field, &number))) return any_i64(field, values, index);
-    ((int64_t *)values)[index] = short_integer_value(number);
+    if (field.size > 8) return any_i64(field, values, index);
+    uint64_t digits = load_digits(field.data, field.size);
+    if (non_digits(digits)) return any_i64(field, values, index);
+    ((int64_t *)values)[index] = digits_value(digits);
     return true;
 }
 

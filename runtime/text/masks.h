@@ -1,11 +1,13 @@
-/* Finds bytes 64 at a time, with the vector instructions that every processor of its family has. */
+/* Finds bytes 64 at a time, with vector instructions. */
 #ifndef RUNTIME_TEXT_MASKS_H
 #define RUNTIME_TEXT_MASKS_H
+
+#include "runtime/base/cpu.h"
 
 #include <stdint.h>
 
 #if defined(__SSE2__)
-#include <emmintrin.h>
+#include <immintrin.h>
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 #endif
@@ -38,6 +40,25 @@ static inline uint64_t mask_of(const char *at, char a, char b, char c) {
     }
     return mask;
 }
+
+#ifdef __x86_64__
+FOR_AVX2 static inline uint64_t mask_with_avx2(const char *at, char a, char b, char c) {
+    uint64_t mask = 0;
+    for (int i = 0; i < MASK_BYTES; i += 32) {
+        __m256i bytes = _mm256_loadu_si256((const __m256i *)(const void *)(at + i));
+        __m256i found = _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(a)) |
+                        _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(b)) |
+                        _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(c));
+        mask |= (uint64_t)(uint32_t)_mm256_movemask_epi8(found) << i;
+    }
+    return mask;
+}
+#else
+#define mask_with_avx2 mask_of
+#endif
+
+/* mask_of or mask_with_avx2. A loop that takes one, and is inlined, is compiled for each. */
+typedef uint64_t mask_finder(const char *at, char a, char b, char c);
 
 static inline uint32_t lowest_bit(uint64_t mask) { return (uint32_t)__builtin_ctzll(mask); }
 

@@ -2,13 +2,13 @@
 
 /* Lists the position of each LF and CR from text->at on, until there are `capacity` or one is
  * past `stop`. Most 64-byte pieces hold at most two, and those are listed without a branch. */
-static uint32_t find_breaks(const struct text_window *text, size_t stop, uint32_t capacity,
-                            uint32_t *breaks) {
+RDD__INLINE uint32_t find_breaks(mask_finder *find, const struct text_window *text, size_t stop,
+                                 uint32_t capacity, uint32_t *breaks) {
     const char *data = text->data;
     const size_t size = text->size;
     size_t count = 0;
     for (size_t at = text->at; at < size && count < capacity; at += MASK_BYTES) {
-        uint64_t mask = mask_of(data + at, '\n', '\r', '\n');
+        uint64_t mask = find(data + at, '\n', '\r', '\n');
         if (size - at < MASK_BYTES) mask &= ((uint64_t)1 << (size - at)) - 1;
         bool last = at >= stop && mask;
         do {
@@ -24,6 +24,11 @@ static uint32_t find_breaks(const struct text_window *text, size_t stop, uint32_
     return (uint32_t)count;
 }
 
+FOR_AVX2 static uint32_t find_breaks_with_avx2(const struct text_window *text, size_t stop,
+                                               uint32_t capacity, uint32_t *breaks) {
+    return find_breaks(mask_with_avx2, text, stop, capacity, breaks);
+}
+
 static uint32_t take_last(struct text_window *text, size_t stop, struct spans *spans) {
     if (!text->ended || text->at >= MIN(text->size, stop)) return 0;
     spans->starts[0] = (uint32_t)text->at;
@@ -33,7 +38,9 @@ static uint32_t take_last(struct text_window *text, size_t stop, struct spans *s
 }
 
 uint32_t find_lines(struct text_window *text, size_t stop, uint32_t capacity, struct spans *spans) {
-    uint32_t breaks = find_breaks(text, stop, capacity, spans->ends);
+    uint32_t breaks = cpu_level() >= CPU_AVX2
+                          ? find_breaks_with_avx2(text, stop, capacity, spans->ends)
+                          : find_breaks(mask_of, text, stop, capacity, spans->ends);
     if (breaks == 0) return take_last(text, stop, spans);
     const char *data = text->data;
     size_t start = text->at;

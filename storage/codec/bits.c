@@ -30,19 +30,21 @@ static uint64_t mask_of(unsigned bits) {
 #define EACH_BYTE 0x0101010101010101
 #define IN_ORDER 0x0706050403020100
 
-/* Each number comes from the word that it starts in, and the one after. */
+/* A number lies within the two 32-bit words from its start, or if it is wide, within four. */
 FOR_AVX512 static void unpack_avx512(const char *packed, size_t count, struct bit_range range,
                                      uint64_t *values) {
     __m512i positions =
         _mm512_mul_epu32(_mm512_setr_epi64(0, 1, 2, 3, 4, 5, 6, 7), _mm512_set1_epi64(range.bits));
-    __m512i indexes = positions >> 6, shifts = positions & 63;
+    __m512i first = positions >> 5, shifts = positions & 31;
+    __m512i near = first | (first + 1) << 32, far = _mm512_add_epi32(near, _mm512_set1_epi32(2));
     __m512i mask = _mm512_set1_epi64((int64_t)mask_of(range.bits));
     __m512i base = _mm512_set1_epi64((int64_t)range.base);
     for (size_t i = 0; i < count; i += 8, packed += range.bits) {
         __m512i words = _mm512_loadu_si512(packed);
-        __m512i low = _mm512_srlv_epi64(_mm512_permutexvar_epi64(indexes, words), shifts);
-        __m512i high = _mm512_sllv_epi64(_mm512_permutexvar_epi64(indexes + 1, words), 64 - shifts);
-        _mm512_storeu_si512(values + i, _mm512_add_epi64((low | high) & mask, base));
+        __m512i numbers = _mm512_srlv_epi64(_mm512_permutexvar_epi32(near, words), shifts);
+        if (range.bits > 32)
+            numbers |= _mm512_sllv_epi64(_mm512_permutexvar_epi32(far, words), 64 - shifts);
+        _mm512_storeu_si512(values + i, _mm512_add_epi64(numbers & mask, base));
     }
 }
 

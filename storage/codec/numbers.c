@@ -83,6 +83,8 @@ SPECIALISED char *pack_field(const char *from, struct field field, char *to) {
 
 static const double powers_of_ten[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                        1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+static const double reciprocals[] = {1e0,  1e-1, 1e-2,  1e-3,  1e-4,  1e-5,  1e-6,  1e-7,
+                                     1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13, 1e-14, 1e-15};
 enum { NOT_DECIMAL = COUNT_OF(powers_of_ten) };
 
 /* Adding this rounds a double to a whole number, and leaves that in the low bits of the sum. */
@@ -157,7 +159,7 @@ SPECIALISED bool unpack_decimal_field(enum cpu_level level, struct reader *from,
     /* A division is slow, so a processor that fuses multiplications uses the reciprocal, in two
      * parts. That is within 2^-50 of a step of the quotient, which over a scale of up to 10^15 is
      * at least 2^-36 of a step from any tie. So both round to the same double. */
-    double scale = powers_of_ten[places], high = 1 / scale;
+    double scale = powers_of_ten[places], high = reciprocals[places];
     double low = level == CPU_BASELINE ? 0 : __builtin_fma(-high, scale, 1) * high;
     for (size_t i = 0; i < field.rows; i++) {
         double value;

@@ -3,8 +3,6 @@
  * list, and a row is whole if its line end has the place in that list that its number implies. */
 #include "storage/formats/csv_block.h"
 
-#include "runtime/base/cpu.h"
-
 /* After a block of fewer rows than this, twice as many are read one by one. */
 enum { FEW_ROWS = 8 };
 
@@ -20,24 +18,23 @@ ALWAYS_INLINE uint64_t running_parity(uint64_t bits) {
     return bits;
 }
 
-ALWAYS_INLINE uint64_t mask_of_byte(const char *at, char byte) {
-    return mask_of(at, byte, byte, byte);
+ALWAYS_INLINE uint64_t mask_of_byte(mask_finder *find, const char *at, char byte) {
+    return find(at, byte, byte, byte);
 }
 
 /* For a piece with quotes or CRs. Takes quoted separators out of `stops`, and returns the bytes
  * that keep a row from being plain. */
-ALWAYS_INLINE uint64_t find_oddities(const struct csv_dialect *dialect, const char *at,
-                                     struct carry *carry, uint64_t *stops) {
-    uint64_t odd = mask_of_byte(at, '\r') & ~mask_of_byte(at + 1, '\n');
-    uint64_t quotes = dialect->quote ? mask_of_byte(at, dialect->quote) : 0;
+ALWAYS_INLINE uint64_t find_oddities(mask_finder *find, const struct csv_dialect *dialect,
+                                     const char *at, struct carry *carry, uint64_t *stops) {
+    uint64_t odd = mask_of_byte(find, at, '\r') & ~mask_of_byte(find, at + 1, '\n');
+    uint64_t quotes = dialect->quote ? mask_of_byte(find, at, dialect->quote) : 0;
     if (!quotes && !carry->quoted) return odd;
     uint64_t quoted = running_parity(quotes) ^ carry->quoted;
     carry->quoted = -(quoted >> 63);
     *stops &= ~quoted;
     odd |= quotes & quoted & ~(*stops << 1 | carry->starts_field);
-    odd |= quotes & ~quoted & ~mask_of(at + 1, dialect->separator, '\n', '\r');
-    return odd |
-           (quoted & mask_of(at, (char)(dialect->escape ? dialect->escape : '\\'), '\n', '\r'));
+    odd |= quotes & ~quoted & ~find(at + 1, dialect->separator, '\n', '\r');
+    return odd | (quoted & find(at, (char)(dialect->escape ? dialect->escape : '\\'), '\n', '\r'));
 }
 
 /* Four at a time, since a loop that ended at the exact count would often be mispredicted. */
@@ -52,8 +49,9 @@ ALWAYS_INLINE uint32_t *list_bits(uint64_t bits, uint32_t base, uint32_t *to) {
 
 /* Counts the rows in `text` that have the block's width, and of which the last starts before
  * `stop`. */
-ALWAYS_INLINE uint32_t split_rows(struct csv_block *block, const struct csv_dialect *dialect,
-                                  rdd_bytes text, uint64_t stop) {
+ALWAYS_INLINE uint32_t split_rows(mask_finder *find, struct csv_block *block,
+                                  const struct csv_dialect *dialect, rdd_bytes text,
+                                  uint64_t stop) {
     const char separator = dialect->separator,
                quote = (char)(dialect->quote ? dialect->quote : '\r');
     const size_t width = block->width;
@@ -62,11 +60,11 @@ ALWAYS_INLINE uint32_t split_rows(struct csv_block *block, const struct csv_dial
     uint64_t odd = 0;
     for (uint32_t at = 0; !odd && listed <= block->stops + CSV_BLOCK_FIELDS; at += MASK_BYTES) {
         const char *piece = text.data + at;
-        uint64_t line_ends = mask_of_byte(piece, '\n');
-        uint64_t stops = mask_of_byte(piece, separator) | line_ends;
-        if (mask_of(piece, quote, '\r', '\r') | carry.quoted) {
+        uint64_t line_ends = mask_of_byte(find, piece, '\n');
+        uint64_t stops = mask_of_byte(find, piece, separator) | line_ends;
+        if (find(piece, quote, '\r', '\r') | carry.quoted) {
             block->bare = false;
-            odd = find_oddities(dialect, piece, &carry, &stops);
+            odd = find_oddities(find, dialect, piece, &carry, &stops);
         }
         if (text.size - at < MASK_BYTES) odd |= (uint64_t)1 << (text.size - at);
         carry.starts_field = stops >> 63;
@@ -83,7 +81,7 @@ ALWAYS_INLINE uint32_t split_rows(struct csv_block *block, const struct csv_dial
 
 FOR_AVX2 static uint32_t split_with_avx2(struct csv_block *block, const struct csv_dialect *dialect,
                                          rdd_bytes text, uint64_t stop) {
-    return split_rows(block, dialect, text, stop);
+    return split_rows(mask_with_avx2, block, dialect, text, stop);
 }
 
 static bool suits_dialect(const struct csv_block *block, const struct csv_dialect *dialect,
@@ -112,7 +110,7 @@ bool csv_block_find(struct csv_block *block, const struct csv_reader *reader, ui
     block->stops[0] = UINT32_MAX;
     uint32_t rows = cpu_level() >= CPU_AVX2
                         ? split_with_avx2(block, dialect, text, limit - position)
-                        : split_rows(block, dialect, text, limit - position);
+                        : split_rows(mask_of, block, dialect, text, limit - position);
     block->rows = dialect->comment[0] || dialect->ends_with_separator ? 0 : rows;
     while (block->rows < rows && suits_dialect(block, dialect, block->rows)) block->rows++;
     if (block->rows < FEW_ROWS) block->resting = 2 * FEW_ROWS;
