@@ -1,7 +1,7 @@
 /* Folds values into one total per key, or into one in all. When the totals outgrow the working
  * memory, they go downstream if a shuffle will merge them. Otherwise they are spilled by the hash
  * of their keys, and each bucket is then merged on its own. */
-#include "executor/aggregate/group_table.h"
+#include "executor/aggregate/key_memo.h"
 #include "executor/aggregate/totals.h"
 #include "executor/operators/subset.h"
 #include "executor/shuffle/spill.h"
@@ -27,6 +27,7 @@ struct pass {
     struct combine *combine;
     unsigned level;
     struct group_table groups;
+    struct key_memo memo;
     struct totals totals;
     struct spill *spill;
     uint64_t records;    /* since the table was last emptied */
@@ -75,7 +76,7 @@ static bool start_totals(struct pass *pass, const rdd_batch *values, const uint3
 }
 
 static bool empty_into(struct pass *pass, struct builder *output) {
-    rdd_batch keys = group_table_keys(&pass->groups);
+    rdd_batch keys = key_memo_keys(&pass->memo);
     bool wanted = totals_emit(&pass->totals, &keys, output);
     totals_clear(&pass->totals);
     pass->records = 0;
@@ -92,7 +93,7 @@ static bool empty_into_spill(struct pass *pass) {
 }
 
 static bool keys_seldom_repeat(struct pass *pass) {
-    uint32_t keys = key_table_count(&pass->groups.table);
+    uint32_t keys = pass->totals.count;
     if (pass->until_trial > 0) return keys >= FEW_KEYS;
     if (keys < TRIAL_KEYS || pass->records > keys + keys / 4) return false;
     pass->until_trial = RECORDS_BETWEEN_TRIALS;
@@ -118,11 +119,12 @@ static bool pass_as_totals(struct pass *pass, const rdd_batch *keys, const rdd_b
 static bool stay_within_memory(struct pass *pass) {
     struct combine *combine = pass->combine;
     bool partial = combine->parameters->partial;
-    size_t bytes = group_table_bytes(&pass->groups) + totals_bytes(&pass->totals);
+    size_t bytes = pass->memo.table_bytes + totals_bytes(&pass->totals);
     if (bytes <= combine->step->task->executor->working_memory &&
         !(partial && (keys_seldom_repeat(pass) || totals_have_long_list(&pass->totals))))
         return true;
     if (!partial && (pass->totals.count == 1 || pass->level == MAX_SPILL_LEVEL)) return true;
+    key_memo_stop(&pass->memo);
     bool wanted = partial ? empty_into(pass, &combine->output) : empty_into_spill(pass);
     group_table_clear(&pass->groups);
     return wanted;
@@ -144,7 +146,7 @@ static bool keyed_push(struct sink *sink, const rdd_batch *batch) {
     }
     uint32_t ids[BATCH_ROWS];
     uint32_t fresh[BATCH_ROWS];
-    uint32_t added = group_table_insert(&pass->groups, batch, ids, fresh);
+    uint32_t added = key_memo_insert(&pass->memo, batch, ids, fresh);
     struct invocation *fold = &pass->combine->functions[pass->level ? COMBINE_MERGE : COMBINE_ADD];
     pass->records += batch->count;
     return start_totals(pass, &values, fresh, added, ids) &&
@@ -158,11 +160,14 @@ static bool combine_by_key(struct combine *combine, struct bucket input, unsigne
     struct pass pass = {.sink = {.push = keyed_push}, .combine = combine, .level = level};
     group_table_init(&pass.groups, schema_slice(schema, 0, key_columns),
                      combine->step->task->executor->working_memory);
+    key_memo_init(&pass.memo, &pass.groups, combine->step->partition,
+                  combine->parameters->may_recur);
     totals_init(&pass.totals, schema_from(schema, key_columns));
     bool complete = bucket_replay(input, &pass.sink) &&
                     (pass.spill ? empty_into_spill(&pass) && spill_close(pass.spill)
                                 : empty_into(&pass, &combine->output));
     totals_fini(&pass.totals);
+    key_memo_fini(&pass.memo);
     group_table_fini(&pass.groups);
     for (uint32_t bucket = 0; complete && pass.spill && bucket < SPILL_BUCKETS; bucket++)
         complete = combine_by_key(combine, spill_bucket(pass.spill, bucket), level + 1);

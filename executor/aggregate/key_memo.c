@@ -68,7 +68,7 @@ uint32_t key_memo_insert(struct key_memo *memo, const rdd_batch *batch, uint32_t
         if (memo->memo.state == MEMO_REPLAYING) key_memo_stop(memo);
     }
     uint32_t added = group_table_insert(memo->groups, batch, ids, fresh);
-    memo->table_bytes = key_table_bytes(&memo->groups->table);
+    memo->table_bytes = group_table_bytes(memo->groups);
     struct numbering *made =
         memo_add(&memo->memo, sizeof *made + (batch->count + added) * sizeof *ids);
     if (made) {

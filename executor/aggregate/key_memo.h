@@ -13,7 +13,7 @@ struct key_memo {
     struct memo memo;
     struct key_encoder encoder;
     struct builder keys; /* by id, while ids are replayed */
-    size_t table_bytes;  /* what key_table_bytes gave after the last batch, or would have */
+    size_t table_bytes;  /* what group_table_bytes gave after the last batch, or would have */
 };
 
 /* Borrows the table, which is empty. Unless `enabled`, every call goes straight to it. */

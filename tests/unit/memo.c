@@ -52,7 +52,7 @@ static uint32_t play(struct round round) {
         cr_assert_eq(key_memo_insert(&memo, batch, ids[1], fresh[1]), added);
         cr_assert_arr_eq(ids[0], ids[1], batch->count * sizeof(uint32_t));
         cr_assert_arr_eq(fresh[0], fresh[1], added * sizeof(uint32_t));
-        cr_assert_eq(memo.table_bytes, key_table_bytes(&plain.table));
+        cr_assert_eq(memo.table_bytes, group_table_bytes(&plain));
         replayed += key_table_count(&behind.table) == 0;
     }
     assert_equal_keys(key_memo_keys(&memo), group_table_keys(&plain));
