@@ -11,6 +11,8 @@ enum { DENSE_ALLOWANCE = 2 };
  * processor's cache, it is taken much sooner, which spares the hashing and rehashing on the way. */
 enum { MANY_KEYS = 4096, EARLY_DENSE_ALLOWANCE = 32 };
 #define CACHED_DENSE_BYTES (8 * MIB)
+/* One of this size takes no time to make, however few keys it is for. */
+#define SETTLED_DENSE_BYTES (2 * MIB)
 
 struct slot {
     uint64_t low;
@@ -213,22 +215,32 @@ static size_t dense_limit(const struct key_table *table, size_t capacity) {
     return MAX(DENSE_ALLOWANCE * slots, early);
 }
 
+/* Changes to a dense index with room for `count` more keys, if one fits in `most_bytes`. */
+static bool make_dense(struct key_table *table, const rdd_column *keys, uint32_t count,
+                       size_t most_bytes) {
+    struct dense_index dense;
+    if (!table->encoder.direct || !type_is_number(table->encoder.key.types) ||
+        !dense_plan(&dense, stored_keys(table), key_table_count(table), keys, count, most_bytes))
+        return false;
+    drop_index(table);
+    table->dense = dense;
+    dense_build(&table->dense, stored_keys(table), key_table_count(table));
+    return true;
+}
+
 /* Chooses and builds an index with room for the batch's keys. A dense one fills `positions`. */
 static void reindex(struct key_table *table, const rdd_column *keys, uint32_t count,
                     uint32_t *positions) {
     size_t capacity = capacity_for((size_t)key_table_count(table) + count);
-    const rdd_type *type = table->encoder.key.types;
-    struct dense_index dense;
-    if (table->encoder.direct && type_is_number(type) &&
-        dense_plan(&dense, stored_keys(table), key_table_count(table), keys, count,
-                   dense_limit(table, capacity))) {
-        drop_index(table);
-        table->dense = dense;
-        dense_build(&table->dense, stored_keys(table), key_table_count(table));
+    if (make_dense(table, keys, count, dense_limit(table, capacity)))
         dense_locate(&table->dense, keys, count, positions);
-    } else {
+    else
         resize(table, capacity);
-    }
+}
+
+void key_table_settle(struct key_table *table) {
+    if (table->dense.ids || !key_table_count(table)) return;
+    make_dense(table, stored_keys(table), 1, MIN(table->working_memory / 4, SETTLED_DENSE_BYTES));
 }
 
 uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint32_t *ids,

@@ -34,6 +34,8 @@ static inline uint32_t key_table_count(const struct key_table *table) {
  * in id order, and returns how many. */
 uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint32_t *ids,
                           uint32_t *fresh);
+/* Makes a table that has all its keys, and will be searched many times, quicker to search. */
+void key_table_settle(struct key_table *table);
 /* Gives each record's id, or RDD__SKIP if its key is not in the table. */
 void key_table_find(struct key_table *table, const rdd_batch *batch, uint32_t *ids);
 /* The key columns by id, valid until the table changes. */

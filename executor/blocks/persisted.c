@@ -81,6 +81,7 @@ static bool read_block(struct delivery *delivery, struct block *block) {
     delivery->source = (struct progress){0};
     struct block_scan scan;
     block_scan_init(&scan, block);
+    scan.wanted = delivery->sink->wanted;
     for (rdd_bytes frames; !delivery->stopped && block_scan_next(&scan, &frames);)
         deliver_frames(delivery, frames);
     bool over = delivery->stopped || (!scan.failed && delivery->source.digest == block->digest);

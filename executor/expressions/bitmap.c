@@ -64,9 +64,12 @@ ALWAYS_INLINE void test_rows(struct call *call, struct bitmap_head head, bool is
                              size_t width) {
     const char *data = call->in[0]->data, *words = call->in[1]->data + sizeof head;
     bool *restrict out = call->out->values;
+    /* A column is too short for the processor's own prefetching to get up to speed. */
+    for (size_t row = 0; row < MIN(PREFETCH_DISTANCE, call->count); row += ROUND)
+        __builtin_prefetch(data + row * width, 0, 2);
     /* The last round may pass the end: the values have PADDING, and the result has room. */
     for (size_t from = 0, count = call->count; from < count; from += ROUND) {
-        __builtin_prefetch(data + MIN(from + PREFETCH_DISTANCE, count) * width);
+        __builtin_prefetch(data + MIN(from + PREFETCH_DISTANCE, count) * width, 0, 2);
 #pragma GCC unroll 8
         for (size_t i = 0; i < ROUND; i++) {
             uint64_t bit = bit_of(head, is_hashed, integer_at(data, width, from + i));

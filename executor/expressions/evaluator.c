@@ -41,8 +41,7 @@ static void load_constant(const struct evaluator *evaluator, const struct instru
     if (instruction->kind == LOAD_NULL) {
         vector->column.nulls = memset(vector->nulls, 1, rows);
     } else if (instruction->type == RDD_STRING) {
-        buffer_reserve(&vector->text, cell.size);
-        vector->column.data = memcpy(vector->text.data, cell.data, cell.size);
+        vector->column.data = cell.data; /* a program ends with PADDING */
         for (uint32_t row = 0; row < rows; row++)
             ((uint32_t *)vector->values)[rows + row] = (uint32_t)cell.size;
     } else {

@@ -185,6 +185,38 @@ FORMULA(ends_with, boolean, has_suffix(in[0].string, in[1].string), RDD_BOOLEAN,
 FORMULA(like, boolean, matches(in[0].string, in[1].string), RDD_BOOLEAN, RDD_STRING, RDD_STRING)
 /* clang-format on */
 
+/* Some text that every match must contain, if all rows have one pattern that starts with %. It is
+ * short, so that a search for it takes linear time. */
+static rdd_bytes required_text(const rdd_column *patterns, uint32_t count) {
+    enum { LONGEST = 16 };
+    rdd_bytes pattern = rdd_cell(patterns, 0), none = {0};
+    if (!patterns->starts || !pattern.size || pattern.data[0] != '%') return none;
+    uint32_t differences = 0;
+    for (size_t row = 0; row < count; row++)
+        differences |= (patterns->starts[row] ^ patterns->starts[0]) |
+                       (patterns->ends[row] ^ patterns->ends[0]);
+    rdd_bytes plain = plain_start(after(pattern, 1));
+    return differences ? none : (rdd_bytes){plain.data, MIN(plain.size, LONGEST)};
+}
+
+/* Searches strings that lie side by side as one text, and tries the pattern only on those in which
+ * the search stops. */
+static bool like_in_column(struct call *call) {
+    const rdd_column *texts = call->in[0];
+    rdd_bytes part = required_text(call->in[1], call->count);
+    if (part.size < 2 || !texts->starts || !column_is_dense(texts)) return like(call);
+    bool *out = memset(call->out->values, false, call->count);
+    const uint32_t *starts = texts->starts;
+    for (uint32_t row = 0; row < call->count; row++) {
+        rdd_bytes rest = {texts->data + starts[row], starts[call->count] - starts[row]};
+        size_t found = rest.size < part.size ? SIZE_MAX : find_in_short(rest, part);
+        if (found == SIZE_MAX) break;
+        for (found += starts[row]; starts[row + 1] <= found;) row++;
+        out[row] = matches(rdd_cell(texts, row), rdd_cell(call->in[1], 0));
+    }
+    return true;
+}
+
 /* As in Spark, the code is taken modulo 256. */
 KERNEL(from_code, RDD_STRING, RDD_BIGINT) {
     if (in[0].bigint >= 0) append_character(&call->out->text, (int32_t)(in[0].bigint % 256));
@@ -316,7 +348,8 @@ const struct operation string_operations[] = {
     STRING_ENTRY("substring", tail), STRING_ENTRY("substring", middle),
     STRING_ENTRY("left", left), STRING_ENTRY("right", right),
     STRING_ENTRY("ltrim", ltrim), STRING_ENTRY("rtrim", rtrim), STRING_ENTRY("trim", trim),
-    STRING_ENTRY("contains", contains), STRING_ENTRY("like", like),
+    STRING_ENTRY("contains", contains),
+    {"like", like_in_column, RDD_BOOLEAN, {RDD_STRING, RDD_STRING}, TEXT_OF_ANYTHING, NULL},
     STRING_ENTRY("startswith", starts_with), STRING_ENTRY("endswith", ends_with),
     STRING_ENTRY("concat", concat), STRING_ENTRY("repeat", repeat), STRING_ENTRY("reverse", reverse),
     STRING_ENTRY("replace", erase), STRING_ENTRY("replace", replace),

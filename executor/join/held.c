@@ -4,8 +4,13 @@
 
 void held_init(struct held *held, struct schema record, uint32_t key_columns,
                size_t working_memory) {
-    *held = (struct held){0};
-    key_table_init(&held->table, schema_slice(record, 0, key_columns), working_memory);
+    *held = (struct held){.required = xcalloc(key_columns, sizeof(rdd_type)),
+                          .key = schema_slice(record, 0, key_columns)};
+    for (uint32_t i = 0; i < key_columns; i++) {
+        held->required[i] = record.types[i];
+        held->required[i].optional = false;
+    }
+    key_table_init(&held->table, (struct schema){held->required, key_columns}, working_memory);
     builder_init(&held->values, schema_from(record, key_columns), NULL);
 }
 
@@ -26,13 +31,47 @@ void held_fini(struct held *held) {
         return;
     }
     key_table_fini(&held->table);
+    free(held->required);
     builder_fini(&held->values);
     buffer_fini(&held->ids);
     buffer_fini(&held->starts);
     buffer_fini(&held->by_key);
 }
 
+static bool has_absent_key(const struct held *held, const rdd_batch *batch) {
+    for (uint32_t i = 0; i < held->key.count; i++)
+        if (batch->columns[i].nulls && memchr(batch->columns[i].nulls, 1, batch->count))
+            return true;
+    return false;
+}
+
+/* Enters the keys again with their own types. They keep their ids. */
+static void allow_absent_keys(struct held *held) {
+    struct key_table old = held->table;
+    key_table_init(&held->table, held->key, old.working_memory);
+    rdd_batch keys = key_table_keys(&old);
+    struct batch_view part = {0};
+    for (uint32_t from = 0; from < keys.count; from += BATCH_ROWS) {
+        uint32_t count = MIN(keys.count - from, BATCH_ROWS), ids[BATCH_ROWS], fresh[BATCH_ROWS];
+        key_table_insert(&held->table, batch_view_slice(&part, &keys, from, count), ids, fresh);
+    }
+    batch_view_fini(&part);
+    key_table_fini(&old);
+    free(held->required);
+    held->required = NULL;
+}
+
+void held_find(struct held *held, const rdd_batch *batch, uint32_t *ids) {
+    key_table_find(&held->table, batch, ids);
+    for (uint32_t i = 0; held->required && i < held->key.count; i++) {
+        const uint8_t *nulls = batch->columns[i].nulls;
+        for (uint32_t row = 0, count = nulls ? batch->count : 0; row < count; row++)
+            ids[row] = nulls[row] ? RDD__SKIP : ids[row];
+    }
+}
+
 void held_add(struct held *held, const rdd_batch *batch, bool one_for_each_key) {
+    if (held->required && has_absent_key(held, batch)) allow_absent_keys(held);
     uint32_t ids[BATCH_ROWS];
     uint32_t fresh[BATCH_ROWS];
     uint32_t added = key_table_insert(&held->table, batch, ids, fresh);
@@ -135,6 +174,7 @@ struct shared_table *shared_table_acquire(const struct step *step, const struct 
 void shared_table_offer(struct shared_table *shared, struct held *held, bool is_whole) {
     if (is_whole) {
         held_group(held);
+        key_table_settle(&held->table);
         /* An empty builder allocates when it is first looked at, which a reader must not do. */
         key_table_keys(&held->table);
         shared->held = *held;

@@ -9,6 +9,10 @@
 /* It belongs to one thread. */
 struct held {
     struct key_table table;
+    /* Until a key has an absent value, the table takes its columns as required, which is quicker to
+     * look up. These are their types meanwhile, or NULL. */
+    rdd_type *required;
+    struct schema key;
     struct builder values;
     struct buffer ids;    /* of each record's key */
     struct buffer starts; /* of each key's records in `by_key`; unused if no key repeats */
@@ -25,6 +29,8 @@ void held_fini(struct held *held);
 void held_add(struct held *held, const rdd_batch *batch, bool one_for_each_key);
 /* Fills `starts`, `by_key` and `widest`, once all the records are there. */
 void held_group(struct held *held);
+/* Gives the id of each record's key, or RDD__SKIP. */
+void held_find(struct held *held, const rdd_batch *batch, uint32_t *ids);
 size_t held_bytes(const struct held *held);
 
 static inline bool held_keys_repeat(const struct held *held) {

@@ -262,7 +262,7 @@ static bool probe_push(struct sink *sink, const rdd_batch *batch) {
     struct pass *pass = CONTAINER_OF(sink, struct pass, probe);
     const struct join *join = pass->join;
     uint32_t ids[BATCH_ROWS];
-    key_table_find(&pass->held.table, batch, ids);
+    held_find(&pass->held, batch, ids);
     const rdd_batch *values = builder_batch(&pass->held.values);
     struct matches matches;
     matches.output = &pass->join->output;

@@ -116,8 +116,61 @@ static void copy_to_memory(struct block_scan *scan, rdd_bytes frames) {
     scan->memory_copy = NULL;
 }
 
+static bool copy_onto(struct spillable *spillable, uint64_t *offset, size_t size,
+                      struct buffer *to) {
+    *offset += size;
+    return spillable_copy(spillable, *offset - size, buffer_extend(to, size), size);
+}
+
+/* Appends the frame at `offset` without the columns that are not wanted, and moves `offset` past
+ * it. False if it is compressed, or has left memory. */
+static bool copy_wanted_columns(struct spillable *spillable, uint64_t *offset, const bool *wanted,
+                                struct buffer *to) {
+    struct {
+        struct frame_head frame;
+        struct packed_batch batch;
+    } heads;
+    size_t start = to->size, table = start + sizeof heads;
+    if (!copy_onto(spillable, offset, sizeof heads, to)) return false;
+    memcpy(&heads, to->data + start, sizeof heads);
+    if (heads.frame.compressed ||
+        !copy_onto(spillable, offset, heads.batch.column_count * sizeof(struct packed_column), to))
+        return false;
+    for (uint32_t i = 0; i < heads.batch.column_count; i++) {
+        struct packed_column *column = (struct packed_column *)(void *)(to->data + table) + i;
+        if (!wanted[i]) {
+            *offset += column->size;
+            *column = (struct packed_column){0};
+        } else if (!copy_onto(spillable, offset, column->size, to)) {
+            return false;
+        }
+    }
+    heads.frame.size = to->size - start;
+    heads.batch.size = heads.frame.size - sizeof heads.frame;
+    memcpy(to->data + start, &heads, sizeof heads);
+    return true;
+}
+
+/* A chunk that crosses a page has to be copied. For a few columns of a wide table, copying it whole
+ * would cost as much as reading all the chunks that lie in place. False if it does not apply. */
+static bool read_wanted_columns(struct block_scan *scan, rdd_bytes *frames) {
+    struct block *block = scan->block;
+    uint64_t offset = scan->next ? block->chunk_ends.items[scan->next - 1] : 0;
+    uint64_t end = block->chunk_ends.items[scan->next];
+    if (!scan->wanted || scan->memory_copy || level_is_serialized(block->spec.level) ||
+        !spillable_crosses_page(&block->spillable, offset, end - offset))
+        return false;
+    struct buffer *copy = &scan->reader.copy;
+    for (copy->size = 0; offset < end;)
+        if (!copy_wanted_columns(&block->spillable, &offset, scan->wanted, copy)) return false;
+    *frames = buffer_bytes(copy);
+    scan->next++;
+    return true;
+}
+
 bool block_scan_next(struct block_scan *scan, rdd_bytes *frames) {
     if (scan->next == scan->block->chunk_ends.count) return false;
+    if (read_wanted_columns(scan, frames)) return true;
     struct error error;
     scan->failed = !block_read_chunk(scan->block, scan->next++, &scan->reader, frames, &error);
     if (!scan->failed && scan->memory_copy) copy_to_memory(scan, *frames);

@@ -92,6 +92,8 @@ struct block_scan {
     struct block *block;
     struct block *memory_copy; /* being written, or NULL */
     struct spillable_reader reader;
+    /* NULL, or as in struct sink. Frames may then lack the other columns, and fit no checksum. */
+    const bool *wanted;
     size_t next;
     bool failed;
 };

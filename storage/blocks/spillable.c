@@ -142,7 +142,7 @@ static struct page *find_page(struct spillable *spillable, uint64_t offset) {
     return page;
 }
 
-static bool copy_from_memory(struct spillable *spillable, uint64_t offset, char *to, size_t size) {
+bool spillable_copy(struct spillable *spillable, uint64_t offset, char *to, size_t size) {
     for (size_t done = 0; done < size;) {
         struct page *page = find_page(spillable, offset + done);
         if (!page) return false;
@@ -153,6 +153,13 @@ static bool copy_from_memory(struct spillable *spillable, uint64_t offset, char 
         done += piece;
     }
     return true;
+}
+
+bool spillable_crosses_page(struct spillable *spillable, uint64_t offset, size_t size) {
+    struct page *page = find_page(spillable, offset);
+    bool crosses = page && offset + size > page->start + page->filled;
+    page_release(page);
+    return crosses;
 }
 
 static bool keep_open(struct spillable_reader *reader, struct disk_file *file,
@@ -193,7 +200,7 @@ bool spillable_read(struct spillable *spillable, uint64_t offset, size_t size,
     reader->page = NULL;
     char *to = buffer_reset(&reader->copy, size);
     *bytes = (rdd_bytes){to, size};
-    if (copy_from_memory(spillable, offset, to, size)) return true;
+    if (spillable_copy(spillable, offset, to, size)) return true;
     reader->from_disk = true;
     if (!spillable->on_disk) return fail(error, "its bytes have been given up");
     return keep_open(reader, spillable->file, error) &&

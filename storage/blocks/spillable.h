@@ -65,5 +65,9 @@ struct spillable_reader {
 bool spillable_read(struct spillable *spillable, uint64_t offset, size_t size,
                     struct spillable_reader *reader, rdd_bytes *bytes, struct error *error);
 void spillable_reader_fini(struct spillable_reader *reader);
+/* Whether the bytes are in memory, and yet cannot be read in place. */
+bool spillable_crosses_page(struct spillable *spillable, uint64_t offset, size_t size);
+/* False unless the bytes are in memory. */
+bool spillable_copy(struct spillable *spillable, uint64_t offset, char *to, size_t size);
 
 #endif

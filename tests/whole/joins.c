@@ -53,6 +53,17 @@ Test(joins, a_side_too_large_to_broadcast_still_filters_the_other) {
     cr_assert_eq(count_labelled(job, "broadcast_join"), 0);
 }
 
+/* The table has been filled with plain keys by the time that the first NULL comes. */
+Test(joins, null_keys_that_come_late_or_never_do_not_match_zero) {
+    struct job *job = JOB_RUN(
+        SHELL("CREATE TEMP VIEW a AS SELECT nullif(id % 5000, 1) AS k FROM range(0, 50000, 1, 2);"
+              "SELECT count(*) FROM a JOIN (SELECT nullif(id, 4999) AS j FROM range(0, 5000, 1, 1))"
+              " ON k <=> j;"
+              "SELECT count(id) + 1 FROM a LEFT JOIN range(5000) ON k = id"));
+    assert_contains(job_output(job), "\n49990\n");
+    assert_contains(job_output(job), "\n49991\n");
+}
+
 /* The most rows that any one task read from a join's shuffle. */
 static int64_t largest_join_input(struct job *job) {
     json_t *made = job_events(job, "rdd"), *tasks = job_events(job, "task_end");
@@ -112,6 +123,17 @@ Test(joins, null_keys_are_spread_over_the_tasks) {
                   LIST("sum(b), sum(o) FROM big LEFT JOIN other USING (k)",
                        "sum(b), sum(o) FROM other FULL JOIN big ON big.k = other.k AND o < b",
                        "sum(b), sum(o) FROM big JOIN other ON big.k <=> other.k"));
+}
+
+/* The text that is sought also occurs across the ends of neighbouring strings. */
+Test(joins, like_finds_text_only_within_one_string) {
+    const char *output = job_output(JOB_RUN(
+        SHELL("CACHE TABLE t AS SELECT nullif(substr(string(id * 7919), id % 9), '5') AS s FROM "
+              "range(20000);"
+              "SELECT count(s) > count_if(s LIKE '%12%') AND count_if(s LIKE '%12%3') > 0 AS some,"
+              " count_if((s LIKE '%12%') <=> contains(s, '12')) AS same,"
+              " count_if((s LIKE '%12%3') <=> (s RLIKE '12.*3$')) AS alike FROM t")));
+    assert_contains(output, "true,20000,20000\n");
 }
 
 /* There are more conditions than a conjunction has tests, and the last one could fail. */

@@ -15,12 +15,12 @@
 #define LARGEST_BROADCAST (16 * MIB)
 /* Below this, shuffling the larger side costs less than the jobs that measure the smaller. */
 #define LEAST_WORTH_MEASURING (32 * KIB)
-/* One task in each executor builds a broadcast table while the others wait. Past this size, that
- * pays only if the other side is still much the larger once it has been filtered. */
+/* One task in each executor builds a broadcast table while the others wait. Up to this size, that
+ * is too quick to matter. */
 #define QUICK_BROADCAST MIB
 /* How many times the bytes of a broadcast the other side must have, and how many times the rows of
  * a side whose keys alone are collected. */
-enum { BROADCAST_ADVANTAGE = 4, FILTER_ADVANTAGE = 2 };
+enum { BROADCAST_ADVANTAGE = 4, MOST_BROADCAST_ADVANTAGE = 32, FILTER_ADVANTAGE = 2 };
 
 static expression any_is_null(struct planner *planner, struct expressions values, uint32_t count) {
     struct expressions tests = {0};
@@ -172,15 +172,21 @@ static double most_key_rows(const struct join_plan *plan, const struct side *oth
     return MIN((double)fitting, other->step->rows / FILTER_ADVANTAGE);
 }
 
-/* The share of the other side that this many keys are estimated to pass. */
-static double share_passed(const struct join_plan *plan, const struct side *other, double keys) {
-    if (!most_key_rows(plan, other)) return 1;
-    return MIN(keys / estimate_distinct(&plan->lowering->planner, other->keys.items[0]), 1);
-}
-
 static double most_broadcast_bytes(const struct join_plan *plan, const struct side *other) {
     return MIN((double)broadcast_limit(plan->lowering->context),
                other->bytes / BROADCAST_ADVANTAGE);
+}
+
+/* The size of a broadcast table that one thread builds sooner than all threads would shuffle the
+ * other side, once that has been filtered by the table's keys. */
+static double most_built_bytes(const struct join_plan *plan, const struct side *other,
+                               double keys) {
+    struct lowering *lowering = plan->lowering;
+    double shuffled = other->bytes, threads = lowering->context->capacity.threads;
+    if (keys <= most_key_rows(plan, other))
+        shuffled *= MIN(keys / estimate_distinct(&lowering->planner, other->keys.items[0]), 1);
+    double advantage = MIN(MAX(threads / 2, BROADCAST_ADVANTAGE), MOST_BROADCAST_ADVANTAGE);
+    return MAX(shuffled / advantage, QUICK_BROADCAST);
 }
 
 /* The side to lower and measure first. That is the one with fewer bytes, unless it seems too large
@@ -207,9 +213,10 @@ static void collect_if_small(struct join_plan *plan, int index, bool may_broadca
         release_and_return(side->rdd, make_keyed(side->rdd, "join", side->keys.count, reducers));
     struct size size = measure(lowering, rows);
     side->bytes = size.bytes;
-    double passed = may_broadcast * other->bytes * share_passed(plan, other, size.rows);
-    if (size.rows <= most_rows)
-        most_bytes = MIN(most_bytes, MAX(passed / BROADCAST_ADVANTAGE, QUICK_BROADCAST));
+    if (may_broadcast)
+        most_bytes = MIN(most_bytes, most_built_bytes(plan, other, size.rows));
+    else if (size.rows <= most_rows)
+        most_bytes = MIN(most_bytes, QUICK_BROADCAST);
     if (size.bytes <= most_bytes) {
         plan->has = COLLECTED_ROWS;
         run_for_planner(lowering, rows, true, &plan->collected);
