@@ -173,14 +173,17 @@ static void reused_input(rdd_context *context, char **arguments) {
     CHECK_EQUAL(newly_computed(), 2);
 }
 
-/* With one executor and memory to spare. Each round shuffles 8 MB. */
+/* With one executor and memory to spare. Each round shuffles 8 MB. Argument: whether each round has
+ * an action. */
 static void old_rounds(rdd_context *context, char **arguments) {
-    (void)arguments;
     enum { ROUNDS = 12 };
     struct data data = data_new(context, (struct shape){2, 4 * MIB, 0}, RDD_NONE);
     rdd *input = rdd_repartition(data.values, 2);
     rdd *rounds[ROUNDS];
-    for (int i = 0; i < ROUNDS; i++) rounds[i] = rdd_repartition(i ? rounds[i - 1] : input, 2);
+    for (int i = 0; i < ROUNDS; i++) {
+        rounds[i] = rdd_repartition(i ? rounds[i - 1] : input, 2);
+        if (strcmp(arguments[0], "eager") == 0) CHECK(rdd_count(rounds[i]) > 0);
+    }
     int64_t count = rdd_count(rounds[ROUNDS - 1]);
     CHECK_EQUAL(rdd_count(rounds[0]), count);
     CHECK_EQUAL(newly_computed(), 2);

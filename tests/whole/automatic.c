@@ -37,13 +37,21 @@ Test(automatic, the_shuffled_input_of_a_loop_is_not_dropped) {
     RUN(.arguments = LIST("reused_input"), SMALL_BUDGET);
 }
 
-Test(automatic, a_lone_executor_drops_old_rounds_but_not_the_input_of_the_loop) {
-    struct job *job = RUN(.arguments = LIST("old_rounds"), .executors = 1);
+static size_t shuffles_run_by(const char *loop) {
+    struct job *job = RUN(.arguments = LIST("old_rounds", loop), .executors = 1);
     size_t shuffles = 0;
     json_t *stages = job_events(job, "stage_start");
     for (size_t i = 0; i < json_array_size(stages); i++)
         shuffles += json_is_true(json_object_get(json_array_get(stages, i), "shuffle"));
-    cr_assert_eq(shuffles, 1 + 12 + 1, "the first round alone should have run again");
+    return shuffles;
+}
+
+Test(automatic, a_lone_executor_drops_old_rounds_but_not_the_input_of_the_loop) {
+    cr_assert_eq(shuffles_run_by("lazy"), 1 + 12 + 1, "the first round alone should run again");
+}
+
+Test(automatic, a_lone_executor_keeps_rounds_that_had_actions_of_their_own) {
+    cr_assert_eq(shuffles_run_by("eager"), 1 + 12);
 }
 
 Test(automatic, rounds_with_the_same_keys_or_nearly_give_their_own_answers) {

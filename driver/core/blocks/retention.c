@@ -128,9 +128,7 @@ static int newest_first(const void *left, const void *right) {
 }
 
 /* Stops tracking the nodes that have nothing left to drop, and returns those that are stale. */
-static rdd_state_list find_stale(struct core *core) {
-    uint64_t now = UINT64_MAX;
-    array_each (job, jobs_running(core)) now = MIN(now, (*job)->id);
+static rdd_state_list find_stale(struct core *core, uint64_t now) {
     rdd_state_list stale = {0};
     for (size_t i = core->retention->tracked.count; i-- > 0;) {
         struct rdd_state *state = lineage_find(core, core->retention->tracked.items[i]);
@@ -165,12 +163,15 @@ void retention_advance(struct core *core) {
     if (core->retention->growth <= interval || !jobs_running(core)->count || purge_is_active(core))
         return;
     core->retention->growth = 0;
-    rdd_state_list stale = find_stale(core);
+    uint64_t now = UINT64_MAX;
+    array_each (job, jobs_running(core)) now = MIN(now, (*job)->id);
+    rdd_state_list stale = find_stale(core, now);
     uint64_t total = 0;
     for (size_t i = 0; i < stale.count; i++) {
         total += charge_of(stale.items[i]);
         if (i < ALWAYS_KEPT) continue;
-        if (total > limit - limit / 8 || (is_alone && is_old_round(&stale, stale.items[i])))
+        bool may_go_early = is_alone && stale.items[i]->history.last_job >= now;
+        if (total > limit - limit / 8 || (may_go_early && is_old_round(&stale, stale.items[i])))
             drop(core, stale.items[i]);
     }
     array_fini(&stale);

@@ -7,7 +7,8 @@
  * that comes back to them. The newest are kept, up to twice the executors' memory budgets.
  *
  * A job's only executor takes every shuffle with it when it dies, so there a loop's old rounds
- * cannot serve recovery. They are dropped early, and the next rounds reuse their pages.
+ * cannot serve recovery. Those inside a running action are dropped early, and the next rounds reuse
+ * their pages. Rounds with actions of their own stay, since programs often gather those at the end.
  *
  * The input of a loop looks superseded after each round. So an RDD that several jobs have read is
  * not stale until it has gone unread for twice as long as ever before. */
