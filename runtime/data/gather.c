@@ -59,8 +59,9 @@ static void copy_variable(struct source source, char *to, const uint32_t *offset
 /* Inlined with constant widths, so that each copy is one move. */
 static inline __attribute__((always_inline)) void
 gather_width(char *to, const char *from, const uint32_t *rows, uint32_t count, size_t width) {
+#pragma GCC unroll 4
     for (uint32_t i = 0; i < count; i++, to += width) {
-        if (rows[i] == RDD__SKIP)
+        if (RDD__UNLIKELY(rows[i] == RDD__SKIP))
             memset(to, 0, width);
         else
             memcpy(to, from + rows[i] * width, width);

@@ -65,9 +65,13 @@ FOR_AVX2 static size_t parse_fours(rdd_bytes *line, double *values, size_t capac
 
 /* ---- AVX-512: up to eight fields, out of 64 bytes that stay in a register ---- */
 
+FOR_AVX512 static inline __m512i only_lowest(__m512i masks) {
+    return masks & _mm512_sub_epi64(_mm512_setzero_si512(), masks);
+}
+
 /* -1 for no bits. */
 FOR_AVX512 static inline __m512i lowest_bits(__m512i masks) {
-    return 63 - _mm512_lzcnt_epi64(masks & -masks);
+    return 63 - _mm512_lzcnt_epi64(only_lowest(masks));
 }
 
 /* As load_digits in each lane, for up to 8 of the digits at its offset. */
@@ -97,8 +101,8 @@ FOR_AVX512 static inline unsigned parse_eight(__m512i text, uint64_t gaps, __m51
     for (unsigned lane = 1; lane < 8; lane++)
         later =
             _mm512_mask_set1_epi64(later, (__mmask8)(1U << lane), (int64_t)(starts &= starts - 1));
-    __mmask8 minus =
-        _mm512_test_epi64_mask(later & -later, _mm512_set1_epi64((int64_t)bytes_equal(text, '-')));
+    __mmask8 minus = _mm512_test_epi64_mask(only_lowest(later),
+                                            _mm512_set1_epi64((int64_t)bytes_equal(text, '-')));
     __m512i at = lowest_bits(later);
     at = _mm512_mask_add_epi64(at, minus, at, _mm512_set1_epi64(1));
     __m512i size = lowest_bits(_mm512_srlv_epi64(_mm512_set1_epi64((int64_t)gaps), at));

@@ -227,6 +227,15 @@ OWN_REGISTERS rdd_column string_column(const struct csv_block *block,
     return (rdd_column){block->text, starts, ends, .nulls = nulls};
 }
 
+/* False if the number would need rounding, or is too large for the decimal type. */
+static inline bool scale_exactly(struct short_number number, rdd_sql_type type, int64_t *unscaled) {
+    int added = rdd_scale(type) - (int)number.decimals;
+    if (added < 0 || number.digits >= (uint64_t)POWERS_OF_TEN[rdd_precision(type) - added])
+        return false;
+    *unscaled = short_integer_value(number) * (int64_t)POWERS_OF_TEN[added];
+    return true;
+}
+
 /* Stores short numbers from `row` on, and returns the first row that has anything else. */
 OWN_REGISTERS uint32_t store_numbers(const struct csv_block *block, uint32_t index, uint32_t row,
                                      rdd_sql_type type, char *restrict cells) {
@@ -239,6 +248,11 @@ OWN_REGISTERS uint32_t store_numbers(const struct csv_block *block, uint32_t ind
         while (row < block->rows &&
                parse_short_number(csv_block_field(block, row, index).text, &number))
             ((double *)(void *)cells)[row++] = short_number_value(number);
+    if (is_decimal(type) && !is_wide(type))
+        while (row < block->rows &&
+               parse_short_number(csv_block_field(block, row, index).text, &number) &&
+               scale_exactly(number, type, (int64_t *)(void *)cells + row))
+            row++;
     return row;
 }
 

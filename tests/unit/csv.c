@@ -7,13 +7,11 @@
 
 #include <criterion/criterion.h>
 
-enum { COLUMNS = 5 };
+enum { COLUMNS = 6 };
 
-static const rdd_table_column columns[COLUMNS] = {{"a", RDD_STRING},
-                                                  {"b", RDD_BIGINT},
-                                                  {"c", RDD_DOUBLE},
-                                                  {"d", RDD_DECIMAL_OF(20, 8)},
-                                                  {"e", RDD_STRING}};
+static const rdd_table_column columns[COLUMNS] = {{"a", RDD_STRING}, {"b", RDD_BIGINT},
+                                                  {"c", RDD_DOUBLE}, {"d", RDD_DECIMAL_OF(20, 8)},
+                                                  {"e", RDD_STRING}, {"f", RDD_DECIMAL_OF(9, 3)}};
 
 struct settings {
     struct text_settings text;
@@ -34,6 +32,11 @@ static void write_field(struct buffer *to, uint64_t *state, int column, uint64_t
         "1e3",      "NA",        "-99",       "a\"b",   "x\ry",    "\"a\"\"b\"", "\"a\"b",
         "\"a\nb\"", "\"\\\"",    "\"a\\\\\"", " \"1\"", "#",       "1,2",        "\n",
         "\xc3\xa9", "1.2.3\xff", "\"",        "+4",     "\"-99\"", "2.5"};
+    if (column == 5 && random_below(state, rarity)) { /* mostly within its precision */
+        buffer_printf(to, "%.*f", (int)random_below(state, 5),
+                      (double)random_below(state, 1 << 30) / 999 - 9e4);
+        return;
+    }
     if (!random_below(state, rarity)) {
         buffer_printf(to, "%s", PICK(state, odd));
         return;
@@ -41,7 +44,7 @@ static void write_field(struct buffer *to, uint64_t *state, int column, uint64_t
     const char *quote = rarity % 2 || random_below(state, 3) ? "" : "\"";
     buffer_printf(to, "%s%s", quote, random_below(state, 4) ? "" : "-");
     write_digits(to, state);
-    if (column == 2 && random_below(state, 4)) buffer_printf(to, "."), write_digits(to, state);
+    if (column % 3 == 2 && random_below(state, 4)) buffer_printf(to, "."), write_digits(to, state);
     buffer_printf(to, "%s%s", column % 4 ? "" : *quote ? ", x" : "x", quote);
 }
 
@@ -56,7 +59,8 @@ static void make_case(uint64_t seed, struct buffer *text, struct settings *setti
                          .ends_with_separator = !random_below(&state, 4),
                          .comment = {random_below(&state, 2) ? '#' : 0},
                          .field_count = COLUMNS}},
-        .places = {{.field = 0}, {.field = 1}, {.field = 2}, {.field = 3}, {.field = 4}}};
+        .places = {
+            {.field = 0}, {.field = 1}, {.field = 2}, {.field = 3}, {.field = 4}, {.field = 5}}};
     if (!random_below(&state, 4)) memcpy(settings->text.csv.null_text, "-99", 4);
     const char *line_end = random_below(&state, 3) ? "\n" : "\r\n";
     text->size = 0;
@@ -75,7 +79,7 @@ static void describe(rdd_bytes text, const struct settings *settings, struct buf
     for (int i = 0; i < COLUMNS; i++) types[i] = *column_type(columns[i].type);
     struct file_scan scan = {.settings = AS_PARAMETERS(*settings),
                              .schema = {types, COLUMNS},
-                             .table = {columns, COLUMNS, (const uint32_t[]){0, 1, 2, 3, 4}},
+                             .table = {columns, COLUMNS, (const uint32_t[]){0, 1, 2, 3, 4, 5}},
                              .range = {0, 0, text.size / 2}};
     struct pinned_file file = file_with(text);
     struct error error = {0};
