@@ -17,11 +17,15 @@ static inline uint64_t position(uint64_t base, const rdd_column *keys, size_t ro
 }
 
 static void widen_range(const rdd_column *keys, uint32_t count, int64_t *least, int64_t *greatest) {
+    const rdd_column column = *keys;
+    int64_t low = *least, high = *greatest;
     for (size_t row = 0; row < count; row++) {
-        int64_t key = key_at(keys->data, keys->width, row);
-        *least = MIN(*least, key);
-        *greatest = MAX(*greatest, key);
+        int64_t key = key_at(column.data, column.width, row);
+        low = MIN(low, key);
+        high = MAX(high, key);
     }
+    *least = low;
+    *greatest = high;
 }
 
 bool dense_plan(struct dense_index *index, const rdd_column *known, uint32_t known_count,
@@ -31,10 +35,13 @@ bool dense_plan(struct dense_index *index, const rdd_column *known, uint32_t kno
     uint64_t most_keys = MIN(most_bytes / sizeof *index->ids, INT32_MAX) / 3 * 2;
     widen_range(keys, count, &least, &greatest);
     if ((uint64_t)greatest - (uint64_t)least >= most_keys) return false;
+    const int64_t least_new = least;
     widen_range(known, known_count, &least, &greatest);
     uint64_t spread = (uint64_t)greatest - (uint64_t)least;
+    /* If the new keys are all near the top, they probably ascend, so all the room goes there. */
+    uint64_t room_below = (uint64_t)least_new - (uint64_t)least > spread / 2 ? 0 : spread / 4;
     *index =
-        (struct dense_index){.base = (uint64_t)least - spread / 4, .span = spread + spread / 2 + 1};
+        (struct dense_index){.base = (uint64_t)least - room_below, .span = spread + spread / 2 + 1};
     return spread < most_keys;
 }
 

@@ -61,7 +61,11 @@ void group_table_clear(struct group_table *groups) {
     key_table_clear(&groups->table);
     if (!groups->numbered) return;
     builder_clear(&groups->keys);
-    for (uint32_t i = 0; i < groups->key.count; i++) key_table_clear(&groups->numbered[i].values);
+    for (uint32_t i = 0; i < groups->key.count; i++) {
+        struct numbered_column *column = &groups->numbered[i];
+        key_table_clear(&column->values);
+        memset(column->numbers_of_bytes, 0, sizeof column->numbers_of_bytes);
+    }
 }
 
 rdd_batch group_table_keys(struct group_table *groups) {
@@ -97,6 +101,32 @@ static uint32_t bits_needed(const struct numbered_column *column) {
     return 32 - (uint32_t)__builtin_clz(key_table_count(&column->values) | 1);
 }
 
+/* False unless every value has a number already. */
+static bool number_bytes(const struct numbered_column *numbered, const uint8_t *bytes, size_t count,
+                         uint32_t *restrict numbers) {
+    uint32_t id_bits = 0;
+#pragma GCC unroll 4
+    for (size_t row = 0; row < count; row++) numbers[row] = numbered->numbers_of_bytes[bytes[row]];
+    for (size_t row = 0; row < count; row++) id_bits |= numbers[row] - 1;
+    return id_bits != RDD__SKIP;
+}
+
+static void number_values(struct numbered_column *numbered, const rdd_batch *values,
+                          uint32_t *restrict numbers) {
+    const rdd_column column = *values->columns;
+    const size_t count = values->count;
+    const uint8_t *bytes = !column.starts && column.width == 1 ? (const void *)column.data : NULL;
+    if (!bytes || !number_bytes(numbered, bytes, count, numbers)) {
+        uint32_t fresh[BATCH_ROWS];
+        insert_values(&numbered->values, values, numbers, fresh);
+        for (size_t row = 0; row < count; row++) numbers[row]++;
+        for (size_t row = 0; bytes && row < count; row++)
+            numbered->numbers_of_bytes[bytes[row]] = numbers[row];
+    }
+    if (column.nulls)
+        for (size_t row = 0; row < count; row++) numbers[row] &= column.nulls[row] - 1U;
+}
+
 /* Numbers the values, and puts each key's numbers together. False if they have outgrown their bits.
  */
 static bool number_keys(struct group_table *groups, const rdd_batch *keys,
@@ -105,14 +135,11 @@ static bool number_keys(struct group_table *groups, const rdd_batch *keys,
     bool fit = true;
     memset(codes, 0, count * sizeof *codes);
     for (uint32_t i = 0, shift = 0; i < groups->key.count; shift += groups->numbered[i++].bits) {
-        uint32_t ids[BATCH_ROWS], fresh[BATCH_ROWS];
+        uint32_t numbers[BATCH_ROWS];
         rdd_batch column = batch_columns(keys, i, 1);
-        insert_values(&groups->numbered[i].values, &column, ids, fresh);
+        number_values(&groups->numbered[i], &column, numbers);
         fit &= bits_needed(&groups->numbered[i]) <= groups->numbered[i].bits;
-        const uint8_t *nulls = column.columns->nulls;
-        if (nulls)
-            for (size_t row = 0; row < count; row++) ids[row] |= -(uint32_t)nulls[row];
-        for (size_t row = 0; row < count; row++) codes[row] |= (uint64_t)(ids[row] + 1) << shift;
+        for (size_t row = 0; row < count; row++) codes[row] |= (uint64_t)numbers[row] << shift;
     }
     return fit;
 }

@@ -20,7 +20,8 @@ enum key_form {
 
 struct numbered_column {
     struct key_table values;
-    uint32_t bits; /* that its numbers take in a key */
+    uint32_t bits;                     /* that its numbers take in a key */
+    uint32_t numbers_of_bytes[1 << 8]; /* of the values of one byte; 0 if not yet known */
 };
 
 struct group_table {

@@ -237,13 +237,19 @@ static void fold_choice(struct folding *folding, uint32_t index) {
                       &values);
 }
 
-static void fold_moments(struct folding *folding, uint32_t index) {
+static __attribute__((noinline)) void fold_moments(struct folding *folding, uint32_t index) {
     const uint32_t *ids = present_ids(folding, index);
     moments *totals = (moments *)(void *)folding->states[index]->data;
     const rdd_column input = *input_of(folding, index);
+    const bool merging = folding->merging;
     for (uint32_t row = 0, count = folding->batch->count; row < count; row++) {
         uint32_t id = id_at(ids, row);
-        if (id != RDD__SKIP) moments_merge(&totals[id], moments_in(rdd_cell(&input, row)));
+        if (id == RDD__SKIP) continue;
+        /* For a pair, the compiler can leave out much of the merge. */
+        if (merging)
+            moments_merge(&totals[id], moments_in(rdd_cell(&input, row)));
+        else
+            moments_merge(&totals[id], moments_of(pair_in(rdd_cell(&input, row))));
     }
 }
 

@@ -42,9 +42,9 @@ static const rdd_column *stored_keys(struct key_table *table) {
     return &builder_batch(&table->keys)->columns[table->encoder.stored_at];
 }
 
-static void tag_ahead(struct tag *tags, const rdd_column *keys, uint32_t count) {
-    tag_keys(keys, count, tags);
+static bool tag_ahead(struct tag *tags, const rdd_column *keys, uint32_t count) {
     memset(tags + count, 0, PREFETCH_DISTANCE * sizeof *tags);
+    return tag_keys(keys, count, tags);
 }
 
 static inline struct slot *home_of(const struct key_table *table, const struct tag *tag) {
@@ -173,7 +173,6 @@ static uint32_t assign_ids(struct key_table *table, const struct probe *probe, u
  * for each load lets many be under way at once. */
 static bool long_keys_match(const struct probe *probe, const uint32_t *ids, uint32_t count) {
     const rdd_column *stored = probe->stored;
-    if (!probe->keys->starts && probe->keys->width <= LONGEST_SHORT_KEY) return true;
     uint32_t rows[BATCH_ROWS], known = probe->stored_count;
     size_t listed = 0;
     for (uint32_t row = 0; row < count; row++) {
@@ -199,9 +198,9 @@ static uint32_t look_up(struct key_table *table, const rdd_column *keys, uint32_
     probe.stored = stored_keys(table);
     probe.stored_count = key_table_count(table);
     probe.fresh = fresh;
-    tag_ahead(probe.tags, keys, count);
+    bool any_long = tag_ahead(probe.tags, keys, count);
     uint32_t added = assign_ids(table, &probe, count, ids, fresh);
-    if (table->hashes_collide || long_keys_match(&probe, ids, count)) return added;
+    if (!any_long || table->hashes_collide || long_keys_match(&probe, ids, count)) return added;
     table->hashes_collide = true;
     if (added) resize(table, table->capacity); /* which takes this batch's keys out again */
     return assign_ids(table, &probe, count, ids, fresh);

@@ -110,6 +110,7 @@ void add_to_lists(rdd_states *states, const uint32_t *ids, const rdd_batch *valu
         char *end = lists[id].data + lists[id].size;
         lists[id].size += size;
         memcpy(end, from + row * size, size);
+        __builtin_prefetch(end + PADDING, 1);
     }
 }
 

@@ -154,8 +154,19 @@ KERNEL(timestamp_to_decimal, RDD_DECIMAL, RDD_TIMESTAMP) {
     return to_decimal((struct decimal){in[0].timestamp, MICROS_SCALE}, call->result, out);
 }
 
+/* The same as a C cast, which AVX2 has no instruction for. Each half goes into the mantissa of a
+ * power of two, so that only the last addition rounds. */
+static inline double real_of(int64_t value) {
+    uint64_t halves[] = {((uint64_t)value >> 32) ^ 0x4530000080000000U,
+                         ((uint64_t)value & UINT32_MAX) | 0x4330000000000000U};
+    double high, low;
+    memcpy(&high, &halves[0], sizeof high);
+    memcpy(&low, &halves[1], sizeof low);
+    return high - (0x1p84 + 0x1p63 + 0x1p52) + low;
+}
+
 /* clang-format off */
-FORMULA(bigint_to_real, real, (double)in[0].bigint, RDD_DOUBLE, RDD_BIGINT)
+VECTOR_FORMULA(bigint_to_real, real, real_of(in[0].bigint), RDD_DOUBLE, RDD_BIGINT)
 FORMULA(decimal_as_real, real, decimal_to_real(unscaled_of(in), rdd_scale(in[0].type)), RDD_DOUBLE, RDD_DECIMAL)
 FORMULA(boolean_to_real, real, in[0].boolean, RDD_DOUBLE, RDD_BOOLEAN)
 FORMULA(boolean_to_bigint, bigint, in[0].boolean, RDD_BIGINT, RDD_BOOLEAN)

@@ -69,20 +69,22 @@ struct real_pair {
     double x, y;
 };
 
+static inline struct real_pair pair_in(rdd_bytes cell) {
+    struct real_pair pair;
+    memcpy(&pair, cell.data, sizeof pair);
+    return pair;
+}
+
 /* A value that is not finite has no finite deviation, even from itself. */
 static inline moments moments_of(struct real_pair pair) {
-    double x = pair.x * 0, y = pair.y * 0;
-    return (moments){1, pair.x, pair.y, x * x, y * y, x * x + y * y};
+    double x = pair.x - pair.x, y = pair.y - pair.y; /* NOLINT(misc-redundant-expression) */
+    return (moments){1, pair.x, pair.y, x, y, x + y};
 }
 
 /* The cell holds moments or one pair. A NULL's empty cell gives the moments of no pairs. */
 static inline moments moments_in(rdd_bytes cell) {
     moments found = {0};
-    struct real_pair pair;
-    if (cell.size == sizeof pair) {
-        memcpy(&pair, cell.data, sizeof pair);
-        return moments_of(pair);
-    }
+    if (cell.size == sizeof(struct real_pair)) return moments_of(pair_in(cell));
     if (cell.size == sizeof found) memcpy(&found, cell.data, sizeof found);
     return found;
 }

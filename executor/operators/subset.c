@@ -6,26 +6,54 @@ static size_t values_size(const rdd_column *column, size_t count) {
     return round_up(count * (column->starts ? 2 * sizeof(uint32_t) : column->width), 16);
 }
 
-static rdd_column gather_column(const rdd_column *column, const uint32_t *rows, uint32_t count,
+/* Rows that are consecutive for this long, on average, are copied a run at a time. */
+enum { LONG_RUN = 32 };
+
+struct selection {
+    const uint32_t *rows;
+    uint32_t count;
+    bool has_skips;
+    uint32_t run_count; /* 0 unless the runs are long */
+    uint32_t run_ends[BATCH_ROWS / LONG_RUN];
+};
+
+static void find_runs(struct selection *selection) {
+    const uint32_t *rows = selection->rows, count = selection->count;
+    uint32_t breaks = 0, row_bits = count ? rows[0] : 0;
+    for (size_t i = 1; i < count; i++) {
+        breaks += rows[i] != rows[i - 1] + 1;
+        row_bits |= rows[i];
+    }
+    selection->has_skips = row_bits == RDD__SKIP;
+    if (selection->has_skips || breaks >= MIN(count, BATCH_ROWS) / LONG_RUN) return;
+    for (uint32_t end = 1; end <= count; end++)
+        if (end == count || rows[end] != rows[end - 1] + 1)
+            selection->run_ends[selection->run_count++] = end;
+}
+
+static void *gather(char *to, const void *from, const struct selection *selection, size_t width) {
+    if (!selection->run_count) gather_fixed(to, from, selection->rows, selection->count, width);
+    for (size_t i = 0, start = 0; i < selection->run_count; start = selection->run_ends[i++])
+        memcpy(to + start * width, (const char *)from + selection->rows[start] * width,
+               (selection->run_ends[i] - start) * width);
+    return to;
+}
+
+static rdd_column gather_column(const rdd_column *column, const struct selection *selection,
                                 char *memory) {
-    rdd_column picked = {.data = memory, .width = column->width};
+    rdd_column picked = *column;
     if (column->starts) {
-        uint32_t *bounds = (uint32_t *)(void *)memory;
-        for (uint32_t i = 0; i < count; i++) {
-            bounds[i] = rows[i] == RDD__SKIP ? 0 : column->starts[rows[i]];
-            bounds[count + i] = rows[i] == RDD__SKIP ? 0 : column->ends[rows[i]];
-        }
-        picked.data = column->data;
-        picked.starts = bounds;
-        picked.ends = bounds + count;
+        const size_t width = sizeof *column->starts;
+        picked.starts = gather(memory, column->starts, selection, width);
+        picked.ends = gather(memory + selection->count * width, column->ends, selection, width);
+        /* The empty value of a skipped row is in no slot of a dictionary. */
+        if (selection->has_skips) picked.width = 0;
     } else {
-        gather_fixed(memory, column->data, rows, count, column->width);
+        picked.data = gather(memory, column->data, selection, column->width);
     }
-    if (column->nulls) {
-        char *nulls = memory + values_size(column, count);
-        gather_fixed(nulls, (const char *)column->nulls, rows, count, 1);
-        picked.nulls = (const uint8_t *)nulls;
-    }
+    if (column->nulls)
+        picked.nulls =
+            gather(memory + values_size(column, selection->count), column->nulls, selection, 1);
     return picked;
 }
 
@@ -35,6 +63,8 @@ static size_t column_size(const rdd_column *column, size_t count) {
 
 const rdd_batch *subset_of(struct subset *subset, const rdd_batch *batch, const uint32_t *rows,
                            uint32_t count, const bool *wanted) {
+    struct selection selection = {.rows = rows, .count = count};
+    find_runs(&selection);
     size_t size = 0;
     for (uint32_t i = 0; i < batch->column_count; i++)
         size += column_size(&batch->columns[i], count);
@@ -42,7 +72,7 @@ const rdd_batch *subset_of(struct subset *subset, const rdd_batch *batch, const 
     rdd_column *columns = batch_view_reset(&subset->view, count, batch->column_count);
     for (uint32_t i = 0; i < batch->column_count; i++) {
         columns[i] = wanted && !wanted[i] ? (rdd_column){.data = memory}
-                                          : gather_column(&batch->columns[i], rows, count, memory);
+                                          : gather_column(&batch->columns[i], &selection, memory);
         memory += column_size(&batch->columns[i], count);
     }
     subset->view.batch.origin = batch->origin;

@@ -7,38 +7,51 @@
 #include <xxhash.h>
 
 static inline struct tag tag_from(uint64_t low, uint32_t high) {
-    __extension__ unsigned __int128 product =
-        (unsigned __int128)(low ^ 0xa0761d6478bd642fU) * (high ^ 0xe7037ed1a0b428dbU);
-    return (struct tag){low, high,
-                        (uint32_t)(((uint64_t)product ^ (uint64_t)(product >> 64)) >> 32)};
+    uint64_t mixed = low * 0xa0761d6478bd642fU + high;
+    return (struct tag){low, high, (uint32_t)((mixed ^ mixed >> 32) * 0xe7037ed1a0b428dbU >> 32)};
 }
 
-static inline struct tag tag_of(const char *data, size_t size) {
+/* Inlined, it would take the registers that the loops need for short keys. */
+static __attribute__((noinline)) uint64_t hash_long_key(const char *data, size_t size) {
+    return XXH3_64bits(data, size);
+}
+
+static inline struct tag tag_of(const char *data, size_t size, bool *any_long) {
     /* Read from an offset that depends on the size, this is a mask that keeps just the key's
      * bytes. */
     static const uint8_t WINDOW[24] = {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255};
-    if (RDD__UNLIKELY(size > LONGEST_SHORT_KEY)) return tag_from(XXH3_64bits(data, size), LONG_KEY);
-    const uint8_t *mask = WINDOW + LONGEST_SHORT_KEY - size;
     uint64_t low, low_mask;
     uint32_t high, high_mask;
     memcpy(&low, data, sizeof low);
     memcpy(&high, data + sizeof low, sizeof high);
+    if (RDD__UNLIKELY(size > LONGEST_SHORT_KEY)) {
+        /* One more byte fits in place of the length, if it cannot be taken for one. Text's cannot.
+         */
+        if (size == LONGEST_SHORT_KEY + 1 && high >> 24 > LONGEST_SHORT_KEY && high != LONG_KEY)
+            return tag_from(low, high);
+        *any_long = true;
+        return tag_from(hash_long_key(data, size), LONG_KEY);
+    }
+    const uint8_t *mask = WINDOW + LONGEST_SHORT_KEY - size;
     memcpy(&low_mask, mask, sizeof low);
     memcpy(&high_mask, mask + sizeof low, sizeof high);
     return tag_from(low & low_mask, (high & high_mask) | (uint32_t)size << 24);
 }
 
-void tag_keys(const rdd_column *keys, uint32_t count, struct tag *restrict tags) {
+bool tag_keys(const rdd_column *keys, uint32_t count, struct tag *restrict tags) {
     const rdd_column column = *keys;
+    bool any_long = false;
     if (column.starts)
         for (size_t row = 0; row < count; row++)
-            tags[row] =
-                tag_of(column.data + column.starts[row], column.ends[row] - column.starts[row]);
+            tags[row] = tag_of(column.data + column.starts[row],
+                               column.ends[row] - column.starts[row], &any_long);
     else if (column.width == 8)
-        for (size_t row = 0; row < count; row++) tags[row] = tag_of(column.data + 8 * row, 8);
+        for (size_t row = 0; row < count; row++)
+            tags[row] = tag_of(column.data + 8 * row, 8, &any_long);
     else
         for (size_t row = 0; row < count; row++)
-            tags[row] = tag_of(column.data + row * column.width, column.width);
+            tags[row] = tag_of(column.data + row * column.width, column.width, &any_long);
+    return any_long;
 }
 
 static inline uint32_t bucket_of(struct tag tag, uint64_t salt, uint32_t buckets) {

@@ -10,11 +10,12 @@ enum { LONGEST_SHORT_KEY = 11 };
 
 struct tag {
     uint64_t low;  /* the first eight bytes, or the hash */
-    uint32_t high; /* three more bytes and the length, or LONG_KEY */
+    uint32_t high; /* three more bytes and the length, or four more; or LONG_KEY */
     uint32_t hash; /* of `low` and `high`, for choosing a slot in a hash table */
 };
 
-void tag_keys(const rdd_column *keys, uint32_t count, struct tag *tags);
+/* Returns whether any is a LONG_KEY. */
+bool tag_keys(const rdd_column *keys, uint32_t count, struct tag *tags);
 
 /* Assigns each key to a bucket below `buckets`. The assignments for different salts are
  * independent of each other, and of the hash that tables use. */

@@ -10,7 +10,7 @@
 
 /* If this many partitions have had hardly more than a row each, the step gives up. */
 enum { TRIAL_PARTITIONS = 64 * 1024 };
-enum { PREFETCH_DISTANCE = 16 };
+enum { PREFETCH_DISTANCE = 32 };
 
 struct __attribute__((packed, aligned(4))) candidate {
     uint64_t score;
@@ -29,10 +29,6 @@ struct limiter {
 
 static inline uint64_t *scores_of(const struct limiter *limiter, size_t partition) {
     return (uint64_t *)(void *)limiter->scores.data + partition * limiter->limit.last_rank;
-}
-
-static inline bool is_within_cutoff(const struct limiter *limiter, struct candidate candidate) {
-    return candidate.score <= scores_of(limiter, candidate.partition + 1U)[-1];
 }
 
 /* Carries the greater of two scores along, which needs no branch. */
@@ -55,13 +51,16 @@ static void hold_candidates(struct limiter *limiter, const rdd_batch *batch) {
     rdd_batch key = batch_columns(batch, limit.partition_keys, 1);
     const rdd_column encoded = *key_encode(&limiter->order, &key);
     struct candidate *found = buffer_extend(&limiter->candidates, batch->count * sizeof *found);
+    const uint64_t *cutoffs = scores_of(limiter, 1) - 1;
+    const size_t stride = limit.last_rank;
     uint32_t count = 0;
-    for (uint32_t row = 0; row < batch->count; row++) {
-        __builtin_prefetch(scores_of(limiter, ids[row + PREFETCH_DISTANCE] + 1U) - 1);
+    for (uint32_t row = 0, end = batch->count; row < end; row++) {
+        __builtin_prefetch(&cutoffs[ids[row + PREFETCH_DISTANCE] * stride]);
         rdd_bytes cell = rdd_cell(&encoded, row);
-        found[count] = (struct candidate){load_prefix(cell.data, cell.size), ids[row]};
+        uint64_t score = load_prefix(cell.data, cell.size);
+        found[count] = (struct candidate){score, ids[row]};
         rows[count] = row;
-        count += is_within_cutoff(limiter, found[count]);
+        count += score <= cutoffs[ids[row] * stride];
     }
     limiter->candidates.size -= (batch->count - count) * sizeof *found;
     for (uint32_t i = 0; i < count; i++)
@@ -78,7 +77,8 @@ static void release_held(struct limiter *limiter, struct builder *output) {
         uint32_t rows[BATCH_ROWS], count = 0;
         for (uint32_t row = first; row < MIN(first + BATCH_ROWS, held->count); row++) {
             rows[count] = row;
-            count += is_within_cutoff(limiter, candidates[row]);
+            count +=
+                candidates[row].score <= scores_of(limiter, candidates[row].partition + 1U)[-1];
         }
         if (!builder_add_rows(output, held, rows, count)) break;
     }

@@ -130,6 +130,7 @@ static enum key_form check_groups(uint32_t columns, const struct shape *shapes, 
 
 Test(group_table, keeps_its_ids_as_columns_gain_values_and_absent_ones) {
     static const struct shape growing[] = {
+        {{1, 1, 1}, 1, false},          {{2, 2, 2}, 1, false},      {{2, 2, 2}, 1, false},
         {{1, 2, 3}, 1, false},          {{9, 9, 9}, 5, false},      {{20, 4, 100}, 0, true},
         {{200, 500, 200}, 5, false},    {{200, 500, 200}, 5, true}, {{9000, 9000, 9000}, 5, false},
         {{9000, 9000, 9000}, 20, false}};
@@ -159,5 +160,22 @@ Test(key_table, tells_apart_long_keys_that_have_one_hash) {
     cr_assert_eq(key_table_insert(&table, &(rdd_batch){COUNT, 1, .columns = &column}, ids, fresh),
                  3);
     cr_assert_arr_eq(ids, ((uint32_t[]){0, 1, 2, 0}), sizeof ids);
+    key_table_fini(&table);
+}
+
+Test(key_table, does_not_take_the_last_byte_of_a_key_for_the_length_of_a_shorter_one) {
+    enum { WIDTH = LONGEST_SHORT_KEY + 1, COUNT = 256 + WIDTH };
+    static char data[COUNT * WIDTH + PADDING];
+    uint32_t starts[COUNT], ends[COUNT], ids[COUNT], fresh[COUNT];
+    for (uint32_t row = 0; row < COUNT; row++) {
+        starts[row] = row * WIDTH;
+        ends[row] = starts[row] + (row < 256 ? WIDTH : row - 256);
+        data[starts[row] + WIDTH - 1] = (char)row;
+    }
+    rdd_column column = {data, .starts = starts, .ends = ends};
+    struct key_table table;
+    key_table_init(&table, (struct schema){RDD_TYPE(bytes), 1}, GIB);
+    cr_assert_eq(key_table_insert(&table, &(rdd_batch){COUNT, 1, .columns = &column}, ids, fresh),
+                 COUNT);
     key_table_fini(&table);
 }

@@ -103,3 +103,9 @@ SELECT count(*), sum(v), sum(r) FROM (SELECT v, row_number() OVER (PARTITION BY 
 => 200000,552167256,200000;
 SELECT sum(v), sum(c) FROM (SELECT v, row_number() OVER w AS r, lead(v, 5) OVER w AS c FROM wide WINDOW w AS (PARTITION BY k ORDER BY v)) t WHERE r = 1
 => -30097850,-28432530;
+
+-- A filter that keeps long runs of rows, and whole numbers that a DOUBLE must round.
+SELECT count(*), sum(id), count(n), count(DISTINCT s) FROM (SELECT * FROM wide WHERE id % 100 <> 0 LIMIT 1000000)
+=> 198000,19800000000,169714,40;
+SELECT count_if(double(col1) = double(string(col1))) FROM VALUES (0), (-1), (4294967296), (-2147483649), (9007199254740993), (-9007199254740995), (9223372036854775807), (-9223372036854775808)
+=> 8;
