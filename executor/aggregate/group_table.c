@@ -23,13 +23,11 @@ static void open_table(struct group_table *groups, size_t working_memory) {
 }
 
 void group_table_init(struct group_table *groups, struct schema key, size_t working_memory) {
-    *groups = (struct group_table){.key = key, .required = xcalloc(key.count, sizeof(rdd_type))};
+    *groups = (struct group_table){.key = key, .required = required_types_new(key)};
     /* One column is its own encoding, so numbering it would gain nothing. */
     bool numbered = key.count > 1 && key.count * MEMORY_PER_NUMBERED_COLUMN <= working_memory;
     bool optional = false;
     for (uint32_t i = 0; i < key.count; i++) {
-        groups->required[i] = key.types[i];
-        groups->required[i].optional = false;
         optional |= key.types[i].optional;
         numbered &= can_be_numbered(&key.types[i]);
     }
@@ -167,18 +165,13 @@ static uint32_t insert_in_form(struct group_table *groups, const rdd_batch *keys
                             fresh);
 }
 
-static bool has_absent_values(const rdd_batch *keys) {
-    for (uint32_t i = 0; i < keys->column_count; i++)
-        if (keys->columns[i].nulls && memchr(keys->columns[i].nulls, 1, keys->count)) return true;
-    return false;
-}
-
 /* Inserts the keys again in the order of their ids, which therefore stay the same. */
 static void rebuild(struct group_table *groups, enum key_form form) {
     rdd_batch keys = group_table_keys(groups);
     struct key_table old = groups->table;
     struct batch_view slice = {0};
-    groups->form = form == KEYS_PRESENT && has_absent_values(&keys) ? KEYS_GENERAL : form;
+    groups->form =
+        form == KEYS_PRESENT && has_absent_key(&keys, groups->key.count) ? KEYS_GENERAL : form;
     open_table(groups, old.working_memory);
     for (uint32_t first = 0; first < keys.count; first += BATCH_ROWS) {
         uint32_t ids[BATCH_ROWS], fresh[BATCH_ROWS], count = MIN(keys.count - first, BATCH_ROWS);
@@ -203,7 +196,8 @@ uint32_t group_table_insert(struct group_table *groups, const rdd_batch *batch, 
     rdd_batch keys = batch_columns(batch, 0, groups->key.count);
     uint32_t added;
     for (;;) {
-        if (groups->form == KEYS_PRESENT && has_absent_values(&keys)) rebuild(groups, KEYS_GENERAL);
+        if (groups->form == KEYS_PRESENT && has_absent_key(&keys, groups->key.count))
+            rebuild(groups, KEYS_GENERAL);
         added = insert_in_form(groups, &keys, ids, fresh);
         if (added != RDD__SKIP) break;
         rebuild(groups, share_out_bits(groups) ? KEYS_NUMBERED : KEYS_PRESENT);

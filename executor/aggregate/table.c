@@ -276,3 +276,18 @@ size_t key_table_bytes(const struct key_table *table) {
     return MAX(slots, table->dense.span * sizeof(uint32_t)) +
            growing_bytes(builder_bytes(&table->keys));
 }
+
+rdd_type *required_types_new(struct schema key) {
+    rdd_type *types = xcalloc(key.count, sizeof *types);
+    for (uint32_t i = 0; i < key.count; i++) {
+        types[i] = key.types[i];
+        types[i].optional = false;
+    }
+    return types;
+}
+
+bool has_absent_key(const rdd_batch *batch, uint32_t key_columns) {
+    for (const rdd_column *column = batch->columns; column < batch->columns + key_columns; column++)
+        if (column->nulls && memchr(column->nulls, 1, batch->count)) return true;
+    return false;
+}

@@ -43,4 +43,9 @@ rdd_batch key_table_keys(struct key_table *table);
 /* Its memory once it is ready for another batch. This depends only on the keys it was given. */
 size_t key_table_bytes(const struct key_table *table);
 
+/* Optional keys need encoding. So while none is absent, a table is quicker if it takes them as
+ * required. This gives those types, to free. */
+rdd_type *required_types_new(struct schema key);
+bool has_absent_key(const rdd_batch *batch, uint32_t key_columns);
+
 #endif

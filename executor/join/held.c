@@ -4,12 +4,8 @@
 
 void held_init(struct held *held, struct schema record, uint32_t key_columns,
                size_t working_memory) {
-    *held = (struct held){.required = xcalloc(key_columns, sizeof(rdd_type)),
-                          .key = schema_slice(record, 0, key_columns)};
-    for (uint32_t i = 0; i < key_columns; i++) {
-        held->required[i] = record.types[i];
-        held->required[i].optional = false;
-    }
+    struct schema key = schema_slice(record, 0, key_columns);
+    *held = (struct held){.required = required_types_new(key), .key = key};
     key_table_init(&held->table, (struct schema){held->required, key_columns}, working_memory);
     builder_init(&held->values, schema_from(record, key_columns), NULL);
 }
@@ -38,13 +34,6 @@ void held_fini(struct held *held) {
     buffer_fini(&held->by_key);
 }
 
-static bool has_absent_key(const struct held *held, const rdd_batch *batch) {
-    for (uint32_t i = 0; i < held->key.count; i++)
-        if (batch->columns[i].nulls && memchr(batch->columns[i].nulls, 1, batch->count))
-            return true;
-    return false;
-}
-
 /* Enters the keys again with their own types. They keep their ids. */
 static void allow_absent_keys(struct held *held) {
     struct key_table old = held->table;
@@ -71,7 +60,7 @@ void held_find(struct held *held, const rdd_batch *batch, uint32_t *ids) {
 }
 
 void held_add(struct held *held, const rdd_batch *batch, bool one_for_each_key) {
-    if (held->required && has_absent_key(held, batch)) allow_absent_keys(held);
+    if (held->required && has_absent_key(batch, held->key.count)) allow_absent_keys(held);
     uint32_t ids[BATCH_ROWS];
     uint32_t fresh[BATCH_ROWS];
     uint32_t added = key_table_insert(&held->table, batch, ids, fresh);

@@ -16,6 +16,7 @@ struct salting {
     bool copies;     /* to every salt; otherwise the rows take them in turn */
     bool only_first; /* it drops the later rows of a hot key, as the join needs just one */
     bool marks;      /* the salt is also added as a last value */
+    bool unused[5];  /* padding could differ between runs, and a resumed job goes by its hash */
 };
 
 extern const rdd_fn salt_step;

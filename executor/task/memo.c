@@ -1,11 +1,7 @@
 #include "executor/task/memo.h"
 
+#include "runtime/base/hash.h"
 #include "runtime/base/pages.h"
-
-#include <xxhash.h>
-
-/* Picks AVX2 or AVX-512 at run time. Only some builds of xxHash have it. */
-XXH128_hash_t XXH3_128bits_dispatch(const void *data, size_t size) __attribute__((weak));
 
 struct memo_pages {
     size_t capacity; /* for entries; 0 if they have only been measured */
@@ -19,16 +15,12 @@ struct entry {
     char contents[];
 };
 
-static XXH128_hash_t hash_bytes(const void *data, size_t size) {
-    return (XXH3_128bits_dispatch ? XXH3_128bits_dispatch : XXH3_128bits)(data, size);
-}
-
 static struct fingerprint fingerprint_of(const rdd_column *keys, uint32_t count, uint64_t seed) {
     XXH128_hash_t parts[] = {
         {seed, count},
-        hash_bytes(rdd_cell(keys, 0).data, column_bytes(keys, count)),
-        hash_bytes(keys->starts, keys->starts ? count * sizeof *keys->starts : 0)};
-    XXH128_hash_t hash = hash_bytes(parts, sizeof parts);
+        bulk_hash128(rdd_cell(keys, 0).data, column_bytes(keys, count)),
+        bulk_hash128(keys->starts, keys->starts ? count * sizeof *keys->starts : 0)};
+    XXH128_hash_t hash = bulk_hash128(parts, sizeof parts);
     return (struct fingerprint){hash.low64, hash.high64};
 }
 

@@ -4,10 +4,9 @@
  * coded size times 256, plus its codec) and the coded bytes. Zeros pad the body. */
 #include "storage/codec/frame.h"
 
+#include "runtime/base/hash.h"
 #include "runtime/base/wire.h"
 #include "storage/codec/codec.h"
-
-#include <xxhash.h>
 
 enum { PARTS = 3 };
 /* A value of `compressed` that is never stored. */
@@ -15,12 +14,7 @@ enum { COMPRESSED_IN_TRANSIT = 2 };
 /* The data may change along a partition, so codecs are chosen again after this many frames. */
 enum { FRAMES_PER_SAMPLE = 64 };
 
-/* Picks AVX2 or AVX-512 at run time. Only some builds of xxHash have it. */
-XXH64_hash_t XXH3_64bits_dispatch(const void *data, size_t size) __attribute__((weak));
-
-static uint64_t hash_bytes(rdd_bytes bytes) {
-    return (XXH3_64bits_dispatch ? XXH3_64bits_dispatch : XXH3_64bits)(bytes.data, bytes.size);
-}
+static uint64_t hash_bytes(rdd_bytes bytes) { return bulk_hash64(bytes.data, bytes.size); }
 
 static rdd_bytes body_of(const struct frame_head *frame) {
     return (rdd_bytes){(const char *)(frame + 1), frame->size - sizeof *frame};
