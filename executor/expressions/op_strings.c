@@ -14,12 +14,13 @@ static rdd_bytes leading(rdd_bytes text, int64_t characters) {
 
 typedef char sixteen __attribute__((vector_size(16), aligned(1), may_alias));
 
-/* Looks for the part's first and last bytes at sixteen places at once, and compares the rest only
- * where both are there. It may read into the PADDING. */
+/* Looks for the part's first, middle and last bytes at sixteen places at once, and compares the rest
+ * only where all are there. It may read into the PADDING. */
 static size_t find_in_short(rdd_bytes text, rdd_bytes part) {
     size_t last = part.size - 1, places = text.size - last;
     for (size_t from = 0; from < places; from += sizeof(sixteen)) {
         sixteen fits = (*(const sixteen *)(text.data + from) == part.data[0]) &
+                       (*(const sixteen *)(text.data + from + last / 2) == part.data[last / 2]) &
                        (*(const sixteen *)(text.data + from + last) == part.data[last]);
         uint64_t halves[2];
         memcpy(halves, &fits, sizeof halves);

@@ -109,6 +109,8 @@ Test(joins, a_hot_key_is_spread_over_the_tasks) {
                             "sum(b), sum(o) FROM big LEFT JOIN other ON big.k = other.k AND o < b",
                             "sum(b), sum(o) FROM other LEFT JOIN big USING (k)",
                             "sum(b), sum(o), sum(k) FROM big FULL JOIN other USING (k)",
+                            /* The filter makes this side seem small, so it is measured first. */
+                            "sum(b) FROM big JOIN other USING (k) WHERE string(b) LIKE '_%'",
                             "sum(b) FROM big SEMI JOIN other USING (k)",
                             "sum(o) FROM other ANTI JOIN big ON big.k + 0 = other.k"));
 }

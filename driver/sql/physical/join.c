@@ -113,6 +113,7 @@ static void lower_side(struct join_plan *plan, int index) {
     expressions_add_all(planner, &outputs, side->keys);
     expressions_add_all(planner, &outputs, side->values);
     side->rdd = evaluated(lowering, lower(lowering, side->step), filter, outputs);
+    side->unshuffled = handle_retain(side->rdd);
 }
 
 /* ---- Measuring the smaller side ---- */
@@ -347,6 +348,7 @@ struct lowered lower_join(struct lowering *lowering, const struct logical *join)
     bool may_be_skewed = !is_broadcast && planner->catalog->optimizes;
     expression test = may_be_skewed ? spread_hot_keys(&plan) : NULL;
     struct lowered result = joined(&plan, held, is_broadcast);
+    for (int i = 0; i < 2; i++) handle_release(plan.sides[i].unshuffled);
     if (plan.has) builder_fini(&plan.collected);
     if (first_user_function(plan.residual)) return tested_afterwards(&plan, result);
     return test ? filtered(lowering, result, (struct expressions){&test, 1, 0}, join->outputs)

@@ -11,6 +11,7 @@ struct side {
     bool keeps_unmatched;
     double bytes; /* an estimate, until it is measured */
     rdd *rdd;     /* the keys, then the values */
+    rdd *unshuffled; /* the same rows, as they were first lowered */
 };
 
 struct join_plan {

@@ -34,12 +34,12 @@ static void sample_keys(struct lowering *lowering, const struct side *side,
     rdd_type *types = ARENA_ARRAY(&lowering->planner.arena, rdd_type, keys + 1);
     memcpy(types, side->rdd->schema.types, keys * sizeof *types);
     types[keys] = *RDD_TYPE(f64);
-    uint64_t each = MAX(SAMPLES / side->rdd->partitions, FEWEST_SAMPLES_PER_PARTITION);
+    uint64_t each = MAX(SAMPLES / side->unshuffled->partitions, FEWEST_SAMPLES_PER_PARTITION);
     struct node sketch = {.op = OP_SKETCH,
                           .label = "sample keys",
                           .schema = {types, keys + 1},
                           .parameters = AS_PARAMETERS(each)};
-    rdd *starts = make_limit(side->rdd, BATCH_ROWS);
+    rdd *starts = make_limit(side->unshuffled, BATCH_ROWS);
     rdd *sampled = handle_new_child(starts, (struct rdd_spec){.node = sketch});
     run_for_planner(lowering, release_and_return(starts, sampled), true, samples);
 }
