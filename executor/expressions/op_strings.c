@@ -14,8 +14,8 @@ static rdd_bytes leading(rdd_bytes text, int64_t characters) {
 
 typedef char sixteen __attribute__((vector_size(16), aligned(1), may_alias));
 
-/* Looks for the part's first, middle and last bytes at sixteen places at once, and compares the rest
- * only where all are there. It may read into the PADDING. */
+/* Looks for the part's first, middle and last bytes at sixteen places at once, and compares the
+ * rest only where all are there. It may read into the PADDING. */
 static size_t find_in_short(rdd_bytes text, rdd_bytes part) {
     size_t last = part.size - 1, places = text.size - last;
     for (size_t from = 0; from < places; from += sizeof(sixteen)) {

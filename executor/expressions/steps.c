@@ -135,6 +135,39 @@ const rdd_fn condition_test = {&test_code, .hooks = {.partition_setup = evaluati
                                                      .partition_teardown = evaluation_free}};
 const rdd_fn measure_step = {.code = &measure_code};
 
+/* ---- A partition's rows, if they are few ---- */
+
+struct capping {
+    struct cap passed;
+    bool is_over;
+    struct batch_view view;
+};
+
+static void *capping_new(RDD__UNUSED rdd_task *task) { return xcalloc(1, sizeof(struct capping)); }
+
+static void capping_free(void *state, RDD__UNUSED rdd_task *task) {
+    batch_view_fini(&((struct capping *)state)->view);
+    free(state);
+}
+
+static void run_capped(const rdd_batch *batch, rdd_out *out, rdd_task *task) {
+    static const bool falses[BATCH_ROWS + PADDING], one_true[1 + PADDING] = {true};
+    const struct cap *cap = rdd_env(task);
+    struct capping *capping = rdd_partition_state(task);
+    if (capping->is_over) return;
+    capping->passed.rows += batch->count;
+    capping->passed.bytes += batch_packed_size(batch);
+    capping->is_over = capping->passed.rows > cap->rows || capping->passed.bytes > cap->bytes;
+    rdd_column flags = {.data = (const char *)(capping->is_over ? one_true : falses), .width = 1};
+    rdd_batch rows = *batch, added = {.column_count = 1, .columns = &flags};
+    if (capping->is_over) rows.count = 1;
+    emit_batch(builder_of(out), batch_view_join(&capping->view, &rows, &added));
+}
+
+static const rdd_code capped_code = {"cap", RDD_ROLE_MAP, .run = (void (*)(void))run_capped};
+const rdd_fn capped_step = {
+    &capped_code, .hooks = {.partition_setup = capping_new, .partition_teardown = capping_free}};
+
 /* ---- From an RDD's numbers ---- */
 
 #define WIDEN(T, wide) \

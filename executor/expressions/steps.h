@@ -18,6 +18,12 @@ extern const rdd_fn filter_step;
 extern const rdd_fn condition_test;
 /* Emits the number of rows and the size in bytes of each batch, as two i64. */
 extern const rdd_fn measure_step;
+/* Passes rows on with a further boolean, which is false. At the batch that takes it past either of
+ * the limits in its environment, it emits one row in which that is true, and no more. */
+extern const rdd_fn capped_step;
+struct cap {
+    uint64_t rows, bytes;
+};
 /* Widens an RDD's numbers to BIGINT and DOUBLE. The environment is each column's rdd_kind. */
 extern const rdd_fn widen_step;
 

@@ -53,6 +53,16 @@ Test(joins, a_side_too_large_to_broadcast_still_filters_the_other) {
     cr_assert_eq(count_labelled(job, "broadcast_join"), 0);
 }
 
+/* The filter is estimated to keep a hundredth. It keeps all the rows, and then only those of one
+ * partition, which are more than its share. */
+Test(joins, a_side_that_only_seems_tiny_loses_no_rows) {
+    static const char query[] = "SELECT count(*), sum(id) FROM range(0, 400000, 1, 3) JOIN (SELECT "
+                                "id FROM range(0, 96000, 1,"
+                                " 16) WHERE id div %d = 0 AND sign(id + 1) = 1) USING (id);";
+    run_both_ways(test_format("%s%s", test_format(query, 96000), test_format(query, 6000)),
+                  "RDD_MEMORY=20m");
+}
+
 /* The table has been filled with plain keys by the time that the first NULL comes. */
 Test(joins, null_keys_that_come_late_or_never_do_not_match_zero) {
     struct job *job = JOB_RUN(

@@ -1,26 +1,14 @@
 /* Chooses how a join runs.
  *
  * Its equalities become the keys of a hash join, and its other conditions a test of each pair with
- * equal keys. The side that is estimated to be smaller is lowered first. If it may be small, it is
- * shuffled, as a hash join needs anyway, and a job measures it. If it is small indeed, a second job
- * brings it to the driver. Then its keys become a filter, which the optimizer pushes down the other
- * side; and where the kind of join allows, it is broadcast, so that the other side is not shuffled.
- * Both use the one copy at the driver, so they agree even if the side is not deterministic. Of a
- * side that is too large for that, the second job may still bring just the keys. */
-#include "driver/api/results.h"
+ * equal keys. The side that is estimated to be smaller is lowered first, and comes to the driver if
+ * it is small indeed (small_side.c). Then its keys become a filter, which the optimizer pushes down
+ * the other side; and where the kind of join allows, it is broadcast, so that the other side is not
+ * shuffled. Both use the one copy at the driver, so they agree even if the side is not
+ * deterministic. A join that shuffles both sides is checked for hot keys (skew.c). */
 #include "driver/sql/optimizer/conditions.h"
 #include "driver/sql/optimizer/estimates.h"
 #include "driver/sql/physical/join_plan.h"
-
-#define LARGEST_BROADCAST (16 * MIB)
-/* Below this, shuffling the larger side costs less than the jobs that measure the smaller. */
-#define LEAST_WORTH_MEASURING (32 * KIB)
-/* One task in each executor builds a broadcast table while the others wait. Up to this size, that
- * is too quick to matter. */
-#define QUICK_BROADCAST MIB
-/* How many times the bytes of a broadcast the other side must have, and how many times the rows of
- * a side whose keys alone are collected. */
-enum { BROADCAST_ADVANTAGE = 4, MOST_BROADCAST_ADVANTAGE = 32, FILTER_ADVANTAGE = 2 };
 
 static expression any_is_null(struct planner *planner, struct expressions values, uint32_t count) {
     struct expressions tests = {0};
@@ -114,120 +102,6 @@ static void lower_side(struct join_plan *plan, int index) {
     expressions_add_all(planner, &outputs, side->values);
     side->rdd = evaluated(lowering, lower(lowering, side->step), filter, outputs);
     side->unshuffled = handle_retain(side->rdd);
-}
-
-/* ---- Measuring the smaller side ---- */
-
-static uint64_t broadcast_limit(const rdd_context *context) {
-    return MIN(MIN(LARGEST_BROADCAST, context->capacity.working_memory / 4),
-               context->launch->settings.max_result_size / 2);
-}
-
-struct size {
-    double rows, bytes;
-};
-
-void run_for_planner(struct lowering *lowering, rdd *source, bool internal, struct builder *rows) {
-    struct job_request request = {"measure join", .partition_count = source->partitions,
-                                  .internal = internal, .skips_accumulators = true};
-    /* The builder borrows its schema, which must outlast the RDD. */
-    rdd_type *types = ARENA_ARRAY(&lowering->planner.arena, rdd_type, source->schema.count);
-    for (uint32_t i = 0; i < source->schema.count; i++) types[i] = source->schema.types[i];
-    builder_init(rows, (struct schema){types, source->schema.count}, NULL);
-    struct error error;
-    if (!lowering->failed && !action_run(source, request, rows, &error))
-        lowering->failed = handle_error(lowering->context, "%s", error.message);
-    handle_release(source);
-}
-
-static struct size measure(struct lowering *lowering, rdd *rows) {
-    rdd_type numbers[] = {*RDD_TYPE(i64), *RDD_TYPE(i64)};
-    rdd *sizes = make_map(rows, "measure", measure_step, (struct schema){numbers, 2},
-                          (struct map_parameters){0});
-    struct builder results;
-    run_for_planner(lowering, sizes, true, &results);
-    const rdd_batch *batch = builder_batch(&results);
-    struct size size = {0};
-    for (uint32_t row = 0; row < batch->count; row++) {
-        size.rows += (double)RDD_AT(batch, i64, 0, row);
-        size.bytes += (double)RDD_AT(batch, i64, 1, row);
-    }
-    builder_fini(&results);
-    return size;
-}
-
-/* How many times too large the estimate of a step's size may be. Of a whole table, only the width
- * of the rows is in doubt. */
-static double estimate_slack(const struct logical *step) {
-    while (step->kind == LOGICAL_COMPUTE) step = step->input;
-    return step->kind == LOGICAL_SCAN && step->scan.plan->kind != PLAN_RDD ? 2 : 16;
-}
-
-/* The most rows for which it pays to collect just the keys; 0 if they would make no bitmap. */
-static double most_key_rows(const struct join_plan *plan, const struct side *other) {
-    if (other->keeps_unmatched || !plan->strict_keys) return 0;
-    for (uint32_t i = 0; i < plan->strict_keys; i++)
-        if (!takes_bitmap(other->keys.items[i])) return 0;
-    uint64_t fitting =
-        broadcast_limit(plan->lowering->context) / (plan->strict_keys * (sizeof(int64_t) + 1));
-    return MIN((double)fitting, other->step->rows / FILTER_ADVANTAGE);
-}
-
-static double most_broadcast_bytes(const struct join_plan *plan, const struct side *other) {
-    return MIN((double)broadcast_limit(plan->lowering->context),
-               other->bytes / BROADCAST_ADVANTAGE);
-}
-
-/* The size of a broadcast table that one thread builds sooner than all threads would shuffle the
- * other side, once that has been filtered by the table's keys. */
-static double most_built_bytes(const struct join_plan *plan, const struct side *other,
-                               double keys) {
-    struct lowering *lowering = plan->lowering;
-    double shuffled = other->bytes, threads = lowering->context->capacity.threads;
-    if (keys <= most_key_rows(plan, other))
-        shuffled *= MIN(keys / estimate_distinct(&lowering->planner, other->keys.items[0]), 1);
-    double advantage = MIN(MAX(threads / 2, BROADCAST_ADVANTAGE), MOST_BROADCAST_ADVANTAGE);
-    return MAX(shuffled / advantage, QUICK_BROADCAST);
-}
-
-/* The side to lower and measure first. That is the one with fewer bytes, unless it seems too large
- * to broadcast, and the other has fewer keys to filter it by. */
-static int first_side(const struct join_plan *plan) {
-    int smaller = plan->sides[1].bytes <= plan->sides[0].bytes;
-    const struct side *side = &plan->sides[smaller], *other = &plan->sides[!smaller];
-    bool is_filtered = side->bytes > most_broadcast_bytes(plan, other) &&
-                       other->step->rows < FILTER_ADVANTAGE * most_key_rows(plan, side);
-    return is_filtered ? !smaller : smaller;
-}
-
-static void collect_if_small(struct join_plan *plan, int index, bool may_broadcast) {
-    struct lowering *lowering = plan->lowering;
-    rdd_context *context = lowering->context;
-    struct side *side = &plan->sides[index], *other = &plan->sides[!index];
-    double most_bytes = most_broadcast_bytes(plan, other);
-    double most_rows = most_key_rows(plan, other), slack = estimate_slack(side->step);
-    if (side->rdd->error || other->bytes < LEAST_WORTH_MEASURING ||
-        (side->bytes > most_bytes * slack && side->step->rows > most_rows * slack))
-        return;
-    uint32_t reducers = reducers_for(context, 0, (uint64_t)MIN(2 * other->bytes, 0x1p60));
-    rdd *rows =
-        release_and_return(side->rdd, make_keyed(side->rdd, "join", side->keys.count, reducers));
-    struct size size = measure(lowering, rows);
-    side->bytes = size.bytes;
-    if (may_broadcast)
-        most_bytes = MIN(most_bytes, most_built_bytes(plan, other, size.rows));
-    else if (size.rows <= most_rows)
-        most_bytes = MIN(most_bytes, QUICK_BROADCAST);
-    if (size.bytes <= most_bytes) {
-        plan->has = COLLECTED_ROWS;
-        run_for_planner(lowering, rows, true, &plan->collected);
-        rows = make_parallel(context, builder_batch(&plan->collected), plan->collected.schema, 1);
-    } else if (size.rows <= most_rows) {
-        plan->has = COLLECTED_KEYS;
-        rdd *keys = make_slice(rows, "keys", 0, schema_slice(rows->schema, 0, plan->strict_keys));
-        run_for_planner(lowering, keys, false, &plan->collected);
-    }
-    side->rdd = lowering->failed ? release_and_return(rows, handle_retain(lowering->failed)) : rows;
 }
 
 /* ---- Filtering the other side by its keys ---- */

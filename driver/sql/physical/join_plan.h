@@ -1,4 +1,4 @@
-/* What join.c and skew.c share while they choose how one join runs. */
+/* What the files here share while they choose how one join runs. */
 #ifndef DRIVER_SQL_PHYSICAL_JOIN_PLAN_H
 #define DRIVER_SQL_PHYSICAL_JOIN_PLAN_H
 
@@ -9,8 +9,8 @@ struct side {
     struct expressions keys;
     struct expressions values; /* its columns that are needed, and that no key holds */
     bool keeps_unmatched;
-    double bytes; /* an estimate, until it is measured */
-    rdd *rdd;     /* the keys, then the values */
+    double bytes;    /* an estimate, until it is measured */
+    rdd *rdd;        /* the keys, then the values */
     rdd *unshuffled; /* the same rows, as they were first lowered */
 };
 
@@ -24,8 +24,15 @@ struct join_plan {
     struct builder collected; /* from the smaller side */
 };
 
-/* ---- join.c ---- */
+/* ---- small_side.c ---- */
 
+uint64_t broadcast_limit(const rdd_context *context);
+/* The side to lower and measure first. That is the one with fewer bytes, unless it seems too large
+ * to broadcast, and the other has fewer keys to filter it by. */
+int first_side(const struct join_plan *plan);
+/* For side `index`, which has been lowered. Sets `has` and `collected`, and may replace the side's
+ * RDD with one of the same rows. */
+void collect_if_small(struct join_plan *plan, int index, bool may_broadcast);
 /* Releases `source`, and initialises `rows` with its records. Without `internal`, those count as
  * having reached the program, so the query fails if they are computed again and differ. A failure
  * becomes the lowering's. */
