@@ -3,7 +3,7 @@
 #include "runtime/base/wire.h"
 #include "runtime/data/builder_column.h"
 
-enum { PREFETCH_DISTANCE = 12 };
+enum { PREFETCH_DISTANCE = 12, SHORT_VALUE = 16 };
 
 /* The picked rows of one column. Without `rows`, the column has been moved to start at the first
  * of them. */
@@ -38,10 +38,38 @@ static uint32_t place_values(struct source source, uint32_t *restrict offsets, u
     return placed;
 }
 
+/* For values that are mostly short, of which only the start is worth prefetching. Inlined with and
+ * without `starts`. */
+static inline __attribute__((always_inline)) void copy_short(struct source source,
+                                                             const uint32_t *starts, char *to,
+                                                             const uint32_t *offsets,
+                                                             size_t count) {
+    const char *data = source.column.data;
+    const size_t width = source.column.width;
+    for (size_t i = 0; i < count; i++) {
+        size_t row = source.rows[i], ahead = source.rows[MIN(i + PREFETCH_DISTANCE, count - 1)];
+        size_t offset = offsets[i], size = offsets[i + 1] - offset;
+        if (ahead != RDD__SKIP) __builtin_prefetch(data + (starts ? starts[ahead] : ahead * width));
+        if (row == RDD__SKIP) continue;
+        const char *from = data + (starts ? starts[row] : row * width);
+        if (size <= SHORT_VALUE)
+            memcpy(to + offset, from, SHORT_VALUE);
+        else
+            copy_padded(to + offset, from, size);
+    }
+}
+
 static void copy_variable(struct source source, char *to, const uint32_t *offsets, uint32_t count) {
     if (offsets[count] == offsets[0]) return;
     if (!source.rows && column_is_dense(&source.column)) {
         memcpy(to + offsets[0], cell_of(&source, 0).data, offsets[count] - offsets[0]);
+        return;
+    }
+    if (source.rows && offsets[count] - offsets[0] <= (size_t)count * (SHORT_VALUE - 4)) {
+        if (source.column.starts)
+            copy_short(source, source.column.starts, to, offsets, count);
+        else
+            copy_short(source, NULL, to, offsets, count);
         return;
     }
     for (uint32_t i = 0; i < count; i++) {
