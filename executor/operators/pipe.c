@@ -140,7 +140,7 @@ static bool check_status(struct piping *piping, int status) {
 static bool finish(struct piping *piping) {
     close_end(&piping->ends[INPUT]);
     while (piping->ends[OUTPUT] >= 0)
-        if (!exchange(piping, &(rdd_bytes){0})) return false;
+        if (!exchange(piping, &(rdd_bytes){"", 0})) return false;
     /* The command may close its output long before it exits, and the task may be cancelled
      * meanwhile. */
     for (useconds_t pause = 50; !task_stopped(piping->task); pause = MIN(2 * pause, 100000)) {

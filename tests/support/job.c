@@ -264,6 +264,14 @@ size_t job_event_count(struct job *job, const char *kind) {
     return json_array_size(job_events(job, kind));
 }
 
+size_t job_rdd_count(struct job *job, const char *label) {
+    json_t *made = job_events(job, "rdd");
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(made); i++)
+        count += !strcmp(event_text(json_array_get(made, i), "label"), label);
+    return count;
+}
+
 json_t *job_await_event(struct job *job, const char *kind, size_t nth) {
     const char *what = test_format("it logged %s number %zu", kind, nth);
     while (job_event_count(job, kind) < nth) await_more(job, what);

@@ -72,6 +72,8 @@ json_t *job_await_event(struct job *job, const char *kind, size_t nth);
 /* An array of the events of a kind so far; of every kind if `kind` is NULL. */
 json_t *job_events(struct job *job, const char *kind);
 size_t job_event_count(struct job *job, const char *kind);
+/* How many of the RDDs that the job has made have this label. */
+size_t job_rdd_count(struct job *job, const char *label);
 /* These fail the test if the field is missing. */
 int64_t event_integer(const json_t *event, const char *field);
 const char *event_text(const json_t *event, const char *field);
@@ -97,6 +99,9 @@ const char *job_mpirun(void);
 /* These describe the MPI that the tests were built with: Open MPI 5, or MPICH. */
 bool job_mpirun_is_version_5(void);
 bool job_mpirun_is_mpich(void);
+/* A setting that gives a job this process's PATH. A job's own begins with mpirun's folder, which may
+ * hold other compilers. */
+const char *own_path(void);
 /* Programs carry a sanitizer, so their memory use says nothing about the library's. */
 bool jobs_are_sanitized(void);
 /* Skips the test under ThreadSanitizer, which aborts a process that starts threads after it was

@@ -30,6 +30,8 @@ const char *job_mpirun(void) {
 bool job_mpirun_is_version_5(void) { return OMPI_MAJOR_VERSION >= 5; }
 bool job_mpirun_is_mpich(void) { return OMPI_MAJOR_VERSION == 0; }
 
+const char *own_path(void) { return test_format("PATH=%s", getenv("PATH")); }
+
 bool jobs_are_sanitized(void) { return test_read(build_path("tests/sanitizers"))[0] > ' '; }
 
 void require_rdd_run(void) {

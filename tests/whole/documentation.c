@@ -48,7 +48,8 @@ static const char *compile(const char *code) {
         JOB_START(.program = "mpicc",
                   .arguments =
                       LIST("-std=gnu23", "-fsyntax-only", "-Wall", "-Wno-unused", "-Werror", "-I",
-                           source_path("runtime/include"), test_write("page.c", code)));
+                           source_path("runtime/include"), test_write("page.c", code)),
+                  .settings = LIST(own_path()));
     return job_wait(compiler) == 0 ? "" : test_format("%s\n", job_errors(compiler));
 }
 

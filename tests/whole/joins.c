@@ -14,14 +14,6 @@ static struct job *run_both_ways(const char *script, const char *memory) {
     return job;
 }
 
-static size_t count_labelled(struct job *job, const char *label) {
-    json_t *made = job_events(job, "rdd");
-    size_t count = 0;
-    for (size_t i = 0; i < json_array_size(made); i++)
-        count += !strcmp(event_text(json_array_get(made, i), "label"), label);
-    return count;
-}
-
 /* The keys are close together, far apart, at the ends of their range, dates, and all NULL. */
 Test(joins, a_filter_by_the_keys_of_one_side_drops_no_match) {
     static const char *const keys[] = {
@@ -49,8 +41,8 @@ Test(joins, a_side_too_large_to_broadcast_still_filters_the_other) {
         "SELECT count(*), sum(a.id), max(s) FROM range(0, 90000, 1, 3) a JOIN"
         " (SELECT id * 7 AS id, repeat(string(id), 40) AS s FROM range(9000)) USING (id)",
         "RDD_MEMORY=256m");
-    cr_assert_eq(count_labelled(job, "keys"), 1);
-    cr_assert_eq(count_labelled(job, "broadcast_join"), 0);
+    cr_assert_eq(job_rdd_count(job, "keys"), 1);
+    cr_assert_eq(job_rdd_count(job, "broadcast_join"), 0);
 }
 
 /* The filter is estimated to keep a hundredth. It keeps all the rows, and then only those of one
@@ -109,7 +101,7 @@ static void check_hot_key(const char *key, const char *const *joins) {
     for (; *joins; joins++) buffer_printf(&script, "SELECT count(*), %s;", *joins);
     struct job *job = run_both_ways(script.data, "RDD_MEMORY=20m");
     buffer_fini(&script);
-    cr_assert_eq(count_labelled(job, "broadcast_join"), 0);
+    cr_assert_eq(job_rdd_count(job, "broadcast_join"), 0);
     int64_t most = largest_join_input(job);
     cr_assert(most > 0 && most < 40000, "one task read %lld rows", (long long)most);
 }

@@ -138,14 +138,6 @@ Test(queries, statistics_of_cached_tables_order_the_joins) {
     assert_contains(output, better);
 }
 
-static size_t count_labelled(struct job *job, const char *label) {
-    json_t *made = job_events(job, "rdd");
-    size_t count = 0;
-    for (size_t i = 0; i < json_array_size(made); i++)
-        count += !strcmp(event_text(json_array_get(made, i), "label"), label);
-    return count;
-}
-
 Test(queries, a_scan_of_a_cache_skips_only_batches_outside_its_bounds) {
     struct job *job =
         JOB_RUN(SHELL("CACHE TABLE t AS SELECT id, id % 9 AS k, nullif(-id / 2, 0) AS x FROM "
@@ -156,7 +148,7 @@ Test(queries, a_scan_of_a_cache_skips_only_batches_outside_its_bounds) {
     assert_contains(job_output(job), "\n2,116383\n");
     assert_contains(job_output(job), "\n1,299999\n");
     assert_contains(job_output(job), "\n33333,8\n");
-    cr_assert_eq(count_labelled(job, "skip zones"), 2);
+    cr_assert_eq(job_rdd_count(job, "skip zones"), 2);
 }
 
 /* Both filters are estimated alike, so only a measurement tells the two joins apart. */
@@ -167,7 +159,7 @@ Test(queries, a_side_is_broadcast_only_if_it_turns_out_small) {
                                        kept);
         struct job *job = JOB_RUN(SHELL(text));
         assert_contains(job_output(job), test_format("\n%d\n", 100 * kept));
-        cr_assert_eq(count_labelled(job, "broadcast_join"), kept == 1);
+        cr_assert_eq(job_rdd_count(job, "broadcast_join"), kept == 1);
     }
 }
 
