@@ -105,6 +105,14 @@ static void weigh_block(const struct text_settings *settings, const struct csv_b
     }
 }
 
+static void count_if_empty(const struct csv_reader *reader, rdd_bytes row, struct survey *survey) {
+    size_t at = 0;
+    while (at < row.size && row.data[at] == reader->dialect.separator) at++;
+    bool is_empty = at > 0 && (at == row.size || row.data[at] == '\r' || row.data[at] == '\n');
+    if (is_empty && survey->report.empty_rows++ == 0)
+        survey->report.first_empty_line = reader->row_start.count;
+}
+
 /* Surveys and passes a block, up to any row that stops the survey. */
 static void survey_block(const struct text_settings *settings, struct csv_reader *reader,
                          struct csv_block *block, struct survey *survey,
@@ -114,8 +122,9 @@ static void survey_block(const struct text_settings *settings, struct csv_reader
         uint32_t start = csv_block_offset(block, row), end = csv_block_offset(block, row + 1) - 1;
         reader->row_start = (struct file_mark){position + start, reader->lines + row};
         survey_mark(survey, reader->row_start);
-        if (!survey_check_utf8(survey, &reader->scanner, reader->row_start.count,
-                               (rdd_bytes){block->text + start, end - start}))
+        rdd_bytes text = {block->text + start, end - start};
+        count_if_empty(reader, text, survey);
+        if (!survey_check_utf8(survey, &reader->scanner, reader->row_start.count, text))
             block->rows = row + 1;
     }
     survey->report.rows += block->rows;
@@ -160,6 +169,7 @@ static bool survey_rows(struct file_scan *scan, struct csv_reader *reader, struc
                               reader->problem.message);
         if (!good && settings->mode != KEEP_BAD_ROWS) continue;
         survey->report.rows++;
+        count_if_empty(reader, reader->row, survey);
         if (settings->infers) weigh_row(settings, reader, evidence);
     }
     survey->report.end = (struct file_mark){scanner_position(&reader->scanner), reader->lines};

@@ -20,6 +20,8 @@ struct survey_report {
     uint64_t rows;
     uint64_t bad_rows;
     uint64_t first_bad_line;
+    uint64_t empty_rows; /* CSV's that have separators and nothing else */
+    uint64_t first_empty_line;
     uint32_t stopped; /* at the first bad row, so `end` means nothing */
     uint32_t mark_count;
     struct file_mark marks[MARKS_PER_RANGE];

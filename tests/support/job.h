@@ -99,8 +99,8 @@ const char *job_mpirun(void);
 /* These describe the MPI that the tests were built with: Open MPI 5, or MPICH. */
 bool job_mpirun_is_version_5(void);
 bool job_mpirun_is_mpich(void);
-/* A setting that gives a job this process's PATH. A job's own begins with mpirun's folder, which may
- * hold other compilers. */
+/* A setting that gives a job this process's PATH. A job's own begins with mpirun's folder, which
+ * may hold other compilers. */
 const char *own_path(void);
 /* Programs carry a sanitizer, so their memory use says nothing about the library's. */
 bool jobs_are_sanitized(void);

@@ -39,7 +39,8 @@ bool process_read_descendant(pid_t ancestor, pid_t pid, struct process *process)
     if (pid <= 0 || !process_read(pid, process) || process->state == 'Z') return false;
     for (struct process step = *process; step.parent != ancestor;) {
         if (process_read(step.parent, &step)) continue;
-        /* A parent that has just ended has left its children to another, so the walk starts again. */
+        /* A parent that has just ended has left its children to another, so the walk starts again.
+         */
         bool has_ended = step.parent > 0 && kill(step.parent, 0) != 0 && errno == ESRCH;
         if (!has_ended || !process_read(pid, &step)) return false;
     }

@@ -8,7 +8,7 @@ static struct job *compile(const char *compiler, const char *source, const char 
                      .arguments = LIST(source, option, "-O1", "-Wall", "-Werror", "-I",
                                        source_path("runtime/include"), "-L", libraries, "-lrdd",
                                        test_format("-Wl,-rpath,%s", libraries), "-o", "built"),
- .settings = LIST(own_path()));
+                     .settings = LIST(own_path()));
 }
 
 Test(functions, helpers_and_callbacks_emit_through_an_output) {

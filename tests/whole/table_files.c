@@ -114,6 +114,13 @@ Test(table_files, ambiguous_csv_is_refused_with_the_option_that_settles_it) {
         {"Ann,1990,2024\nBob,1,2\n", "", "_c0,_c1,_c2\nAnn,1990,2024\nBob,1,2\n", NULL},
         {"n,m\n1,$9.50\n", "", "n,m\n1,$9.50\n",
          ":2: '$9.50' makes the column 'm' a STRING; remove"},
+        {"n,m\n1,−3\n2,4\n", "", "n,m\n1,−3\n2,4\n",
+         ":2: '−3' makes the column 'm' a STRING; remove"},
+        {"n;m\n1;7\u00a0545,75\n", "", "n,m\n1,\"7\u00a0545,75\"\n",
+         ":2: '7\u00a0545,75' makes the column 'm' a STRING; if it is a number, remove what"},
+        {"n,m\n1,2\r\n,\r\n,3\n,\n", "", "n,m\n1,2\n,\n,3\n,\n",
+         ":3: rows with only separators, 2 in all"},
+        {"n,m\n1,555 0100\n", "", "n,m\n1,555 0100\n", NULL},
         {"n,m\n1,3 May 2024\n", "", "n,m\n1,3 May 2024\n",
          ":2: '3 May 2024' makes the column 'm' a STRING; if it is a date"},
         {"n\n?\n1\n2\n", "header true", "n\n?\n1\n2\n", ":2: '?' makes the column 'n' a STRING"});

@@ -215,6 +215,22 @@ static void warn_of_bad_rows(struct attempt *attempt) {
                   (int)strcspn(range->problem, ";"), range->problem);
 }
 
+/* A spreadsheet writes its blank rows so, and other programs a row of NULLs. */
+static void warn_of_empty_rows(struct attempt *attempt) {
+    const struct surveyed_range *first = NULL;
+    uint64_t count = 0;
+    array_each (range, &attempt->survey.ranges) {
+        if (!count) first = range;
+        count += range->report.empty_rows;
+    }
+    if (!count || !attempt->settings.infers) return;
+    buffer_printf(
+        &attempt->warnings,
+        "%s:%" PRIu64 ": rows with only separators, %" PRIu64 " in all, were read as rows "
+        "of NULLs; if they are blank rows, leave them out with WHERE ... IS NOT NULL\n",
+        path_of(attempt, first), first->first_line + first->report.first_empty_line + 1, count);
+}
+
 /* ---- Types ---- */
 
 #define PLAIN READING_PAIR(READ_BIGINT)
@@ -271,21 +287,38 @@ static void warn_of_text(struct attempt *attempt, const struct found_column *col
     buffer_printf(&attempt->warnings, " a STRING%s, or give a schema\n", advice);
 }
 
+/* Whether text has one of the readings once each `mark` in it has become `plain`. */
+static bool is_number_without(rdd_bytes text, const char *mark, const char *plain,
+                              uint32_t readings) {
+    struct buffer changed = {0};
+    bool marked = false;
+    for (size_t at = 0, size = strlen(mark); at < text.size;) {
+        bool here = at + size <= text.size && memcmp(text.data + at, mark, size) == 0;
+        buffer_append(&changed, here ? plain : text.data + at, here ? strlen(plain) : 1);
+        at += here ? size : 1;
+        marked |= here;
+    }
+    buffer_reserve(&changed, changed.size + PADDING);
+    rdd_bytes rest = rdd_trim(buffer_bytes(&changed));
+    bool is_number = marked && rest.size && readings_of(rest, readings, NULL);
+    buffer_fini(&changed);
+    return is_number;
+}
+
 /* Advice for text that people would take for a number or a date; otherwise NULL. */
 static const char *advice_for_lookalike(rdd_bytes text) {
-    static const char *const signs[] = {"$", "€", "£", "%"};
+    static const char *const signs[] = {"$", "€", "£", "%", "−"};
+    static const char *const group_marks[] = {" ", "\u00a0", "\u202f", "'"};
     static const char *const layouts[] = {"d/M/yyyy",   "M/d/yyyy", "d.M.yyyy",
                                           "d/M/yy",     "M/d/yy",   "d MMM yyyy",
                                           "d-MMM-yyyy", "d-MMM-yy", "MMM d, yyyy"};
-    for (size_t i = 0; i < COUNT_OF(signs) && text.size > strlen(signs[i]); i++) {
-        rdd_bytes sign = rdd_text(signs[i]), rest = {text.data, text.size - sign.size};
-        if (rdd_equal((rdd_bytes){text.data, sign.size}, sign))
-            rest.data += sign.size;
-        else if (!rdd_equal((rdd_bytes){text.data + rest.size, sign.size}, sign))
-            continue;
-        if (readings_of(rdd_trim(rest), PLAIN | THOUSANDS | DECIMAL_COMMA, NULL))
-            return "; remove its sign with replace, and cast it";
-    }
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (is_number_without(text, signs[i], "", PLAIN | THOUSANDS | DECIMAL_COMMA))
+            return "; remove or change its sign with replace, and cast it";
+    for (size_t i = 0; i < COUNT_OF(group_marks); i++)
+        if (is_number_without(text, group_marks[i], ".", DECIMAL_COMMA) ||
+            is_number_without(text, group_marks[i], ",", THOUSANDS))
+            return "; if it is a number, remove what groups its digits with replace, and cast it";
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         struct time_pattern pattern;
         struct error ignored;
@@ -326,7 +359,7 @@ static bool choose_reading(struct attempt *attempt, const struct found_column *c
                                           "thousands; set the option decimal to '.' or ','\n");
     }
     const char *advice =
-        evidence->strays && !evidence->typed
+        evidence->strays
             ? advice_for_lookalike((rdd_bytes){evidence->example, evidence->example_size})
             : NULL;
     if (advice)
@@ -414,6 +447,7 @@ bool inspect_text(struct inspection *inspection) {
     ok = ok && (inspection->column_count || choose_types(&attempt));
     if (ok) {
         warn_of_bad_rows(&attempt);
+        warn_of_empty_rows(&attempt);
         buffer_append(&inspection->warnings, attempt.warnings.data, attempt.warnings.size);
         attempt.settings.infers = false;
         source->plan.settings = packed_settings(&attempt);
