@@ -174,9 +174,12 @@ bool socket_is_silent(int socket, uint64_t timeout) {
     struct tcp_info info;
     socklen_t size = sizeof info;
     if (getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size) != 0) return false;
-    bool unanswered = info.tcpi_probes >= 2 || (info.tcpi_retransmits >= 2 &&
-                                                info.tcpi_last_data_sent < info.tcpi_last_ack_recv);
-    return unanswered && info.tcpi_last_ack_recv * MILLISECOND > timeout;
+    uint64_t silence = info.tcpi_last_ack_recv * MILLISECOND;
+    /* Linux answers at most one probe in half a second. So a live host may pass over one, and the
+     * next, which counts until its answer arrives, follows within 1.5 s of the last answer. */
+    bool probed = info.tcpi_probes >= 2 && silence > 1800 * MILLISECOND;
+    bool resent = info.tcpi_retransmits >= 2 && info.tcpi_last_data_sent < info.tcpi_last_ack_recv;
+    return (probed || resent) && silence > timeout;
 }
 
 double socket_delivery_rate(int socket) {
