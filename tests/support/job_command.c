@@ -94,6 +94,8 @@ static void add_launcher_options(word_list *settings) {
                        "OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_include=lo"));
     add(settings, LIST("PRTE_ALLOW_RUN_AS_ROOT=1", "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM=1"));
     add(settings, LIST("HYDRA_IFACE=lo", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo", "UCX_TLS=self,sm"));
+    /* UCX patches the code of mmap and its kin, and overruns a sanitizer's short stubs for them. */
+    if (jobs_are_sanitized()) add(settings, LIST("UCX_MEM_EVENTS=no"));
     const char *folder = dirname(test_format("%s", job_mpirun()));
     array_push(settings, test_format("PATH=%s:%s", folder, getenv("PATH")));
 }

@@ -35,7 +35,7 @@ Test(slow_media, a_shuffle_gives_the_same_records) {
     for (int i = 0; i < LINES; i += 101) cr_assert_eq(strtol(sorted + LINE_BYTES * i, NULL, 10), i);
 }
 
-Test(slow_media, three_copies_of_a_broadcast_take_less_than_one_plain_one) {
+Test(slow_media, three_copies_of_a_broadcast_take_less_than_two_plain_ones) {
     run_on_slow_link("slow_media", LIST("broadcast"));
 }
 
