@@ -1,9 +1,13 @@
 """Writes and reads a small and a large file of each format but Parquet, which has its own section."""
 
+import gzip
+import shutil
 import struct
 import zlib
 
+from agreement import Agreement, unordered_lines
 from runner import MODES, BenchError
+from wide import standard_text
 
 OURS = MODES["local"]
 SMALL, LARGE = 1000, 2_000_000
@@ -62,3 +66,22 @@ def formats(bench):
             read_records(bench, name, path, rows)
         write_bgzf((bench.work / RECORDS["text"]).read_bytes(), bench.work / "rows.bgz")
         read_records(bench, "text, BGZF", "rows.bgz", rows)
+
+
+def compressed_text(bench):
+    """Counts the words of 200 MB of text. The targets need igzip and bgzip on PATH."""
+    text, out, agreement = standard_text(bench, bench.records(200_000_000)), bench.work / "out", Agreement()
+    (bench.work / "words").write_bytes(text)
+    (bench.work / "words.gz").write_bytes(gzip.compress(text, 1))
+    write_bgzf(text, bench.work / "words.bgz")
+    for name, path in ("plain text", "words"), ("gzip", "words.gz"), ("BGZF", "words.bgz"):
+        run = bench.best(*bench.launch("local", "wordcount", path, out), out)
+        agreement.check(name, unordered_lines(out))
+        bench.note(f"wordcount, {name}", OURS, run.seconds)
+
+    def inflating(tool, words):
+        return shutil.which(tool) and bench.best(["sh", "-c", f"{tool} {words} >/dev/null"]).seconds
+
+    bench.target("wordcount, gzip", OURS, "1.4 × igzip -dc", (1.4, inflating("igzip", "-dc words.gz")))
+    bench.target("wordcount, BGZF", OURS, "plain text + bgzip -@2 -dc",
+                 (1, bench.figure("wordcount, plain text", OURS)), (1, inflating("bgzip", "-@2 -dc words.bgz")))

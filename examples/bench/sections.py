@@ -11,7 +11,7 @@ from typing import Callable, Optional
 
 from agreement import Agreement, fields, keyed_numbers, ordered_bytes, unordered_lines
 from automatic import auto_cache, auto_level
-from formats import formats
+from formats import compressed_text, formats
 from resuming import measure_cost, resume
 from runner import MODES, MPIRUN, RECORDS, BenchError, say
 from scale import scale, sweeps
@@ -246,6 +246,15 @@ def startup(bench):
             bench.target(measure, MODES[mode], "an empty MPI program + 50 ms", (1, empty), (1, 0.05))
 
 
+def binding(bench):
+    """Unless told otherwise, mpirun binds each of two ranks to one core."""
+    command, mpirun = [bench.program("kmeans"), bench.input("points"), 10, 10], ["mpirun", "--oversubscribe", "-n", 2]
+    start_up = bench.best([*mpirun, bench.program("empty_mpi")]).seconds
+    measure = "kmeans under plain mpirun -n 2, less start-up"
+    bench.note(measure, OURS, bench.best([*mpirun, *command]).seconds - start_up)
+    bench.target(measure, OURS, "1.15 × with no launcher", (1.15, bench.best(command).seconds))
+
+
 def peak_resident_bytes(bench, command, settings):
     """The executor's high-water mark, read from /proc until it ends."""
     log = bench.work / "events"
@@ -293,6 +302,6 @@ def resume_cost(bench):
 ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
           for section in (caching, auto_level, auto_cache, replication, slow_link, kill, stragglers,
-                          resume_cost, resume, tiny, startup, memory, tpch, tpch_22, db_benchmark, parquet,
-                          sweeps, scale, simulated_shuffle, curve, growth, formats, shapes,
-                          operators)}}
+                          resume_cost, resume, tiny, startup, binding, memory, tpch, tpch_22,
+                          db_benchmark, parquet, sweeps, scale, simulated_shuffle, curve, growth, formats,
+                          compressed_text, shapes, operators)}}

@@ -7,11 +7,11 @@ TOPICS = {"Jobs": ("wordcount", "sort", "pagerank", "kmeans", "logreg"),
           "Caching": ("caching", "replication", "slow_link", "curve"),
           "The AUTO level": ("auto_level", "auto_cache"),
           "Faults": ("kill", "stragglers", "resume_cost", "resume", "sweeps"),
-          "Overheads and memory": ("tiny", "startup", "memory"),
+          "Overheads and memory": ("tiny", "startup", "binding", "memory"),
           "Scale": ("scale", "simulated_shuffle", "growth"),
           "TPC-H": ("tpch", "tpch_22"),
           "db-benchmark": ("db_benchmark",),
-          "Files": ("formats", "parquet"),
+          "Files": ("formats", "compressed_text", "parquet"),
           "Shapes of input": ("shapes",)}
 
 METHOD = """\
