@@ -268,8 +268,6 @@ static void forgotten_nodes(rdd_context *context, char **arguments) {
 }
 
 int main(int argc, char **argv) {
-    /* A speculative attempt would compute a partition a second time. */
-    rdd_set("RDD_SPECULATION", "off");
     return RUN_SCENARIO(argc, argv, SCENARIO(second_time), SCENARIO(accumulators),
                         SCENARIO(changed_file), SCENARIO(not_deterministic),
                         SCENARIO(shuffled_rounds), SCENARIO(reused_input), SCENARIO(old_rounds),

@@ -173,8 +173,6 @@ static void after_a_loss(rdd_context *context, char **arguments) {
 }
 
 int main(int argc, char **argv) {
-    /* A speculative attempt would compute a block a second time. */
-    rdd_set("RDD_SPECULATION", "off");
     return RUN_SCENARIO(argc, argv, SCENARIO(in_one_action), SCENARIO(from_four_threads),
                         SCENARIO(with_no_room), SCENARIO(whose_maker_is_unlucky),
                         SCENARIO(after_a_loss));

@@ -39,7 +39,9 @@ struct job_options {
     const char *const *wrapper;          /* words before the whole command, as LIST("srun") */
     const char *input;                   /* the start of standard input */
     bool interactive;                    /* standard input stays open for job_write */
-    bool terminal;    /* all three streams are one pseudo-terminal, read with job_output */
+    bool terminal; /* all three streams are one pseudo-terminal, read with job_output */
+    /* Otherwise no task is duplicated, as a busy machine would upset counts of the work done. */
+    bool speculates;
     unsigned seconds; /* the time limit; 0 means 60, and a sanitized build gets four times this */
 };
 

@@ -66,7 +66,7 @@ static struct job *start(const struct workload *workload, const char *level, enu
     if (workload->saves) arguments[count++] = "out";
     memcpy(arguments + count, workload->numbers, sizeof workload->numbers);
     struct job *job = JOB_START(.program = workload->program, .arguments = arguments, .mode = mode,
-                                .executors = EXECUTORS, .settings = settings);
+                                .executors = EXECUTORS, .settings = settings, .speculates = true);
     job_await_event(job, "job_start", 1);
     return job;
 }

@@ -23,7 +23,7 @@ static const char *outcome_of(struct job *job) {
 static struct job *start(const char *const *arguments, uint64_t *chance, enum job_mode *mode) {
     unsigned executors = 1U << random_below(chance, 3);
     *mode = random_below(chance, 4) ? JOB_LOCAL : random_below(chance, JOB_MODE_COUNT);
-    return JOB_START(.program = "resume", .arguments = arguments, .mode = *mode,
+    return JOB_START(.program = "resume", .arguments = arguments, .mode = *mode, .speculates = true,
                      .executors = executors,
                      .settings =
                          LIST("RDD_RESUME=state", test_format("RDD_THREADS=%u", 4 / executors)));

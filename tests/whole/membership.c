@@ -78,10 +78,9 @@ static size_t count_computed(struct job *job) {
 }
 
 Test(membership, a_joiner_gets_its_share_and_map_outputs_move_with_a_drain) {
-    struct job *job =
-        JOB_START(.program = "stragglers", .arguments = LIST("sum_on_request"), .interactive = true,
-                  .settings =
-                      LIST("RDD_JOIN_FILE=job.join", "RDD_INTERFACE=lo", "RDD_SPECULATION=off"));
+    struct job *job = JOB_START(.program = "stragglers", .speculates = true,
+                                .arguments = LIST("sum_on_request"), .interactive = true,
+                                .settings = LIST("RDD_JOIN_FILE=job.join", "RDD_INTERFACE=lo"));
     job_await_line(job, "summed");
     size_t stages = job_event_count(job, "stage_skipped");
     struct job *joiner = RDD(JOIN);

@@ -53,8 +53,8 @@ Test(operators, unhandled_errors_are_printed_and_fail_the_job) {
 
 static void check_pipelines(enum job_mode mode, unsigned executors, const char *const *settings,
                             const char *const *arguments) {
-    struct job *job = JOB_RUN(.program = "pipelines", .arguments = arguments, .mode = mode,
-                              .executors = executors, .settings = settings);
+    struct job *job = JOB_RUN(.program = "pipelines", .speculates = true, .arguments = arguments,
+                              .mode = mode, .executors = executors, .settings = settings);
     assert_contains(job_output(job), test_format("%s pipelines agree\n", arguments[1]));
 }
 
