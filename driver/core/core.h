@@ -21,6 +21,7 @@ struct core_config {
     bool survives_loss;      /* false if the transport cannot go on after losing an executor */
     bool logging;            /* there is an event log */
     bool speculates;         /* a straggling task may get a second attempt at the same time */
+    bool tolerates_slowness; /* no executor is ever declared slow */
     uint64_t heartbeat_timeout;
     uint64_t max_result_size;
     struct capacity earlier; /* of the run that this one resumes, and must match; or zeros */

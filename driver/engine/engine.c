@@ -235,6 +235,7 @@ static struct core *core_for(const struct launch *launch, const struct resume *r
                               .survives_loss = launch->survives_loss,
                               .logging = launch->settings.event_log[0] != 0,
                               .speculates = launch->settings.speculation,
+                              .tolerates_slowness = !launch->settings.avoid_slow,
                               .earlier = resume ? resume_capacity(resume) : (struct capacity){0},
                               .heartbeat_timeout = launch->settings.heartbeat_timeout,
                               .max_result_size = launch->settings.max_result_size});

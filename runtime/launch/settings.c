@@ -110,6 +110,7 @@ static const struct setting table[] = {
     {"RDD_SEED", FIELD(seed), parse_quantity, "a whole number below 2^64", no_units, 0, UINT64_MAX},
     {"RDD_SQL_OPTIMIZE", FIELD(sql_optimize), parse_quantity, "1 or 0", no_units, 0, 1},
     {"RDD_SPECULATION", FIELD(speculation), parse_switch, "on or off", NULL, 0, 0},
+    {"RDD_AVOID_SLOW", FIELD(avoid_slow), parse_switch, "on or off", NULL, 0, 0},
     {"RDD_CACHE", FIELD(auto_cache), parse_cache, "auto or manual", NULL, 0, 0},
     {"RDD_TRANSPORT", FIELD(transport), parse_transport, "tcp or mpi", NULL, 0, 0},
     {"RDD_INTERFACE", FIELD(interface), parse_interface,
@@ -200,6 +201,7 @@ bool settings_load_for_host(struct settings *settings, struct error *error) {
 bool settings_load(struct settings *settings, struct error *error) {
     *settings = (struct settings){.executors = 1,
                                   .speculation = true,
+                                  .avoid_slow = true,
                                   .sql_optimize = 1,
                                   .max_result_size = GIB,
                                   .heartbeat_timeout = 10 * SECOND};

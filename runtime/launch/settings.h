@@ -20,6 +20,7 @@ struct settings {
     uint64_t seed;
     uint32_t sql_optimize; /* 1 or 0 */
     bool speculation;
+    bool avoid_slow;
     bool auto_cache; /* RDD_CACHE=auto */
     enum transport_kind transport;
     char interface[64];       /* a name or a subnet; empty: any that works */

@@ -40,7 +40,8 @@ struct job_options {
     const char *input;                   /* the start of standard input */
     bool interactive;                    /* standard input stays open for job_write */
     bool terminal; /* all three streams are one pseudo-terminal, read with job_output */
-    /* Otherwise no task is duplicated, as a busy machine would upset counts of the work done. */
+    /* Otherwise stragglers are waited for, as a busy machine would upset counts of work and copies.
+     */
     bool speculates;
     unsigned seconds; /* the time limit; 0 means 60, and a sanitized build gets four times this */
 };

@@ -111,7 +111,7 @@ word_list job_command_settings(const struct job_options *options, const struct j
     if (options->mode == JOB_LOCAL)
         array_push(&settings, test_format("RDD_EXECUTORS=%u", executor_count(options)));
     if (options->mode == JOB_MPIRUN_MPI) array_push(&settings, "RDD_TRANSPORT=mpi");
-    if (!options->speculates) array_push(&settings, "RDD_SPECULATION=off");
+    if (!options->speculates) add(&settings, LIST("RDD_SPECULATION=off", "RDD_AVOID_SLOW=off"));
     add(&settings, options->settings);
     array_push(&settings, NULL);
     return settings;

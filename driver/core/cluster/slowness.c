@@ -179,6 +179,7 @@ static void judge(struct core *core, struct executor_state *executor, bool slow_
 }
 
 void slowness_tick(struct core *core) {
+    if (core->config.tolerates_slowness) return;
     struct slowness *slowness = core->slowness;
     uint64_t elapsed = core->awake_time - slowness->last_tick;
     slowness->last_tick = core->awake_time;
