@@ -229,11 +229,18 @@ static void publish(struct recorder *recorder) {
     recorder->block->must_stay_readable = false;
 }
 
-static bool *string_columns_new(struct schema schema) {
-    bool *strings = xcalloc(schema.count, sizeof *strings);
-    for (uint32_t i = 0; i < schema.count; i++)
-        strings[i] = schema.types[i].kind == RDD_KIND_CHAR && schema.types[i].depth == 1;
-    return strings;
+/* Integers are narrowed only if they are optional, as those of tables are. A table is read a few
+ * columns at a time, while other RDDs are read whole and in place. */
+static uint8_t *codings_new(struct schema schema) {
+    uint8_t *codings = xcalloc(schema.count, sizeof *codings);
+    for (uint32_t i = 0; i < schema.count; i++) {
+        const rdd_type *type = &schema.types[i];
+        if (type->kind == RDD_KIND_CHAR && type->depth == 1) codings[i] = PACKED_DICTIONARY;
+        if ((type->kind == RDD_KIND_I64 || type->kind == RDD_KIND_I32) && type_is_number(type) &&
+            type->optional)
+            codings[i] = PACKED_NARROW;
+    }
+    return codings;
 }
 
 /* Computes, stores, replicates and reports the block. Returns the local block, to release, if it
@@ -243,10 +250,10 @@ static struct block *compute(struct delivery *delivery, enum delivery_order orde
     rdd_level level = step->node->level;
     struct block_spec spec = {
         .kind = BLOCK_CACHED, .id = delivery->block, .level = level, .epoch = step->node->epoch};
-    bool *strings = string_columns_new(step->node->schema);
+    uint8_t *codings = codings_new(step->node->schema);
     struct recorder recorder = {.sink.push = record_batch,
                                 .delivery = delivery,
-                                .chunker.encoder = {level_is_serialized(level), .strings = strings},
+                                .chunker.encoder = {level_is_serialized(level), .codings = codings},
                                 .block = block_new(delivery->service->store, spec),
                                 .order = order};
     /* A task keeps the node it started with, which may have been unpersisted since. */
@@ -275,7 +282,7 @@ static struct block *compute(struct delivery *delivery, enum delivery_order orde
     array_fini(&recorder.updates.list);
     replication_fini(&recorder.replication);
     chunker_fini(&recorder.chunker);
-    free(strings);
+    free(codings);
     if (recorder.block->spillable.sealed) return recorder.block;
     block_release(recorder.block);
     return NULL;

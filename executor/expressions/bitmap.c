@@ -1,11 +1,11 @@
 #include "executor/expressions/bitmap.h"
 
+#include "runtime/base/cpu.h"
 #include "runtime/data/batch.h"
 
 /* A hashed bitmap wrongly passes at most one value in HASHED_BITS_PER_VALUE. An exact one passes
  * none, and is read in order if the values are, so it is worth several times the size. */
 enum { HASHED_BITS_PER_VALUE = 32, FEWEST_HASHED_BITS = 1 << 18, EXACT_ALLOWANCE = 16 };
-enum { ROUND = 8, PREFETCH_DISTANCE = 192 }; /* in rows */
 #define GOLDEN_MULTIPLIER 0x9e3779b97f4a7c15
 
 ALWAYS_INLINE int64_t integer_at(const char *data, size_t width, size_t row) {
@@ -39,15 +39,9 @@ static struct bitmap_head plan_bitmap(uint64_t count, struct integer_range range
                                 .bits = bits};
 }
 
-static uint64_t word_of(const char *words, uint64_t bit) {
-    uint64_t word;
-    memcpy(&word, words + bit / 64 * sizeof word, sizeof word);
-    return word;
-}
-
 uint64_t bitmap_encode(const rdd_column *column, uint32_t count, struct integer_range range,
                        size_t most_bytes, struct buffer *bitmap) {
-    struct bitmap_head head = plan_bitmap(count, range, 8 * (uint64_t)most_bytes);
+    struct bitmap_head head = plan_bitmap(count, range, MIN(8 * (uint64_t)most_bytes, UINT32_MAX));
     size_t size = (head.bits / 64 + 1) * sizeof(uint64_t);
     buffer_append(bitmap, &head, sizeof head);
     uint64_t *words = memset(buffer_extend(bitmap, size), 0, size), set = 0;
@@ -60,25 +54,22 @@ uint64_t bitmap_encode(const rdd_column *column, uint32_t count, struct integer_
     return set;
 }
 
+/* Only the loads from the bitmap cannot use vectors, so they have a pass of their own. */
 ALWAYS_INLINE void test_rows(struct call *call, struct bitmap_head head, bool is_hashed,
                              size_t width) {
-    const char *data = call->in[0]->data, *words = call->in[1]->data + sizeof head;
-    bool *restrict out = call->out->values;
-    /* A column is too short for the processor's own prefetching to get up to speed. */
-    for (size_t row = 0; row < MIN(PREFETCH_DISTANCE, call->count); row += ROUND)
-        __builtin_prefetch(data + row * width, 0, 2);
-    /* The last round may pass the end: the values have PADDING, and the result has room. */
-    for (size_t from = 0, count = call->count; from < count; from += ROUND) {
-        __builtin_prefetch(data + MIN(from + PREFETCH_DISTANCE, count) * width, 0, 2);
+    const char *data = call->in[0]->data;
+    const uint8_t *bytes = (const uint8_t *)call->in[1]->data + sizeof head;
+    const size_t count = call->count;
+    uint8_t *restrict out = call->out->values;
+    uint32_t bits[BATCH_ROWS];
+    for (size_t row = 0; row < count; row++)
+        bits[row] = (uint32_t)bit_of(head, is_hashed, integer_at(data, width, row));
 #pragma GCC unroll 8
-        for (size_t i = 0; i < ROUND; i++) {
-            uint64_t bit = bit_of(head, is_hashed, integer_at(data, width, from + i));
-            out[from + i] = word_of(words, bit) & (uint64_t)1 << bit % 64;
-        }
-    }
+    for (size_t row = 0; row < count; row++) out[row] = bytes[bits[row] / 8];
+    for (size_t row = 0; row < count; row++) out[row] = (uint32_t)out[row] >> bits[row] % 8 & 1;
 }
 
-bool in_bitmap(struct call *call) {
+WIDER_VECTORS bool in_bitmap(struct call *call) {
     struct bitmap_head head;
     memcpy(&head, call->in[1]->data, sizeof head);
     if (call->in[0]->width == 4)

@@ -4,12 +4,7 @@
 #define EXECUTOR_EXPRESSIONS_ROWWISE_H
 
 #include "executor/expressions/operation.h"
-
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(RDD__SANITIZED)
-#define WIDER_VECTORS __attribute__((target_clones("avx2", "default")))
-#else
-#define WIDER_VECTORS
-#endif
+#include "runtime/base/cpu.h"
 
 /* Returns NULL, or a sentence that says what is wrong with these values. A lenient call turns that
  * into a NULL result, unless it is TOO_MUCH_TEXT or call->error->message. */

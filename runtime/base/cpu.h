@@ -4,6 +4,7 @@
 #ifndef RUNTIME_BASE_CPU_H
 #define RUNTIME_BASE_CPU_H
 
+#include <rdd/macros.h>
 #include <stdbool.h>
 
 enum cpu_level { CPU_BASELINE, CPU_AVX2, CPU_AVX512 };
@@ -26,6 +27,14 @@ static inline enum cpu_level cpu_level(void) {
 #define FOR_AVX512
 
 static inline enum cpu_level cpu_level(void) { return CPU_BASELINE; }
+#endif
+
+/* For a function whose loops the compiler vectorises by itself. The loader picks one of two copies,
+ * which it does too early for a sanitizer. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(RDD__SANITIZED)
+#define WIDER_VECTORS __attribute__((target_clones("avx2", "default")))
+#else
+#define WIDER_VECTORS
 #endif
 
 #endif

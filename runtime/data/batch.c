@@ -1,10 +1,12 @@
 #include "runtime/data/batch.h"
 
-size_t column_bytes(const rdd_column *column, uint32_t count) {
+#include "runtime/base/cpu.h"
+
+WIDER_VECTORS size_t column_bytes(const rdd_column *column, uint32_t count) {
     if (!column->starts) return (size_t)count * column->width;
     if (column_is_dense(column)) return column->starts[count] - column->starts[0];
     size_t total = 0;
-    for (uint32_t row = 0; row < count; row++) total += column->ends[row] - column->starts[row];
+    for (size_t row = 0; row < count; row++) total += column->ends[row] - column->starts[row];
     return total;
 }
 

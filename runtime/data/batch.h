@@ -123,9 +123,11 @@ struct packed_batch {
     uint64_t size; /* of the whole */
 };
 
-/* Only in the cache, a column may have a dictionary (dictionary.h) in place of offsets and values.
- * Its width is then that of a slot. */
-enum { PACKED_NULLS = 1, PACKED_OFFSETS = 2, PACKED_DICTIONARY = 4 };
+/* Only in the cache, a column may have a coding in place of its offsets and values. With a
+ * dictionary (dictionary.h), its width is that of a slot. With narrow integers (narrow.h), the flags
+ * from PACKED_EXCESS_SHIFT on give the bytes of an excess. */
+enum { PACKED_NULLS = 1, PACKED_OFFSETS = 2, PACKED_DICTIONARY = 4, PACKED_NARROW = 8 };
+enum { PACKED_CODINGS = PACKED_DICTIONARY | PACKED_NARROW, PACKED_EXCESS_SHIFT = 8 };
 
 struct packed_column {
     uint32_t flags;
@@ -137,16 +139,16 @@ struct packed_column {
 size_t batch_packed_size(const rdd_batch *batch);
 /* Appends the packed form. */
 void batch_pack_onto(const rdd_batch *batch, struct buffer *to);
-/* The same, with a dictionary for each column of `strings` that is much smaller with one. `strings`
- * has a flag for each column, or is NULL for none. */
-void batch_pack_with_dictionaries(const rdd_batch *batch, const bool *strings, struct buffer *to);
+/* The same, with each column's coding if that makes it much smaller. `codings` has one of
+ * PACKED_CODINGS or 0 for each column, or is NULL for none. */
+void batch_pack_coded(const rdd_batch *batch, const uint8_t *codings, struct buffer *to);
 /* Points `view` into the first packed batch of `bytes`, and moves `bytes` past it. `bytes` is
  * 16-aligned with PADDING after it. False if the sizes do not add up. Offsets are not checked. */
 bool batch_unpack(rdd_bytes *bytes, struct batch_view *view);
-/* The same, for a batch that may have dictionaries, whose starts and ends go in `bounds`. Columns
- * that `wanted` excludes may be empty; NULL wants all. */
-bool batch_unpack_with_dictionaries(rdd_bytes *bytes, const bool *wanted, struct batch_view *view,
-                                    struct buffer *bounds);
+/* The same, for a batch that may have codings. What they expand to goes in `expanded`. Columns that
+ * `wanted` excludes may be empty; NULL wants all. */
+bool batch_unpack_coded(rdd_bytes *bytes, const bool *wanted, struct batch_view *view,
+                        struct buffer *expanded);
 
 struct schema;
 /* Checks a batch from outside the job, such as a file's: whether it is safe to read as `schema`. */

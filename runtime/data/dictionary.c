@@ -1,70 +1,122 @@
 #include "runtime/data/dictionary.h"
 
+#include "runtime/base/cpu.h"
+#include "runtime/base/random.h"
+
 #include <xxhash.h>
 
 enum { SMALLEST_SLOT = 16, LARGEST_SLOT = 128, TABLE_BITS = 11 };
+#define ODD 0x9e3779b97f4a7c15U
 
 /* ---- Packing ---- */
 
 /* The different values so far, in a hash table that is sparse enough to seldom probe twice. */
 struct entries {
-    uint32_t count;
+    rdd_column column;
+    size_t count, most;
     uint16_t table[1 << TABLE_BITS]; /* 1 + a code, or 0 */
-    struct entry {
-        uint64_t low,
-            high; /* the value and its size if they fit, and otherwise its hash and size */
-    } by_code[DICTIONARY_CODES];
+    /* The value and its size if they fit, and otherwise its hash and size. */
+    struct short_value by_code[DICTIONARY_CODES];
     uint32_t first_rows[DICTIONARY_CODES];
 };
 
-static inline struct entry entry_of(rdd_bytes value) {
-    if (value.size >= SMALLEST_SLOT)
-        return (struct entry){XXH3_64bits(value.data, value.size), (uint64_t)value.size << 56};
-    struct short_value bytes = load_short(value);
-    return (struct entry){bytes.low, bytes.high | (uint64_t)value.size << 56};
+static void entries_clear(struct entries *entries, size_t most) {
+    entries->count = 0;
+    entries->most = most;
+    memset(entries->table, 0, sizeof entries->table);
 }
 
-/* False if the column has more than `most` different values. */
-static bool assign_codes(struct entries *entries, const rdd_column column, uint32_t count,
-                         size_t most, uint8_t *restrict codes) {
-    const uint64_t odd = 0x9e3779b97f4a7c15U;
+static inline struct short_value summary_of(rdd_bytes value) {
+    struct short_value bytes = value.size < SMALLEST_SLOT
+                                   ? load_short(value)
+                                   : (struct short_value){XXH3_64bits(value.data, value.size), 0};
+    return (struct short_value){bytes.low, bytes.high | (uint64_t)value.size << 56};
+}
+
+/* The row's code, which is `most` if its value is one too many. */
+static inline size_t code_of(struct entries *entries, uint32_t row, rdd_bytes value) {
+    struct short_value summary = summary_of(value);
+    uint64_t hash = summary.low * ODD + summary.high;
+    size_t at = (hash ^ hash >> 32) * ODD >> (64 - TABLE_BITS);
+    for (; entries->table[at]; at = (at + 1) % COUNT_OF(entries->table)) {
+        size_t code = entries->table[at] - 1U;
+        if (entries->by_code[code].low == summary.low &&
+            entries->by_code[code].high == summary.high &&
+            (value.size < SMALLEST_SLOT ||
+             rdd_equal(value, rdd_cell(&entries->column, entries->first_rows[code]))))
+            return code;
+    }
+    if (entries->count == entries->most) return entries->most;
+    entries->by_code[entries->count] = summary;
+    entries->first_rows[entries->count] = row;
+    entries->table[at] = (uint16_t)(entries->count + 1);
+    return entries->count++;
+}
+
+/* A column with few enough values all but surely repeats one in this many scattered rows. */
+static bool sample_repeats(struct entries *entries, uint32_t count) {
+    enum { SAMPLES = 80 };
+    if (count < 4 * SAMPLES) return true;
+    entries_clear(entries, SAMPLES);
+    const uint32_t stride = count / SAMPLES;
+    for (uint32_t i = 0; i < SAMPLES; i++) {
+        uint32_t row = i * stride + (uint32_t)((mix64(i) >> 32) * stride >> 32);
+        if (code_of(entries, row, rdd_cell(&entries->column, row)) != i) return true;
+    }
+    return false;
+}
+
+/* These two return false if the column has too many different values. */
+static bool assign_codes(struct entries *entries, uint32_t count, uint8_t *restrict codes) {
+    const rdd_column column = entries->column;
     for (uint32_t row = 0; row < count; row++) {
-        rdd_bytes value = rdd_cell(&column, row);
-        struct entry entry = entry_of(value);
-        uint64_t hash = entry.low * odd + entry.high;
-        size_t at = (hash ^ hash >> 32) * odd >> (64 - TABLE_BITS);
-        for (; entries->table[at]; at = (at + 1) % COUNT_OF(entries->table)) {
-            size_t code = entries->table[at] - 1U;
-            if (entries->by_code[code].low == entry.low &&
-                entries->by_code[code].high == entry.high &&
-                (value.size < SMALLEST_SLOT ||
-                 rdd_equal(value, rdd_cell(&column, entries->first_rows[code]))))
-                break;
-        }
-        if (!entries->table[at]) {
-            if (entries->count == most) return false;
-            entries->by_code[entries->count] = entry;
-            entries->first_rows[entries->count] = row;
-            entries->table[at] = (uint16_t)++entries->count;
-        }
-        codes[row] = (uint8_t)(entries->table[at] - 1);
+        size_t code = code_of(entries, row, rdd_cell(&column, row));
+        if (code == entries->most) return false;
+        codes[row] = (uint8_t)code;
     }
     return true;
 }
 
+/* Rows that were picked from a few values, such as a file's dictionary or the small side of a join,
+ * point at the same bytes. Remembering the code of each place spares reading those again. */
+static bool assign_codes_by_place(struct entries *entries, uint32_t count,
+                                  uint8_t *restrict codes) {
+    const rdd_column column = entries->column;
+    uint64_t places[1 << TABLE_BITS]; /* a start, a size and then a code, which is the low byte */
+    memset(places, 0xff, sizeof places);
+    for (uint32_t row = 0; row < count; row++) {
+        uint64_t start = column.starts[row], size = column.ends[row] - start;
+        uint64_t place = start << 24 | size, *known = &places[place * ODD >> (64 - TABLE_BITS)];
+        if (RDD__UNLIKELY(*known >> 8 != place)) {
+            size_t code = code_of(entries, row, (rdd_bytes){column.data + start, size});
+            if (code == entries->most) return false;
+            *known = place << 8 | code;
+        }
+        codes[row] = (uint8_t)*known;
+    }
+    return true;
+}
+
+WIDER_VECTORS static size_t slot_size_for(const rdd_column *column, uint32_t count) {
+    uint32_t size_bits = column->starts ? 0 : column->width;
+    if (column->starts)
+        for (size_t row = 0; row < count; row++)
+            size_bits |= column->ends[row] - column->starts[row];
+    size_t slot = SMALLEST_SLOT;
+    while (slot <= size_bits) slot *= 2;
+    return slot;
+}
+
 size_t dictionary_pack(const rdd_column *column, uint32_t count, char *to, size_t room,
                        uint32_t *slot_size) {
-    uint32_t size_bits = column->starts ? 0 : column->width;
-    for (uint32_t row = 0; column->starts && row < count; row++)
-        size_bits |= column->ends[row] - column->starts[row];
-    size_t slot = SMALLEST_SLOT, codes_size = round_up(count, 16);
-    while (slot <= size_bits) slot *= 2;
+    const size_t slot = slot_size_for(column, count), codes_size = round_up(count, 16);
     if (slot > LARGEST_SLOT || codes_size + slot > room) return 0;
     struct entries entries;
-    entries.count = 0;
-    memset(entries.table, 0, sizeof entries.table);
-    if (!assign_codes(&entries, *column, count, MIN((room - codes_size) / slot, DICTIONARY_CODES),
-                      (uint8_t *)to))
+    entries.column = *column;
+    if (!sample_repeats(&entries, count)) return 0;
+    entries_clear(&entries, MIN((room - codes_size) / slot, DICTIONARY_CODES));
+    if (!(column_is_dense(column) ? assign_codes : assign_codes_by_place)(&entries, count,
+                                                                          (uint8_t *)to))
         return 0;
     size_t size = codes_size + entries.count * slot;
     memset(to + count, 0, size - count);
@@ -79,7 +131,7 @@ size_t dictionary_pack(const rdd_column *column, uint32_t count, char *to, size_
 
 /* ---- Reading ---- */
 
-bool dictionary_unpack(rdd_bytes packed, uint32_t count, uint32_t *bounds, rdd_column *column) {
+WIDER_VECTORS bool dictionary_unpack(rdd_bytes packed, uint32_t count, uint32_t *bounds, rdd_column *column) {
     const size_t slot = column->width, codes_size = round_up(count, 16);
     if (slot < SMALLEST_SLOT || slot > LARGEST_SLOT || packed.size < codes_size + slot ||
         packed.size > codes_size + DICTIONARY_CODES * slot)
@@ -103,7 +155,7 @@ bool dictionary_unpack(rdd_bytes packed, uint32_t count, uint32_t *bounds, rdd_c
     return true;
 }
 
-static void read_codes(const rdd_column column, uint32_t count, uint16_t *restrict codes) {
+WIDER_VECTORS static void read_codes(const rdd_column column, uint32_t count, uint16_t *restrict codes) {
     const int shift = __builtin_ctz(column.width);
     if (column.starts)
         for (size_t row = 0; row < count; row++)

@@ -1,5 +1,6 @@
 /* Copying rows of existing columns into a builder, a column at a time. */
 #include "runtime/base/assert.h"
+#include "runtime/base/cpu.h"
 #include "runtime/base/wire.h"
 #include "runtime/data/builder_column.h"
 
@@ -85,24 +86,40 @@ static void copy_variable(struct source source, char *to, const uint32_t *offset
 }
 
 /* Inlined with constant widths, so that each copy is one move. */
-static inline __attribute__((always_inline)) void
-gather_width(char *to, const char *from, const uint32_t *rows, uint32_t count, size_t width) {
+static inline __attribute__((always_inline)) void gather_width(char *to, const char *from,
+                                                               const uint32_t *rows, uint32_t count,
+                                                               size_t width, bool has_skips) {
+    if (!has_skips) {
 #pragma GCC unroll 4
-    for (uint32_t i = 0; i < count; i++, to += width) {
-        if (RDD__UNLIKELY(rows[i] == RDD__SKIP))
-            memset(to, 0, width);
-        else
-            memcpy(to, from + rows[i] * width, width);
+        for (size_t i = 0; i < count; i++) memcpy(to + i * width, from + rows[i] * width, width);
+        return;
+    }
+    /* Skips come at random, so the choice must need no branch. */
+    static const char ZEROS[16];
+    for (size_t i = 0; i < count; i++) {
+        if (width > sizeof ZEROS && rows[i] == RDD__SKIP) {
+            memset(to + i * width, 0, width);
+            continue;
+        }
+        uintptr_t skipped = -(uintptr_t)(rows[i] == RDD__SKIP);
+        uintptr_t source =
+            (((uintptr_t)from + rows[i] * width) & ~skipped) | ((uintptr_t)ZEROS & skipped);
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        memcpy(to + i * width, (const char *)source, width);
     }
 }
 
-void gather_fixed(char *to, const char *from, const uint32_t *rows, uint32_t count, size_t width) {
+WIDER_VECTORS void gather_fixed(char *to, const char *from, const uint32_t *rows, uint32_t count,
+                                size_t width) {
+    uint32_t row_bits = 0;
+    for (size_t i = 0; i < count; i++) row_bits |= rows[i];
+    const bool has_skips = row_bits == RDD__SKIP;
     switch (width) {
-    case 1: gather_width(to, from, rows, count, 1); break;
-    case 4: gather_width(to, from, rows, count, 4); break;
-    case 8: gather_width(to, from, rows, count, 8); break;
-    case 16: gather_width(to, from, rows, count, 16); break;
-    default: gather_width(to, from, rows, count, width);
+    case 1: gather_width(to, from, rows, count, 1, has_skips); break;
+    case 4: gather_width(to, from, rows, count, 4, has_skips); break;
+    case 8: gather_width(to, from, rows, count, 8, has_skips); break;
+    case 16: gather_width(to, from, rows, count, 16, has_skips); break;
+    default: gather_width(to, from, rows, count, width, has_skips);
     }
 }
 
@@ -115,10 +132,12 @@ static void copy_fixed(struct source source, char *to, uint32_t count, size_t wi
         memcpy(to, source.column.data, count * width);
 }
 
-static void copy_nulls(struct source source, uint8_t *to, uint32_t count) {
-    if (source.rows) {
-        for (uint32_t i = 0; i < count; i++)
-            to[i] = source.rows[i] == RDD__SKIP || column_is_null(&source.column, source.rows[i]);
+static void copy_nulls(struct source source, uint8_t *restrict to, uint32_t count) {
+    if (source.rows && !source.column.nulls) {
+        for (size_t i = 0; i < count; i++) to[i] = source.rows[i] == RDD__SKIP;
+    } else if (source.rows) {
+        for (size_t i = 0; i < count; i++)
+            to[i] = source.rows[i] == RDD__SKIP ? 1 : source.column.nulls[source.rows[i]];
     } else if (source.column.nulls) {
         memcpy(to, source.column.nulls, count);
     } else {

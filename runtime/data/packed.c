@@ -1,13 +1,15 @@
 /* The packed form of a batch, as batch.h describes it. */
+#include "runtime/base/cpu.h"
 #include "runtime/base/wire.h"
 #include "runtime/data/dictionary.h"
+#include "runtime/data/narrow.h"
 #include "runtime/data/schema.h"
 
 static size_t aligned(size_t size) { return round_up(size, 16); }
 
 static size_t offsets_size(uint32_t count) { return ((size_t)count + 1) * sizeof(uint32_t); }
 
-static struct packed_column describe(const rdd_column *column, uint32_t count) {
+WIDER_VECTORS static struct packed_column describe(const rdd_column *column, uint32_t count) {
     struct packed_column packed = {.width = column->starts ? 0 : column->width};
     if (column->nulls && memchr(column->nulls, 1, count)) {
         packed.flags |= PACKED_NULLS;
@@ -16,7 +18,7 @@ static struct packed_column describe(const rdd_column *column, uint32_t count) {
     if (column->starts && count) {
         uint32_t first = column->ends[0] - column->starts[0];
         uint32_t differences = 0;
-        for (uint32_t row = 0; row < count; row++)
+        for (size_t row = 0; row < count; row++)
             differences |= (column->ends[row] - column->starts[row]) ^ first;
         if (differences) {
             packed.flags |= PACKED_OFFSETS;
@@ -25,7 +27,8 @@ static struct packed_column describe(const rdd_column *column, uint32_t count) {
             packed.width = first;
         }
     }
-    packed.size += aligned(column_bytes(column, count));
+    packed.size += aligned(packed.flags & PACKED_OFFSETS ? column_bytes(column, count)
+                                                         : (size_t)count * packed.width);
     return packed;
 }
 
@@ -46,79 +49,105 @@ static char *pad(char *part, size_t size) {
     return part + aligned(size);
 }
 
-static char *pack_offsets(const rdd_column *column, uint32_t count, char *to) {
-    uint32_t *restrict offsets = (uint32_t *)(void *)to;
-    offsets[0] = 0;
-    if (column_is_dense(column)) {
-        uint32_t base = column->starts[0];
-        for (size_t row = 0; row < count; row++) offsets[row + 1] = column->ends[row] - base;
-    } else {
-        for (size_t row = 0; row < count; row++)
-            offsets[row + 1] = offsets[row] + column->ends[row] - column->starts[row];
+/* `offsets` is NULL if the values need none. Returns the values' size. */
+static size_t pack_values(const rdd_column column, uint32_t count, uint32_t *restrict offsets,
+                          char *to) {
+    if (offsets) offsets[0] = 0;
+    if (column_is_dense(&column)) {
+        size_t size = column_bytes(&column, count);
+        for (size_t row = 0; offsets && row < count; row++)
+            offsets[row + 1] = column.ends[row] - column.starts[0];
+        if (size) memcpy(to, rdd_cell(&column, 0).data, size);
+        return size;
     }
-    return pad(to, offsets_size(count));
+    size_t at = 0;
+    for (size_t row = 0; row < count; row++) {
+        size_t start = column.starts[row], size = column.ends[row] - start;
+        copy_padded(to + at, column.data + start, size);
+        at += size;
+        if (offsets) offsets[row + 1] = (uint32_t)at;
+    }
+    return at;
 }
 
-static char *pack_values(const rdd_column *column, uint32_t count, char *to) {
-    size_t size = column_bytes(column, count);
-    if (size == 0) return to;
-    if (column_is_dense(column)) {
-        memcpy(to, rdd_cell(column, 0).data, size);
-        return pad(to, size);
-    }
-    for (size_t row = 0, at = 0; row < count; row++) {
-        rdd_bytes cell = rdd_cell(column, row);
-        if (at + PADDING <= size)
-            copy_padded(to + at, cell.data, cell.size);
-        else
-            memcpy(to + at, cell.data, cell.size);
-        at += cell.size;
-    }
-    return pad(to, size);
-}
-
-static char *pack_column(const rdd_column *column, uint32_t count, bool is_string,
+/* Writes the values in the coding, if that shrinks them, and returns their size or 0. `packed`
+ * describes them without it, and without their nulls. */
+static size_t pack_coded(const rdd_column *column, uint32_t count, uint8_t coding,
                          struct packed_column *packed, char *to) {
-    *packed = describe(column, count);
+    if (coding == PACKED_NARROW) {
+        uint32_t excess_bytes = narrow_pack(column, count, to);
+        if (!excess_bytes) return 0;
+        packed->flags |= PACKED_NARROW | excess_bytes << PACKED_EXCESS_SHIFT;
+        return (size_t)(pad(to, NARROW_BASE_BYTES + (size_t)count * excess_bytes) - to);
+    }
+    size_t size = dictionary_pack(column, count, to, packed->size / 4 * 3, &packed->width);
+    if (size) packed->flags = (packed->flags & PACKED_NULLS) | PACKED_DICTIONARY;
+    return size;
+}
+
+/* `packed` is what describe gave. There is room for that size, and then PADDING. */
+static char *pack_column(const rdd_column *column, uint32_t count, uint8_t coding,
+                         struct packed_column *packed, char *to) {
     size_t nulls = packed->flags & PACKED_NULLS ? aligned(count) : 0;
     if (nulls) to = pad(memcpy(to, column->nulls, count), count);
-    size_t room = (packed->size - nulls) / 4 * 3;
-    size_t coded = is_string ? dictionary_pack(column, count, to, room, &packed->width) : 0;
-    if (coded) {
-        packed->flags = (packed->flags & PACKED_NULLS) | PACKED_DICTIONARY;
-        packed->size = nulls + coded;
-        return to + coded;
+    struct packed_column coded = {packed->flags, packed->width, packed->size - nulls};
+    size_t size = coding ? pack_coded(column, count, coding, &coded, to) : 0;
+    if (size) {
+        *packed = (struct packed_column){coded.flags, coded.width, nulls + size};
+        return to + size;
     }
-    if (packed->flags & PACKED_OFFSETS) to = pack_offsets(column, count, to);
-    return pack_values(column, count, to);
+    uint32_t *offsets = packed->flags & PACKED_OFFSETS ? (uint32_t *)(void *)to : NULL;
+    if (offsets) to = pad(to, offsets_size(count));
+    return pad(to, pack_values(*column, count, offsets, to));
 }
 
-void batch_pack_with_dictionaries(const rdd_batch *batch, const bool *strings, struct buffer *to) {
-    char *start = buffer_extend(to, batch_packed_size(batch));
-    struct packed_batch *head = (struct packed_batch *)(void *)start;
+void batch_pack_coded(const rdd_batch *batch, const uint8_t *codings, struct buffer *to) {
+    const size_t start = to->size, body = head_size(batch->column_count);
+    struct packed_batch *head = buffer_extend(to, body);
     struct packed_column *packed = (struct packed_column *)(void *)(head + 1);
-    char *end = start + head_size(batch->column_count);
+    size_t most = 0;
+    for (uint32_t i = 0; i < batch->column_count; i++) {
+        packed[i] = describe(&batch->columns[i], batch->count);
+        most += packed[i].size;
+    }
+    char *end = buffer_extend(to, most);
+    head = (struct packed_batch *)(void *)(to->data + start);
+    packed = (struct packed_column *)(void *)(head + 1);
     for (uint32_t i = 0; i < batch->column_count; i++)
-        end = pack_column(&batch->columns[i], batch->count, strings && strings[i], &packed[i], end);
-    *head = (struct packed_batch){batch->count, batch->column_count, (uint64_t)(end - start)};
+        end = pack_column(&batch->columns[i], batch->count, codings ? codings[i] : 0, &packed[i],
+                          end);
     to->size = (size_t)(end - to->data);
+    *head = (struct packed_batch){batch->count, batch->column_count, to->size - start};
 }
 
 void batch_pack_onto(const rdd_batch *batch, struct buffer *to) {
-    batch_pack_with_dictionaries(batch, NULL, to);
+    batch_pack_coded(batch, NULL, to);
+}
+
+/* What a column with a coding expands to: two numbers a row, or an integer. */
+static size_t expanded_size(uint32_t count) { return aligned((size_t)count * sizeof(uint64_t)); }
+
+static bool unpack_coded(const struct packed_column *packed, rdd_bytes body, uint32_t count,
+                         char *room, rdd_column *column) {
+    if (packed->flags & PACKED_DICTIONARY)
+        return dictionary_unpack(body, count, (uint32_t *)(void *)room, column);
+    uint32_t excess_bytes = packed->flags >> PACKED_EXCESS_SHIFT;
+    column->data = room;
+    return body.size == aligned(NARROW_BASE_BYTES + (size_t)count * excess_bytes) &&
+           narrow_unpack(body.data, excess_bytes, count, packed->width, room);
 }
 
 static bool unpack_column(const struct packed_column *packed, const char *body, uint32_t count,
-                          uint32_t *bounds, rdd_column *column) {
+                          char *room, rdd_column *column) {
     *column = (rdd_column){.width = packed->width};
     size_t at = 0;
     if (packed->flags & PACKED_NULLS) {
         column->nulls = (const uint8_t *)body;
         at += aligned(count);
     }
-    if (packed->flags & PACKED_DICTIONARY)
-        return bounds && at <= packed->size &&
-               dictionary_unpack((rdd_bytes){body + at, packed->size - at}, count, bounds, column);
+    if (packed->flags & PACKED_CODINGS)
+        return room && at <= packed->size &&
+               unpack_coded(packed, (rdd_bytes){body + at, packed->size - at}, count, room, column);
     size_t values = (size_t)count * packed->width;
     if (packed->flags & PACKED_OFFSETS) {
         if (at + offsets_size(count) > packed->size) return false;
@@ -133,32 +162,34 @@ static bool unpack_column(const struct packed_column *packed, const char *body, 
     return true;
 }
 
-/* Room for the starts and ends of every column with a dictionary; NULL if there can be none. */
-static uint32_t *room_for_bounds(const struct packed_batch *head, struct buffer *bounds) {
+/* Room to expand every column that has a coding; NULL if there can be none. */
+static char *room_to_expand(const struct packed_batch *head, struct buffer *expanded) {
     const struct packed_column *packed = (const struct packed_column *)(const void *)(head + 1);
-    size_t dictionaries = 0;
-    for (uint32_t i = 0; bounds && i < head->column_count; i++)
-        dictionaries += (packed[i].flags & PACKED_DICTIONARY) != 0;
-    if (!dictionaries || dictionaries * head->count > head->size) return NULL;
-    return buffer_reset(bounds, dictionaries * head->count * 2 * sizeof(uint32_t));
+    size_t coded = 0;
+    for (uint32_t i = 0; expanded && i < head->column_count; i++)
+        coded += (packed[i].flags & PACKED_CODINGS) != 0;
+    if (!coded || coded * head->count > head->size) return NULL;
+    return buffer_reset(expanded, coded * expanded_size(head->count));
 }
 
-bool batch_unpack_with_dictionaries(rdd_bytes *bytes, const bool *wanted, struct batch_view *view,
-                                    struct buffer *bounds) {
+bool batch_unpack_coded(rdd_bytes *bytes, const bool *wanted, struct batch_view *view,
+                        struct buffer *expanded) {
     if (bytes->size < sizeof(struct packed_batch)) return false;
     const struct packed_batch *head = (const struct packed_batch *)(const void *)bytes->data;
     const struct packed_column *packed = (const struct packed_column *)(const void *)(head + 1);
     size_t at = head_size(head->column_count);
     if (head->size > bytes->size || at > head->size) return false;
     rdd_column *columns = batch_view_reset(view, head->count, head->column_count);
-    uint32_t *room = room_for_bounds(head, bounds);
+    char *room = room_to_expand(head, expanded);
     for (uint32_t i = 0; i < head->column_count; i++) {
         if (packed[i].size > head->size - at) return false;
-        if (packed[i].flags & PACKED_DICTIONARY && wanted && !wanted[i])
+        bool coded = packed[i].flags & PACKED_CODINGS;
+        if (coded && wanted && !wanted[i])
             columns[i] = (rdd_column){.data = bytes->data};
         else if (!unpack_column(&packed[i], bytes->data + at, head->count, room, &columns[i]))
             return false;
-        if (column_has_dictionary(&columns[i])) room += 2 * (size_t)head->count;
+        else if (coded)
+            room += expanded_size(head->count);
         at += packed[i].size;
     }
     if (at != head->size) return false;
@@ -167,7 +198,7 @@ bool batch_unpack_with_dictionaries(rdd_bytes *bytes, const bool *wanted, struct
 }
 
 bool batch_unpack(rdd_bytes *bytes, struct batch_view *view) {
-    return batch_unpack_with_dictionaries(bytes, NULL, view, NULL);
+    return batch_unpack_coded(bytes, NULL, view, NULL);
 }
 
 static int find_bad_boolean(rdd_kind kind, size_t size, size_t offset, size_t count, void *state) {

@@ -1,13 +1,12 @@
 #include "storage/blocks/compress.h"
 
 #include "runtime/base/clock.h"
-#include "runtime/data/dictionary.h"
 #include "storage/blocks/store_state.h"
 
 struct recoder {
     struct frame_decoder decoder;
     struct frame_encoder encoder;
-    struct buffer output, strings;
+    struct buffer output, codings;
     size_t plain_size; /* of the frames in `output` */
 };
 
@@ -16,14 +15,10 @@ static bool recode(struct recoder *recoder, rdd_bytes frames) {
     struct error error;
     recoder->output.size = recoder->plain_size = 0;
     while (frames.size) {
-        const rdd_batch *batch =
-            frame_decode(&recoder->decoder, frames_next(&frames), NULL, &error);
+        const struct frame_head *frame = frames_next(&frames);
+        const rdd_batch *batch = frame_decode(&recoder->decoder, frame, NULL, &error);
         if (!batch) return false;
-        /* The same columns get dictionaries again, so that the block keeps its digest. */
-        bool *strings = buffer_reset(&recoder->strings, batch->column_count);
-        for (uint32_t i = 0; i < batch->column_count; i++)
-            strings[i] = column_has_dictionary(&batch->columns[i]);
-        recoder->encoder.strings = strings;
+        recoder->encoder.codings = frame_codings(frame, &recoder->codings);
         frame_encode(&recoder->encoder, batch, &recoder->output);
         recoder->plain_size += sizeof(struct frame_head) + recoder->encoder.packed.size;
     }
@@ -34,7 +29,7 @@ static void recoder_fini(struct recoder *recoder) {
     frame_decoder_fini(&recoder->decoder);
     frame_encoder_fini(&recoder->encoder);
     buffer_fini(&recoder->output);
-    buffer_fini(&recoder->strings);
+    buffer_fini(&recoder->codings);
 }
 
 struct compression compression_of(rdd_bytes chunk) {

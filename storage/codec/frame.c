@@ -1,11 +1,12 @@
 /* A compressed body is the packed batch's own head and column table, then each column's nulls,
- * offsets and values as three parts, any that are empty left out. With a dictionary, the last two
- * are its codes and its slots. A part is a 64-bit number (its
+ * offsets and values as three parts, any that are empty left out. With a coding, the last two
+ * are the codes and the slots, or the base and the excesses. A part is a 64-bit number (its
  * coded size times 256, plus its codec) and the coded bytes. Zeros pad the body. */
 #include "storage/codec/frame.h"
 
 #include "runtime/base/hash.h"
 #include "runtime/base/wire.h"
+#include "runtime/data/narrow.h"
 #include "storage/codec/codec.h"
 
 enum { PARTS = 3 };
@@ -44,9 +45,14 @@ static bool split_column(const struct packed_column *column, size_t count,
     size_t nulls = column->flags & PACKED_NULLS ? round_up(count, 16) : 0;
     size_t offsets = varies ? round_up((count + 1) * sizeof(uint32_t), 16) : 0;
     parts[0] = (struct part){nulls, 1};
-    parts[1] = column->flags & PACKED_DICTIONARY ? (struct part){round_up(count, 16), 1}
-                                                 : (struct part){offsets, sizeof(uint32_t)};
-    parts[2] = (struct part){column->size - nulls - parts[1].size, varies ? 0 : column->width};
+    uint32_t stride = varies ? 0 : column->width;
+    parts[1] = (struct part){offsets, sizeof(uint32_t)};
+    if (column->flags & PACKED_DICTIONARY) parts[1] = (struct part){round_up(count, 16), 1};
+    if (column->flags & PACKED_NARROW) {
+        parts[1] = (struct part){NARROW_BASE_BYTES, 0};
+        stride = column->flags >> PACKED_EXCESS_SHIFT;
+    }
+    parts[2] = (struct part){column->size - nulls - parts[1].size, stride};
     return nulls + parts[1].size <= column->size;
 }
 
@@ -93,11 +99,11 @@ uint64_t frame_encode(struct frame_encoder *encoder, const rdd_batch *batch, str
     buffer_extend(to, sizeof head);
     if (encoder->compress) {
         encoder->packed.size = 0;
-        batch_pack_with_dictionaries(batch, encoder->strings, &encoder->packed);
+        batch_pack_coded(batch, encoder->codings, &encoder->packed);
         head.compressed = compress_body(encoder, (const void *)encoder->packed.data, to);
         if (!head.compressed) buffer_append(to, encoder->packed.data, encoder->packed.size);
     } else {
-        batch_pack_with_dictionaries(batch, encoder->strings, to);
+        batch_pack_coded(batch, encoder->codings, to);
     }
     head.size = to->size - start;
     uint64_t body_hash =
@@ -106,6 +112,14 @@ uint64_t frame_encode(struct frame_encoder *encoder, const rdd_batch *batch, str
     head.checksum = checksum_of(&head, body_hash);
     memcpy(to->data + start, &head, sizeof head);
     return head.content;
+}
+
+const uint8_t *frame_codings(const struct frame_head *frame, struct buffer *memory) {
+    const struct packed_batch *packed = (const void *)(frame + 1);
+    uint8_t *codings = buffer_reset(memory, packed->column_count);
+    for (uint32_t i = 0; i < packed->column_count; i++)
+        codings[i] = columns_of(packed)[i].flags & PACKED_CODINGS;
+    return codings;
 }
 
 void frame_encoder_fini(struct frame_encoder *encoder) {
@@ -180,7 +194,7 @@ const rdd_batch *frame_decode(struct frame_decoder *decoder, const struct frame_
     bool valid = !frame->compressed || decompress_body(packed, wanted, &decoder->packed);
     if (frame->compressed) packed = buffer_bytes(&decoder->packed);
     if (valid &&
-        batch_unpack_with_dictionaries(&packed, wanted, &decoder->view, &decoder->bounds) &&
+        batch_unpack_coded(&packed, wanted, &decoder->view, &decoder->expanded) &&
         packed.size == 0)
         return &decoder->view.batch;
     error_set(error, "a frame does not hold a batch");
@@ -239,5 +253,5 @@ bool frames_restore(rdd_bytes *frames, struct buffer *spare) {
 void frame_decoder_fini(struct frame_decoder *decoder) {
     batch_view_fini(&decoder->view);
     buffer_fini(&decoder->packed);
-    buffer_fini(&decoder->bounds);
+    buffer_fini(&decoder->expanded);
 }

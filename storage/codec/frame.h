@@ -25,7 +25,7 @@ struct frame_head {
  * batches of one schema. Equal sequences of batches give equal bytes. */
 struct frame_encoder {
     bool compress;
-    const bool *strings; /* for the cache, as in batch_pack_with_dictionaries */
+    const uint8_t *codings; /* for the cache, as in batch_pack_coded */
     uint32_t frames;
     ARRAY(uint8_t) codecs;
     struct buffer packed;
@@ -33,6 +33,8 @@ struct frame_encoder {
 
 /* Appends a frame to `to`, whose size is a multiple of 16. Returns its `content`. */
 uint64_t frame_encode(struct frame_encoder *encoder, const rdd_batch *batch, struct buffer *to);
+/* The codings that a frame of this job was given, with which its batch has the same content again. */
+const uint8_t *frame_codings(const struct frame_head *frame, struct buffer *memory);
 void frame_encoder_fini(struct frame_encoder *encoder);
 
 /* Whether a head is of this version and plausible, so that `size` says how much to read. Compare
@@ -51,7 +53,7 @@ static inline const struct frame_head *frames_next(rdd_bytes *frames) {
 /* A zeroed one is ready. */
 struct frame_decoder {
     struct batch_view view;
-    struct buffer packed, bounds;
+    struct buffer packed, expanded;
 };
 
 /* The batch of a verified frame, which has PADDING after it. It borrows from the frame and the

@@ -12,7 +12,7 @@ static const rdd_type TYPES[] = {{.kind = RDD_KIND_CHAR, .size = 1, .depth = 1, 
                                  {.kind = RDD_KIND_I64, .size = 8, .optional = true},
                                  {.kind = RDD_KIND_CHAR, .size = 1, .depth = 1, .optional = true}};
 static const struct schema SCHEMA = {TYPES, COUNT_OF(TYPES)};
-static const bool STRINGS[] = {true, false, true};
+static const uint8_t CODINGS[] = {PACKED_DICTIONARY, PACKED_NARROW, PACKED_DICTIONARY};
 
 /* Each column has up to `values` different values. Strings have at least `digits` bytes. */
 struct shape {
@@ -30,7 +30,7 @@ static const rdd_batch *random_batch(struct builder *rows, struct shape shape, u
         for (size_t i = 0; i < COUNT_OF(TYPES); i++) {
             numbers[i] = (int64_t)random_below(random, shape.values[i]);
             int size = snprintf(texts[i], sizeof texts[i], "%.*d", shape.digits, (int)numbers[i]);
-            cells[i] = STRINGS[i] ? (rdd_bytes){texts[i], (size_t)size}
+            cells[i] = TYPES[i].depth ? (rdd_bytes){texts[i], (size_t)size}
                                   : (rdd_bytes){(const char *)&numbers[i], sizeof numbers[i]};
             if (shape.with_nulls && random_below(random, 4) == 0) cells[i].data = NULL;
         }
@@ -56,7 +56,7 @@ struct cached {
 
 static const rdd_batch *through_cache(struct cached *cached, const rdd_batch *batch,
                                       bool compress) {
-    struct frame_encoder encoder = {compress, .strings = STRINGS};
+    struct frame_encoder encoder = {compress, .codings = CODINGS};
     struct error error;
     cached->frame.size = 0;
     cached->content = frame_encode(&encoder, batch, &cached->frame);
@@ -87,7 +87,7 @@ Test(dictionary, holds_just_the_columns_that_it_shrinks_and_gives_the_same_recor
         cr_assert_eq(plain.content, compressed.content);
         cr_assert_eq(column_has_dictionary(&twice->columns[0]), cases[i].first, "case %d", (int)i);
         cr_assert_eq(column_has_dictionary(&twice->columns[2]), cases[i].last, "case %d", (int)i);
-        cr_assert_eq(plain.frame.size < batch_packed_size(batch), cases[i].first);
+        cr_assert_lt(plain.frame.size, batch_packed_size(batch));
         cr_assert_eq(batch_is_sound(once, &SCHEMA), !cases[i].first); /* no file may have one */
         bool same = true;
         for (uint32_t row = 0; row < BATCH_ROWS; row++) same &= same_row(batch, row, twice, row);
