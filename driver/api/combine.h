@@ -18,7 +18,7 @@ struct combiner {
     rdd_fn create;
     rdd_fn add; /* no code if there are no totals, as for distinct */
     rdd_fn merge;
-    bool may_recur; /* as in struct combine_parameters */
+    bool may_recur, by_row; /* as in struct combine_parameters */
 };
 
 rdd *make_combined(rdd *source, const char *label, const struct combiner *combiner,

@@ -3,44 +3,17 @@
 #include "executor/aggregate/totals.h"
 #include "executor/shuffle/keys.h"
 
-enum { PREFETCH_DISTANCE = 32 };
-
 /* NaN is larger than every other number, as in sorting. */
 #define LESS(a, b) ((a) < (b) || ((b) != (b) && (a) == (a)))
 #define ADD(T, Wide, a, b) ((T)((Wide)(a) + (Wide)(b)))
-#define LEAST(T, Wide, a, b) (LESS(b, a) ? (b) : (a))
-#define GREATEST(T, Wide, a, b) (LESS(a, b) ? (b) : (a))
 
-/* Folds each value into the total that its id selects, or into the only total if there are no ids.
- * The array has a spare total just before the first. RDD__SKIP + 1 wraps to 0 and so selects that
- * one, which discards a skipped record without a branch. */
+#define VALUE(T) (((const T *)(const void *)column.data)[row])
+
 /* NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression) */
-#define FOLD_LOOP(name, T, Wide, COMBINE)                                            \
-    static void name(struct fold_input input, char *states) {                        \
-        const T *values = (const T *)(const void *)input.values;                     \
-        const uint32_t *ids = input.ids;                                             \
-        T *totals = (T *)(void *)states - 1;                                         \
-        size_t i = 0;                                                                \
-        if (!ids) {                                                                  \
-            T total = totals[1];                                                     \
-            for (; i < input.count; i++) total = COMBINE(T, Wide, total, values[i]); \
-            totals[1] = total;                                                       \
-        }                                                                            \
-        for (; !input.few_totals && i + PREFETCH_DISTANCE < input.count; i++) {      \
-            __builtin_prefetch(&totals[(uint32_t)(ids[i + PREFETCH_DISTANCE] + 1)]); \
-            T *total = &totals[(uint32_t)(ids[i] + 1)];                              \
-            *total = COMBINE(T, Wide, *total, values[i]);                            \
-        }                                                                            \
-        for (; i < input.count; i++) {                                               \
-            T *total = &totals[(uint32_t)(ids[i] + 1)];                              \
-            *total = COMBINE(T, Wide, *total, values[i]);                            \
-        }                                                                            \
-    }
-
-#define NUMBER_LOOPS(kind, T, Wide)                                                        \
-    FOLD_LOOP(sum_##T, T, Wide, ADD)                                                       \
-    FOLD_LOOP(min_##T, T, Wide, LEAST)                                                     \
-    FOLD_LOOP(max_##T, T, Wide, GREATEST)                                                  \
+#define NUMBER_LOOPS(kind, T, Wide) \
+    FOLD_LOOP(sum_##T, T, ADD(T, Wide, *total, VALUE(T))) \
+    FOLD_LOOP(min_##T, T, LESS(VALUE(T), *total) ? VALUE(T) : *total) \
+    FOLD_LOOP(max_##T, T, LESS(*total, VALUE(T)) ? VALUE(T) : *total) \
     static void add_each_##T(char *states, const char *data, size_t count) {               \
         T *restrict totals = (T *)(void *)states;                                          \
         const T *values = (const T *)(const void *)data;                                   \
@@ -66,16 +39,16 @@ NUMBERS(NUMBER_LOOPS)
 #define LOOPS_ENTRY(kind, T, Wide) [kind] = {{sum_##T, min_##T, max_##T}, add_each_##T},
 
 static const struct {
-    void (*fold[3])(struct fold_input input, char *states); /* by role, from RDD_ROLE_SUM */
+    void (*fold[3])(struct fold_input input, struct total_array totals); /* by role, from RDD_ROLE_SUM */
     void (*add_each)(char *states, const char *data, size_t count);
 } LOOPS[] = {NUMBERS(LOOPS_ENTRY)};
 
-void fold_numbers(rdd_role role, rdd_kind kind, struct fold_input input, char *states) {
-    LOOPS[kind].fold[role - RDD_ROLE_SUM](input, states);
+void fold_numbers(rdd_role role, rdd_kind kind, struct fold_input input, struct total_array totals) {
+    LOOPS[kind].fold[role - RDD_ROLE_SUM](input, totals);
 }
 
 static rdd_bytes_state open_total(const rdd_type *type, rdd_states *states, uint32_t id) {
-    rdd_bytes_state total = {states->data + (size_t)id * type->size, type->size};
+    rdd_bytes_state total = {total_at(total_array_of(states), id), type->size};
     if (!type_is_fixed(type)) rdd__open_bytes(states, id, &total);
     return total;
 }
@@ -113,7 +86,7 @@ static void sum_elements(rdd_task *task, const rdd_type *type, rdd_states *state
 
 void set_total(const rdd_type *type, rdd_states *states, uint32_t id, rdd_bytes value) {
     if (type_is_fixed(type))
-        memcpy(states->data + (size_t)id * type->size, value.data, type->size);
+        memcpy(total_at(total_array_of(states), id), value.data, type->size);
     else
         rdd__set_state(states, id, value);
 }
@@ -145,7 +118,7 @@ void fold_extremes(rdd_role role, const rdd_type *type, rdd_states *states, cons
                    const rdd_batch *values) {
     struct fold_input input = {values->columns->data, ids, values->count, false};
     if (type_is_number(type))
-        fold_numbers(role, type->kind, input, states->data);
+        fold_numbers(role, type->kind, input, total_array_of(states));
     else
         keep_extremes(role == RDD_ROLE_MAX ? 1 : -1, type, states, ids, values);
 }
@@ -157,7 +130,7 @@ void fold_builtin(struct invocation *function, const rdd_type *type, rdd_states 
     if (role != RDD_ROLE_SUM)
         fold_extremes(role, type, states, ids, values);
     else if (type_is_number(type))
-        fold_numbers(role, type->kind, input, states->data);
+        fold_numbers(role, type->kind, input, total_array_of(states));
     else
         sum_elements(&function->handle, type, states, ids, values);
 }

@@ -162,7 +162,7 @@ static bool combine_by_key(struct combine *combine, struct bucket input, unsigne
                      combine->step->task->executor->working_memory);
     key_memo_init(&pass.memo, &pass.groups, combine->step->partition,
                   combine->parameters->may_recur);
-    totals_init(&pass.totals, schema_from(schema, key_columns));
+    totals_init(&pass.totals, schema_from(schema, key_columns), combine->parameters->by_row);
     bool complete = bucket_replay(input, &pass.sink) &&
                     (pass.spill ? empty_into_spill(&pass) && spill_close(pass.spill)
                                 : empty_into(&pass, &combine->output));
@@ -190,7 +190,7 @@ static bool keyless_push(struct sink *sink, const rdd_batch *batch) {
 
 static bool combine_all(struct combine *combine) {
     struct pass pass = {.sink = {.push = keyless_push}, .combine = combine};
-    totals_init(&pass.totals, combine->step->node->schema);
+    totals_init(&pass.totals, combine->step->node->schema, false);
     if (combine->zero.batch.count)
         totals_append(&pass.totals, combine->zero.batch.columns, NULL, 1);
     bool complete = step_read(combine->step, 0, &pass.sink) &&

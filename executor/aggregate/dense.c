@@ -119,6 +119,9 @@ uint32_t dense_insert(struct dense_index *index, uint32_t count, uint32_t next_i
 void dense_find(const struct dense_index *index, const rdd_column *keys, uint32_t count,
                 uint32_t *ids) {
     dense_locate(index, keys, count, ids);
-    for (uint32_t row = 0; row < count; row++)
-        if (ids[row] != RDD__SKIP) ids[row] = index->ids[ids[row]];
+    const uint32_t *known = index->ids;
+    for (size_t row = 0; row < count; row++) {
+        uint32_t outside = -(uint32_t)(ids[row] == RDD__SKIP);
+        ids[row] = known[ids[row] & ~outside] | outside;
+    }
 }

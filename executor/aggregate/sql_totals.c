@@ -10,6 +10,7 @@
 #include "executor/aggregate/totals.h"
 #include "executor/expressions/steps.h"
 #include "runtime/base/assert.h"
+#include "runtime/base/cpu.h"
 
 #include <math.h>
 
@@ -17,7 +18,7 @@
  * gets several partial sums for the length of a batch, which its rows take in turn. */
 enum { FEW_GROUPS = 16, PARTS = 4, FEW_SLOTS = FEW_GROUPS * PARTS };
 /* The totals of this many groups stay in the processor's cache, so they are not prefetched. */
-enum { CACHED_GROUPS = 16384, PREFETCH_DISTANCE = 32 };
+enum { CACHED_GROUPS = 4096 };
 
 /* One batch on its way into the totals. */
 struct folding {
@@ -72,15 +73,18 @@ static uint32_t first_count_of(const struct running_total *totals) {
 
 /* One TOTAL_COUNT, which is `own` plus `first` unless they are the same. */
 struct counts {
-    const int64_t *own, *first;
+    const char *own, *first;
+    size_t stride;
 };
 
 static inline int64_t count_at(struct counts counts, uint32_t at) {
-    return counts.own[at] + (counts.own == counts.first ? 0 : counts.first[at]);
+    const int64_t *own = (const void *)(counts.own + at * counts.stride);
+    const int64_t *first = (const void *)(counts.first + at * counts.stride);
+    return *own + (own == first ? 0 : *first);
 }
 
 static struct counts counts_in(const rdd_column *columns, uint32_t own, uint32_t first) {
-    return (struct counts){(const void *)columns[own].data, (const void *)columns[first].data};
+    return (struct counts){columns[own].data, columns[first].data, sizeof(int64_t)};
 }
 
 static const rdd_column *input_of(const struct folding *folding, uint32_t index) {
@@ -109,96 +113,110 @@ static const uint32_t *present_ids(struct folding *folding, uint32_t index) {
 
 /* ---- Counts and sums. The bytes of a NULL are zero, so sums need not look for them. ---- */
 
-/* clang-format off */
-/* As in the built-in loops, adding 1 takes RDD__SKIP to the spare total before the first. */
-#define SUM_LOOP(name, State, add) \
-    static void name(struct fold_input input, char *states) { \
-        State *totals = (State *)(void *)states - 1, total = totals[1]; \
-        const rdd_column column = {.data = input.values}; \
-        for (uint32_t row = 0; !input.ids && row < input.count; row++) total = add; \
-        totals[1] = total; \
-        for (size_t row = 0; input.ids && row < input.count; row++) { \
-            if (!input.few_totals && row + PREFETCH_DISTANCE < input.count) \
-                __builtin_prefetch(&totals[(uint32_t)(input.ids[row + PREFETCH_DISTANCE] + 1)]); \
-            State *held = &totals[(uint32_t)(input.ids[row] + 1)]; \
-            total = *held; \
-            *held = add; \
-        } \
-    }
-
-SUM_LOOP(add_narrow, sum128, sum128_of(sum128_value(total) + rdd__get_i64(&column, row)))
-SUM_LOOP(add_wide, sum192, sum192_add(total, sum192_of(wide_in(&column, row))))
-SUM_LOOP(merge_narrow, sum128,
-         sum128_of(sum128_value(total) + sum128_value(rdd__get_sum128(&column, row))))
-SUM_LOOP(merge_wide, sum192, sum192_add(total, rdd__get_sum192(&column, row)))
-/* clang-format on */
+FOLD_LOOP(add_narrow, sum128, sum128_of(sum128_value(*total) + rdd__get_i64(&column, row)))
+FOLD_LOOP(add_wide, sum192, sum192_add(*total, sum192_of(wide_in(&column, row))))
+FOLD_LOOP(merge_narrow, sum128,
+          sum128_of(sum128_value(*total) + sum128_value(rdd__get_sum128(&column, row))))
+FOLD_LOOP(merge_wide, sum192, sum192_add(*total, rdd__get_sum192(&column, row)))
 
 static void sum_into(const struct running_total *total, bool merging, struct fold_input input,
-                     char *states) {
+                     struct total_array totals) {
     /* A percentile has its bits in one row of its group, and zero in the others. */
     if (total->kind == TOTAL_COUNT || total->kind == TOTAL_PERCENTILE)
-        fold_numbers(RDD_ROLE_SUM, RDD_KIND_I64, input, states);
+        fold_numbers(RDD_ROLE_SUM, RDD_KIND_I64, input, totals);
     else if (total->type == RDD_DOUBLE)
-        fold_numbers(RDD_ROLE_SUM, RDD_KIND_F64, input, states);
+        fold_numbers(RDD_ROLE_SUM, RDD_KIND_F64, input, totals);
     else if (is_wide(total->type))
-        (merging ? merge_wide : add_wide)(input, states);
+        (merging ? merge_wide : add_wide)(input, totals);
     else
-        (merging ? merge_narrow : add_narrow)(input, states);
+        (merging ? merge_narrow : add_narrow)(input, totals);
+}
+
+static inline void add_count(struct total_array counts, uint32_t id, int64_t added) {
+    *(int64_t *)total_at(counts, id) += added;
 }
 
 static void count_nulls(const struct folding *folding, uint32_t index, int64_t each,
-                        int64_t *counts) {
+                        struct total_array counts) {
     const uint8_t *nulls = input_of(folding, index)->nulls;
     const uint32_t count = folding->batch->count, *ids = folding->ids;
     if (!nulls || !memchr(nulls, 1, count)) return;
-    for (uint32_t row = 0; row < count; row++) counts[id_at(ids, row)] += each * nulls[row];
+    for (uint32_t row = 0; row < count; row++) add_count(counts, id_at(ids, row), each * nulls[row]);
 }
 
-static void count_rows(const struct folding *folding, uint32_t index, int64_t *counts) {
+static void count_rows(const struct folding *folding, uint32_t index, struct total_array counts) {
     const uint32_t count = folding->batch->count, *ids = folding->ids;
+    const struct fold_input rows = {NULL, ids, count, folding->few_totals};
     count_nulls(folding, index, -1, counts);
     if (index != folding->first_count)
         count_nulls(folding, folding->first_count, 1, counts);
     else if (folding->slot_count)
         for (uint32_t slot = 0; slot < folding->slot_count; slot++)
-            counts[folding->slot_ids[slot]] += folding->slot_sizes[slot];
+            add_count(counts, folding->slot_ids[slot], folding->slot_sizes[slot]);
     else if (ids)
-        for (uint32_t row = 0; row < count; row++) counts[ids[row]]++;
+        FOLD_EACH_ROW(int64_t, rows, counts, ++*total);
     else
-        counts[0] += count;
+        add_count(counts, 0, count);
+}
+
+/* The integers as int64_t, if they are so small that a batch of them cannot overflow one; or NULL. */
+WIDER_VECTORS static const char *small_integers(rdd_sql_type type, const char *values, size_t count,
+                                                int64_t room[BATCH_ROWS]) {
+    enum { MOST_DIGITS = 15, MOST_BITS = 51 };
+    const uint64_t *words = (const void *)values, half = (uint64_t)1 << MOST_BITS;
+    if (is_decimal(type) && rdd_precision(type) <= MOST_DIGITS) return values;
+    uint64_t excess = 0;
+    if (!is_wide(type)) {
+        for (size_t row = 0; row < count; row++) excess |= (words[row] + half) >> (MOST_BITS + 1);
+        return excess ? NULL : values;
+    }
+    for (size_t row = 0; row < count; row++) {
+        uint64_t low = words[2 * row], high = words[2 * row + 1];
+        excess |= (low + half) >> (MOST_BITS + 1) | (high + (low >> 63));
+        room[row] = (int64_t)low;
+    }
+    return excess ? NULL : (const char *)room;
 }
 
 static void sum_by_parts(const struct folding *folding, const struct running_total *total,
-                         const char *values, char *states) {
-    enum { MOST_DIGITS_FOR_I64 = 15 }; /* so that the sum of a batch of them fits */
+                         const char *values, struct total_array totals) {
+    const uint32_t count = folding->batch->count;
+    const size_t size = running_total_type(total).size;
     sum192 room[1 + FEW_SLOTS] = {0};
-    char *parts = (char *)&room[1];
-    struct fold_input rows = {values, folding->slots, folding->batch->count, true};
-    bool fits_i64 = is_decimal(total->type) && rdd_precision(total->type) <= MOST_DIGITS_FOR_I64;
-    if (fits_i64)
+    int64_t narrowed[BATCH_ROWS];
+    struct total_array parts = {(char *)&room[1], size};
+    const char *small =
+        total->type == RDD_DOUBLE ? NULL : small_integers(total->type, values, count, narrowed);
+    struct fold_input rows = {small ? small : values, folding->slots, count, true};
+    if (small)
         fold_numbers(RDD_ROLE_SUM, RDD_KIND_I64, rows, parts);
     else
         sum_into(total, false, rows, parts);
-    sum_into(total, !fits_i64,
-             (struct fold_input){parts, folding->slot_ids, folding->slot_count, true}, states);
+    /* Each of those sums lies in the low word of a total, and the others need its sign. */
+    for (uint32_t slot = 0; small && slot < folding->slot_count; slot++) {
+        int64_t *low = total_at(parts, slot);
+        memset(low + 1, *low < 0 ? 0xff : 0, size - sizeof *low);
+    }
+    sum_into(total, true,
+             (struct fold_input){parts.first, folding->slot_ids, folding->slot_count, true}, totals);
 }
 
 static void fold_sum(const struct folding *folding, uint32_t index) {
     const struct running_total *total = &folding->totals[index];
     const rdd_column *column = input_of(folding, index);
-    char *states = folding->states[index]->data;
+    struct total_array totals = total_array_of(folding->states[index]);
     struct fold_input input = {column->data, folding->ids, folding->batch->count,
                                folding->few_totals};
     if (total->kind == TOTAL_COUNT && !folding->merging) {
-        count_rows(folding, index, (int64_t *)(void *)states);
+        count_rows(folding, index, totals);
     } else if (folding->slot_count) {
-        sum_by_parts(folding, total, column->data, states);
+        sum_by_parts(folding, total, column->data, totals);
     } else {
-        sum_into(total, folding->merging, input, states);
+        sum_into(total, folding->merging, input, totals);
     }
 }
 
-static void plan_partial_sums(struct folding *folding) {
+WIDER_VECTORS static void plan_partial_sums(struct folding *folding) {
     const uint32_t count = folding->batch->count, *ids = folding->ids;
     if (!ids || count < BATCH_ROWS / 4) return;
     uint32_t id_bits = 0;
@@ -220,8 +238,7 @@ static void fold_choice(struct folding *folding, uint32_t index) {
     const struct running_total *total = &folding->totals[index];
     const rdd_type type = running_total_type(total);
     const uint32_t *ids = present_ids(folding, index), count = folding->batch->count;
-    const struct counts counts = {(const void *)folding->states[total->counted_by]->data,
-                                  (const void *)folding->states[folding->first_count]->data};
+    const struct counts counts = {folding->states[total->counted_by]->data, folding->states[folding->first_count]->data, total_array_of(folding->states[folding->first_count]).stride};
     rdd_states *states = folding->states[index];
     rdd_batch values = {count, 1, .columns = input_of(folding, index)};
     /* The row that is set last stays: the batch's last for TOTAL_LAST, and otherwise its first. */
@@ -239,17 +256,19 @@ static void fold_choice(struct folding *folding, uint32_t index) {
 
 static __attribute__((noinline)) void fold_moments(struct folding *folding, uint32_t index) {
     const uint32_t *ids = present_ids(folding, index);
-    moments *totals = (moments *)(void *)folding->states[index]->data;
+    const struct total_array totals = total_array_of(folding->states[index]);
     const rdd_column input = *input_of(folding, index);
     const bool merging = folding->merging;
     for (uint32_t row = 0, count = folding->batch->count; row < count; row++) {
         uint32_t id = id_at(ids, row);
+        if (ids && row + FOLD_PREFETCH_DISTANCE < count)
+            __builtin_prefetch(total_at(totals, ids[row + FOLD_PREFETCH_DISTANCE]));
         if (id == RDD__SKIP) continue;
         /* For a pair, the compiler can leave out much of the merge. */
         if (merging)
-            moments_merge(&totals[id], moments_in(rdd_cell(&input, row)));
+            moments_merge(total_at(totals, id), moments_in(rdd_cell(&input, row)));
         else
-            moments_merge(&totals[id], moments_of(pair_in(rdd_cell(&input, row))));
+            moments_merge(total_at(totals, id), moments_of(pair_in(rdd_cell(&input, row))));
     }
 }
 
@@ -324,7 +343,7 @@ static rdd_column totals_of_rows(const struct running_total *totals, uint32_t in
         for (uint32_t row = 0; row < batch->count; row++)
             ((moments *)(void *)room)[row] = moments_in(rdd_cell(&input, row));
     } else if (total->kind == TOTAL_SUM) {
-        sum_into(total, false, (struct fold_input){input.data, rows, batch->count, true}, room);
+        sum_into(total, false, (struct fold_input){input.data, rows, batch->count, true}, (struct total_array){room, running_total_type(total).size});
     } else if (total->kind != TOTAL_PERCENTILE) {
         input.nulls = NULL;
         return input;

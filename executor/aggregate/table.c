@@ -2,6 +2,7 @@
 
 #include "executor/shuffle/tags.h"
 #include "runtime/base/assert.h"
+#include "runtime/base/cpu.h"
 #include "runtime/base/pages.h"
 
 enum { PREFETCH_DISTANCE = 24, FEWEST_SLOTS = 64 };
@@ -89,7 +90,6 @@ void key_table_init(struct key_table *table, struct schema key, size_t working_m
     *table = (struct key_table){.working_memory = working_memory};
     key_encoder_init(&table->encoder, key, key.count, NULL);
     builder_init(&table->keys, table->encoder.stored, NULL);
-    resize(table, FEWEST_SLOTS);
 }
 
 void key_table_fini(struct key_table *table) {
@@ -99,19 +99,19 @@ void key_table_fini(struct key_table *table) {
 }
 
 void key_table_clear(struct key_table *table) {
-    size_t capacity = capacity_for(key_table_count(table));
+    table->usual_count = key_table_count(table);
     builder_clear(&table->keys);
-    resize(table, capacity);
+    drop_index(table);
 }
 
 static inline bool differs(const struct slot *slot, const struct tag *tag) {
     return ((slot->low ^ tag->low) | (slot->high ^ tag->high)) != 0;
 }
 
-/* The fast path, which has no branch to mispredict: finds every tag that is in its home slot. Lists
- * the other rows in `unsettled`, and returns how many. */
-static uint32_t try_homes(const struct key_table *table, const struct tag *tags, uint32_t count,
-                          uint32_t *restrict ids, uint32_t *restrict unsettled) {
+/* Looks in each tag's home slot. Lists in `unsettled` the rows whose tags are not there, and returns
+ * how many. This and probe_further have no branch to mispredict. */
+static size_t try_homes(const struct key_table *table, const struct tag *tags, size_t count,
+                        uint32_t *restrict ids, uint32_t *restrict unsettled) {
     const struct slot *slots = table->slots;
     unsigned shift = table->shift;
     size_t left = 0;
@@ -122,7 +122,38 @@ static uint32_t try_homes(const struct key_table *table, const struct tag *tags,
         unsettled[left] = (uint32_t)row;
         left += differs(slot, &tags[row]) | (slot->id == RDD__SKIP);
     }
-    return (uint32_t)left;
+    return left;
+}
+
+/* Moves all those rows on a slot at a time, until each finds its tag or an empty slot. Each tag's
+ * hash is moved too, so that a search for it starts where this one ended. Leaves in `unsettled` the
+ * rows that found no id, and returns how many. */
+static size_t probe_further(const struct key_table *table, struct tag *tags, size_t count,
+                            uint32_t *restrict ids, uint32_t *restrict unsettled) {
+    const struct slot *slots = table->slots;
+    const unsigned shift = table->shift;
+    uint32_t pending[BATCH_ROWS];
+    size_t left = 0, missing = 0;
+    for (size_t i = 0; i < count; i++) {
+        pending[left] = unsettled[i];
+        left += ids[unsettled[i]] != RDD__SKIP;
+    }
+    while (left) {
+        const size_t tried = left;
+        left = 0;
+        for (size_t i = 0; i < tried; i++) {
+            const uint32_t row = pending[i];
+            const struct slot *slot = &slots[(tags[row].hash += 1U << shift) >> shift];
+            ids[row] = slot->id;
+            pending[left] = row;
+            left += differs(slot, &tags[row]) & (slot->id != RDD__SKIP);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t row = unsettled[missing] = unsettled[i];
+        missing += ids[row] == RDD__SKIP;
+    }
+    return missing;
 }
 
 static inline bool is_same_long_key(const struct probe *probe, uint32_t row, uint32_t id) {
@@ -150,12 +181,15 @@ static inline struct slot *search(const struct key_table *table, const struct pr
 
 /* Finds each key's id. Unknown keys are added if `fresh` is not NULL, and their rows listed there.
  * Unless hashes have collided, it goes by the tags alone. */
-static uint32_t assign_ids(struct key_table *table, const struct probe *probe, uint32_t count,
+static uint32_t assign_ids(struct key_table *table, struct probe *probe, uint32_t count,
                            uint32_t *ids, uint32_t *fresh) {
-    uint32_t unsettled[BATCH_ROWS];
-    uint32_t left =
-        table->hashes_collide ? count : try_homes(table, probe->tags, count, ids, unsettled);
-    uint32_t added = 0;
+    uint32_t unsettled[BATCH_ROWS], added = 0;
+    size_t left = count;
+    if (!table->hashes_collide) {
+        left = try_homes(table, probe->tags, count, ids, unsettled);
+        left = probe_further(table, probe->tags, left, ids, unsettled);
+        if (!fresh) return 0;
+    }
     for (uint32_t i = 0; i < left; i++) {
         uint32_t row = table->hashes_collide ? i : unsettled[i];
         struct slot *slot = search(table, probe, row);
@@ -203,6 +237,7 @@ static uint32_t look_up(struct key_table *table, const rdd_column *keys, uint32_
     if (!any_long || table->hashes_collide || long_keys_match(&probe, ids, count)) return added;
     table->hashes_collide = true;
     if (added) resize(table, table->capacity); /* which takes this batch's keys out again */
+    tag_ahead(probe.tags, keys, count);
     return assign_ids(table, &probe, count, ids, fresh);
 }
 
@@ -230,16 +265,63 @@ static bool make_dense(struct key_table *table, const rdd_column *keys, uint32_t
 /* Chooses and builds an index with room for the batch's keys. A dense one fills `positions`. */
 static void reindex(struct key_table *table, const rdd_column *keys, uint32_t count,
                     uint32_t *positions) {
-    size_t capacity = capacity_for((size_t)key_table_count(table) + count);
+    size_t capacity = capacity_for(MAX((size_t)key_table_count(table) + count, table->usual_count));
     if (make_dense(table, keys, count, dense_limit(table, capacity)))
         dense_locate(&table->dense, keys, count, positions);
     else
         resize(table, capacity);
 }
 
+static bool has_index(const struct key_table *table) { return table->slots || table->dense.ids; }
+
+/* Takes a dense index of up to `most_bytes`, or of as many as it would anyway. */
+static void index_known_keys(struct key_table *table, size_t most_bytes) {
+    size_t capacity = capacity_for(key_table_count(table));
+    most_bytes = MAX(most_bytes, dense_limit(table, capacity));
+    if (!(key_table_count(table) && make_dense(table, stored_keys(table), 1, most_bytes)) &&
+        !has_index(table))
+        resize(table, capacity);
+}
+
 void key_table_settle(struct key_table *table) {
-    if (table->dense.ids || !key_table_count(table)) return;
-    make_dense(table, stored_keys(table), 1, MIN(table->working_memory / 4, SETTLED_DENSE_BYTES));
+    if (!table->dense.ids)
+        index_known_keys(table, MIN(table->working_memory / 4, SETTLED_DENSE_BYTES));
+}
+
+/* For a table with no index, whose keys therefore ascend. If the batch's go on doing so, this
+ * numbers their runs, as key_table_insert does. Otherwise it returns RDD__SKIP. */
+WIDER_VECTORS static uint32_t number_runs(struct key_table *table, const rdd_column *column,
+                                          size_t count, uint32_t *restrict ids,
+                                          uint32_t *restrict fresh) {
+    const rdd_type *type = table->encoder.key.types;
+    if (!count) return 0;
+    if (!table->encoder.direct || !type_is_number(type) || type->size != sizeof(int64_t))
+        return RDD__SKIP;
+    const int64_t *keys = (const void *)column->data;
+    const uint32_t known = key_table_count(table);
+    const int64_t last = known ? rdd__get_i64(stored_keys(table), known - 1) : keys[0];
+    uint64_t falls = keys[0] < last;
+    for (size_t row = 1; row < count; row++) falls |= keys[row] < keys[row - 1];
+    if (falls) return RDD__SKIP;
+    uint32_t added = !known || keys[0] != last;
+    fresh[0] = 0;
+    ids[0] = known + added - 1;
+    for (size_t row = 1; row < count; row++) {
+        fresh[added] = (uint32_t)row;
+        added += keys[row] != keys[row - 1];
+        ids[row] = known + added - 1;
+    }
+    return added;
+}
+
+static uint32_t insert_indexed(struct key_table *table, const rdd_column *keys, uint32_t count,
+                               uint32_t *ids, uint32_t *fresh) {
+    uint32_t known = key_table_count(table);
+    if (table->dense.ids ? !dense_locate(&table->dense, keys, count, ids)
+                         : !has_room(table->capacity, (size_t)known + count))
+        reindex(table, keys, count, ids);
+    return table->dense.ids ? dense_insert(&table->dense, count, known, ids, fresh)
+                            : look_up(table, keys, count, ids, fresh);
 }
 
 uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint32_t *ids,
@@ -247,12 +329,9 @@ uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint3
     ASSERT(batch->count <= BATCH_ROWS);
     const rdd_batch *record = key_attach(&table->encoder, batch);
     const rdd_column *keys = &record->columns[table->encoder.stored_at];
-    uint32_t known = key_table_count(table);
-    if (table->dense.ids ? !dense_locate(&table->dense, keys, batch->count, ids)
-                         : !has_room(table->capacity, (size_t)known + batch->count))
-        reindex(table, keys, batch->count, ids);
-    uint32_t added = table->dense.ids ? dense_insert(&table->dense, batch->count, known, ids, fresh)
-                                      : look_up(table, keys, batch->count, ids, fresh);
+    uint32_t added =
+        has_index(table) ? RDD__SKIP : number_runs(table, keys, batch->count, ids, fresh);
+    if (added == RDD__SKIP) added = insert_indexed(table, keys, batch->count, ids, fresh);
     /* Callers spill when they hold 1 GiB at most, well before a column reaches its limit. */
     if (!builder_add_rows(&table->keys, record, fresh, added)) out_of_memory(batch_bytes(record));
     return added;
@@ -260,6 +339,7 @@ uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint3
 
 void key_table_find(struct key_table *table, const rdd_batch *batch, uint32_t *ids) {
     ASSERT(batch->count <= BATCH_ROWS);
+    if (!has_index(table)) index_known_keys(table, 0);
     const rdd_column *keys = key_encode(&table->encoder, batch);
     if (table->dense.ids)
         dense_find(&table->dense, keys, batch->count, ids);

@@ -1,7 +1,8 @@
 /* The hash table behind combines and joins. It numbers keys from 0 in the order they first
  * appear, so callers keep their values in plain arrays, and nothing they emit depends on the
  * table's size. It uses open addressing with linear probing, or a plain array (dense.h) while
- * the keys are integers that lie close together. A table is used by one thread. */
+ * the keys are integers that lie close together. Integers that arrive in order need no index at
+ * all until one is looked for. A table is used by one thread. */
 #ifndef EXECUTOR_AGGREGATE_TABLE_H
 #define EXECUTOR_AGGREGATE_TABLE_H
 
@@ -14,6 +15,7 @@ struct key_table {
     struct builder keys; /* by id */
     struct slot *slots;
     size_t capacity;
+    size_t usual_count; /* of keys before it was last cleared */
     unsigned shift;
     size_t working_memory;
     bool hashes_collide;      /* two different long keys have had the same hash */
@@ -34,7 +36,8 @@ static inline uint32_t key_table_count(const struct key_table *table) {
  * in id order, and returns how many. */
 uint32_t key_table_insert(struct key_table *table, const rdd_batch *batch, uint32_t *ids,
                           uint32_t *fresh);
-/* Makes a table that has all its keys, and will be searched many times, quicker to search. */
+/* For a table that has all its keys, and will be searched many times. Afterwards searches are
+ * quicker, and change nothing. */
 void key_table_settle(struct key_table *table);
 /* Gives each record's id, or RDD__SKIP if its key is not in the table. */
 void key_table_find(struct key_table *table, const rdd_batch *batch, uint32_t *ids);

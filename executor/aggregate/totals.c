@@ -1,5 +1,7 @@
 #include "executor/aggregate/totals.h"
 
+#include "runtime/base/assert.h"
+#include "runtime/data/value.h"
 #include "executor/task/tracing.h"
 #include "runtime/base/pages.h"
 
@@ -25,12 +27,42 @@ static size_t *capacities_of(const struct total_column *column) {
     return (size_t *)(void *)column->capacities.data;
 }
 
-void totals_init(struct totals *totals, struct schema schema) {
+/* Gives the fixed-width columns to the first of them to hold. */
+static void interleave(struct totals *totals) {
+    enum { ALIGNMENT = 8, CACHE_LINE = 64 };
+    struct total_column *holder = NULL;
+    size_t stride = 0;
+    for (uint32_t i = 0; i < totals->schema.count; i++) {
+        if (!type_is_fixed(&totals->schema.types[i])) continue;
+        if (!holder) holder = &totals->columns[i];
+        totals->columns[i].holder = holder;
+        totals->columns[i].offset = stride;
+        stride += round_up(totals->schema.types[i].size, ALIGNMENT);
+    }
+    /* A little padding keeps each key's totals within one cache line. */
+    for (size_t whole = CACHE_LINE / 2; whole <= CACHE_LINE; whole *= 2)
+        if (stride < whole && stride >= whole / 4 * 3) stride = whole;
+    for (uint32_t i = 0; i < totals->schema.count; i++)
+        if (totals->columns[i].holder == holder) totals->columns[i].stride = stride;
+}
+
+void totals_init(struct totals *totals, struct schema schema, bool by_row) {
     *totals = (struct totals){.schema = schema,
                               .columns = xcalloc(schema.count, sizeof(struct total_column)),
                               .states = xcalloc(schema.count, sizeof(rdd_states *))};
-    for (uint32_t i = 0; i < schema.count; i++) totals->states[i] = &totals->columns[i].states;
+    for (uint32_t i = 0; i < schema.count; i++) {
+        struct total_column *column = &totals->columns[i];
+        *column = (struct total_column){.stride = slot_size(&schema.types[i]), .holder = column};
+        totals->states[i] = &column->states;
+    }
+    if (by_row) interleave(totals);
     totals_clear(totals);
+}
+
+/* Makes room for `count` more totals. A holder comes before the other columns that it holds. */
+static void extend(struct total_column *column, size_t count) {
+    if (column->holder == column) buffer_extend(&column->values, count * column->stride);
+    column->states.data = column->holder->values.data + column->stride + column->offset;
 }
 
 void totals_clear(struct totals *totals) {
@@ -38,9 +70,10 @@ void totals_clear(struct totals *totals) {
         struct total_column *column = &totals->columns[i];
         for (size_t id = 0; id < column->capacities.size / sizeof(size_t); id++)
             pages_free(held_of(column)[id].data, capacities_of(column)[id]);
-        size_t spare = slot_size(&totals->schema.types[i]);
-        column->states.data =
-            (char *)memset(buffer_reset(&column->values, spare), 0, spare) + spare;
+        column->values.size = 0;
+        extend(column, 1);
+        memset(total_at(total_array_of(&column->states), RDD__SKIP), 0,
+               slot_size(&totals->schema.types[i]));
         column->capacities.size = 0;
         column->variable_bytes = 0;
         column->has_long_list = false;
@@ -120,20 +153,38 @@ bool totals_have_long_list(const struct totals *totals) {
     return false;
 }
 
+/* Inlined with constant sizes. Without `rows`, it takes the first values in order. */
+ALWAYS_INLINE void copy_sized(struct total_array to, const char *from, size_t from_stride,
+                              const uint32_t *rows, size_t count, size_t size) {
+    for (size_t i = 0; i < count; i++)
+        memcpy(to.first + i * to.stride, from + (rows ? rows[i] : i) * from_stride, size);
+}
+
+static void copy_strided(struct total_array to, const char *from, size_t from_stride,
+                         const uint32_t *rows, size_t count, size_t size) {
+    if (!rows && to.stride == size && from_stride == size)
+        memcpy(to.first, from, count * size);
+    else if (size == 8)
+        copy_sized(to, from, from_stride, rows, count, 8);
+    else if (size == 16)
+        copy_sized(to, from, from_stride, rows, count, 16);
+    else
+        copy_sized(to, from, from_stride, rows, count, size);
+}
+
 void totals_append(struct totals *totals, const rdd_column *from, const uint32_t *rows,
                    uint32_t count) {
+    ASSERT((size_t)totals->count + count <= INT32_MAX); /* for total_at */
     for (uint32_t i = 0; i < totals->schema.count; i++) {
         struct total_column *column = &totals->columns[i];
         const rdd_type *type = &totals->schema.types[i];
-        size_t size = slot_size(type);
-        char *added = buffer_extend(&column->values, count * size);
-        column->states.data = column->values.data + size;
-        if (type_is_fixed(type) && rows) {
-            gather_fixed(added, from[i].data, rows, count, size);
-        } else if (type_is_fixed(type)) {
-            memcpy(added, from[i].data, count * size);
+        extend(column, count);
+        struct total_array added = {total_at(total_array_of(&column->states), totals->count),
+                                    column->stride};
+        if (type_is_fixed(type)) {
+            copy_strided(added, from[i].data, type->size, rows, count, type->size);
         } else {
-            memset(added, 0, count * size);
+            memset(added.first, 0, count * added.stride);
             memset(buffer_extend(&column->capacities, count * sizeof(size_t)), 0,
                    count * sizeof(size_t));
             for (uint32_t at = 0; at < count; at++)
@@ -175,12 +226,25 @@ bool totals_fold(struct totals *totals, struct invocation *function, const uint3
 
 static bool emit_by_column(struct totals *totals, const rdd_batch *keys, struct builder *output) {
     rdd_column *columns = xcalloc(totals->schema.count, sizeof *columns);
-    for (uint32_t i = 0; i < totals->schema.count; i++)
-        columns[i] =
-            (rdd_column){.data = totals->states[i]->data, .width = totals->schema.types[i].size};
-    struct pick picks[] = {{keys->columns, keys->column_count, NULL, 0},
-                           {columns, totals->schema.count, NULL, 0}};
-    bool wanted = builder_add_picks(output, picks, COUNT_OF(picks), totals->count);
+    struct buffer *copies = xcalloc(totals->schema.count, sizeof *copies);
+    bool wanted = true;
+    for (uint32_t first = 0; wanted && first < totals->count; first += BATCH_ROWS) {
+        const uint32_t count = MIN(totals->count - first, BATCH_ROWS);
+        for (uint32_t i = 0; i < totals->schema.count; i++) {
+            const struct total_array held = total_array_of(totals->states[i]);
+            const uint32_t size = totals->schema.types[i].size;
+            columns[i] = (rdd_column){.data = total_at(held, first), .width = size};
+            if (held.stride == size) continue;
+            struct total_array copy = {buffer_reset(&copies[i], (size_t)count * size), size};
+            copy_strided(copy, columns[i].data, held.stride, NULL, count, size);
+            columns[i].data = copy.first;
+        }
+        struct pick picks[] = {{keys->columns, keys->column_count, NULL, first},
+                               {columns, totals->schema.count, NULL, 0}};
+        wanted = builder_add_picks(output, picks, COUNT_OF(picks), count);
+    }
+    for (uint32_t i = 0; i < totals->schema.count; i++) buffer_fini(&copies[i]);
+    free(copies);
     free(columns);
     return wanted;
 }
@@ -196,7 +260,7 @@ static bool emit_by_record(struct totals *totals, const rdd_batch *keys, struct 
             const rdd_type *type = &totals->schema.types[i];
             const struct total_column *column = &totals->columns[i];
             *cell++ = type_is_fixed(type)
-                          ? (rdd_bytes){column->states.data + (size_t)id * type->size, type->size}
+                          ? (rdd_bytes){total_at(total_array_of(&column->states), id), type->size}
                           : (rdd_bytes){held_of(column)[id].data, held_of(column)[id].size};
         }
         wanted = builder_add_cells(output, cells);

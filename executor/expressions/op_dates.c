@@ -65,10 +65,10 @@ KERNEL(next_day, RDD_DATE, RDD_DATE, RDD_STRING) {
 }
 
 /* clang-format off */
-FORMULA(year, bigint, civil_of(in[0].date).year, RDD_BIGINT, RDD_DATE)
-FORMULA(quarter, bigint, (civil_of(in[0].date).month + 2) / 3, RDD_BIGINT, RDD_DATE)
-FORMULA(month, bigint, civil_of(in[0].date).month, RDD_BIGINT, RDD_DATE)
-FORMULA(day, bigint, civil_of(in[0].date).day, RDD_BIGINT, RDD_DATE)
+VECTOR_FORMULA(year, bigint, civil_of(in[0].date).year, RDD_BIGINT, RDD_DATE)
+VECTOR_FORMULA(quarter, bigint, (civil_of(in[0].date).month + 2) / 3, RDD_BIGINT, RDD_DATE)
+VECTOR_FORMULA(month, bigint, civil_of(in[0].date).month, RDD_BIGINT, RDD_DATE)
+VECTOR_FORMULA(day, bigint, civil_of(in[0].date).day, RDD_BIGINT, RDD_DATE)
 FORMULA(day_of_week, bigint, (days_since_monday(in[0].date) + 1) % 7 + 1, RDD_BIGINT, RDD_DATE)
 FORMULA(day_of_year, bigint, day_of_year_of(in[0].date), RDD_BIGINT, RDD_DATE)
 FORMULA(week_of_year, bigint, (day_of_year_of(thursday_of(in[0].date)) + 6) / 7, RDD_BIGINT, RDD_DATE)

@@ -100,19 +100,29 @@ static bool is_true(struct call *call) {
     return true;
 }
 
-ALWAYS_INLINE void choose_fixed(char *restrict to, const uint8_t *condition, const char *yes,
-                                const char *no, uint32_t count, size_t width) {
-    for (uint32_t row = 0; row < count; row++)
-        memcpy(to + row * width, (condition[row] ? yes : no) + row * width, width);
-}
+/* Both values are loaded first, which lets the compiler blend vectors. */
+#define CHOOSE_LOOP(name, T) \
+    WIDER_VECTORS static void name(void *to, const uint8_t *condition, const void *yes, const void *no, size_t count) { \
+        T *restrict chosen = to; /* NOLINT(bugprone-macro-parentheses) */ \
+        for (size_t row = 0; row < count; row++) { \
+            T first = ((const T *)yes)[row], second = ((const T *)no)[row]; \
+            chosen[row] = condition[row] ? first : second; \
+        } \
+    }
+
+CHOOSE_LOOP(choose_1, uint8_t)
+CHOOSE_LOOP(choose_4, uint32_t)
+CHOOSE_LOOP(choose_8, uint64_t)
+CHOOSE_LOOP(choose_16, rdd_decimal_parts)
 
 static bool choose_text(struct call *call, const uint8_t *condition, const rdd_column *yes,
                         const rdd_column *no) {
     struct vector *out = call->out;
     uint32_t *starts = out->values, *ends = starts + call->count;
+    const rdd_column *const choices[] = {no, yes}; /* a branch would be mispredicted */
     for (uint32_t row = 0; row < call->count; row++) {
         starts[row] = (uint32_t)out->text.size;
-        if (put_text(call, rdd_cell(condition[row] ? yes : no, row)))
+        if (put_text(call, rdd_cell(choices[condition[row] & 1], row)))
             return fail(call->error, "%s", TOO_MUCH_TEXT);
         ends[row] = (uint32_t)out->text.size;
     }
@@ -124,16 +134,15 @@ static bool choose(struct call *call, const uint8_t *condition, const rdd_column
                    const rdd_column *no) {
     struct vector *out = call->out;
     if (yes->nulls || no->nulls) {
-        choose_fixed((char *)out->nulls, condition, (const char *)nulls_of(yes),
-                     (const char *)nulls_of(no), call->count, 1);
+        choose_1(out->nulls, condition, nulls_of(yes), nulls_of(no), call->count);
         out->column.nulls = out->nulls;
     }
     switch (out->column.width) {
     case 0: return choose_text(call, condition, yes, no);
-    case 1: choose_fixed(out->values, condition, yes->data, no->data, call->count, 1); break;
-    case 4: choose_fixed(out->values, condition, yes->data, no->data, call->count, 4); break;
-    case 8: choose_fixed(out->values, condition, yes->data, no->data, call->count, 8); break;
-    default: choose_fixed(out->values, condition, yes->data, no->data, call->count, 16);
+    case 1: choose_1(out->values, condition, yes->data, no->data, call->count); break;
+    case 4: choose_4(out->values, condition, yes->data, no->data, call->count); break;
+    case 8: choose_8(out->values, condition, yes->data, no->data, call->count); break;
+    default: choose_16(out->values, condition, yes->data, no->data, call->count);
     }
     return true;
 }

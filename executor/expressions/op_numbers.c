@@ -27,16 +27,24 @@ KERNEL(absolute, RDD_BIGINT, RDD_BIGINT) {
     return in[0].bigint < 0 ? negate_row(call, in, out) : NULL;
 }
 
+/* Many processors divide 32-bit numbers several times as fast. */
+static inline bool are_short(const rdd_value *in) {
+    return ((uint64_t)in[0].bigint | (uint64_t)in[1].bigint) >> 32 == 0;
+}
+
 KERNEL(quotient, RDD_BIGINT, RDD_BIGINT, RDD_BIGINT) {
     if (in[1].bigint == 0) return BY_ZERO;
     if (in[1].bigint == -1) return negate_row(call, in, out);
-    out->bigint = in[0].bigint / in[1].bigint;
+    out->bigint = are_short(in) ? (uint32_t)in[0].bigint / (uint32_t)in[1].bigint : in[0].bigint / in[1].bigint;
     return NULL;
 }
 
 KERNEL(modulo, RDD_BIGINT, RDD_BIGINT, RDD_BIGINT) {
     if (in[1].bigint == 0) return BY_ZERO;
-    out->bigint = in[1].bigint == -1 ? 0 : in[0].bigint % in[1].bigint;
+    if (are_short(in))
+        out->bigint = (uint32_t)in[0].bigint % (uint32_t)in[1].bigint;
+    else
+        out->bigint = in[1].bigint == -1 ? 0 : in[0].bigint % in[1].bigint;
     return NULL;
 }
 
@@ -56,9 +64,9 @@ KERNEL(round_whole, RDD_BIGINT, RDD_BIGINT, RDD_BIGINT) {
 
 /* Halves go away from zero. As in Spark, a half is judged by how the number prints, so 1.005 rounds
  * to 1.01 although the nearest double is a little less. */
-static double rounded_to(double real, int64_t digits) {
+ALWAYS_INLINE double rounded_to(double real, int64_t digits) {
     if (digits < -308) return isfinite(real) ? 0 : real;
-    double size = fabs(real), unit = pow(10, fabs((double)digits));
+    double size = fabs(real), unit = digits >= 0 && digits <= MAX_NARROW_PRECISION ? (double)(int64_t)POWERS_OF_TEN[digits] : pow(10, fabs((double)digits));
     double whole = floor(digits < 0 ? size / unit : size * unit);
     if (!(whole < 0x1p52)) return real;
     whole += size >= (digits < 0 ? (whole + 0.5) * unit : (whole + 0.5) / unit);
@@ -115,8 +123,8 @@ FORMULA(unchanged, bigint, in[0].bigint, RDD_BIGINT, RDD_BIGINT)
 FORMULA(real_unchanged, real, in[0].real, RDD_DOUBLE, RDD_DOUBLE)
 FORMULA(real_negate, real, -in[0].real, RDD_DOUBLE, RDD_DOUBLE)
 FORMULA(real_absolute, real, fabs(in[0].real), RDD_DOUBLE, RDD_DOUBLE)
-FORMULA(real_round, real, round(in[0].real) + 0.0, RDD_DOUBLE, RDD_DOUBLE)
-FORMULA(real_round_to, real, rounded_to(in[0].real, in[1].bigint), RDD_DOUBLE, RDD_DOUBLE, RDD_BIGINT)
+VECTOR_FORMULA(real_round, real, round(in[0].real) + 0.0, RDD_DOUBLE, RDD_DOUBLE)
+VECTOR_FORMULA(real_round_to, real, rounded_to(in[0].real, in[1].bigint), RDD_DOUBLE, RDD_DOUBLE, RDD_BIGINT)
 FORMULA(sign, real, in[0].real > 0 ? 1 : in[0].real < 0 ? -1 : in[0].real, RDD_DOUBLE, RDD_DOUBLE)
 FORMULA(power, real, raised(in[0].real, in[1].real), RDD_DOUBLE, RDD_DOUBLE, RDD_DOUBLE)
 FORMULA(angle, real, atan2(in[0].real + 0.0, in[1].real + 0.0), RDD_DOUBLE, RDD_DOUBLE, RDD_DOUBLE)

@@ -29,6 +29,7 @@ void held_fini(struct held *held) {
     key_table_fini(&held->table);
     free(held->required);
     builder_fini(&held->values);
+    batch_view_fini(&held->grouped);
     buffer_fini(&held->ids);
     buffer_fini(&held->starts);
     buffer_fini(&held->by_key);
@@ -84,8 +85,12 @@ void held_group(struct held *held) {
     if (held->is_borrowed) return;
     const rdd_batch *values = builder_batch(&held->values);
     held->widest = 0;
-    for (uint32_t i = 0; i < values->column_count; i++)
-        held->widest += widest_value(&values->columns[i], values->count);
+    rdd_column *columns = batch_view_reset(&held->grouped, values->count, values->column_count);
+    for (uint32_t i = 0; i < values->column_count; i++) {
+        columns[i] = values->columns[i];
+        held->widest += widest_value(&columns[i], values->count);
+        if (columns[i].nulls && !memchr(columns[i].nulls, 1, values->count)) columns[i].nulls = NULL;
+    }
     if (!held_keys_repeat(held)) return;
     size_t keys = key_table_count(&held->table);
     uint32_t count = held->values.out.count;

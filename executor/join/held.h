@@ -14,6 +14,7 @@ struct held {
     rdd_type *required;
     struct schema key;
     struct builder values;
+    struct batch_view grouped; /* see held_values */
     struct buffer ids;    /* of each record's key */
     struct buffer starts; /* of each key's records in `by_key`; unused if no key repeats */
     struct buffer by_key; /* the records, grouped */
@@ -29,6 +30,8 @@ void held_fini(struct held *held);
 void held_add(struct held *held, const rdd_batch *batch, bool one_for_each_key);
 /* Fills `starts`, `by_key` and `widest`, once all the records are there. */
 void held_group(struct held *held);
+/* After that: the records' values. A column has `nulls` only if some value is absent. */
+static inline const rdd_batch *held_values(const struct held *held) { return &held->grouped.batch; }
 /* Gives the id of each record's key, or RDD__SKIP. */
 void held_find(struct held *held, const rdd_batch *batch, uint32_t *ids);
 size_t held_bytes(const struct held *held);

@@ -121,8 +121,17 @@ static bool match_record(struct pass *pass, struct matches *matches, uint32_t ro
         !finish_record(pass, matches, row, end - at))
         return false;
     if (!repeats) return add_match(matches, row, id);
-    for (; at < end; at++)
-        if (!add_match(matches, row, uint32s_in(&pass->held.by_key)[at])) return false;
+    while (at < end) {
+        const uint32_t *rights = uint32s_in(&pass->held.by_key) + at;
+        const size_t held = matches->count, count = MIN(end - at, BATCH_ROWS - held);
+        for (size_t i = 0; i < count; i++) {
+            matches->left[held + i] = row;
+            matches->right[held + i] = rights[i];
+        }
+        at += (uint32_t)count;
+        matches->count += (uint32_t)count;
+        if (matches->count == BATCH_ROWS && !flush_matches(matches)) return false;
+    }
     return true;
 }
 
@@ -177,7 +186,7 @@ static bool add_candidates(struct candidates *candidates, uint32_t row, uint32_t
 
 static bool match_with_condition(struct pass *pass, struct matches *matches, const rdd_batch *batch,
                                  const uint32_t *ids) {
-    const rdd_batch *values = builder_batch(&pass->held.values);
+    const rdd_batch *values = held_values(&pass->held);
     struct candidates *candidates = xcalloc(1, sizeof *candidates);
     struct matches *pairs = &candidates->pairs;
     candidates->sink.push = test_candidates;
@@ -248,7 +257,7 @@ static bool forward_left_batch(struct pass *pass, const rdd_batch *batch,
                          : *subset_of(&pass->kept, batch, matches->left, matches->count, wanted);
     left.origin = NULL;
     const rdd_batch *values =
-        subset_of(&pass->gathered, builder_batch(&pass->held.values), matches->right,
+        subset_of(&pass->gathered, held_values(&pass->held), matches->right,
                   matches->count, wanted ? wanted + batch->column_count : NULL);
     const rdd_batch *joined = batch_view_join(&pass->joined, &left, values);
     if (pass->join->keeps_unmatched_left)
@@ -263,7 +272,7 @@ static bool probe_push(struct sink *sink, const rdd_batch *batch) {
     const struct join *join = pass->join;
     uint32_t ids[BATCH_ROWS];
     held_find(&pass->held, batch, ids);
-    const rdd_batch *values = builder_batch(&pass->held.values);
+    const rdd_batch *values = held_values(&pass->held);
     struct matches matches;
     matches.output = &pass->join->output;
     matches.count = 0;

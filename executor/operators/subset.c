@@ -1,5 +1,7 @@
 #include "executor/operators/subset.h"
 
+#include "runtime/base/cpu.h"
+
 #include <rdd/functions.h>
 
 static size_t values_size(const rdd_column *column, size_t count) {
@@ -8,6 +10,8 @@ static size_t values_size(const rdd_column *column, size_t count) {
 
 /* Rows that are consecutive for this long, on average, are copied a run at a time. */
 enum { LONG_RUN = 32 };
+/* Ascending rows that are at least one in this many are worth a pass over all of them. */
+enum { DENSE_SHARE = 4 };
 
 struct selection {
     const uint32_t *rows;
@@ -15,23 +19,73 @@ struct selection {
     bool has_skips;
     uint32_t run_count; /* 0 unless the runs are long */
     uint32_t run_ends[BATCH_ROWS / LONG_RUN];
+    uint32_t mask_rows; /* 0 unless the processor can compress by `mask` */
+    uint16_t mask[BATCH_ROWS / 16];
 };
 
-static void find_runs(struct selection *selection) {
+#ifdef __x86_64__
+#include <immintrin.h>
+
+FOR_AVX512 static void make_mask(struct selection *selection) {
+    uint8_t chosen[BATCH_ROWS] = {0};
+    const uint32_t *rows = selection->rows;
+    const size_t count = selection->count;
+    for (size_t i = 0; i < count; i++) chosen[rows[i]] = 0xff;
+    selection->mask_rows = rows[count - 1] + 1;
+    for (size_t from = 0; from < selection->mask_rows; from += 64) {
+        uint64_t bits = _mm512_movepi8_mask(_mm512_loadu_si512(chosen + from));
+        memcpy(selection->mask + from / 16, &bits, sizeof bits);
+    }
+}
+
+/* For values of four or eight bytes. It reads and writes into the PADDING. */
+FOR_AVX512 static void compress(char *to, const char *from, const struct selection *selection,
+                                size_t width) {
+    const size_t rows = selection->mask_rows;
+    for (size_t row = 0; width == 4 && row < rows; row += 16) {
+        uint16_t bits = selection->mask[row / 16];
+        _mm512_storeu_si512(to, _mm512_maskz_compress_epi32(bits, _mm512_loadu_si512(from + 4 * row)));
+        to += 4 * (size_t)__builtin_popcount(bits);
+    }
+    for (size_t row = 0; width == 8 && row < rows; row += 8) {
+        uint8_t bits = ((const uint8_t *)selection->mask)[row / 8];
+        _mm512_storeu_si512(to, _mm512_maskz_compress_epi64(bits, _mm512_loadu_si512(from + 8 * row)));
+        to += 8 * (size_t)__builtin_popcount(bits);
+    }
+}
+#endif
+
+/* Finds the quickest way to copy the rows. */
+WIDER_VECTORS static void plan_copies(struct selection *selection) {
     const uint32_t *rows = selection->rows, count = selection->count;
-    uint32_t breaks = 0, row_bits = count ? rows[0] : 0;
+    uint32_t breaks = 0, falls = 0, row_bits = count ? rows[0] : 0;
     for (size_t i = 1; i < count; i++) {
         breaks += rows[i] != rows[i - 1] + 1;
+        falls |= rows[i] <= rows[i - 1];
         row_bits |= rows[i];
     }
     selection->has_skips = row_bits == RDD__SKIP;
-    if (selection->has_skips || breaks >= MIN(count, BATCH_ROWS) / LONG_RUN) return;
+    if (selection->has_skips) return;
+#ifdef __x86_64__
+    if (!falls && count >= LONG_RUN && rows[count - 1] < MIN(count * DENSE_SHARE, BATCH_ROWS) &&
+        cpu_level() >= CPU_AVX512) {
+        make_mask(selection);
+        return;
+    }
+#endif
+    if (breaks >= MIN(count, BATCH_ROWS) / LONG_RUN) return;
     for (uint32_t end = 1; end <= count; end++)
         if (end == count || rows[end] != rows[end - 1] + 1)
             selection->run_ends[selection->run_count++] = end;
 }
 
 static void *gather(char *to, const void *from, const struct selection *selection, size_t width) {
+#ifdef __x86_64__
+    if (selection->mask_rows && (width == 4 || width == 8)) {
+        compress(to, from, selection, width);
+        return to;
+    }
+#endif
     if (!selection->run_count) gather_fixed(to, from, selection->rows, selection->count, width);
     for (size_t i = 0, start = 0; i < selection->run_count; start = selection->run_ends[i++])
         memcpy(to + start * width, (const char *)from + selection->rows[start] * width,
@@ -64,7 +118,7 @@ static size_t column_size(const rdd_column *column, size_t count) {
 const rdd_batch *subset_of(struct subset *subset, const rdd_batch *batch, const uint32_t *rows,
                            uint32_t count, const bool *wanted) {
     struct selection selection = {.rows = rows, .count = count};
-    find_runs(&selection);
+    plan_copies(&selection);
     size_t size = 0;
     for (uint32_t i = 0; i < batch->column_count; i++)
         size += column_size(&batch->columns[i], count);

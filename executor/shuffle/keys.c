@@ -128,41 +128,62 @@ static enum shortcut shortcut_for(const rdd_type *type, const rdd_column *column
     return type->kind == RDD_KIND_I64 && type->depth == 0 ? INTEGERS : NO_SHORTCUT;
 }
 
-static inline char *encode_cell(const rdd_type *type, unsigned flags, enum shortcut shortcut,
-                                const rdd_column *column, uint32_t row, char *to) {
-    bool absent = type->optional && column_is_null(column, row);
-    if (type->optional) *to++ = presence_byte(absent, flags);
-    if (absent && !type_is_fixed(type)) return to;
-    rdd_bytes cell = rdd_cell(column, row);
+/* What encoding a column needs, gathered so that the loop over rows has little to load. */
+struct source {
+    rdd_column column;
+    const rdd_type *type;
+    enum shortcut shortcut;
+    bool optional, is_fixed, descending;
+    char if_absent;
+};
+
+static inline __attribute__((always_inline)) char *encode_cell(const struct source *source,
+                                                               size_t row, char *to) {
+    const bool absent = column_is_null(&source->column, row);
+    const rdd_bytes cell = rdd_cell(&source->column, row);
+    const enum shortcut shortcut = source->shortcut;
+    const bool descending = source->descending, is_fixed = source->is_fixed;
+    if (source->optional) *to++ = absent ? source->if_absent : presence_byte(false, 0);
     char *end;
     if (shortcut == INTEGERS) {
-        uint64_t bits = __builtin_bswap64(ordered_bits(RDD_KIND_I64, sizeof bits, cell.data));
+        uint64_t bits = absent ? 0 : ordered_bits(RDD_KIND_I64, sizeof bits, cell.data);
+        bits = __builtin_bswap64(bits);
         end = mempcpy(to, &bits, sizeof bits);
     } else if (shortcut == PLAIN_STRINGS) {
-        end = encode_plain_string(cell, to);
+        end = encode_plain_string(cell, to) - (absent ? 2 : 0);
+    } else if (absent && !is_fixed) {
+        return to;
     } else {
-        end = encode_value(type, type->depth, cell, to);
+        end = encode_value(source->type, source->type->depth, cell, to);
+        if (absent) memset(to, 0, (size_t)(end - to));
     }
-    if (absent) memset(to, 0, (size_t)(end - to));
-    for (; flags & KEY_DESCENDING && to < end; to++) *to = (char)~*to;
+    for (; descending && to < end; to++) *to = (char)~*to;
     return end;
 }
 
 static void encode_rows(struct key_encoder *encoder, const rdd_batch *batch) {
-    struct schema key = encoder->key;
+    const struct schema key = encoder->key;
+    const size_t count = batch->count;
     rdd_batch keys = batch_columns(batch, 0, key.count);
-    size_t most = 2 * batch_bytes(&keys) + 3 * (size_t)key.count * batch->count;
-    char *start = buffer_reset(&encoder->data, most);
-    uint32_t *offsets = buffer_reset(&encoder->offsets, (batch->count + 1) * sizeof *offsets);
-    char *to = start;
+    size_t most = 2 * batch_bytes(&keys) + 3 * count * key.count;
+    char *start = buffer_reset(&encoder->data, most), *to = start;
+    uint32_t *offsets = buffer_reset(&encoder->offsets, (count + 1) * sizeof *offsets);
+    struct source *sources = buffer_reset(&encoder->sources, key.count * sizeof *sources);
+    for (uint32_t i = 0; i < key.count; i++) {
+        const rdd_type *type = &key.types[i];
+        unsigned flags = encoder->flags ? encoder->flags[i] : 0;
+        sources[i] = (struct source){.column = batch->columns[i],
+                                     .type = type,
+                                     .shortcut = shortcut_for(type, &batch->columns[i], batch->count),
+                                     .optional = type->optional,
+                                     .is_fixed = type_is_fixed(type),
+                                     .descending = flags & KEY_DESCENDING,
+                                     .if_absent = presence_byte(true, flags)};
+        if (!type->optional) sources[i].column.nulls = NULL;
+    }
     offsets[0] = 0;
-    enum shortcut shortcuts[MAX_COLUMNS];
-    for (uint32_t i = 0; i < key.count; i++)
-        shortcuts[i] = shortcut_for(&key.types[i], &batch->columns[i], batch->count);
-    for (uint32_t row = 0; row < batch->count; row++) {
-        for (uint32_t i = 0; i < key.count; i++)
-            to = encode_cell(&key.types[i], encoder->flags ? encoder->flags[i] : 0, shortcuts[i],
-                             &batch->columns[i], row, to);
+    for (size_t row = 0; row < count; row++) {
+        for (uint32_t i = 0; i < key.count; i++) to = encode_cell(&sources[i], row, to);
         offsets[row + 1] = (uint32_t)(to - start);
     }
     if ((size_t)(to - start) > UINT32_MAX) out_of_memory(most);
@@ -177,6 +198,7 @@ struct strided {
     size_t to_stride;
     uint32_t count;
     uint64_t invert;
+    const uint8_t *nulls; /* NULL, or 1 for each record whose encoding is to be zeros */
 };
 
 /* Inlined with constant kinds, so that each key is a load, a swap and a store. */
@@ -184,6 +206,7 @@ static inline __attribute__((always_inline)) void encode_numbers(rdd_kind kind, 
                                                                  struct strided at) {
     for (size_t row = 0; row < at.count; row++) {
         uint64_t bits = ordered_bits(kind, size, at.from + row * at.from_stride) ^ at.invert;
+        if (at.nulls) bits &= (uint64_t)at.nulls[row] - 1;
         bits = __builtin_bswap64(bits);
         memcpy(at.to + row * at.to_stride, &bits, size);
     }
@@ -217,13 +240,13 @@ static char *encode_column(const rdd_type *type, unsigned flags, const rdd_colum
                               .to = values,
                               .to_stride = stride,
                               .count = count,
-                              .invert = flags & KEY_DESCENDING ? UINT64_MAX : 0};
+                              .invert = flags & KEY_DESCENDING ? UINT64_MAX : 0,
+                              .nulls = type->optional ? column->nulls : NULL};
     type_each_leaf(type, encode_leaves, &records);
-    for (size_t row = 0; type->optional && row < count; row++) {
-        bool absent = column_is_null(column, row);
-        to[row * stride] = presence_byte(absent, flags);
-        if (absent) memset(values + row * stride, 0, (size_t)(records.to - values));
-    }
+    const char marks[] = {presence_byte(false, flags), presence_byte(true, flags)};
+    const uint8_t *nulls = records.nulls;
+    if (type->optional)
+        for (size_t row = 0; row < count; row++) to[row * stride] = marks[nulls ? nulls[row] : 0];
     return records.to;
 }
 
@@ -316,5 +339,6 @@ void key_encoder_fini(struct key_encoder *encoder) {
     array_fini(&encoder->stored_types);
     buffer_fini(&encoder->data);
     buffer_fini(&encoder->offsets);
+    buffer_fini(&encoder->sources);
     batch_view_fini(&encoder->attached);
 }

@@ -15,7 +15,7 @@ struct key_encoder {
     struct schema stored; /* the schema of key_attach's result */
     uint32_t stored_at;   /* the index of the encoded key in that schema */
     ARRAY(rdd_type) stored_types;
-    struct buffer data, offsets;
+    struct buffer data, offsets, sources;
     rdd_column column;
     struct batch_view attached;
 };
@@ -43,11 +43,14 @@ static inline uint64_t load_prefix(const char *data, size_t size) {
 }
 
 static inline int key_compare(rdd_bytes a, rdd_bytes b) {
-    uint64_t left = load_prefix(a.data, a.size);
-    uint64_t right = load_prefix(b.data, b.size);
-    if (left != right) return left < right ? -1 : 1;
+    uint64_t left = load_prefix(a.data, a.size), right = load_prefix(b.data, b.size);
     size_t shared = MIN(a.size, b.size);
-    int order = shared > 8 ? memcmp(a.data + 8, b.data + 8, shared - 8) : 0;
+    if (left == right && shared > 8) {
+        left = load_prefix(a.data + 8, a.size - 8);
+        right = load_prefix(b.data + 8, b.size - 8);
+    }
+    if (left != right) return left < right ? -1 : 1;
+    int order = shared > 16 ? memcmp(a.data + 16, b.data + 16, shared - 16) : 0;
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 

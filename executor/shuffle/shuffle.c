@@ -120,11 +120,10 @@ static void spread_by_comparator(struct bounds *bounds, const rdd_batch *batch, 
                          (struct search){rows, batch->count, 0, bounds->count}, targets);
 }
 
-/* The key's range, which is known to be `low` or a later one. */
+/* The key's range, which is known to be `low` or a later one. A hot key is usually that bound. */
 static uint32_t search_from(const struct bounds *bounds, const rdd_column *limits, rdd_bytes key,
                             uint32_t low) {
-    for (uint32_t high = bounds->count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
+    for (uint32_t high = bounds->count, middle = low; low < high; middle = low + (high - low) / 2) {
         if (key_compare(rdd_cell(limits, middle), key) < 0)
             low = middle + 1;
         else

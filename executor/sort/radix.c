@@ -116,12 +116,18 @@ static void distribute(struct sorter *sorter, struct range range) {
     struct entry *entries = sorter->entries + range.start;
     uint64_t least = UINT64_MAX;
     uint64_t greatest = 0;
+    bool in_order = true;
     for (uint32_t i = 0; i < range.count; i++) {
+        in_order &= entries[i].prefix >= greatest;
         least = MIN(least, entries[i].prefix);
         greatest = MAX(greatest, entries[i].prefix);
     }
     if (least == greatest) {
         load_next_prefixes(sorter, range);
+        return;
+    }
+    if (in_order) {
+        finish_by_insertion(sorter, range);
         return;
     }
     int spread_bits = 64 - __builtin_clzll(greatest - least);

@@ -73,15 +73,32 @@ static bool keep_best(struct sort *sort) {
     return step_finish(sort->step, &best, kept);
 }
 
+/* The last in order of the batch's last `limit` rows. No row that comes after it can be wanted. */
+static uint32_t bounding_row(struct sort *sort, const rdd_column *keys, uint32_t count) {
+    uint32_t bound = count - 1;
+    for (uint32_t row = count - (uint32_t)sort->limit; row < count - 1; row++)
+        if (order_compare(&sort->order, keys, row, keys, bound) > 0) bound = row;
+    return bound;
+}
+
+/* Input that comes in the reverse order, as for the latest rows of a log, always beats the cutoff.
+ * Then the batch's own end is the better one. */
 static bool hold_below_cutoff(struct sort *sort, const rdd_batch *batch) {
     const rdd_column *keys = &batch->columns[sort->order.encoder.stored_at];
     ASSERT(sort->held.out.count >= sort->limit);
-    const rdd_column *best = held_keys(sort);
+    const rdd_column *bounds = held_keys(sort);
+    uint32_t bound = (uint32_t)sort->limit - 1;
+    int ties_pass = 0;
+    if (sort->limit < batch->count / 2 &&
+        order_compare(&sort->order, keys, batch->count - 1, bounds, bound) < 0) {
+        uint32_t own = bounding_row(sort, keys, batch->count);
+        if (order_compare(&sort->order, keys, own, bounds, bound) < 0)
+            bounds = keys, bound = own, ties_pass = 1;
+    }
     uint32_t rows[BATCH_ROWS];
     uint32_t count = 0;
     for (uint32_t row = 0; row < batch->count; row++)
-        if (order_compare(&sort->order, keys, row, best, (uint32_t)sort->limit - 1) < 0)
-            rows[count++] = row;
+        if (order_compare(&sort->order, keys, row, bounds, bound) < ties_pass) rows[count++] = row;
     return builder_add_rows(&sort->held, batch, rows, count);
 }
 
@@ -98,7 +115,9 @@ static bool sort_push(struct sink *sink, const rdd_batch *batch) {
     if (!sort->order.custom && !sort->order.encoder.width)
         radix_add_keys(held_keys(sort), (uint32_t)count, &sort->memory);
     if (count / 2 > sort->limit && !keep_best(sort)) return false;
-    size_t bytes = growing_bytes(builder_bytes(&sort->held)) + count * RADIX_BYTES_PER_KEY;
+    /* Entries that are made as keys arrive lie in a buffer that doubles. */
+    size_t entries = count * RADIX_BYTES_PER_KEY, bytes = growing_bytes(builder_bytes(&sort->held));
+    bytes += sort->memory.size ? growing_bytes(entries) : entries;
     return bytes <= sort->step->task->executor->working_memory || write_run(sort);
 }
 

@@ -17,54 +17,85 @@ static bool cell_less(rdd_sql_type type, rdd_bytes a, rdd_bytes b) {
     }
 }
 
-static struct partial partial_of(const struct sliding_total *total, const rdd_column *column,
-                                 uint32_t row) {
-    struct partial made = {.present = !column_is_null(column, row)};
-    if (total->kind == TOTAL_MOMENTS)
-        made.moments = moments_in(rdd_cell(column, row));
-    else if (total->kind != TOTAL_SUM)
-        made.best = rdd_cell(column, row);
-    else if (total->type == RDD_DOUBLE)
-        made.real = rdd__get_f64(column, row);
-    else
-        made.sum = sum192_of(decimal_in(column, row, total->type));
-    return made;
+/* The functions here are inlined for each kind of total, so that they copy only what it uses. */
+enum form { REAL_SUM, EXACT_SUM, MOMENTS, CHOICE };
+
+static enum form form_of(const struct sliding_total *total) {
+    if (total->kind == TOTAL_SUM) return total->type == RDD_DOUBLE ? REAL_SUM : EXACT_SUM;
+    return total->kind == TOTAL_MOMENTS ? MOMENTS : CHOICE;
 }
 
-/* `a` is of rows that come before `b`'s. */
-static struct partial merged(const struct sliding_total *total, struct partial a,
-                             struct partial b) {
-    if (!a.present || !b.present) return a.present ? a : b;
-    switch (total->kind) {
-    case TOTAL_MIN: return cell_less(total->type, b.best, a.best) ? b : a;
-    case TOTAL_MAX: return cell_less(total->type, a.best, b.best) ? b : a;
-    case TOTAL_FIRST: return a;
-    case TOTAL_LAST: return b;
-    case TOTAL_MOMENTS: moments_merge(&a.moments, b.moments); return a;
-    default:
-        if (total->type == RDD_DOUBLE)
-            a.real += b.real;
-        else
-            a.sum = sum192_add(a.sum, b.sum);
-        return a;
+ALWAYS_INLINE void copy_partial(enum form form, struct partial *to, const struct partial *from) {
+    to->present = from->present;
+    switch (form) {
+    case REAL_SUM: to->real = from->real; break;
+    case EXACT_SUM: to->sum = from->sum; break;
+    case MOMENTS: to->moments = from->moments; break;
+    case CHOICE: to->best = from->best; break;
     }
 }
 
+ALWAYS_INLINE void load_partial(enum form form, rdd_sql_type type, struct partial *to,
+                                const rdd_column *column, uint32_t row) {
+    to->present = !column_is_null(column, row);
+    switch (form) {
+    case REAL_SUM: to->real = rdd__get_f64(column, row); break;
+    case EXACT_SUM: to->sum = sum192_of(decimal_in(column, row, type)); break;
+    case MOMENTS: to->moments = moments_in(rdd_cell(column, row)); break;
+    case CHOICE: to->best = rdd_cell(column, row); break;
+    }
+}
+
+static bool prefers_later(const struct sliding_total *total, rdd_bytes earlier, rdd_bytes later) {
+    if (total->kind == TOTAL_MIN) return cell_less(total->type, later, earlier);
+    if (total->kind == TOTAL_MAX) return cell_less(total->type, earlier, later);
+    return total->kind == TOTAL_LAST;
+}
+
+/* Adds `b` to `a`, which is of rows that come before. */
+ALWAYS_INLINE void merge(enum form form, const struct sliding_total *total, struct partial *a,
+                         const struct partial *b) {
+    if (!b->present) return;
+    if (!a->present || (form == CHOICE && prefers_later(total, a->best, b->best)))
+        copy_partial(form, a, b);
+    else if (form == REAL_SUM)
+        a->real += b->real;
+    else if (form == EXACT_SUM)
+        a->sum = sum192_add(a->sum, b->sum);
+    else if (form == MOMENTS)
+        moments_merge(&a->moments, b->moments);
+}
+
+#define FOR_EACH_FORM(function, total, ...) \
+    switch (form_of(total)) { \
+    case REAL_SUM: function(REAL_SUM, total, __VA_ARGS__); break; \
+    case EXACT_SUM: function(EXACT_SUM, total, __VA_ARGS__); break; \
+    case MOMENTS: function(MOMENTS, total, __VA_ARGS__); break; \
+    case CHOICE: function(CHOICE, total, __VA_ARGS__); break; \
+    }
+
 static void close_piece(struct sliding_total *total) {
     struct piece piece = {total->end, total->open, NULL};
-    if (piece.total.present && total->kind != TOTAL_SUM && total->kind != TOTAL_MOMENTS) {
+    if (piece.total.present && form_of(total) == CHOICE) {
         piece.copy = memcpy(xmalloc(piece.total.best.size + 1), piece.total.best.data,
                             piece.total.best.size);
         piece.total.best.data = piece.copy;
     }
     array_push(&total->pieces, piece);
-    total->back = merged(total, total->back, piece.total);
+    merge(form_of(total), total, &total->back, &piece.total);
     total->open.present = false;
+}
+
+ALWAYS_INLINE void add_row(enum form form, struct sliding_total *total, const rdd_column *column,
+                           uint32_t row) {
+    struct partial added;
+    load_partial(form, total->type, &added, column, row);
+    merge(form, total, &total->open, &added);
 }
 
 void sliding_add(struct sliding_total *total, const rdd_column *column, uint32_t row,
                  bool ends_batch) {
-    total->open = merged(total, total->open, partial_of(total, column, row));
+    FOR_EACH_FORM(add_row, total, column, row)
     total->end++;
     if (ends_batch) close_piece(total);
 }
@@ -83,7 +114,7 @@ static void turn_back_into_front(struct sliding_total *total, uint64_t batch_end
     if (total->pieces.count)
         memmove(pieces, pieces + total->first_piece, total->pieces.count * sizeof *pieces);
     for (size_t i = total->pieces.count; i-- > 1;)
-        pieces[i - 1].total = merged(total, pieces[i - 1].total, pieces[i].total);
+        merge(form_of(total), total, &pieces[i - 1].total, &pieces[i].total);
     total->first_piece = 0;
     total->first_back_piece = total->pieces.count;
     total->split = total->end;
@@ -91,22 +122,33 @@ static void turn_back_into_front(struct sliding_total *total, uint64_t batch_end
     total->suffixes_end = 0;
 }
 
-struct partial sliding_from(struct sliding_total *total, struct frame_start start) {
-    if (start.number >= total->end) return (struct partial){0};
-    uint64_t batch_start = start.number - start.row, batch_end = batch_start + start.count;
-    if (start.number >= total->split) turn_back_into_front(total, batch_end);
-    if (start.number >= total->suffixes_end) {
+ALWAYS_INLINE void total_from(enum form form, struct sliding_total *total,
+                              const struct frame_start *start, struct partial *result) {
+    uint64_t batch_start = start->number - start->row, batch_end = batch_start + start->count;
+    if (start->number >= total->split) turn_back_into_front(total, batch_end);
+    if (start->number >= total->suffixes_end) {
         if (!total->suffixes) total->suffixes = xcalloc(BATCH_ROWS, sizeof *total->suffixes);
         drop_pieces_up_to(total, total->first_back_piece, batch_end);
-        struct partial later = {0};
-        if (total->first_piece < total->first_back_piece)
-            later = total->pieces.items[total->first_piece].total;
+        static const struct partial NONE;
+        const struct partial *later = total->first_piece < total->first_back_piece
+                                          ? &total->pieces.items[total->first_piece].total
+                                          : &NONE;
         total->suffixes_end = MIN(batch_end, total->split);
-        for (uint32_t row = (uint32_t)(total->suffixes_end - batch_start); row-- > start.row;)
-            total->suffixes[row] = later =
-                merged(total, partial_of(total, start.column, row), later);
+        for (uint32_t row = (uint32_t)(total->suffixes_end - batch_start); row-- > start->row;) {
+            load_partial(form, total->type, &total->suffixes[row], start->column, row);
+            merge(form, total, &total->suffixes[row], later);
+            later = &total->suffixes[row];
+        }
     }
-    return merged(total, merged(total, total->suffixes[start.row], total->back), total->open);
+    copy_partial(form, result, &total->suffixes[start->row]);
+    merge(form, total, result, &total->back);
+    merge(form, total, result, &total->open);
+}
+
+void sliding_from(struct sliding_total *total, const struct frame_start *start,
+                  struct partial *result) {
+    result->present = false;
+    if (start->number < total->end) FOR_EACH_FORM(total_from, total, start, result)
 }
 
 void sliding_fini(struct sliding_total *total) {

@@ -50,7 +50,7 @@ struct frame_start {
 };
 
 /* The total from `start` to the last row added. Starts never move back. */
-struct partial sliding_from(struct sliding_total *total, struct frame_start start);
+void sliding_from(struct sliding_total *total, const struct frame_start *start, struct partial *result);
 void sliding_fini(struct sliding_total *total);
 
 #endif

@@ -54,7 +54,7 @@ static rdd_column number_runs(struct run_counter *counter, const rdd_batch *batc
     rdd_bytes previous = buffer_bytes(&counter->previous);
     for (uint32_t row = 0; keys && row < batch->count; row++) {
         rdd_bytes key = rdd_cell(keys, row);
-        counter->count += !rdd_equal(key, previous);
+        counter->count += key.size != previous.size || (key.size && key_compare(key, previous));
         counter->numbers[row] = counter->count;
         previous = key;
     }
@@ -231,9 +231,10 @@ static rdd_bytes total_cell(struct function_state *state, struct task *task) {
     const struct row_cursor *start = &state->start;
     if (!state->slides) return integer_cell(state, state->end.counted - start->counted);
     if (!start->batch) return (rdd_bytes){0};
-    struct partial total = sliding_from(
-        &state->total, (struct frame_start){(uint64_t)start->number, start->batch->columns,
-                                            start->row, start->batch->count});
+    struct frame_start from = {(uint64_t)start->number, start->batch->columns, start->row,
+                               start->batch->count};
+    struct partial total;
+    sliding_from(&state->total, &from, &total);
     if (!total.present) return (rdd_bytes){0};
     if (state->total.kind == TOTAL_MOMENTS)
         return result_cell(state, &total.moments, sizeof(moments));
@@ -291,30 +292,52 @@ static void enter_row(struct walk *walk) {
     walk->first_peers = walk->peers;
 }
 
+/* Takes the results of the current batch's rows, and puts the rows' own columns before them. */
+struct emitter {
+    struct sink sink;
+    const struct window_parameters *parameters;
+    const struct row_cursor *current;
+    uint32_t emitted; /* of that batch's rows */
+    struct builder *output;
+};
+
+static bool emit_beside_rows(struct sink *sink, const rdd_batch *results) {
+    struct emitter *emitter = CONTAINER_OF(sink, struct emitter, sink);
+    const rdd_column *own = emitter->current->batch->columns;
+    const uint32_t keys = emitter->parameters->key_count, first = emitter->emitted;
+    struct pick picks[] = {{own, keys, NULL, first},
+                           {own + keys + emitter->parameters->argument_count,
+                            emitter->output->schema.count - keys - results->column_count, NULL, first},
+                           {results->columns, results->column_count, NULL, 0}};
+    emitter->emitted = (first + results->count) % emitter->current->batch->count;
+    return builder_add_picks(emitter->output, picks, COUNT_OF(picks), results->count);
+}
+
 static bool emit_rows(const struct step *step, struct schema input, struct spill_file *file,
                       struct builder *output) {
     const struct window_parameters *parameters = PARAMETERS(step->node, struct window_parameters);
-    uint32_t copied = input.count - parameters->argument_count, count = parameters->function_count;
+    const uint32_t count = parameters->function_count;
     struct function_state *states = xcalloc(count, sizeof *states);
-    rdd_bytes *cells = xcalloc(output->schema.count, sizeof *cells);
+    rdd_bytes *cells = xcalloc(count, sizeof *cells);
     for (uint32_t i = 0; i < count; i++) {
         states[i].function = &parameters->functions[i];
         states[i].first_column = argument_column(parameters, states[i].function, 0);
         function_init(&states[i], input, file, FIRST_FUNCTION_BUCKET + i);
     }
     struct walk walk = {step->task, .partition = -1, .peers = -1};
+    struct emitter emitter = {{.push = emit_beside_rows}, parameters, &walk.current, 0, output};
+    struct builder results;
+    builder_init(&results, schema_from(output->schema, output->schema.count - count), &emitter.sink);
     bool wanted = true;
     for (row_cursor_open(&walk.current, file, ROWS_BUCKET); wanted && walk.current.batch;
          advance(&walk.current, true)) {
         enter_row(&walk);
-        for (uint32_t i = 0; i < copied; i++) {
-            uint32_t column = i < parameters->key_count ? i : i + parameters->argument_count;
-            cells[i] = column_cell_or_null(&walk.current.batch->columns[column], walk.current.row);
-        }
-        for (uint32_t i = 0; i < count; i++) cells[copied + i] = function_cell(&states[i], &walk);
+        for (uint32_t i = 0; i < count; i++) cells[i] = function_cell(&states[i], &walk);
         /* After a failure the cursors end early, and the values are not to be trusted. */
-        wanted = !task_stopped(step->task) && builder_add_cells(output, cells);
+        wanted = !task_stopped(step->task) && builder_add_cells(&results, cells) &&
+                 (walk.current.row + 1 < walk.current.batch->count || builder_flush(&results));
     }
+    builder_fini(&results);
     spill_file_reader_free(walk.current.reader);
     for (uint32_t i = 0; i < count; i++) function_fini(&states[i]);
     free(states);

@@ -64,8 +64,9 @@ const struct time_unit *time_unit_named(rdd_bytes name) {
 int32_t period_start(int32_t date, const struct time_unit *unit) {
     if (!unit->months) return date - days_since_monday(date);
     struct civil civil = civil_of(date);
-    date_of((struct civil){civil.year, civil.month - (civil.month - 1) % unit->months, 1}, &date);
-    return date;
+    uint32_t month = (uint32_t)civil.month, first = month - (month - 1) % (uint32_t)unit->months;
+    return date - (int32_t)(days_before_month(civil.year, month) -
+                            days_before_month(civil.year, first) + civil.day - 1);
 }
 
 bool take_digits(rdd_bytes *text, size_t least, size_t most, int64_t *number) {

@@ -53,14 +53,15 @@ static inline size_t code_of(struct entries *entries, uint32_t row, rdd_bytes va
     return entries->count++;
 }
 
-/* A column with few enough values all but surely repeats one in this many scattered rows. */
+/* A column with few enough values all but surely repeats one in this many rows, which are
+ * scattered pairs of neighbours. */
 static bool sample_repeats(struct entries *entries, uint32_t count) {
     enum { SAMPLES = 80 };
     if (count < 4 * SAMPLES) return true;
     entries_clear(entries, SAMPLES);
-    const uint32_t stride = count / SAMPLES;
+    const uint32_t stride = count / SAMPLES * 2;
     for (uint32_t i = 0; i < SAMPLES; i++) {
-        uint32_t row = i * stride + (uint32_t)((mix64(i) >> 32) * stride >> 32);
+        uint32_t row = i / 2 * stride + (uint32_t)((mix64(i / 2) >> 32) * (stride - 1) >> 32) + i % 2;
         if (code_of(entries, row, rdd_cell(&entries->column, row)) != i) return true;
     }
     return false;

@@ -67,7 +67,7 @@ struct BEFORE_BATCHES combine_parameters {
     uint32_t key_columns;
     uint32_t partial;   /* a shuffle follows, so a key may be emitted more than once */
     uint32_t may_recur; /* a loop may bring the same keys again; see executor/task/memo.h */
-    uint32_t unused;
+    uint32_t by_row;    /* the functions allow for it; see executor/aggregate/totals.h */
 };
 
 enum { COMBINE_ADD, COMBINE_MERGE, COMBINE_CREATE };

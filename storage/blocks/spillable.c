@@ -1,6 +1,7 @@
 #include "storage/blocks/spillable.h"
 
 #include "runtime/base/assert.h"
+#include "runtime/base/cpu.h"
 
 void spillable_init(struct spillable *spillable, struct disk_file *file, bool in_memory) {
     *spillable = (struct spillable){.in_memory = in_memory,
@@ -35,9 +36,20 @@ static void advance(rdd_bytes *rest, size_t size) {
     *rest = (rdd_bytes){rest->data + size, rest->size - size};
 }
 
+/* A page is not in the processor's cache. Asking for its lines ahead is quicker than memcpy. */
+WIDER_VECTORS static void copy_to_cold(char *to, const char *from, size_t size) {
+    enum { LINE = 64, AHEAD = 32 * LINE };
+    size_t done = 0;
+    for (; done + AHEAD < size; done += LINE) {
+        __builtin_prefetch(to + done + AHEAD, 1);
+        memcpy(to + done, from + done, LINE);
+    }
+    memcpy(to + done, from + done, size - done);
+}
+
 static size_t fill_page(struct page *page, rdd_bytes *rest) {
     size_t size = MIN(rest->size, page_room(page));
-    memcpy(page->data + page->filled, rest->data, size);
+    copy_to_cold(page->data + page->filled, rest->data, size);
     page->filled += size;
     advance(rest, size);
     return size;
