@@ -211,6 +211,14 @@ static bool writer_push(struct sink *sink, const rdd_batch *batch) {
     return scatter_add(&writer->scatter, batch, targets);
 }
 
+/* Records that wait for a full batch leave the processor's cache meanwhile. So with many reducers,
+ * batches are only as large as they need be to be cheap. */
+static size_t scatter_memory(const struct step *step, uint32_t reducers) {
+    size_t batch = MAX(32 * KIB, 4 * KIB * step->node->schema.count);
+    size_t enough = growing_bytes(MAX(2 * MIB, batch * reducers));
+    return MIN(step->task->executor->working_memory, enough);
+}
+
 /* It pushes nothing, since reducers read its records from the map output. */
 bool run_shuffle_write(const struct step *step, struct sink *sink) {
     (void)sink;
@@ -220,7 +228,7 @@ bool run_shuffle_write(const struct step *step, struct sink *sink) {
         .scatter = {.deliver = deliver,
                     .schema = step->node->schema,
                     .bucket_count = parameters->reducers,
-                    .memory_limit = step->task->executor->working_memory},
+                    .memory_limit = scatter_memory(step, parameters->reducers)},
         .sink = {.push = writer_push},
         .parameters = parameters,
         .output = map_output_new(step),
