@@ -51,6 +51,7 @@ def parse_options():
     add("--data", type=Path, help="the folder that keeps the inputs (build/bench/data-SCALE)")
     add("--out", type=Path, help="the folder for benchmarks.{md,json,svg} (build/bench)")
     add("--tpch", type=Path, help="a folder with TPC-H's .tbl files, and its queries as 1.sql to 22.sql")
+    add("--large", action="store_true", help="also sort ten times the standard input")
     add("--keep", action="store_true", help="keep the other sections of the last results there")
     add("--install-peers", action="store_true", help="first get the peers with micromamba")
     options = parser.parse_args()

@@ -74,21 +74,26 @@ def auto_cache(bench):
     jobs = [("kmeans", bench.input("points"), [10]), ("logreg", bench.input("points"), []),
             ("pagerank", bench.input("edges"), [out]), ("als", ratings(bench), [out, 4])]
 
-    def best(name, *arguments, **settings):
-        command, threads = bench.launch("local", name, *arguments)
-        return bench.best(command, {**threads, **settings}, out).seconds
+    def command(name, *arguments, **settings):
+        words, threads = bench.launch("local", name, *arguments)
+        return words, {**threads, **settings}
+
+    def best(*contenders):
+        return [run.seconds for run in bench.best_in_turn(contenders, out)]
 
     for name, source, arguments in jobs:
-        by_hand, once = (best(name, source, *arguments, rounds) for rounds in (10, 1))
+        by_hand, once, automatic = best(
+            command(name, source, *arguments, 10), command(name, source, *arguments, 1),
+            command(name, source, *arguments, 10, "--level", "NONE", RDD_CACHE="auto"))
         measure = f"{name} at NONE, RDD_CACHE=auto"
-        bench.note(measure, OURS,
-                   best(name, source, *arguments, 10, "--level", "NONE", RDD_CACHE="auto"))
+        bench.note(measure, OURS, automatic)
         bench.target(measure, OURS, "persisted by hand + one more pass",
                      (1, by_hand), (1, once - (by_hand - once) / 9))
 
-    measure, text = "wordcount, RDD_CACHE=auto", bench.input("text")
-    bench.note(measure, OURS, best("wordcount", text, out, RDD_CACHE="auto"))
-    bench.target(measure, OURS, "1.03 × without", (1.03, best("wordcount", text, out)))
+    measure, words = "wordcount, RDD_CACHE=auto", ("wordcount", bench.input("text"), out)
+    automatic, manual = best(command(*words, RDD_CACHE="auto"), command(*words))
+    bench.note(measure, OURS, automatic)
+    bench.target(measure, OURS, "1.03 × without", (1.03, manual))
 
     def cheap_passes(mode):
         return min(play(bench, "too_cheap_to_keep", "fast", "NONE", 3600, RDD_CACHE=mode)[0]

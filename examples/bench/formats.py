@@ -74,14 +74,21 @@ def compressed_text(bench):
     (bench.work / "words").write_bytes(text)
     (bench.work / "words.gz").write_bytes(gzip.compress(text, 1))
     write_bgzf(text, bench.work / "words.bgz")
-    for name, path in ("plain text", "words"), ("gzip", "words.gz"), ("BGZF", "words.bgz"):
-        run = bench.best(*bench.launch("local", "wordcount", path, out), out)
-        agreement.check(name, unordered_lines(out))
-        bench.note(f"wordcount, {name}", OURS, run.seconds)
+    files = {"plain text": "words", "gzip": "words.gz", "BGZF": "words.bgz"}
+    contenders = {name: bench.launch("local", "wordcount", path, out) for name, path in files.items()}
+    for tool, words in ("igzip", "-dc words.gz"), ("bgzip", "-@2 -dc words.bgz"):
+        if shutil.which(tool):
+            contenders[tool] = ["sh", "-c", f"{tool} {words} >/dev/null"], None
+    names = list(contenders)
 
-    def inflating(tool, words):
-        return shutil.which(tool) and bench.best(["sh", "-c", f"{tool} {words} >/dev/null"]).seconds
+    def check(index, _):
+        if names[index] in files:
+            agreement.check(names[index], unordered_lines(out))
 
-    bench.target("wordcount, gzip", OURS, "1.4 × igzip -dc", (1.4, inflating("igzip", "-dc words.gz")))
+    seconds = {name: run.seconds
+               for name, run in zip(names, bench.best_in_turn(contenders.values(), out, check=check))}
+    for name in files:
+        bench.note(f"wordcount, {name}", OURS, seconds[name])
+    bench.target("wordcount, gzip", OURS, "1.4 × igzip -dc", (1.4, seconds.get("igzip")))
     bench.target("wordcount, BGZF", OURS, "plain text + bgzip -@2 -dc",
-                 (1, bench.figure("wordcount, plain text", OURS)), (1, inflating("bgzip", "-@2 -dc words.bgz")))
+                 (1, bench.figure("wordcount, plain text", OURS)), (1, seconds.get("bgzip")))

@@ -1,7 +1,6 @@
 """What RDD_RESUME costs a job that is left alone, and what it saves one that is killed."""
 
 import os
-import shutil
 import subprocess
 import time
 
@@ -17,15 +16,11 @@ def measure_cost(bench, workloads):
         command, settings = bench.launch("local", job.name, *job.words(bench.input(job.input), out))
         measures = {f"{job.name}, without RDD_RESUME": settings,
                     f"{job.name}, with RDD_RESUME": {**settings, "RDD_RESUME": "state"}}
-        times = {measure: [] for measure in measures}
-        for _ in range(2 * bench.options.runs):  # in turn, since the difference is small
-            for measure, chosen in measures.items():
-                shutil.rmtree(out, ignore_errors=True)
-                times[measure].append(bench.run(command, chosen).seconds)
-        for measure in measures:
-            bench.note(measure, OURS, min(times[measure]))
+        runs = bench.best_in_turn([(command, chosen) for chosen in measures.values()], out, times=2)
+        for measure, run in zip(measures, runs):
+            bench.note(measure, OURS, run.seconds)
         plain, resumable = measures
-        bench.target(resumable, OURS, "5% more than without", (1.05, min(times[plain])))
+        bench.target(resumable, OURS, "5% more than without", (1.05, bench.figure(plain, OURS)))
 
 
 def folder_bytes(folder):

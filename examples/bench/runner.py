@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -169,20 +169,27 @@ class Bench:
             raise BenchError(f"{' '.join(command)} ended with {process.returncode}:\n{errors[-2000:]}")
         return Run(time.perf_counter() - start, output, errors)
 
-    def repeat(self, command, settings=None, out=None, times=1):
-        """--runs runs, or a multiple, each with no `out` folder to begin with."""
-        runs = []
-        for _ in range(self.options.runs * times):
-            if out:
-                shutil.rmtree(out, ignore_errors=True)
-            runs.append(self.run(command, settings))
-        return runs
+    def repeat(self, command, settings=None, times=1):
+        """--runs runs, or a multiple."""
+        return [self.run(command, settings) for _ in range(self.options.runs * times)]
 
     def best(self, command, settings=None, out=None, times=1):
-        runs = self.repeat(command, settings, out, times)
-        best = min(runs, key=lambda run: run.seconds)
-        best.median = statistics.median(run.seconds for run in runs)
-        return best
+        return self.best_in_turn([(command, settings)], out, times)[0]
+
+    def best_in_turn(self, contenders, out=None, times=1, check=None):
+        """The best run of each (command, settings). They take turns, so that a spell in which the
+        machine is slow falls on them all. `check` gets the index and the run of each one's last."""
+        rounds = self.options.runs * times
+        runs = [[] for _ in contenders]
+        for number in range(1, rounds + 1):
+            for index, (command, settings) in enumerate(contenders):
+                if out:
+                    shutil.rmtree(out, ignore_errors=True)
+                runs[index].append(self.run(command, settings))
+                if check and number == rounds:
+                    check(index, runs[index][-1])
+        return [replace(min(own, key=lambda run: run.seconds),
+                        median=statistics.median(run.seconds for run in own)) for own in runs]
 
     def launch(self, mode, name, *arguments):
         """The command and settings that give librdd two task threads in all."""

@@ -19,7 +19,7 @@ from simulated import simulated_shuffle
 from stragglers import stragglers
 from tables import db_benchmark, parquet, tpch_22
 from tpch import tpch
-from wide import curve, growth, operators, shapes
+from wide import curve, growth, large_sort, operators, shapes
 
 OURS = MODES["local"]
 MIB = 2**20
@@ -74,19 +74,24 @@ def measure_workload(bench, job):
     source, out = bench.input(job.input), bench.work / "out"
     agreement = Agreement(job.margin)
 
-    def note(system, run, seconds=None, folder=out):
-        agreement.check(system, job.answer(run, folder))
-        bench.note(job.name, system, seconds or run.seconds, median=run.median)
-
-    for mode in bench.options.modes:
-        note(MODES[mode], bench.best(*bench.launch(mode, job.name, *job.words(source, out)), out))
+    contenders = {MODES[mode]: bench.launch(mode, job.name, *job.words(source, out))
+                  for mode in bench.options.modes}
     if bench.uses("baseline"):
-        note("Baseline", bench.best([bench.program("baseline"), job.name, source, out], out=out))
+        contenders["Baseline"] = [bench.program("baseline"), job.name, source, out], None
     if job.query and bench.uses("duckdb"):
         query = job.query.format(source=str(source).replace("'", "''"))
-        command = bench.duckdb(f".shell mkdir out\nCOPY ({query}) TO 'out/part-0' "
-                               "(DELIMITER '\t', QUOTE '', HEADER false);")
-        note("DuckDB", bench.best(command, out=out))
+        contenders["DuckDB"] = bench.duckdb(f".shell mkdir out\nCOPY ({query}) TO 'out/part-0' "
+                                            "(DELIMITER '\t', QUOTE '', HEADER false);"), None
+    systems = list(contenders)
+    runs = bench.best_in_turn(contenders.values(), out,
+                              check=lambda index, run: agreement.check(systems[index], job.answer(run, out)))
+    for system, run in zip(systems, runs):
+        bench.note(job.name, system, run.seconds, median=run.median)
+
+    def note(system, run, seconds, folder=out):
+        agreement.check(system, job.answer(run, folder))
+        bench.note(job.name, system, seconds)
+
     if bench.uses("spark"):
         run = bench.spark(job.name, *job.words(source, out))
         note("Spark", run, run.reported(job.name))
@@ -249,10 +254,11 @@ def startup(bench):
 def binding(bench):
     """Unless told otherwise, mpirun binds each of two ranks to one core."""
     command, mpirun = [bench.program("kmeans"), bench.input("points"), 10, 10], ["mpirun", "--oversubscribe", "-n", 2]
-    start_up = bench.best([*mpirun, bench.program("empty_mpi")]).seconds
+    empty, launched, alone = bench.best_in_turn(
+        [([*mpirun, bench.program("empty_mpi")], None), ([*mpirun, *command], None), (command, None)])
     measure = "kmeans under plain mpirun -n 2, less start-up"
-    bench.note(measure, OURS, bench.best([*mpirun, *command]).seconds - start_up)
-    bench.target(measure, OURS, "1.15 × with no launcher", (1.15, bench.best(command).seconds))
+    bench.note(measure, OURS, launched.seconds - empty.seconds)
+    bench.target(measure, OURS, "1.15 × with no launcher", (1.15, alone.seconds))
 
 
 def peak_resident_bytes(bench, command, settings):
@@ -285,9 +291,10 @@ def memory(bench):
         command, settings = bench.launch("local", job.name, *job.words(bench.input(job.input), out))
         small = {**settings, "RDD_MEMORY": "64M"}
         roomy, tight = f"{job.name}, default RDD_MEMORY", f"{job.name}, RDD_MEMORY=64M"
-        for measure, chosen in ((roomy, settings), (tight, small)):
-            run = bench.best(command, chosen, out)
-            agreement.check(measure, job.answer(run, out))
+        runs = bench.best_in_turn(
+            [(command, settings), (command, small)], out,
+            check=lambda index, run: agreement.check((roomy, tight)[index], job.answer(run, out)))
+        for measure, run in zip((roomy, tight), runs):
             bench.note(measure, OURS, run.seconds)
         bench.target(tight, OURS, "3 × the default", (3, bench.figure(roomy, OURS)))
         peak = f"{tight}, executor's peak memory"
@@ -303,5 +310,5 @@ ALL = {**{job.name: job for job in WORKLOADS},
        **{section.__name__: section
           for section in (caching, auto_level, auto_cache, replication, slow_link, kill, stragglers,
                           resume_cost, resume, tiny, startup, binding, memory, tpch, tpch_22,
-                          db_benchmark, parquet, sweeps, scale, simulated_shuffle, curve, growth, formats,
-                          compressed_text, shapes, operators)}}
+                          db_benchmark, parquet, sweeps, scale, simulated_shuffle, curve, growth,
+                          large_sort, formats, compressed_text, shapes, operators)}}

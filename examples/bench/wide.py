@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from runner import MODES, RECORDS
+from runner import MODES, RECORDS, say
 
 OURS = MODES["local"]
 SHAPE_BYTES = 200_000_000
@@ -93,6 +93,19 @@ def growth(bench):
         bench.note(small, OURS, time_job(bench, job, tenth, arguments)[0])
         bench.note(large, OURS, time_job(bench, job, bench.input(standard), arguments)[0])
         bench.target(large, OURS, "12 × a tenth", (12, bench.figure(small, OURS)))
+
+
+def large_sort(bench):
+    """Ten times the standard input, which needs three times its size of disk."""
+    if not bench.options.large:
+        return say("  left out: it needs --large")
+    large = bench.input("lines-tenfold", [bench.program("gen"), "lines", 10 * bench.records(RECORDS["lines"])])
+    out, measures = bench.work / "out", ("sort, the standard input", "sort, ten times the input")
+    runs = bench.best_in_turn([bench.launch("local", "sort", source, out)
+                               for source in (bench.input("lines"), large)], out)
+    for measure, run in zip(measures, runs):
+        bench.note(measure, OURS, run.seconds, median=run.median)
+    bench.target(measures[1], OURS, "12 × the standard input", (12, runs[0].seconds))
 
 
 def curve(bench):
