@@ -7,8 +7,10 @@
 rdd *combine_locally(rdd *source, const char *label, const struct combiner *combiner,
                      bool partial) {
     struct buffer parameters = {0};
-    struct combine_parameters head = {
-        .key_columns = combiner->key_columns, .partial = partial, .may_recur = combiner->may_recur, .by_row = combiner->by_row};
+    struct combine_parameters head = {.key_columns = combiner->key_columns,
+                                      .partial = partial,
+                                      .may_recur = combiner->may_recur,
+                                      .by_row = combiner->by_row};
     buffer_append(&parameters, &head, sizeof head);
     if (combiner->zero) batch_pack_onto(combiner->zero, &parameters);
     struct columns out = {0};
@@ -46,7 +48,8 @@ rdd *make_combined(rdd *source, const char *label, const struct combiner *combin
                                .zero = keys ? NULL : combiner->zero,
                                .add = combiner->merge,
                                .merge = combiner->merge,
-                               .may_recur = combiner->may_recur, .by_row = combiner->by_row};
+                               .may_recur = combiner->may_recur,
+                               .by_row = combiner->by_row};
     return release_and_return(moved, combine_locally(moved, label, &merging, false));
 }
 

@@ -135,6 +135,7 @@ struct logged_outage {
     double start, end; /* `end` is negative if the executor has not come back */
     const char *reason;
     uint64_t blocks;
+    bool drained; /* it left on request, so it was not lost */
 };
 
 struct logged_executor {

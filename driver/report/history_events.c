@@ -72,11 +72,13 @@ static void on_executor_lost(struct history *history, const json_t *event) {
                                    .end = -1,
                                    .reason = text_in(history, event, "reason"),
                                    .blocks = count_in(event, "blocks")};
+    outage.drained = strcmp(outage.reason, "it was drained") == 0;
     array_push(&executor->outages, outage);
-    add_incident(history,
-                 arena_format(&history->arena, "Executor %u was lost with %s: %s", executor->id,
-                              wording_count(&history->arena, outage.blocks, "block"),
-                              outage.reason));
+    if (!outage.drained)
+        add_incident(history,
+                     arena_format(&history->arena, "Executor %u was lost with %s: %s", executor->id,
+                                  wording_count(&history->arena, outage.blocks, "block"),
+                                  outage.reason));
     array_each (cache, &history->caches) remove_copies(*cache, executor->id);
     array_each (outputs, &history->map_outputs) remove_copies(*outputs, executor->id);
 }

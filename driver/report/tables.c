@@ -102,12 +102,13 @@ static double executor_weight(const struct history *history, size_t index) {
 static struct row executor_row(struct arena *arena, const struct history *history, size_t index) {
     const struct logged_executor *executor = history->executors.all.items[index];
     double busy = 0;
+    size_t losses = 0;
+    array_each (outage, &executor->outages) losses += !outage->drained;
     array_each (task, &executor->tasks) busy += (*task)->seconds;
     return (struct row){{number(arena, executor->id), executor->host,
                          number(arena, executor->threads), wording_bytes(arena, executor->memory),
                          number(arena, executor->tasks.count), wording_seconds(arena, busy),
-                         number(arena, executor->outages.count),
-                         number(arena, executor->repairs.count)}};
+                         number(arena, losses), number(arena, executor->repairs.count)}};
 }
 
 static double incident_weight(const struct history *history, size_t index) {

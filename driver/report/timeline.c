@@ -98,16 +98,18 @@ static void draw_outages(const struct page *page, const struct logged_executor *
         double left = position(page, outage->start);
         double right = position(page, outage->end < 0 ? INFINITY : outage->end);
         fprintf(page->stream,
-                "<g><title>Lost: %s</title><rect class=outage x=%.1f y=%zu width=%.1f height=%zu />"
+                "<g><title>%s: %s</title><rect class=outage x=%.1f y=%zu width=%.1f height=%zu />"
                 "<rect class=failed x=%.1f y=%zu width=1.5 height=%zu /></g>\n",
-                page_escape(page, outage->reason), left, top, fmax(0, right - left), height, left,
-                top - 13, height + 13);
+                outage->drained ? "Left" : "Lost", page_escape(page, outage->reason), left, top,
+                fmax(0, right - left), height, left, top - 13, height + 13);
         if (left - labelled < LABEL_WIDTH) continue;
         labelled = left;
         bool at_edge = left > DRAWING_WIDTH - LABEL_WIDTH;
         fprintf(page->stream, "<text class=loss x=%.1f y=%zu text-anchor=%s>%s</text>\n",
                 left + (at_edge ? -4 : 5), top - 3, at_edge ? "end" : "start",
-                outage->end < 0 ? "lost" : "lost, restarted");
+                outage->drained   ? "drained"
+                : outage->end < 0 ? "lost"
+                                  : "lost, restarted");
     }
 }
 

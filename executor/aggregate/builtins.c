@@ -10,10 +10,10 @@
 #define VALUE(T) (((const T *)(const void *)column.data)[row])
 
 /* NOLINTBEGIN(bugprone-macro-parentheses,misc-redundant-expression) */
-#define NUMBER_LOOPS(kind, T, Wide) \
-    FOLD_LOOP(sum_##T, T, ADD(T, Wide, *total, VALUE(T))) \
-    FOLD_LOOP(min_##T, T, LESS(VALUE(T), *total) ? VALUE(T) : *total) \
-    FOLD_LOOP(max_##T, T, LESS(*total, VALUE(T)) ? VALUE(T) : *total) \
+#define NUMBER_LOOPS(kind, T, Wide)                                                        \
+    FOLD_LOOP(sum_##T, T, ADD(T, Wide, *total, VALUE(T)))                                  \
+    FOLD_LOOP(min_##T, T, LESS(VALUE(T), *total) ? VALUE(T) : *total)                      \
+    FOLD_LOOP(max_##T, T, LESS(*total, VALUE(T)) ? VALUE(T) : *total)                      \
     static void add_each_##T(char *states, const char *data, size_t count) {               \
         T *restrict totals = (T *)(void *)states;                                          \
         const T *values = (const T *)(const void *)data;                                   \
@@ -39,11 +39,13 @@ NUMBERS(NUMBER_LOOPS)
 #define LOOPS_ENTRY(kind, T, Wide) [kind] = {{sum_##T, min_##T, max_##T}, add_each_##T},
 
 static const struct {
-    void (*fold[3])(struct fold_input input, struct total_array totals); /* by role, from RDD_ROLE_SUM */
+    void (*fold[3])(struct fold_input input,
+                    struct total_array totals); /* by role, from RDD_ROLE_SUM */
     void (*add_each)(char *states, const char *data, size_t count);
 } LOOPS[] = {NUMBERS(LOOPS_ENTRY)};
 
-void fold_numbers(rdd_role role, rdd_kind kind, struct fold_input input, struct total_array totals) {
+void fold_numbers(rdd_role role, rdd_kind kind, struct fold_input input,
+                  struct total_array totals) {
     LOOPS[kind].fold[role - RDD_ROLE_SUM](input, totals);
 }
 

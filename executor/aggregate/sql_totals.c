@@ -141,7 +141,8 @@ static void count_nulls(const struct folding *folding, uint32_t index, int64_t e
     const uint8_t *nulls = input_of(folding, index)->nulls;
     const uint32_t count = folding->batch->count, *ids = folding->ids;
     if (!nulls || !memchr(nulls, 1, count)) return;
-    for (uint32_t row = 0; row < count; row++) add_count(counts, id_at(ids, row), each * nulls[row]);
+    for (uint32_t row = 0; row < count; row++)
+        add_count(counts, id_at(ids, row), each * nulls[row]);
 }
 
 static void count_rows(const struct folding *folding, uint32_t index, struct total_array counts) {
@@ -159,7 +160,8 @@ static void count_rows(const struct folding *folding, uint32_t index, struct tot
         add_count(counts, 0, count);
 }
 
-/* The integers as int64_t, if they are so small that a batch of them cannot overflow one; or NULL. */
+/* The integers as int64_t, if they are so small that a batch of them cannot overflow one; or NULL.
+ */
 WIDER_VECTORS static const char *small_integers(rdd_sql_type type, const char *values, size_t count,
                                                 int64_t room[BATCH_ROWS]) {
     enum { MOST_DIGITS = 15, MOST_BITS = 51 };
@@ -198,7 +200,8 @@ static void sum_by_parts(const struct folding *folding, const struct running_tot
         memset(low + 1, *low < 0 ? 0xff : 0, size - sizeof *low);
     }
     sum_into(total, true,
-             (struct fold_input){parts.first, folding->slot_ids, folding->slot_count, true}, totals);
+             (struct fold_input){parts.first, folding->slot_ids, folding->slot_count, true},
+             totals);
 }
 
 static void fold_sum(const struct folding *folding, uint32_t index) {
@@ -238,7 +241,9 @@ static void fold_choice(struct folding *folding, uint32_t index) {
     const struct running_total *total = &folding->totals[index];
     const rdd_type type = running_total_type(total);
     const uint32_t *ids = present_ids(folding, index), count = folding->batch->count;
-    const struct counts counts = {folding->states[total->counted_by]->data, folding->states[folding->first_count]->data, total_array_of(folding->states[folding->first_count]).stride};
+    const struct counts counts = {folding->states[total->counted_by]->data,
+                                  folding->states[folding->first_count]->data,
+                                  total_array_of(folding->states[folding->first_count]).stride};
     rdd_states *states = folding->states[index];
     rdd_batch values = {count, 1, .columns = input_of(folding, index)};
     /* The row that is set last stays: the batch's last for TOTAL_LAST, and otherwise its first. */
@@ -343,7 +348,8 @@ static rdd_column totals_of_rows(const struct running_total *totals, uint32_t in
         for (uint32_t row = 0; row < batch->count; row++)
             ((moments *)(void *)room)[row] = moments_in(rdd_cell(&input, row));
     } else if (total->kind == TOTAL_SUM) {
-        sum_into(total, false, (struct fold_input){input.data, rows, batch->count, true}, (struct total_array){room, running_total_type(total).size});
+        sum_into(total, false, (struct fold_input){input.data, rows, batch->count, true},
+                 (struct total_array){room, running_total_type(total).size});
     } else if (total->kind != TOTAL_PERCENTILE) {
         input.nulls = NULL;
         return input;

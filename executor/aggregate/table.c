@@ -108,8 +108,8 @@ static inline bool differs(const struct slot *slot, const struct tag *tag) {
     return ((slot->low ^ tag->low) | (slot->high ^ tag->high)) != 0;
 }
 
-/* Looks in each tag's home slot. Lists in `unsettled` the rows whose tags are not there, and returns
- * how many. This and probe_further have no branch to mispredict. */
+/* Looks in each tag's home slot. Lists in `unsettled` the rows whose tags are not there, and
+ * returns how many. This and probe_further have no branch to mispredict. */
 static size_t try_homes(const struct key_table *table, const struct tag *tags, size_t count,
                         uint32_t *restrict ids, uint32_t *restrict unsettled) {
     const struct slot *slots = table->slots;

@@ -1,9 +1,9 @@
 #include "executor/aggregate/totals.h"
 
-#include "runtime/base/assert.h"
-#include "runtime/data/value.h"
 #include "executor/task/tracing.h"
+#include "runtime/base/assert.h"
 #include "runtime/base/pages.h"
+#include "runtime/data/value.h"
 
 /* About as many as stay in the processor's cache. */
 enum { CACHED_TOTALS = 4096 };

@@ -80,38 +80,39 @@ enum { FOLDED_AT_ONCE = 4, FOLD_PREFETCH_DISTANCE = 32 };
 /* Runs `statement` for each `row` of an input that has ids, with `total` pointing to the row's. The
  * addresses of several are found before any is stored to, which lets the processor overlap them. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define FOLD_EACH_ROW(T, input, totals, statement) \
-    do { \
-        size_t row = 0; \
-        while (row + FOLDED_AT_ONCE <= (input).count) { \
-            const uint32_t *next = (input).ids + row; \
-            T *found[FOLDED_AT_ONCE]; \
+#define FOLD_EACH_ROW(T, input, totals, statement)                                            \
+    do {                                                                                      \
+        size_t row = 0;                                                                       \
+        while (row + FOLDED_AT_ONCE <= (input).count) {                                       \
+            const uint32_t *next = (input).ids + row;                                         \
+            T *found[FOLDED_AT_ONCE];                                                         \
             for (size_t i = 0; i < FOLDED_AT_ONCE; i++) found[i] = total_at(totals, next[i]); \
-            if (!(input).few_totals && row + FOLD_PREFETCH_DISTANCE + FOLDED_AT_ONCE <= (input).count) \
-                for (size_t i = 0; i < FOLDED_AT_ONCE; i++) \
-                    __builtin_prefetch(total_at(totals, next[i + FOLD_PREFETCH_DISTANCE])); \
-            for (size_t i = 0; i < FOLDED_AT_ONCE; i++, row++) { \
-                T *total = found[i]; \
-                statement; \
-            } \
-        } \
-        for (; row < (input).count; row++) { \
-            T *total = total_at(totals, (input).ids[row]); \
-            statement; \
-        } \
+            if (!(input).few_totals &&                                                        \
+                row + FOLD_PREFETCH_DISTANCE + FOLDED_AT_ONCE <= (input).count)               \
+                for (size_t i = 0; i < FOLDED_AT_ONCE; i++)                                   \
+                    __builtin_prefetch(total_at(totals, next[i + FOLD_PREFETCH_DISTANCE]));   \
+            for (size_t i = 0; i < FOLDED_AT_ONCE; i++, row++) {                              \
+                T *total = found[i];                                                          \
+                statement;                                                                    \
+            }                                                                                 \
+        }                                                                                     \
+        for (; row < (input).count; row++) {                                                  \
+            T *total = total_at(totals, (input).ids[row]);                                    \
+            statement;                                                                        \
+        }                                                                                     \
     } while (0)
 
 /* Defines a function that sets each row's `*total` to `folded`. With no ids there is one total. */
-#define FOLD_LOOP(name, T, folded) \
+#define FOLD_LOOP(name, T, folded)                                         \
     static void name(struct fold_input input, struct total_array totals) { \
-        const rdd_column column = {.data = input.values}; \
-        if (input.ids) { \
-            FOLD_EACH_ROW(T, input, totals, *total = (folded)); \
-            return; \
-        } \
-        T only = *(T *)total_at(totals, 0), *total = &only; \
-        for (size_t row = 0; row < input.count; row++) *total = (folded); \
-        *(T *)total_at(totals, 0) = only; \
+        const rdd_column column = {.data = input.values};                  \
+        if (input.ids) {                                                   \
+            FOLD_EACH_ROW(T, input, totals, *total = (folded));            \
+            return;                                                        \
+        }                                                                  \
+        T only = *(T *)total_at(totals, 0), *total = &only;                \
+        for (size_t row = 0; row < input.count; row++) *total = (folded);  \
+        *(T *)total_at(totals, 0) = only;                                  \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 

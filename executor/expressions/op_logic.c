@@ -101,13 +101,14 @@ static bool is_true(struct call *call) {
 }
 
 /* Both values are loaded first, which lets the compiler blend vectors. */
-#define CHOOSE_LOOP(name, T) \
-    WIDER_VECTORS static void name(void *to, const uint8_t *condition, const void *yes, const void *no, size_t count) { \
-        T *restrict chosen = to; /* NOLINT(bugprone-macro-parentheses) */ \
-        for (size_t row = 0; row < count; row++) { \
-            T first = ((const T *)yes)[row], second = ((const T *)no)[row]; \
-            chosen[row] = condition[row] ? first : second; \
-        } \
+#define CHOOSE_LOOP(name, T)                                                            \
+    WIDER_VECTORS static void name(void *to, const uint8_t *condition, const void *yes, \
+                                   const void *no, size_t count) {                      \
+        T *restrict chosen = to; /* NOLINT(bugprone-macro-parentheses) */               \
+        for (size_t row = 0; row < count; row++) {                                      \
+            T first = ((const T *)yes)[row], second = ((const T *)no)[row];             \
+            chosen[row] = condition[row] ? first : second;                              \
+        }                                                                               \
     }
 
 CHOOSE_LOOP(choose_1, uint8_t)

@@ -35,7 +35,8 @@ static inline bool are_short(const rdd_value *in) {
 KERNEL(quotient, RDD_BIGINT, RDD_BIGINT, RDD_BIGINT) {
     if (in[1].bigint == 0) return BY_ZERO;
     if (in[1].bigint == -1) return negate_row(call, in, out);
-    out->bigint = are_short(in) ? (uint32_t)in[0].bigint / (uint32_t)in[1].bigint : in[0].bigint / in[1].bigint;
+    out->bigint = are_short(in) ? (uint32_t)in[0].bigint / (uint32_t)in[1].bigint
+                                : in[0].bigint / in[1].bigint;
     return NULL;
 }
 
@@ -66,7 +67,9 @@ KERNEL(round_whole, RDD_BIGINT, RDD_BIGINT, RDD_BIGINT) {
  * to 1.01 although the nearest double is a little less. */
 ALWAYS_INLINE double rounded_to(double real, int64_t digits) {
     if (digits < -308) return isfinite(real) ? 0 : real;
-    double size = fabs(real), unit = digits >= 0 && digits <= MAX_NARROW_PRECISION ? (double)(int64_t)POWERS_OF_TEN[digits] : pow(10, fabs((double)digits));
+    double size = fabs(real), unit = digits >= 0 && digits <= MAX_NARROW_PRECISION
+                                         ? (double)(int64_t)POWERS_OF_TEN[digits]
+                                         : pow(10, fabs((double)digits));
     double whole = floor(digits < 0 ? size / unit : size * unit);
     if (!(whole < 0x1p52)) return real;
     whole += size >= (digits < 0 ? (whole + 0.5) * unit : (whole + 0.5) / unit);

@@ -38,7 +38,8 @@ KERNEL(at_second, RDD_TIMESTAMP, RDD_TIMESTAMP, RDD_BIGINT) {
 
 /* Rounds down to a whole number of `unit` microseconds, which divides a day. */
 static int64_t floor_to(int64_t timestamp, int64_t unit) {
-    return timestamp - (unit == DAY_MICROS ? time_of_day(timestamp) : time_of_day(timestamp) % unit);
+    return timestamp -
+           (unit == DAY_MICROS ? time_of_day(timestamp) : time_of_day(timestamp) % unit);
 }
 
 KERNEL(truncated, RDD_TIMESTAMP, RDD_STRING, RDD_TIMESTAMP) {

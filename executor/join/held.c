@@ -89,7 +89,8 @@ void held_group(struct held *held) {
     for (uint32_t i = 0; i < values->column_count; i++) {
         columns[i] = values->columns[i];
         held->widest += widest_value(&columns[i], values->count);
-        if (columns[i].nulls && !memchr(columns[i].nulls, 1, values->count)) columns[i].nulls = NULL;
+        if (columns[i].nulls && !memchr(columns[i].nulls, 1, values->count))
+            columns[i].nulls = NULL;
     }
     if (!held_keys_repeat(held)) return;
     size_t keys = key_table_count(&held->table);

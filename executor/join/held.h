@@ -15,11 +15,11 @@ struct held {
     struct schema key;
     struct builder values;
     struct batch_view grouped; /* see held_values */
-    struct buffer ids;    /* of each record's key */
-    struct buffer starts; /* of each key's records in `by_key`; unused if no key repeats */
-    struct buffer by_key; /* the records, grouped */
-    size_t widest;        /* no record's values have more bytes */
-    bool is_borrowed;     /* from a shared table, so it may only be read */
+    struct buffer ids;         /* of each record's key */
+    struct buffer starts;      /* of each key's records in `by_key`; unused if no key repeats */
+    struct buffer by_key;      /* the records, grouped */
+    size_t widest;             /* no record's values have more bytes */
+    bool is_borrowed;          /* from a shared table, so it may only be read */
 };
 
 /* Borrows the schema's types. */

@@ -257,8 +257,8 @@ static bool forward_left_batch(struct pass *pass, const rdd_batch *batch,
                          : *subset_of(&pass->kept, batch, matches->left, matches->count, wanted);
     left.origin = NULL;
     const rdd_batch *values =
-        subset_of(&pass->gathered, held_values(&pass->held), matches->right,
-                  matches->count, wanted ? wanted + batch->column_count : NULL);
+        subset_of(&pass->gathered, held_values(&pass->held), matches->right, matches->count,
+                  wanted ? wanted + batch->column_count : NULL);
     const rdd_batch *joined = batch_view_join(&pass->joined, &left, values);
     if (pass->join->keeps_unmatched_left)
         mark_absent(pass, pass->joined.columns.items + batch->column_count, matches);

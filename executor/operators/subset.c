@@ -44,12 +44,14 @@ FOR_AVX512 static void compress(char *to, const char *from, const struct selecti
     const size_t rows = selection->mask_rows;
     for (size_t row = 0; width == 4 && row < rows; row += 16) {
         uint16_t bits = selection->mask[row / 16];
-        _mm512_storeu_si512(to, _mm512_maskz_compress_epi32(bits, _mm512_loadu_si512(from + 4 * row)));
+        _mm512_storeu_si512(to,
+                            _mm512_maskz_compress_epi32(bits, _mm512_loadu_si512(from + 4 * row)));
         to += 4 * (size_t)__builtin_popcount(bits);
     }
     for (size_t row = 0; width == 8 && row < rows; row += 8) {
         uint8_t bits = ((const uint8_t *)selection->mask)[row / 8];
-        _mm512_storeu_si512(to, _mm512_maskz_compress_epi64(bits, _mm512_loadu_si512(from + 8 * row)));
+        _mm512_storeu_si512(to,
+                            _mm512_maskz_compress_epi64(bits, _mm512_loadu_si512(from + 8 * row)));
         to += 8 * (size_t)__builtin_popcount(bits);
     }
 }

@@ -172,13 +172,14 @@ static void encode_rows(struct key_encoder *encoder, const rdd_batch *batch) {
     for (uint32_t i = 0; i < key.count; i++) {
         const rdd_type *type = &key.types[i];
         unsigned flags = encoder->flags ? encoder->flags[i] : 0;
-        sources[i] = (struct source){.column = batch->columns[i],
-                                     .type = type,
-                                     .shortcut = shortcut_for(type, &batch->columns[i], batch->count),
-                                     .optional = type->optional,
-                                     .is_fixed = type_is_fixed(type),
-                                     .descending = flags & KEY_DESCENDING,
-                                     .if_absent = presence_byte(true, flags)};
+        sources[i] =
+            (struct source){.column = batch->columns[i],
+                            .type = type,
+                            .shortcut = shortcut_for(type, &batch->columns[i], batch->count),
+                            .optional = type->optional,
+                            .is_fixed = type_is_fixed(type),
+                            .descending = flags & KEY_DESCENDING,
+                            .if_absent = presence_byte(true, flags)};
         if (!type->optional) sources[i].column.nulls = NULL;
     }
     offsets[0] = 0;

@@ -66,12 +66,12 @@ ALWAYS_INLINE void merge(enum form form, const struct sliding_total *total, stru
         moments_merge(&a->moments, b->moments);
 }
 
-#define FOR_EACH_FORM(function, total, ...) \
-    switch (form_of(total)) { \
-    case REAL_SUM: function(REAL_SUM, total, __VA_ARGS__); break; \
+#define FOR_EACH_FORM(function, total, ...)                         \
+    switch (form_of(total)) {                                       \
+    case REAL_SUM: function(REAL_SUM, total, __VA_ARGS__); break;   \
     case EXACT_SUM: function(EXACT_SUM, total, __VA_ARGS__); break; \
-    case MOMENTS: function(MOMENTS, total, __VA_ARGS__); break; \
-    case CHOICE: function(CHOICE, total, __VA_ARGS__); break; \
+    case MOMENTS: function(MOMENTS, total, __VA_ARGS__); break;     \
+    case CHOICE: function(CHOICE, total, __VA_ARGS__); break;       \
     }
 
 static void close_piece(struct sliding_total *total) {

@@ -50,7 +50,8 @@ struct frame_start {
 };
 
 /* The total from `start` to the last row added. Starts never move back. */
-void sliding_from(struct sliding_total *total, const struct frame_start *start, struct partial *result);
+void sliding_from(struct sliding_total *total, const struct frame_start *start,
+                  struct partial *result);
 void sliding_fini(struct sliding_total *total);
 
 #endif

@@ -307,7 +307,8 @@ static bool emit_beside_rows(struct sink *sink, const rdd_batch *results) {
     const uint32_t keys = emitter->parameters->key_count, first = emitter->emitted;
     struct pick picks[] = {{own, keys, NULL, first},
                            {own + keys + emitter->parameters->argument_count,
-                            emitter->output->schema.count - keys - results->column_count, NULL, first},
+                            emitter->output->schema.count - keys - results->column_count, NULL,
+                            first},
                            {results->columns, results->column_count, NULL, 0}};
     emitter->emitted = (first + results->count) % emitter->current->batch->count;
     return builder_add_picks(emitter->output, picks, COUNT_OF(picks), results->count);
@@ -327,7 +328,8 @@ static bool emit_rows(const struct step *step, struct schema input, struct spill
     struct walk walk = {step->task, .partition = -1, .peers = -1};
     struct emitter emitter = {{.push = emit_beside_rows}, parameters, &walk.current, 0, output};
     struct builder results;
-    builder_init(&results, schema_from(output->schema, output->schema.count - count), &emitter.sink);
+    builder_init(&results, schema_from(output->schema, output->schema.count - count),
+                 &emitter.sink);
     bool wanted = true;
     for (row_cursor_open(&walk.current, file, ROWS_BUCKET); wanted && walk.current.batch;
          advance(&walk.current, true)) {

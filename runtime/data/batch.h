@@ -124,8 +124,8 @@ struct packed_batch {
 };
 
 /* Only in the cache, a column may have a coding in place of its offsets and values. With a
- * dictionary (dictionary.h), its width is that of a slot. With narrow integers (narrow.h), the flags
- * from PACKED_EXCESS_SHIFT on give the bytes of an excess. */
+ * dictionary (dictionary.h), its width is that of a slot. With narrow integers (narrow.h), the
+ * flags from PACKED_EXCESS_SHIFT on give the bytes of an excess. */
 enum { PACKED_NULLS = 1, PACKED_OFFSETS = 2, PACKED_DICTIONARY = 4, PACKED_NARROW = 8 };
 enum { PACKED_CODINGS = PACKED_DICTIONARY | PACKED_NARROW, PACKED_EXCESS_SHIFT = 8 };
 

@@ -61,7 +61,8 @@ static bool sample_repeats(struct entries *entries, uint32_t count) {
     entries_clear(entries, SAMPLES);
     const uint32_t stride = count / SAMPLES * 2;
     for (uint32_t i = 0; i < SAMPLES; i++) {
-        uint32_t row = i / 2 * stride + (uint32_t)((mix64(i / 2) >> 32) * (stride - 1) >> 32) + i % 2;
+        uint32_t row =
+            i / 2 * stride + (uint32_t)((mix64(i / 2) >> 32) * (stride - 1) >> 32) + i % 2;
         if (code_of(entries, row, rdd_cell(&entries->column, row)) != i) return true;
     }
     return false;
@@ -132,7 +133,8 @@ size_t dictionary_pack(const rdd_column *column, uint32_t count, char *to, size_
 
 /* ---- Reading ---- */
 
-WIDER_VECTORS bool dictionary_unpack(rdd_bytes packed, uint32_t count, uint32_t *bounds, rdd_column *column) {
+WIDER_VECTORS bool dictionary_unpack(rdd_bytes packed, uint32_t count, uint32_t *bounds,
+                                     rdd_column *column) {
     const size_t slot = column->width, codes_size = round_up(count, 16);
     if (slot < SMALLEST_SLOT || slot > LARGEST_SLOT || packed.size < codes_size + slot ||
         packed.size > codes_size + DICTIONARY_CODES * slot)
@@ -156,7 +158,8 @@ WIDER_VECTORS bool dictionary_unpack(rdd_bytes packed, uint32_t count, uint32_t 
     return true;
 }
 
-WIDER_VECTORS static void read_codes(const rdd_column column, uint32_t count, uint16_t *restrict codes) {
+WIDER_VECTORS static void read_codes(const rdd_column column, uint32_t count,
+                                     uint16_t *restrict codes) {
     const int shift = __builtin_ctz(column.width);
     if (column.starts)
         for (size_t row = 0; row < count; row++)

@@ -14,33 +14,33 @@ enum { FEWEST_ROWS = 32 };
     X(uint32_t, uint16_t)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define PACK_IF_IT_FITS(Value, Excess)                                                       \
-    if (column->width == sizeof(Value) && spread <= (Excess) - 1) {                          \
-        const Value *values = data;                                                          \
-        Excess *restrict excesses = (Excess *)(void *)(to + NARROW_BASE_BYTES);              \
+#define PACK_IF_IT_FITS(Value, Excess)                                                         \
+    if (column->width == sizeof(Value) && spread <= (Excess) - 1) {                            \
+        const Value *values = data;                                                            \
+        Excess *restrict excesses = (Excess *)(void *)(to + NARROW_BASE_BYTES);                \
         for (size_t row = 0; row < count; row++) excesses[row] = (Excess)(values[row] - base); \
-        memcpy(memset(to, 0, NARROW_BASE_BYTES), &base, sizeof base);                        \
-        return sizeof(Excess);                                                               \
+        memcpy(memset(to, 0, NARROW_BASE_BYTES), &base, sizeof base);                          \
+        return sizeof(Excess);                                                                 \
     }
 
-#define UNPACK_IF_IT_MATCHES(Value, Excess)                                                  \
-    if (width == sizeof(Value) && excess_bytes == sizeof(Excess)) {                          \
-        const Excess *excesses = (const void *)(packed + NARROW_BASE_BYTES);                 \
-        Value *restrict values = (Value *)(void *)to;                                        \
-        for (size_t row = 0; row < count; row++) values[row] = (Value)base + excesses[row];  \
-        return true;                                                                         \
+#define UNPACK_IF_IT_MATCHES(Value, Excess)                                                 \
+    if (width == sizeof(Value) && excess_bytes == sizeof(Excess)) {                         \
+        const Excess *excesses = (const void *)(packed + NARROW_BASE_BYTES);                \
+        Value *restrict values = (Value *)(void *)to;                                       \
+        for (size_t row = 0; row < count; row++) values[row] = (Value)base + excesses[row]; \
+        return true;                                                                        \
     }
 
-#define FIND_RANGE(Signed)                                \
-    {                                                     \
-        const Signed *values = data;                      \
-        Signed low = values[0], high = low;               \
-        for (size_t row = 0; row < count; row++) {        \
-            low = MIN(low, values[row]);                  \
-            high = MAX(high, values[row]);                \
-        }                                                 \
-        base = (uint64_t)low;                             \
-        spread = (uint64_t)high - base;                   \
+#define FIND_RANGE(Signed)                         \
+    {                                              \
+        const Signed *values = data;               \
+        Signed low = values[0], high = low;        \
+        for (size_t row = 0; row < count; row++) { \
+            low = MIN(low, values[row]);           \
+            high = MAX(high, values[row]);         \
+        }                                          \
+        base = (uint64_t)low;                      \
+        spread = (uint64_t)high - base;            \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 

@@ -193,8 +193,7 @@ const rdd_batch *frame_decode(struct frame_decoder *decoder, const struct frame_
     rdd_bytes packed = body_of(frame);
     bool valid = !frame->compressed || decompress_body(packed, wanted, &decoder->packed);
     if (frame->compressed) packed = buffer_bytes(&decoder->packed);
-    if (valid &&
-        batch_unpack_coded(&packed, wanted, &decoder->view, &decoder->expanded) &&
+    if (valid && batch_unpack_coded(&packed, wanted, &decoder->view, &decoder->expanded) &&
         packed.size == 0)
         return &decoder->view.batch;
     error_set(error, "a frame does not hold a batch");

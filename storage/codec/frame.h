@@ -33,7 +33,8 @@ struct frame_encoder {
 
 /* Appends a frame to `to`, whose size is a multiple of 16. Returns its `content`. */
 uint64_t frame_encode(struct frame_encoder *encoder, const rdd_batch *batch, struct buffer *to);
-/* The codings that a frame of this job was given, with which its batch has the same content again. */
+/* The codings that a frame of this job was given, with which its batch has the same content again.
+ */
 const uint8_t *frame_codings(const struct frame_head *frame, struct buffer *memory);
 void frame_encoder_fini(struct frame_encoder *encoder);
 

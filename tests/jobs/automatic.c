@@ -26,12 +26,6 @@ static rdd *costly_numbers(rdd_context *context) {
     return rdd_map(rdd_range(context, 0, RECORDS, 1, PARTITIONS), costly);
 }
 
-static int64_t sum_of(rdd_context *context, rdd *source) {
-    int64_t sum = 0;
-    CHECK_OK(context, rdd_fold(source, RDD_ONE(i64, &sum), RDD_SUM));
-    return sum;
-}
-
 static void check_pass(rdd_context *context, rdd *numbers, int64_t computed) {
     newly_computed();
     CHECK_EQUAL(sum_of(context, numbers), RECORDS * (RECORDS - 1) / 2 + RECORDS * offset);

@@ -82,12 +82,6 @@ static rdd *next_round(rdd *last) {
     return rdd_cache(rdd_map(rdd_zip(last, rdd_map(last, half)), add));
 }
 
-static int64_t sum_of(rdd_context *context, rdd *source) {
-    int64_t sum = 0;
-    CHECK_OK(context, rdd_fold(source, RDD_ONE(i64, &sum), RDD_SUM));
-    return sum;
-}
-
 /* The budget has no room for blocks. */
 static void with_no_room(rdd_context *context, char **arguments) {
     (void)arguments;

@@ -34,12 +34,6 @@ static void check_budget(rdd_context *context) {
     printf("peak %ld of %ld\n", peak, bound);
 }
 
-static int64_t sum_of(rdd_context *context, rdd *numbers) {
-    int64_t total = 0;
-    CHECK_OK(context, rdd_fold(numbers, RDD_ONE(i64, &total), RDD_SUM));
-    return total;
-}
-
 RDD_STRUCT(wide, (i64, numbers, 16));
 
 RDD_MAP(mostly_one_key, (i64, n), (i64, wide)) { rdd_emit(n % 10 ? 0 : n, ((wide){{n}})); }

@@ -4,12 +4,6 @@
 
 #include <pthread.h>
 
-static int64_t sum_of(rdd_context *context, rdd *numbers) {
-    int64_t total = 0;
-    CHECK_OK(context, rdd_fold(numbers, RDD_ONE(i64, &total), RDD_SUM));
-    return total;
-}
-
 RDD_OUTPUT(labelled, (bytes, i64));
 
 /* NOLINTNEXTLINE(misc-no-recursion) */

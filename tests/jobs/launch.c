@@ -100,10 +100,9 @@ static void describe(rdd_context *context, char **arguments) {
 
 RDD_MAP(with_key, (i64, number), (i64, i64)) { rdd_emit(number % 1000, number); }
 
-static int64_t sum_of(rdd_context *context, rdd *pairs) {
-    int64_t sum = 0;
+static int64_t sum_of_values(rdd_context *context, rdd *pairs) {
     rdd *values = rdd_values(pairs);
-    CHECK_OK(context, rdd_fold(values, RDD_ITEMS(i64, &sum), RDD_SUM));
+    int64_t sum = sum_of(context, values);
     rdd_release(values);
     return sum;
 }
@@ -142,7 +141,7 @@ static void follow_input(rdd_context *context, char **arguments) {
             continue;
         }
         rdd *source = shuffle ? rdd_reduce_by_key(pairs, RDD_SUM, PARTITIONS) : pairs;
-        CHECK_EQUAL(sum_of(context, source), (int64_t)RECORDS * (RECORDS - 1) / 2);
+        CHECK_EQUAL(sum_of_values(context, source), (int64_t)RECORDS * (RECORDS - 1) / 2);
         rdd_storage *status = rdd_storage_status(pairs);
         printf("spread %u\n", count_spread(context, status));
         printf("computed %llu\n", (unsigned long long)status->times_computed);
@@ -161,7 +160,7 @@ static void interrupt(rdd_context *context, char **arguments) {
     rdd_fn function = rdd_with(run_command_midway, arguments[0], strlen(arguments[0]) + 1);
     rdd *pairs = rdd_persist(rdd_map(numbers, function), RDD_DISK_ONLY_2);
     for (int pass = 0; pass < 2; pass++)
-        CHECK_EQUAL(sum_of(context, pairs), (int64_t)MANY_RECORDS * (MANY_RECORDS - 1) / 2);
+        CHECK_EQUAL(sum_of_values(context, pairs), (int64_t)MANY_RECORDS * (MANY_RECORDS - 1) / 2);
 }
 
 RDD_MAP(scramble, (i64, number), (i64, i64)) {
@@ -172,7 +171,8 @@ RDD_MAP(scramble, (i64, number), (i64, i64)) {
 static void sort(rdd_context *context, char **arguments) {
     int64_t count = strtoll(arguments[0], NULL, 10);
     rdd *pairs = rdd_map(rdd_range(context, 0, count, 1, PARTITIONS), scramble);
-    CHECK_EQUAL(sum_of(context, rdd_sort_by_key(pairs, RDD_ASCENDING, 0)), count * (count - 1) / 2);
+    CHECK_EQUAL(sum_of_values(context, rdd_sort_by_key(pairs, RDD_ASCENDING, 0)),
+                count * (count - 1) / 2);
 }
 
 static void announce_signal(int number) {

@@ -45,7 +45,7 @@ static void check_each_once(rdd_context *context, rdd *numbers, int64_t count) {
     rdd_batch_free(rows);
 }
 
-static int64_t sum_of(rdd_context *context, rdd *numbers) {
+static int64_t reduced_sum(rdd_context *context, rdd *numbers) {
     rdd_batch *sum = rdd_reduce(numbers, RDD_SUM);
     CHECK_OK(context, sum != NULL);
     int64_t value = RDD_GET(sum, i64, 0, 0);
@@ -162,7 +162,7 @@ static void long_chain(rdd_context *context, char **arguments) {
     (void)arguments;
     rdd *numbers = rdd_range(context, 0, 100, 1, PARTITIONS);
     for (int i = 0; i < 10000; i++) numbers = rdd_map(numbers, add_one);
-    CHECK_EQUAL(sum_of(context, rdd_map_partitions(numbers, pass_then_die)), 1004950);
+    CHECK_EQUAL(reduced_sum(context, rdd_map_partitions(numbers, pass_then_die)), 1004950);
 }
 
 static void cached_rounds(rdd_context *context, char **arguments) {
@@ -175,7 +175,7 @@ static void cached_rounds(rdd_context *context, char **arguments) {
         numbers = next;
     }
     kill_executor(context, 1);
-    CHECK_EQUAL(sum_of(context, numbers), 4950 + 100 * rounds);
+    CHECK_EQUAL(reduced_sum(context, numbers), 4950 + 100 * rounds);
 }
 
 /* ---- Functions that never succeed ---- */

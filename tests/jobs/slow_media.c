@@ -59,12 +59,6 @@ RDD_MAP(with_key, (i64, number), (i64, i64)) { rdd_emit(number, number % 100); }
 RDD_MAP(value_of, (i64, key, i64, value), (i64)) { rdd_emit(value); }
 RDD_MAP(bytes_written, (i64, index), (i64)) { rdd_emit(counter("/proc/self/io", "wchar:")); }
 
-static int64_t sum_of(rdd_context *context, rdd *numbers) {
-    int64_t sum = 0;
-    CHECK_OK(context, rdd_fold(numbers, RDD_ONE(i64, &sum), RDD_SUM));
-    return sum;
-}
-
 /* Needs one executor, with far less memory than the records take. */
 static void spill(rdd_context *context, char **arguments) {
     (void)arguments;

@@ -131,7 +131,8 @@ static void cached_view(rdd_context *started, RDD__UNUSED char **arguments) {
     rdd *cache = rdd_table_cached_rdd(SQL("SELECT * FROM V"));
     rdd_storage status = status_of(cache);
     CHECK(status.level == RDD_MEMORY_AND_DISK && status.cached_partitions == 6);
-    CHECK(status.memory_bytes >= 10000 * 24 && status.memory_bytes < 10000 * 100);
+    /* Narrow integers take less than the 24 bytes of a row. */
+    CHECK(status.memory_bytes >= 10000 * 4 && status.memory_bytes < 10000 * 24);
     CHECK(plan_has(SQL("SELECT sum(col2) FROM v"), "Scan cached v at MEMORY_AND_DISK [col2]"));
 
     CHECK(remove("t.csv") == 0);

@@ -59,6 +59,12 @@ static inline void check_ok(bool holds, rdd_context *context, const char *text, 
 /* The context's latest error mentions `part`. It then counts as handled. */
 #define CHECK_ERROR(context, part) CHECK_CONTAINS(rdd_error(context), part)
 
+static inline int64_t sum_of(rdd_context *context, rdd *numbers) {
+    int64_t sum = 0;
+    CHECK_OK(context, rdd_fold(numbers, RDD_ONE(i64, &sum), RDD_SUM));
+    return sum;
+}
+
 struct scenario {
     const char *name;
     void (*run)(rdd_context *context, char **arguments);

@@ -1,4 +1,5 @@
 /* The containers, builders and the packed form. */
+#include "executor/operators/subset.h"
 #include "runtime/base/map.h"
 #include "runtime/base/pages.h"
 #include "runtime/base/random.h"
@@ -183,4 +184,70 @@ Test(node, survives_the_wire_and_refuses_a_cut_or_a_stray_address) {
     cr_assert_not(node_encode(&sketch, &wire, &error));
     free(on_heap);
     buffer_fini(&wire);
+}
+
+Test(packed, narrow_integers_take_the_fewest_bytes_and_come_back_the_same) {
+    enum { COUNT = 1008, HEADS = 48 };
+    static const struct {
+        uint32_t width;
+        int64_t least;
+        uint64_t spread;
+        size_t bytes;
+    } cases[] = {{8, -100, 255, 1},
+                 {8, INT64_MIN, 256, 2},
+                 {8, 0, 65535, 2},
+                 {8, INT64_MAX - 65536, 65536, 4},
+                 {8, -7, UINT32_MAX, 4},
+                 {8, 0, 1ULL << 32, 8},
+                 {8, INT64_MIN, UINT64_MAX, 8},
+                 {4, INT32_MIN, 255, 1},
+                 {4, -9, 65535, 2},
+                 {4, INT32_MIN, UINT32_MAX, 4}};
+    struct buffer packed = {0}, expanded = {0};
+    struct batch_view view = {0};
+    for (uint64_t i = 0, random = 1; i < COUNT_OF(cases); i++) {
+        _Alignas(16) char values[COUNT * sizeof(int64_t) + PADDING];
+        for (size_t row = 0; row < COUNT; row++) {
+            uint64_t excess =
+                row < 2 ? row * cases[i].spread : random_next(&random) % cases[i].spread;
+            memcpy(values + row * cases[i].width, &(uint64_t){(uint64_t)cases[i].least + excess},
+                   cases[i].width);
+        }
+        rdd_column column = {.data = values, .width = cases[i].width};
+        packed.size = 0;
+        batch_pack_coded(&(rdd_batch){COUNT, 1, .columns = &column}, (uint8_t[]){PACKED_NARROW},
+                         &packed);
+        cr_assert_leq(packed.size - COUNT * cases[i].bytes, HEADS, "case %d", (int)i);
+        rdd_bytes bytes = buffer_bytes(&packed);
+        cr_assert(batch_unpack_coded(&bytes, NULL, &view, &expanded));
+        cr_assert_arr_eq(view.batch.columns->data, values, (size_t)COUNT * cases[i].width);
+    }
+    batch_view_fini(&view);
+    buffer_fini(&packed);
+    buffer_fini(&expanded);
+}
+
+/* From sparse to whole, so that each way of copying gets its turn. */
+Test(subset, has_the_chosen_rows_whatever_share_they_are) {
+    static uint64_t values[2 * BATCH_ROWS + PADDING];
+    for (size_t i = 0; i < COUNT_OF(values); i++) values[i] = mix64(i);
+    const char *data = (const char *)values;
+    const rdd_column columns[] = {
+        {data, .width = 8}, {data, .width = 4}, {data, .width = 1}, {data, .width = 16}};
+    const rdd_batch batch = {BATCH_ROWS - 3, COUNT_OF(columns), .columns = columns};
+    struct subset subset = {0};
+    for (uint64_t random = 1, percent = 1; percent <= 100; percent += 3) {
+        uint32_t rows[BATCH_ROWS], count = 0;
+        for (uint32_t row = 0; row < batch.count; row++)
+            if (random_below(&random, 100) < percent) rows[count++] = row;
+        if (percent % 2) rows[count / 2] = 0;
+        const rdd_batch *chosen = subset_of(&subset, &batch, rows, count, NULL);
+        bool same = true;
+        for (size_t i = 0; i < COUNT_OF(columns); i++)
+            for (uint32_t row = 0; row < count; row++)
+                same &=
+                    rdd_equal(rdd_cell(&chosen->columns[i], row), rdd_cell(&columns[i], rows[row]));
+        cr_assert(same, "%d%%", (int)percent);
+    }
+    subset_fini(&subset);
 }

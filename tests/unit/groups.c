@@ -1,5 +1,6 @@
 /* Dictionaries, and the group table that takes shortcuts with them. */
 #include "executor/aggregate/group_table.h"
+#include "executor/operators/subset.h"
 #include "executor/shuffle/tags.h"
 #include "runtime/base/random.h"
 #include "runtime/data/dictionary.h"
@@ -31,7 +32,7 @@ static const rdd_batch *random_batch(struct builder *rows, struct shape shape, u
             numbers[i] = (int64_t)random_below(random, shape.values[i]);
             int size = snprintf(texts[i], sizeof texts[i], "%.*d", shape.digits, (int)numbers[i]);
             cells[i] = TYPES[i].depth ? (rdd_bytes){texts[i], (size_t)size}
-                                  : (rdd_bytes){(const char *)&numbers[i], sizeof numbers[i]};
+                                      : (rdd_bytes){(const char *)&numbers[i], sizeof numbers[i]};
             if (shape.with_nulls && random_below(random, 4) == 0) cells[i].data = NULL;
         }
         builder_add_cells(rows, cells);
@@ -96,6 +97,29 @@ Test(dictionary, holds_just_the_columns_that_it_shrinks_and_gives_the_same_recor
     cached_fini(&plain);
     cached_fini(&compressed);
     builder_fini(&rows);
+}
+
+Test(dictionary, is_the_same_whether_or_not_rows_share_their_bytes) {
+    struct builder values, copies;
+    struct subset shared = {0};
+    struct cached first = {0}, second = {0};
+    builder_init(&values, SCHEMA, NULL);
+    builder_init(&copies, SCHEMA, NULL);
+    uint64_t random = 1;
+    uint32_t rows[BATCH_ROWS];
+    const rdd_batch *batch = random_batch(&values, (struct shape){{90, 9, 2000}, 9, true}, &random);
+    for (uint32_t i = 0; i < BATCH_ROWS; i++) rows[i] = (uint32_t)random_below(&random, BATCH_ROWS);
+    builder_add_rows(&copies, batch, rows, BATCH_ROWS);
+    through_cache(&first, builder_batch(&copies), false);
+    batch = through_cache(&second, subset_of(&shared, batch, rows, BATCH_ROWS, NULL), false);
+    cr_assert(column_has_dictionary(&batch->columns[0]) &&
+              !column_has_dictionary(&batch->columns[2]));
+    cr_assert_eq(first.content, second.content);
+    cached_fini(&first);
+    cached_fini(&second);
+    subset_fini(&shared);
+    builder_fini(&values);
+    builder_fini(&copies);
 }
 
 /* Compares the table with a plain key_table, over a batch of each shape. Returns its last form. */

@@ -189,3 +189,34 @@ Test(keys, the_loop_for_eight_bytes_spreads_as_the_general_one_does) {
                 varying);
     cr_assert_arr_eq(fixed, varying, sizeof fixed);
 }
+
+/* Runs of three cross the ends of batches. The last batch goes back, or is only looked for. */
+Test(keys, that_ascend_need_no_index_until_one_goes_back_or_is_looked_for) {
+    enum { ASCENDING = 3, FIRST_KEY = -500 };
+    for (int finds = 0; finds < 2; finds++) {
+        struct key_table table;
+        key_table_init(&table, (struct schema){RDD_TYPE(i64), 1}, GIB);
+        for (uint32_t round = 0; round <= ASCENDING; round++) {
+            const uint32_t first = round % ASCENDING * BATCH_ROWS;
+            int64_t keys[BATCH_ROWS + PADDING];
+            uint32_t wanted[BATCH_ROWS], ids[BATCH_ROWS], fresh[BATCH_ROWS], added = 0;
+            for (uint32_t i = 0; i < BATCH_ROWS; i++) {
+                wanted[i] = (first + i) / 3;
+                keys[i] = FIRST_KEY + 1000003 * (int64_t)wanted[i];
+            }
+            rdd_column column = {.data = (const char *)keys, .width = sizeof *keys};
+            rdd_batch batch = {.count = BATCH_ROWS, .column_count = 1, .columns = &column};
+            if (finds && round == ASCENDING)
+                key_table_find(&table, &batch, ids);
+            else
+                added = key_table_insert(&table, &batch, ids, fresh);
+            cr_assert_arr_eq(ids, wanted, sizeof ids);
+            bool first_of_runs = true;
+            for (uint32_t i = 0; i < added; i++) first_of_runs &= (first + fresh[i]) % 3 == 0;
+            cr_assert(first_of_runs);
+            cr_assert_eq(table.slots != NULL, round == ASCENDING);
+        }
+        cr_assert_eq(key_table_count(&table), BATCH_ROWS);
+        key_table_fini(&table);
+    }
+}

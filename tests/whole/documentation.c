@@ -111,3 +111,11 @@ Test(documentation, a_mistake_is_reported_at_its_line) {
     assert_contains(diagnostics, "page.md:10:");
     cr_assert_eq(count_occurrences(diagnostics, "error:"), 1, "%s", diagnostics);
 }
+
+/* At this level GCC cannot inline through a pointer, and it is an error to insist. */
+Test(documentation, every_kind_of_function_compiles_for_a_debugger) {
+    JOB_RUN(.program = "mpicc",
+            .arguments = LIST("-Og", "-D_GNU_SOURCE", "-I", source_path("runtime/include"), "-I",
+                              source_path("tests"), "-S", source_path("tests/jobs/operators.c")),
+            .settings = LIST(own_path()));
+}

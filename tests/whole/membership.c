@@ -50,6 +50,9 @@ TestInSupervisedModes(membership, a_joiner_takes_over_from_drained_executors) {
     pass(job);
     finish(job);
     job_succeeds(joiner);
+    job_succeeds(RDD(.arguments = LIST("report", job_event_log(job), "-o", "report.html")));
+    assert_contains(test_read("report.html"), ">drained<");
+    assert_lacks(test_read("report.html"), "was lost");
 }
 
 Test(membership, a_joiner_is_restarted_and_can_leave_again) {

@@ -95,6 +95,30 @@ Test(queries, windows_skip_nulls_and_measure_time) {
 }
 /* clang-format on */
 
+/* Each batch beats all before it, and many rows tie with the last that is wanted. */
+Test(queries, the_top_rows_of_input_in_the_reverse_order_keep_their_ties_in_order) {
+    CHECK_ANSWERS(
+        {"SELECT id FROM range(0, 20000, 1, 1) ORDER BY id DESC LIMIT 3", "19999;19998;19997;"},
+        {"SELECT id FROM range(0, 20000, 1, 1) ORDER BY id DIV 50 DESC LIMIT 3",
+         "19950;19951;19952;"},
+        {"SELECT id FROM range(0, 20000, 1, 1) ORDER BY if(id % 9 = 0, NULL, string(id + 100000)) "
+         "DESC LIMIT 2",
+         "19999;19997;"});
+}
+
+/* Few groups add a batch in 64 bits, but only while its values are small. */
+Test(queries, sums_of_few_groups_are_exact_whatever_the_size_of_the_values) {
+    CHECK_ANSWERS({"SELECT sum(-id), sum(CAST(-id AS DECIMAL(30, 0))) FROM range(0, 8192, 1, 1) "
+                   "GROUP BY id % 2 ORDER BY 1",
+                   "-16777216,-16777216;-16773120,-16773120;"},
+                  {"SELECT sum(if(id < 4096, 1, -1) * 4611686018427387904 + id) FROM range(0, "
+                   "8192, 1, 1) GROUP BY id % 2 ORDER BY 1",
+                   "16773120;16777216;"},
+                  {"SELECT sum(CAST(18446744073709551616 AS DECIMAL(25, 0)) + id % 2) FROM "
+                   "range(0, 4096, 1, 1) GROUP BY id % 2 ORDER BY 1",
+                   "37778931862957161709568;37778931862957161711616;"});
+}
+
 Test(queries, data_frame_calls_join_combine_and_name_views) {
     JOB_RUN(.program = "table_calls", .arguments = LIST("relational_calls"));
 }

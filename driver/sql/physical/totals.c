@@ -100,7 +100,8 @@ static rdd *combined(struct arena *arena, rdd *rows, const struct layout *layout
                                 &(rdd_batch){1, count, .columns = columns},
                                 .create = with_layout(create_totals_of_rows, layout),
                                 .add = with_layout(add_to_totals, layout),
-                                .merge = with_merged_layout(merge_totals, layout), .by_row = true};
+                                .merge = with_merged_layout(merge_totals, layout),
+                                .by_row = true};
     if (!count) combiner = (struct combiner){.key_columns = layout->key_count};
     if (layout->merged_count < count) return combined_with_percentiles(rows, &combiner, layout);
     return make_combined(rows, "group_by", &combiner, 0);

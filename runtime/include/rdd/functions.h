@@ -217,7 +217,7 @@ RDD__BEGIN
     }
 
 #define RDD__EMIT_FUNCTION(name, OUT) \
-    RDD__INLINE bool name(rdd__frame *frame RDD__BARE(RDD__PARAMETER, , OUT)) { \
+    RDD__INDIRECT bool name(rdd__frame *frame RDD__BARE(RDD__PARAMETER, , OUT)) { \
         RDD__REQUIRE_OWN_THREAD("rdd_emit") \
         rdd_out *out = frame->out; \
         frame->emitted++; \
@@ -233,7 +233,7 @@ RDD__BEGIN
 
 #define RDD__READER(name, side, IN) \
     RDD__SIGNATURE(name##_types, RDD__BARE(RDD__TYPE_OF, , IN)) \
-    RDD__INLINE bool name(rdd__frame *frame RDD__BARE(RDD__POINTER, , IN)) { \
+    RDD__INDIRECT bool name(rdd__frame *frame RDD__BARE(RDD__POINTER, , IN)) { \
         RDD__REQUIRE_OWN_THREAD("rdd_next") \
         rdd_input *input = frame->inputs[side]; \
         if (RDD__UNLIKELY(input->at == input->end) && !rdd__refill(input)) return false; \

@@ -14,6 +14,8 @@
 #define RDD_API __attribute__((visibility("default")))
 #define RDD__UNUSED __attribute__((unused))
 #define RDD__INLINE static inline __attribute__((always_inline, unused))
+/* For a function that is called through a constant pointer. Forcing that inline is an error at -Og. */
+#define RDD__INDIRECT static inline __attribute__((unused))
 #define RDD__CONSTANT static const RDD__UNUSED
 #define RDD__PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
 #define RDD__UNLIKELY(condition) __builtin_expect(!!(condition), 0)
