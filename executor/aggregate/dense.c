@@ -2,6 +2,7 @@
 
 #include "runtime/base/cpu.h"
 #include "runtime/base/pages.h"
+#include "runtime/data/value.h"
 
 /* Reads an integer of any width as signed, which keeps distinct keys distinct. It loads eight
  * bytes. */
@@ -46,43 +47,32 @@ bool dense_plan(struct dense_index *index, const rdd_column *known, uint32_t kno
 }
 
 void dense_build(struct dense_index *index, const rdd_column *known, uint32_t known_count) {
-    size_t bytes = index->span * sizeof *index->ids;
+    size_t bytes = (index->span + 1) * sizeof *index->ids;
     index->ids = memset(pages_new(bytes), 0xff, bytes);
     for (uint32_t id = 0; id < known_count; id++) index->ids[position(index->base, known, id)] = id;
 }
 
 void dense_fini(struct dense_index *index) {
-    pages_free(index->ids, index->span * sizeof *index->ids);
+    pages_free(index->ids, (index->span + 1) * sizeof *index->ids);
     *index = (struct dense_index){0};
 }
 
-/* Inlined with a constant width. Keys outside the index get RDD__SKIP, and make the result false.
- */
-static inline __attribute__((always_inline)) bool locate_width(const struct dense_index *index,
-                                                               const char *data, size_t width,
-                                                               uint32_t count,
-                                                               uint32_t *restrict positions) {
-    uint64_t base = index->base;
-    uint64_t last = index->span - 1;
-    uint64_t outside = 0;
+/* Inlined with a constant width. Keys outside the index get the position after its last, and make
+ * the result false. */
+ALWAYS_INLINE bool locate_width(const struct dense_index *index, const char *data, size_t width,
+                                uint32_t count, uint32_t *restrict positions) {
+    const uint64_t base = index->base, span = index->span;
+    uint32_t outside = 0;
     for (size_t row = 0; row < count; row++) {
         uint64_t at = (uint64_t)key_at(data, width, row) - base;
-        uint64_t beyond = (at | (last - at)) >> 63;
-        outside |= beyond;
-        positions[row] = (uint32_t)(at | -beyond);
+        positions[row] = (uint32_t)MIN(at, span);
+        outside |= positions[row] == (uint32_t)span;
     }
     return !outside;
 }
 
-FOR_AVX2 static bool locate_with_avx2(const struct dense_index *index, const char *data,
-                                      uint32_t count, uint32_t *positions) {
-    return locate_width(index, data, 8, count, positions);
-}
-
-bool dense_locate(const struct dense_index *index, const rdd_column *keys, uint32_t count,
-                  uint32_t *positions) {
-    if (keys->width == 8 && cpu_level() >= CPU_AVX2)
-        return locate_with_avx2(index, keys->data, count, positions);
+WIDER_VECTORS bool dense_locate(const struct dense_index *index, const rdd_column *keys,
+                                uint32_t count, uint32_t *positions) {
     if (keys->width == 8) return locate_width(index, keys->data, 8, count, positions);
     return locate_width(index, keys->data, keys->width, count, positions);
 }
@@ -118,10 +108,7 @@ uint32_t dense_insert(struct dense_index *index, uint32_t count, uint32_t next_i
 
 void dense_find(const struct dense_index *index, const rdd_column *keys, uint32_t count,
                 uint32_t *ids) {
-    dense_locate(index, keys, count, ids);
-    const uint32_t *known = index->ids;
-    for (size_t row = 0; row < count; row++) {
-        uint32_t outside = -(uint32_t)(ids[row] == RDD__SKIP);
-        ids[row] = known[ids[row] & ~outside] | outside;
-    }
+    uint32_t positions[BATCH_ROWS];
+    dense_locate(index, keys, count, positions);
+    gather_fixed((char *)ids, (const char *)index->ids, positions, count, sizeof *ids);
 }

@@ -7,7 +7,7 @@
 #include "runtime/data/builder.h"
 
 struct dense_index {
-    uint32_t *ids; /* RDD__SKIP for a key not yet seen */
+    uint32_t *ids; /* RDD__SKIP for a key not yet seen, and for one more after the span */
     uint64_t base;
     uint64_t span;
 };

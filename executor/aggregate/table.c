@@ -12,8 +12,8 @@ enum { DENSE_ALLOWANCE = 2 };
  * processor's cache, it is taken much sooner, which spares the hashing and rehashing on the way. */
 enum { MANY_KEYS = 4096, EARLY_DENSE_ALLOWANCE = 32 };
 #define CACHED_DENSE_BYTES (8 * MIB)
-/* One of this size takes no time to make, however few keys it is for. */
-#define SETTLED_DENSE_BYTES (2 * MIB)
+/* An index of this size takes no time to make, however few keys it is for. */
+#define SETTLED_BYTES (2 * MIB)
 
 struct slot {
     uint64_t low;
@@ -284,8 +284,11 @@ static void index_known_keys(struct key_table *table, size_t most_bytes) {
 }
 
 void key_table_settle(struct key_table *table) {
-    if (!table->dense.ids)
-        index_known_keys(table, MIN(table->working_memory / 4, SETTLED_DENSE_BYTES));
+    const size_t spare = MIN(table->working_memory / 4, SETTLED_BYTES);
+    if (!table->dense.ids) index_known_keys(table, spare);
+    /* With fewer of its slots taken, most searches end at the first. */
+    if (table->slots && 4 * table->capacity * sizeof *table->slots <= spare)
+        resize(table, 2 * table->capacity);
 }
 
 /* For a table with no index, whose keys therefore ascend. If the batch's go on doing so, this

@@ -114,7 +114,7 @@ static bool is_true(struct call *call) {
 CHOOSE_LOOP(choose_1, uint8_t)
 CHOOSE_LOOP(choose_4, uint32_t)
 CHOOSE_LOOP(choose_8, uint64_t)
-CHOOSE_LOOP(choose_16, rdd_decimal_parts)
+CHOOSE_LOOP(choose_16, rdd_i128)
 
 static bool choose_text(struct call *call, const uint8_t *condition, const rdd_column *yes,
                         const rdd_column *no) {

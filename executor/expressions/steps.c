@@ -65,25 +65,6 @@ static bool emit_all(struct evaluation *evaluation, uint32_t count, struct build
     return emit_batch(out, &batch);
 }
 
-/* It packs 64 flags into a word, and takes the set bits from that. So it mispredicts one branch for
- * each word at most, and costs little where few flags are set. */
-uint32_t true_rows(const uint8_t *flags, uint32_t count, uint32_t *kept) {
-    /* Multiplying by this brings the lowest bit of each byte to the top byte. */
-    const uint64_t packer = 0x0102040810204080, lowest_bits = 0x0101010101010101;
-    uint32_t *next = kept;
-    for (uint32_t from = 0; from < count; from += 64) {
-        uint64_t bits = 0;
-        for (size_t at = 0; at < 64; at += 8) {
-            uint64_t eight;
-            memcpy(&eight, flags + from + at, sizeof eight);
-            bits |= (eight & lowest_bits) * packer >> 56 << at;
-        }
-        if (count - from < 64) bits &= ((uint64_t)1 << (count - from)) - 1;
-        for (; bits; bits &= bits - 1) *next++ = from + (uint32_t)__builtin_ctzll(bits);
-    }
-    return (uint32_t)(next - kept);
-}
-
 static bool emit_kept(struct evaluation *evaluation, uint32_t count, struct builder *out) {
     const rdd_column *condition = evaluation->evaluator.outputs;
     const uint8_t *flags = (const uint8_t *)condition->data;

@@ -30,9 +30,6 @@ extern const rdd_fn widen_step;
 /* Fails the task for something in its rows, which no retry would change. */
 void refuse_data(rdd_task *task, const char *message);
 
-/* Lists the rows whose flag is set, and returns how many. `flags` must have PADDING after it. */
-uint32_t true_rows(const uint8_t *flags, uint32_t count, uint32_t *kept);
-
 /* Sends a batch on without copying it into the builder. False if no more are wanted. */
 bool emit_batch(struct builder *out, const rdd_batch *batch);
 

@@ -216,13 +216,12 @@ static bool matches_at_most_once(const struct pass *pass) {
 static void match_all_at_once(struct pass *pass, struct matches *matches, const uint32_t *ids,
                               uint32_t count) {
     const struct join *join = pass->join;
-    uint32_t if_found = join->kind != JOIN_ANTI, if_missing = join->keeps_unmatched_left, kept = 0;
-    for (uint32_t row = 0; row < count; row++) {
-        matches->left[kept] = row;
-        matches->right[kept] = ids[row];
-        kept += ids[row] == RDD__SKIP ? if_missing : if_found;
-    }
-    matches->count = kept;
+    const uint8_t if_found = join->kind != JOIN_ANTI, if_missing = join->keeps_unmatched_left;
+    uint8_t flags[BATCH_ROWS + PADDING] = {0};
+    for (size_t row = 0; row < count; row++)
+        flags[row] = ids[row] == RDD__SKIP ? if_missing : if_found;
+    const uint32_t kept = matches->count = true_rows(flags, count, matches->left);
+    gather_fixed((char *)matches->right, (const char *)ids, matches->left, kept, sizeof *ids);
     for (uint32_t i = 0; join->keeps_unmatched_right && i < kept; i++)
         if (matches->right[i] != RDD__SKIP) pass->right_matched.data[matches->right[i]] = 1;
 }
@@ -239,8 +238,8 @@ static void mark_absent(struct pass *pass, rdd_column *values, const struct matc
     for (uint32_t i = 0; i < types.count; i++, flags += count) {
         if (!types.types[i].optional) continue;
         const uint8_t *own = values[i].nulls;
-        for (uint32_t row = 0; row < count; row++)
-            flags[row] = (matches->right[row] == RDD__SKIP) | (own ? own[row] : 0);
+        for (size_t row = 0; row < count; row++) flags[row] = matches->right[row] == RDD__SKIP;
+        for (size_t row = 0; own && row < count; row++) flags[row] |= own[row];
         values[i].nulls = flags;
     }
 }

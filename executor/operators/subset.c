@@ -55,6 +55,24 @@ FOR_AVX512 static void compress(char *to, const char *from, const struct selecti
         to += 8 * (size_t)__builtin_popcount(bits);
     }
 }
+
+/* Each store starts no later than the rows that it is for, so none passes BATCH_ROWS. */
+FOR_AVX512 static uint32_t compress_rows(const uint8_t *flags, uint32_t count, uint32_t *kept) {
+    const __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    uint32_t found = 0;
+    for (uint32_t from = 0; from < count; from += 64) {
+        uint64_t bits =
+            _mm512_test_epi8_mask(_mm512_loadu_si512(flags + from), _mm512_set1_epi8(1));
+        bits = _bzhi_u64(bits, MIN(count - from, 64));
+        if (!bits) continue;
+        for (uint32_t first = from; first < from + 64; first += 16, bits >>= 16) {
+            __m512i rows = _mm512_add_epi32(lanes, _mm512_set1_epi32((int)first));
+            _mm512_storeu_si512(kept + found, _mm512_maskz_compress_epi32((uint16_t)bits, rows));
+            found += (uint32_t)__builtin_popcount((uint16_t)bits);
+        }
+    }
+    return found;
+}
 #endif
 
 /* Finds the quickest way to copy the rows. */
@@ -138,4 +156,26 @@ const rdd_batch *subset_of(struct subset *subset, const rdd_batch *batch, const 
 void subset_fini(struct subset *subset) {
     batch_view_fini(&subset->view);
     buffer_fini(&subset->memory);
+}
+
+/* It packs 64 flags into a word, and takes the set bits from that. So it mispredicts one branch for
+ * each word at most, and costs little where few flags are set. */
+uint32_t true_rows(const uint8_t *flags, uint32_t count, uint32_t kept[BATCH_ROWS]) {
+#ifdef __x86_64__
+    if (cpu_level() >= CPU_AVX512) return compress_rows(flags, count, kept);
+#endif
+    /* Multiplying by this brings the lowest bit of each byte to the top byte. */
+    const uint64_t packer = 0x0102040810204080, lowest_bits = 0x0101010101010101;
+    uint32_t *next = kept;
+    for (uint32_t from = 0; from < count; from += 64) {
+        uint64_t bits = 0;
+        for (size_t at = 0; at < 64; at += 8) {
+            uint64_t eight;
+            memcpy(&eight, flags + from + at, sizeof eight);
+            bits |= (eight & lowest_bits) * packer >> 56 << at;
+        }
+        if (count - from < 64) bits &= ((uint64_t)1 << (count - from)) - 1;
+        for (; bits; bits &= bits - 1) *next++ = from + (uint32_t)__builtin_ctzll(bits);
+    }
+    return (uint32_t)(next - kept);
 }

@@ -17,4 +17,7 @@ const rdd_batch *subset_of(struct subset *subset, const rdd_batch *batch, const 
                            uint32_t count, const bool *wanted);
 void subset_fini(struct subset *subset);
 
+/* Lists the rows whose flags are 1 and not 0, and returns how many. The flags have PADDING. */
+uint32_t true_rows(const uint8_t *flags, uint32_t count, uint32_t kept[BATCH_ROWS]);
+
 #endif

@@ -6,6 +6,8 @@
  * descending column are inverted. */
 #include "executor/shuffle/keys.h"
 
+#include "runtime/data/value.h"
+
 #include "runtime/data/dictionary.h"
 #include "runtime/plan/parameters.h"
 
@@ -128,67 +130,81 @@ static enum shortcut shortcut_for(const rdd_type *type, const rdd_column *column
     return type->kind == RDD_KIND_I64 && type->depth == 0 ? INTEGERS : NO_SHORTCUT;
 }
 
-/* What encoding a column needs, gathered so that the loop over rows has little to load. */
-struct source {
-    rdd_column column;
-    const rdd_type *type;
-    enum shortcut shortcut;
-    bool optional, is_fixed, descending;
-    char if_absent;
-};
-
-static inline __attribute__((always_inline)) char *encode_cell(const struct source *source,
-                                                               size_t row, char *to) {
-    const bool absent = column_is_null(&source->column, row);
-    const rdd_bytes cell = rdd_cell(&source->column, row);
-    const enum shortcut shortcut = source->shortcut;
-    const bool descending = source->descending, is_fixed = source->is_fixed;
-    if (source->optional) *to++ = absent ? source->if_absent : presence_byte(false, 0);
-    char *end;
-    if (shortcut == INTEGERS) {
-        uint64_t bits = absent ? 0 : ordered_bits(RDD_KIND_I64, sizeof bits, cell.data);
-        bits = __builtin_bswap64(bits);
-        end = mempcpy(to, &bits, sizeof bits);
-    } else if (shortcut == PLAIN_STRINGS) {
-        end = encode_plain_string(cell, to) - (absent ? 2 : 0);
-    } else if (absent && !is_fixed) {
-        return to;
-    } else {
-        end = encode_value(source->type, source->type->depth, cell, to);
-        if (absent) memset(to, 0, (size_t)(end - to));
+/* Appends each row's value to its key, which so far ends at `ends`. Inlined for each shortcut. */
+ALWAYS_INLINE void append_cells(enum shortcut shortcut, const rdd_type *type, unsigned flags,
+                                const rdd_column column, size_t count, char *keys,
+                                uint32_t *restrict ends) {
+    const bool optional = type->optional, is_fixed = type_is_fixed(type);
+    const char marks[] = {presence_byte(false, flags), presence_byte(true, flags)};
+    for (size_t row = 0; row < count; row++) {
+        const size_t absent = optional && column.nulls ? column.nulls[row] : 0;
+        const rdd_bytes cell = rdd_cell(&column, row);
+        char *to = keys + ends[row], *end;
+        *to = marks[absent];
+        to += optional;
+        if (shortcut == INTEGERS) {
+            uint64_t bits = ordered_bits(RDD_KIND_I64, sizeof bits, cell.data) & (absent - 1);
+            bits = __builtin_bswap64(bits);
+            end = mempcpy(to, &bits, sizeof bits);
+        } else if (shortcut == PLAIN_STRINGS) {
+            end = encode_plain_string(cell, to) - 2 * absent;
+        } else {
+            end = absent && !is_fixed ? to : encode_value(type, type->depth, cell, to);
+            if (absent) memset(to, 0, (size_t)(end - to));
+        }
+        for (; flags & KEY_DESCENDING && to < end; to++) *to = (char)~*to;
+        ends[row] = (uint32_t)(end - keys);
     }
-    for (; descending && to < end; to++) *to = (char)~*to;
-    return end;
 }
 
+/* Gives each key room for the most that it can take. Returns the total. */
+static size_t place_keys(const rdd_batch *keys, const enum shortcut *shortcuts,
+                         uint32_t *restrict starts) {
+    enum { OVERRUN = 32, MARKS = 3 };
+    const size_t count = keys->count;
+    size_t common = OVERRUN, total = count * OVERRUN;
+    memset(starts, 0, count * sizeof *starts);
+    for (uint32_t i = 0; i < keys->column_count; i++) {
+        const rdd_column column = keys->columns[i];
+        const int doubled = shortcuts[i] == NO_SHORTCUT;
+        total += count * MARKS + (column_bytes(&column, keys->count) << doubled);
+        common += MARKS + (column.starts ? 0 : (size_t)column.width << doubled);
+        if (!column.starts) continue;
+        for (size_t row = 0; row < count; row++)
+            starts[row] += (column.ends[row] - column.starts[row]) << doubled;
+    }
+    if (total > UINT32_MAX) out_of_memory(total);
+    for (size_t row = 0, at = 0; row < count; row++) {
+        size_t room = common + starts[row];
+        starts[row] = (uint32_t)at;
+        at += room;
+    }
+    return total;
+}
+
+/* Keys of varying width are encoded a column at a time too, so there are gaps between them. */
 static void encode_rows(struct key_encoder *encoder, const rdd_batch *batch) {
     const struct schema key = encoder->key;
-    const size_t count = batch->count;
-    rdd_batch keys = batch_columns(batch, 0, key.count);
-    size_t most = 2 * batch_bytes(&keys) + 3 * count * key.count;
-    char *start = buffer_reset(&encoder->data, most), *to = start;
-    uint32_t *offsets = buffer_reset(&encoder->offsets, (count + 1) * sizeof *offsets);
-    struct source *sources = buffer_reset(&encoder->sources, key.count * sizeof *sources);
+    const uint32_t count = batch->count;
+    const rdd_batch keys = batch_columns(batch, 0, key.count);
+    enum shortcut shortcuts[MAX_COLUMNS];
+    for (uint32_t i = 0; i < key.count; i++)
+        shortcuts[i] = shortcut_for(&key.types[i], &keys.columns[i], count);
+    /* With a gap before them, the ends are never taken for those of a dense column. */
+    uint32_t *starts = buffer_reset(&encoder->offsets, (2 * (size_t)count + 1) * sizeof *starts);
+    uint32_t *ends = starts + count + 1;
+    char *data = buffer_reset(&encoder->data, place_keys(&keys, shortcuts, starts));
+    memcpy(ends, starts, count * sizeof *ends);
     for (uint32_t i = 0; i < key.count; i++) {
-        const rdd_type *type = &key.types[i];
-        unsigned flags = encoder->flags ? encoder->flags[i] : 0;
-        sources[i] =
-            (struct source){.column = batch->columns[i],
-                            .type = type,
-                            .shortcut = shortcut_for(type, &batch->columns[i], batch->count),
-                            .optional = type->optional,
-                            .is_fixed = type_is_fixed(type),
-                            .descending = flags & KEY_DESCENDING,
-                            .if_absent = presence_byte(true, flags)};
-        if (!type->optional) sources[i].column.nulls = NULL;
+        const unsigned flags = encoder->flags ? encoder->flags[i] : 0;
+        if (shortcuts[i] == INTEGERS)
+            append_cells(INTEGERS, &key.types[i], flags, keys.columns[i], count, data, ends);
+        else if (shortcuts[i] == PLAIN_STRINGS)
+            append_cells(PLAIN_STRINGS, &key.types[i], flags, keys.columns[i], count, data, ends);
+        else
+            append_cells(NO_SHORTCUT, &key.types[i], flags, keys.columns[i], count, data, ends);
     }
-    offsets[0] = 0;
-    for (size_t row = 0; row < count; row++) {
-        for (uint32_t i = 0; i < key.count; i++) to = encode_cell(&sources[i], row, to);
-        offsets[row + 1] = (uint32_t)(to - start);
-    }
-    if ((size_t)(to - start) > UINT32_MAX) out_of_memory(most);
-    encoder->column = (rdd_column){.data = start, .starts = offsets, .ends = offsets + 1};
+    encoder->column = (rdd_column){.data = data, .starts = starts, .ends = ends};
 }
 
 /* Where one field lies in each record, and where its encoding goes in each key. */
@@ -340,6 +356,5 @@ void key_encoder_fini(struct key_encoder *encoder) {
     array_fini(&encoder->stored_types);
     buffer_fini(&encoder->data);
     buffer_fini(&encoder->offsets);
-    buffer_fini(&encoder->sources);
     batch_view_fini(&encoder->attached);
 }

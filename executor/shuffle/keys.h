@@ -15,7 +15,7 @@ struct key_encoder {
     struct schema stored; /* the schema of key_attach's result */
     uint32_t stored_at;   /* the index of the encoded key in that schema */
     ARRAY(rdd_type) stored_types;
-    struct buffer data, offsets, sources;
+    struct buffer data, offsets;
     rdd_column column;
     struct batch_view attached;
 };

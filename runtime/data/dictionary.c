@@ -158,9 +158,11 @@ WIDER_VECTORS bool dictionary_unpack(rdd_bytes packed, uint32_t count, uint32_t 
     return true;
 }
 
-WIDER_VECTORS static void read_codes(const rdd_column column, uint32_t count,
-                                     uint16_t *restrict codes) {
+/* Returns how many different codes there can be. */
+WIDER_VECTORS static size_t read_codes(const rdd_column column, uint32_t count,
+                                       uint16_t *restrict codes) {
     const int shift = __builtin_ctz(column.width);
+    uint16_t highest = 0;
     if (column.starts)
         for (size_t row = 0; row < count; row++)
             codes[row] = (uint8_t)(column.starts[row] >> shift);
@@ -169,18 +171,30 @@ WIDER_VECTORS static void read_codes(const rdd_column column, uint32_t count,
     if (column.nulls)
         for (size_t row = 0; row < count; row++)
             codes[row] = column.nulls[row] ? NULL_CODE : codes[row];
+    for (size_t row = 0; row < count; row++) highest = MAX(highest, (uint8_t)codes[row]);
+    return highest + 1U + (column.nulls != NULL);
+}
+
+/* Notes the first row of each code among the first `count`, from 1, and returns how many have one.
+ * Going backwards, the last row that is stored for a code is its first. */
+static size_t find_first_rows(const uint16_t *codes, size_t count, uint16_t *rows_from_one) {
+#pragma GCC unroll 4
+    for (size_t row = count; row > 0; row--) rows_from_one[codes[row - 1]] = (uint16_t)row;
+    uint32_t found = 0;
+    for (size_t code = 0; code <= NULL_CODE; code++) found += rows_from_one[code] != 0;
+    return found;
 }
 
 bool distinct_values_find(struct distinct_values *distinct, const rdd_column *column,
                           uint32_t count) {
     if (count < DICTIONARY_CODES || !(column_has_dictionary(column) || column->width == 1))
         return false;
-    read_codes(*column, count, distinct->codes);
-    /* Going backwards, the last row that is stored for a code is its first. */
+    /* The first few rows for each possible code usually have them all. */
+    const size_t possible = read_codes(*column, count, distinct->codes), few = 32 + 8 * possible;
     uint16_t rows_from_one[NULL_CODE + 1] = {0};
-#pragma GCC unroll 4
-    for (size_t row = count; row > 0; row--)
-        rows_from_one[distinct->codes[row - 1]] = (uint16_t)row;
+    if (!column->starts || few > count / 2 ||
+        find_first_rows(distinct->codes, few, rows_from_one) < possible)
+        find_first_rows(distinct->codes, count, rows_from_one);
     uint64_t is_first[BATCH_ROWS / 64] = {0};
     for (size_t code = 0; code <= NULL_CODE; code++) {
         size_t row = rows_from_one[code];

@@ -119,6 +119,13 @@ Test(queries, sums_of_few_groups_are_exact_whatever_the_size_of_the_values) {
                    "37778931862957161709568;37778931862957161711616;"});
 }
 
+Test(queries, a_choice_takes_each_row_from_its_own_branch_at_every_width) {
+    CHECK_ANSWERS({"SELECT if(c, id < 2, NULL), if(c, date_add(DATE '2020-01-01', id), NULL), "
+                   "if(c, id, -1), if(c, CAST(id AS DECIMAL(30, 1)), -1), if(c, string(id), 'no')"
+                   " FROM (SELECT id, id % 3 = 0 AS c FROM range(0, 4, 1, 1))",
+                   "true,2020-01-01,0,0.0,0;,,-1,-1.0,no;,,-1,-1.0,no;false,2020-01-04,3,3.0,3;"});
+}
+
 Test(queries, data_frame_calls_join_combine_and_name_views) {
     JOB_RUN(.program = "table_calls", .arguments = LIST("relational_calls"));
 }
