@@ -86,12 +86,13 @@ static void add_sanitizer_options(word_list *settings, const char *log) {
                          common, source_path("tests/support/threads.supp"))));
 }
 
-/* MPI stays on loopback, and skips probing for fabrics, which takes most of its start-up. Open MPI
+/* MPI stays on loopback, and skips probing for devices, which takes most of its start-up. Open MPI
  * 5's daemons refuse to, so CI runs its tests inside support/cluster. */
 static void add_launcher_options(word_list *settings) {
     add(settings, LIST("OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
                        "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=^ofi,openib,uct,usnic",
                        "OMPI_MCA_oob_tcp_if_include=lo", "OMPI_MCA_btl_tcp_if_include=lo"));
+    add(settings, LIST("HWLOC_COMPONENTS=-linuxio,-pci", "HWLOC_PLUGINS_PATH=/dev/null"));
     add(settings, LIST("PRTE_ALLOW_RUN_AS_ROOT=1", "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM=1"));
     add(settings, LIST("HYDRA_IFACE=lo", "FI_PROVIDER=tcp", "FI_TCP_IFACE=lo", "UCX_TLS=self,sm"));
     /* UCX patches the code of mmap and its kin, and overruns a sanitizer's short stubs for them. */
