@@ -12,7 +12,7 @@ static const struct subcommand {
     {"run", command_run, "launch a job so that it outlives the loss of hosts"},
     {"join", command_join, "add this host to a running job"},
     {"drain", command_drain, "move a running job's data off a host, and release the host"},
-    {"sql", command_sql, "query and cache CSV files, from a shell or a script"},
+    {"sql", command_sql, "query CSV, JSON and Parquet files, from a shell or a script"},
     {"report", command_report, "summarise a job's event log, and advise what to persist"},
 };
 

@@ -13,8 +13,8 @@
 static const char usage[] =
     "Usage: rdd sql [OPTION...]\n"
     "\n"
-    "Runs SQL on CSV files: from -e and -f, in order and up to the first error, or else from\n"
-    "standard input. For a cluster, launch it with mpirun or `rdd run`.\n"
+    "Runs SQL on CSV, JSON and Parquet files: from -e and -f, in order and up to the first\n"
+    "error, or else from standard input. For a cluster, use mpirun or `rdd run`.\n"
     "\n"
     "  -e TEXT              run these statements\n"
     "  -f FILE              run the statements in a file\n"

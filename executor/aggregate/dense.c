@@ -71,10 +71,15 @@ ALWAYS_INLINE bool locate_width(const struct dense_index *index, const char *dat
     return !outside;
 }
 
-WIDER_VECTORS bool dense_locate(const struct dense_index *index, const rdd_column *keys,
-                                uint32_t count, uint32_t *positions) {
+WIDER_VECTORS static bool locate(const struct dense_index *index, const rdd_column *keys,
+                                 uint32_t count, uint32_t *positions) {
     if (keys->width == 8) return locate_width(index, keys->data, 8, count, positions);
     return locate_width(index, keys->data, keys->width, count, positions);
+}
+
+bool dense_locate(const struct dense_index *index, const rdd_column *keys, uint32_t count,
+                  uint32_t *positions) {
+    return locate(index, keys, count, positions);
 }
 
 /* New keys come at random, so a branch on them would often be mispredicted, and would stall the

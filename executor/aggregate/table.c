@@ -274,10 +274,12 @@ static void reindex(struct key_table *table, const rdd_column *keys, uint32_t co
 
 static bool has_index(const struct key_table *table) { return table->slots || table->dense.ids; }
 
-/* Takes a dense index of up to `most_bytes`, or of as many as it would anyway. */
+/* The index is dense if that takes at most `most_bytes`, or about what the slots would. No spill
+ * follows, so it may pass what key_table_bytes has counted by only a part of the working memory. */
 static void index_known_keys(struct key_table *table, size_t most_bytes) {
     size_t capacity = capacity_for(key_table_count(table));
-    most_bytes = MAX(most_bytes, dense_limit(table, capacity));
+    size_t allowed = capacity * sizeof(struct slot) + table->working_memory / 8;
+    most_bytes = MAX(most_bytes, MIN(dense_limit(table, capacity), allowed));
     if (!(key_table_count(table) && make_dense(table, stored_keys(table), 1, most_bytes)) &&
         !has_index(table))
         resize(table, capacity);

@@ -25,7 +25,7 @@ struct key_table {
 /* `working_memory` is the operator's. The table may spend part of it on speed. */
 void key_table_init(struct key_table *table, struct schema key, size_t working_memory);
 void key_table_fini(struct key_table *table);
-/* Forgets the keys, and keeps the memory. */
+/* Forgets the keys. Its next index starts with room for as many. */
 void key_table_clear(struct key_table *table);
 
 static inline uint32_t key_table_count(const struct key_table *table) {
@@ -43,7 +43,8 @@ void key_table_settle(struct key_table *table);
 void key_table_find(struct key_table *table, const rdd_batch *batch, uint32_t *ids);
 /* The key columns by id, valid until the table changes. */
 rdd_batch key_table_keys(struct key_table *table);
-/* Its memory once it is ready for another batch. This depends only on the keys it was given. */
+/* Its memory once it is ready for another batch. This depends only on the keys it has been given,
+ * before it was cleared too. */
 size_t key_table_bytes(const struct key_table *table);
 
 /* Optional keys need encoding. So while none is absent, a table is quicker if it takes them as

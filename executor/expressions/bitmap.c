@@ -69,7 +69,7 @@ ALWAYS_INLINE void test_rows(struct call *call, struct bitmap_head head, bool is
     for (size_t row = 0; row < count; row++) out[row] = (uint32_t)out[row] >> bits[row] % 8 & 1;
 }
 
-WIDER_VECTORS bool in_bitmap(struct call *call) {
+WIDER_VECTORS static bool test_column(struct call *call) {
     struct bitmap_head head;
     memcpy(&head, call->in[1]->data, sizeof head);
     if (call->in[0]->width == 4)
@@ -80,3 +80,5 @@ WIDER_VECTORS bool in_bitmap(struct call *call) {
         test_rows(call, head, false, 8);
     return true;
 }
+
+bool in_bitmap(struct call *call) { return test_column(call); }

@@ -28,7 +28,7 @@ void held_init(struct held *held, struct schema record, uint32_t key_columns,
 void held_fini(struct held *held);
 /* With `one_for_each_key`, it keeps only a record that brings a new key. */
 void held_add(struct held *held, const rdd_batch *batch, bool one_for_each_key);
-/* Fills `starts`, `by_key` and `widest`, once all the records are there. */
+/* Fills `starts`, `by_key`, `widest` and `grouped`, once all the records are there. */
 void held_group(struct held *held);
 /* After that: the records' values. A column has `nulls` only if some value is absent. */
 static inline const rdd_batch *held_values(const struct held *held) { return &held->grouped.batch; }

@@ -93,7 +93,7 @@ WIDER_VECTORS static void plan_copies(struct selection *selection) {
         return;
     }
 #endif
-    if (breaks >= MIN(count, BATCH_ROWS) / LONG_RUN) return;
+    if (falls || breaks >= MIN(count, BATCH_ROWS) / LONG_RUN) return;
     for (uint32_t end = 1; end <= count; end++)
         if (end == count || rows[end] != rows[end - 1] + 1)
             selection->run_ends[selection->run_count++] = end;

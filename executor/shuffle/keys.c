@@ -147,7 +147,8 @@ ALWAYS_INLINE void append_cells(enum shortcut shortcut, const rdd_type *type, un
             bits = __builtin_bswap64(bits);
             end = mempcpy(to, &bits, sizeof bits);
         } else if (shortcut == PLAIN_STRINGS) {
-            end = encode_plain_string(cell, to) - 2 * absent;
+            end = encode_plain_string((rdd_bytes){cell.data, cell.size & (absent - 1)}, to) -
+                  2 * absent;
         } else {
             end = absent && !is_fixed ? to : encode_value(type, type->depth, cell, to);
             if (absent) memset(to, 0, (size_t)(end - to));

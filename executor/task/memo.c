@@ -16,10 +16,16 @@ struct entry {
 };
 
 static struct fingerprint fingerprint_of(const rdd_column *keys, uint32_t count, uint64_t seed) {
-    XXH128_hash_t parts[] = {
-        {seed, count},
-        bulk_hash128(rdd_cell(keys, 0).data, column_bytes(keys, count)),
-        bulk_hash128(keys->starts, keys->starts ? count * sizeof *keys->starts : 0)};
+    XXH128_hash_t parts[3] = {{seed, count}};
+    if (column_is_dense(keys)) {
+        parts[1] = bulk_hash128(rdd_cell(keys, 0).data, column_bytes(keys, count));
+        parts[2] = bulk_hash128(keys->starts, keys->starts ? count * sizeof *keys->starts : 0);
+    } else {
+        struct buffer packed = {0};
+        batch_pack_onto(&(rdd_batch){count, 1, .columns = keys}, &packed);
+        parts[1] = bulk_hash128(packed.data, packed.size);
+        buffer_fini(&packed);
+    }
     XXH128_hash_t hash = bulk_hash128(parts, sizeof parts);
     return (struct fingerprint){hash.low64, hash.high64};
 }
@@ -54,7 +60,7 @@ static void open_memo(struct memo *memo) {
 
 const void *memo_recall(struct memo *memo, const rdd_column *keys, uint32_t count) {
     if (!memo_wants_keys(memo)) return NULL;
-    if (count == 0 || !column_is_dense(keys)) {
+    if (count == 0) {
         if (memo->state != MEMO_REPLAYING) memo_close(memo, false);
         return NULL;
     }

@@ -6,6 +6,7 @@
 
 #include <rdd/macros.h>
 #include <stdbool.h>
+#include <stdint.h> /* and with it __GLIBC__ */
 
 enum cpu_level { CPU_BASELINE, CPU_AVX2, CPU_AVX512 };
 
@@ -30,7 +31,7 @@ static inline enum cpu_level cpu_level(void) { return CPU_BASELINE; }
 #endif
 
 /* For a function whose loops the compiler vectorises by itself. The loader picks one of two copies,
- * which it does too early for a sanitizer. */
+ * which it does too early for a sanitizer. It must be static, or GCC exports it. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(RDD__SANITIZED)
 #define WIDER_VECTORS __attribute__((target_clones("avx2", "default")))
 #else

@@ -2,12 +2,16 @@
 
 #include "runtime/base/cpu.h"
 
-WIDER_VECTORS size_t column_bytes(const rdd_column *column, uint32_t count) {
+WIDER_VECTORS static size_t total_size(const uint32_t *starts, const uint32_t *ends, size_t count) {
+    size_t total = 0;
+    for (size_t row = 0; row < count; row++) total += ends[row] - starts[row];
+    return total;
+}
+
+size_t column_bytes(const rdd_column *column, uint32_t count) {
     if (!column->starts) return (size_t)count * column->width;
     if (column_is_dense(column)) return column->starts[count] - column->starts[0];
-    size_t total = 0;
-    for (size_t row = 0; row < count; row++) total += column->ends[row] - column->starts[row];
-    return total;
+    return total_size(column->starts, column->ends, count);
 }
 
 size_t batch_bytes(const rdd_batch *batch) {

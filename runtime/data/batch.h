@@ -2,7 +2,8 @@
  * and saved datasets hold.
  *
  * A batch that flows has 1 to BATCH_ROWS records, and PADDING readable bytes after each column's
- * last value. Values are aligned for their type, and a fixed-width type never has `starts`. */
+ * last value and last offset. Values are aligned for their type, and a fixed-width type never has
+ * `starts`. */
 #ifndef RUNTIME_DATA_BATCH_H
 #define RUNTIME_DATA_BATCH_H
 

@@ -133,8 +133,8 @@ size_t dictionary_pack(const rdd_column *column, uint32_t count, char *to, size_
 
 /* ---- Reading ---- */
 
-WIDER_VECTORS bool dictionary_unpack(rdd_bytes packed, uint32_t count, uint32_t *bounds,
-                                     rdd_column *column) {
+WIDER_VECTORS static bool unpack(rdd_bytes packed, uint32_t count, uint32_t *bounds,
+                                 rdd_column *column) {
     const size_t slot = column->width, codes_size = round_up(count, 16);
     if (slot < SMALLEST_SLOT || slot > LARGEST_SLOT || packed.size < codes_size + slot ||
         packed.size > codes_size + DICTIONARY_CODES * slot)
@@ -156,6 +156,10 @@ WIDER_VECTORS bool dictionary_unpack(rdd_bytes packed, uint32_t count, uint32_t 
     column->starts = starts;
     column->ends = ends;
     return true;
+}
+
+bool dictionary_unpack(rdd_bytes packed, uint32_t count, uint32_t *bounds, rdd_column *column) {
+    return unpack(packed, count, bounds, column);
 }
 
 /* Returns how many different codes there can be. */

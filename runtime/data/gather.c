@@ -109,8 +109,8 @@ static inline __attribute__((always_inline)) void gather_width(char *to, const c
     }
 }
 
-WIDER_VECTORS void gather_fixed(char *to, const char *from, const uint32_t *rows, uint32_t count,
-                                size_t width) {
+WIDER_VECTORS static void gather_any_width(char *to, const char *from, const uint32_t *rows,
+                                           uint32_t count, size_t width) {
     uint32_t row_bits = 0;
     for (size_t i = 0; i < count; i++) row_bits |= rows[i];
     const bool has_skips = row_bits == RDD__SKIP;
@@ -121,6 +121,10 @@ WIDER_VECTORS void gather_fixed(char *to, const char *from, const uint32_t *rows
     case 16: gather_width(to, from, rows, count, 16, has_skips); break;
     default: gather_width(to, from, rows, count, width, has_skips);
     }
+}
+
+void gather_fixed(char *to, const char *from, const uint32_t *rows, uint32_t count, size_t width) {
+    gather_any_width(to, from, rows, count, width);
 }
 
 static void copy_fixed(struct source source, char *to, uint32_t count, size_t width) {

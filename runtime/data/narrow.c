@@ -44,7 +44,7 @@ enum { FEWEST_ROWS = 32 };
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-WIDER_VECTORS uint32_t narrow_pack(const rdd_column *column, uint32_t count, char *to) {
+WIDER_VECTORS static uint32_t pack(const rdd_column *column, uint32_t count, char *to) {
     if (count < FEWEST_ROWS) return 0;
     const void *data = column->data;
     uint64_t base = 0, spread = UINT64_MAX;
@@ -54,10 +54,19 @@ WIDER_VECTORS uint32_t narrow_pack(const rdd_column *column, uint32_t count, cha
     return 0;
 }
 
-WIDER_VECTORS bool narrow_unpack(const char *packed, uint32_t excess_bytes, uint32_t count,
+uint32_t narrow_pack(const rdd_column *column, uint32_t count, char *to) {
+    return pack(column, count, to);
+}
+
+WIDER_VECTORS static bool unpack(const char *packed, uint32_t excess_bytes, uint32_t count,
                                  uint32_t width, char *to) {
     uint64_t base;
     memcpy(&base, packed, sizeof base);
     WIDTHS(UNPACK_IF_IT_MATCHES)
     return false;
+}
+
+bool narrow_unpack(const char *packed, uint32_t excess_bytes, uint32_t count, uint32_t width,
+                   char *to) {
+    return unpack(packed, excess_bytes, count, width, to);
 }

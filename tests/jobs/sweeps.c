@@ -242,8 +242,25 @@ static void crash_outside(rdd_context *context, char **arguments) {
     CHECK_EQUAL(sum, 1499500);
 }
 
+RDD_MAP(counted, (i64, n), (i64)) {
+    count_run();
+    rdd_emit(n);
+}
+
+/* Later shuffles push those of the sweep far past the limit on stale ones. */
+static void old_outcomes(rdd_context *context, char **arguments) {
+    (void)arguments;
+    rdd *results = rdd_try_map(rdd_range(context, 0, 100, 1, 2), counted, 0, NULL);
+    CHECK_EQUAL(sum_of(context, results), 4950);
+    for (int round = 0; round < 40; round++)
+        CHECK_EQUAL(rdd_count(rdd_repartition(rdd_range(context, 0, 100, 1, 32), 1)), 100);
+    CHECK_EQUAL(sum_of(context, results), 4950);
+    CHECK_EQUAL(runs(), 100);
+}
+
 int main(int argc, char **argv) {
     return RUN_SCENARIO(argc, argv, SCENARIO(bad_records), SCENARIO(facilities),
                         SCENARIO(hangs_once), SCENARIO(slow_record), SCENARIO(globals),
-                        SCENARIO(suspension), SCENARIO(crash_outside), SCENARIO(stray_pointer));
+                        SCENARIO(suspension), SCENARIO(crash_outside), SCENARIO(stray_pointer),
+                        SCENARIO(old_outcomes));
 }

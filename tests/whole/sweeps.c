@@ -15,6 +15,10 @@ Test(sweeps, workers_have_hooks_broadcasts_and_the_same_random_numbers_on_any_cl
     cr_assert_str_eq(job_output(small), job_output(large));
 }
 
+Test(sweeps, no_record_runs_again_however_old_its_outcome) {
+    job_succeeds(SCENARIO("old_outcomes", .executors = 1, .settings = LIST("RDD_MEMORY=16m")));
+}
+
 Test(sweeps, workers_see_the_current_globals_and_no_static_state_of_other_tasks) {
     struct job *job = job_succeeds(SCENARIO("globals", .executors = 1));
     /* Each round's scope released the failures too. */

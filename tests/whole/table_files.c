@@ -100,6 +100,7 @@ Test(table_files, ambiguous_csv_is_refused_with_the_option_that_settles_it) {
         {"n\ta\n1\t10,5\n", "", "n,a\n1,\"10,5\"\n",
          ":2: '10,5' makes the column 'a' a STRING; if it is a number"},
         {INCHES, "", NULL, ":2: a quoted field spans lines that each look like a row"},
+        {INCHES, "multiLine 'false'", NULL, ":2: a quoted field spans lines"},
         {INCHES, "quote ''", "n,s\n1,\"\"\"Night\"\n2,x\n3,\"12\"\"\"\n", NULL},
         {"n,s\n1,\"C:\\\\a,b\"\n", "", NULL, ":2: two backslashes in quotes"},
         {"n,s\n1,\"C:\\\\a,b\"\n", "escape '\\\\'", "n,s\n1,\"C:\\a,b\"\n", NULL},

@@ -48,10 +48,18 @@ static uint64_t charge_for(const struct rdd_state *state, uint64_t memory, uint6
     return state->node->level & RDD_AUTOMATIC && disk ? disk + BLOCK_CHARGE : 0;
 }
 
+/* rdd_try_map promises to run each record once, and keeps its outcomes as a shuffle. */
+static bool holds_outcomes(struct core *core, const struct rdd_state *state) {
+    const struct node *node = state->node;
+    const struct rdd_state *parent =
+        is_shuffle(state) && node->parent_count ? lineage_find(core, node->parents[0].id) : NULL;
+    return parent && parent->node->op == OP_TRY_MAP;
+}
+
 void retention_receive_report(struct core *core, const struct block_report *report) {
     struct rdd_state *state = lineage_find(core, report->block.node);
     uint64_t charge = state ? charge_for(state, report->memory_bytes, report->disk_bytes) : 0;
-    if (charge == 0 || state->history.drops == MAX_DROPS) return;
+    if (charge == 0 || state->history.drops == MAX_DROPS || holds_outcomes(core, state)) return;
     core->retention->growth += charge;
     if (!state->history.tracked) array_push(&core->retention->tracked, report->block.node);
     state->history.tracked = true;

@@ -340,8 +340,7 @@ static bool guess_dialect(struct head_reader *head, struct sample *sample) {
     if (!is_given(options, OPTION_TRIM_START)) dialect->trims_start = is_spaced(sample);
     /* Programs that write tabs or bars seldom quote. */
     dialect->distrusts_quotes = strchr("\t|", dialect->separator) &&
-                                !is_given(options, OPTION_QUOTE) &&
-                                !is_given(options, OPTION_MULTI_LINE);
+                                !is_given(options, OPTION_QUOTE) && !options->multi_line;
     return true;
 }
 

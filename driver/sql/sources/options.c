@@ -187,8 +187,7 @@ static const char *take_value(const struct sql_text *text, enum option option, r
     case OPTION_DECIMAL:
         options->decimal = value.data[0];
         return is_word(value, ".") || is_word(value, ",") ? NULL : "'.' or ','";
-    case OPTION_MULTI_LINE:
-        return take_flag(value, &flag); /* a quoted field may always span lines */
+    case OPTION_MULTI_LINE: return take_flag(value, &options->multi_line);
     case OPTION_SKIP_ROWS: return take_count(value, &csv->skipped_lines);
     case OPTION_TRIM_START: return take_flag(value, &csv->trims_start);
     default: return take_flag(value, &csv->trims_end);

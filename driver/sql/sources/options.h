@@ -46,6 +46,7 @@ struct table_options {
     /* For writing. */
     enum compression compression;
     uint32_t codec;
+    bool multi_line; /* a quoted field may always span lines, but this removes any doubt */
     bool overwrites, one_file;
 };
 
