@@ -8,7 +8,7 @@ TOPICS = {"Jobs": ("wordcount", "sort", "pagerank", "kmeans", "logreg"),
           "The AUTO level": ("auto_level", "auto_cache"),
           "Faults": ("kill", "stragglers", "resume_cost", "resume", "sweeps"),
           "Overheads and memory": ("tiny", "startup", "binding", "memory"),
-          "Scale": ("scale", "simulated_shuffle", "growth"),
+          "Scale": ("scale", "simulated_shuffle", "growth", "large_sort"),
           "TPC-H": ("tpch", "tpch_22"),
           "db-benchmark": ("db_benchmark",),
           "Files": ("formats", "compressed_text", "parquet"),
@@ -18,7 +18,7 @@ METHOD = """\
 ## Method
 
 Every system gets two cores and reads its input from the page cache, and the run fails unless all
-give the same answer. At scale 1 the inputs are 6 million lines of words (519 MB), 5 million random
+give the same answer. Whole programs that are compared take turns. At scale 1 the inputs are 6 million lines of words (519 MB), 5 million random
 lines (500 MB), 8 million edges, 4 million points of 16 numbers (460 MB), and a table of 6 million
 rows. The iterative jobs make 10 iterations. Machines differ, so only ratios within a run count.
 

@@ -29,7 +29,7 @@ QUERIES = {
 
 
 def measure(name):
-    return f"TPC-H {name}, cached"
+    return f"{name} with prices as doubles"
 
 
 def note_best(bench, system, times, repeats):

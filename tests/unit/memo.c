@@ -72,7 +72,7 @@ static void record(const rdd_type *type) {
 Test(memo, the_third_round_is_replayed_for_as_long_as_its_keys_are_the_same) {
     rdd_type optional = *RDD_TYPE(i64);
     optional.optional = true;
-    const rdd_type *types[] = {RDD_TYPE(i64), RDD_TYPE(bytes), &optional};
+    const rdd_type *types[] = {RDD_TYPE(i64), RDD_TYPE(bytes), &optional, RDD_TYPE(bytes_opt)};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         record(types[i]);
         cr_assert_eq(play((struct round){types[i], BATCHES, NEVER}), BATCHES);
